@@ -1,0 +1,34 @@
+name: plomfx
+channels:
+  - conda-forge
+dependencies:
+  - python=3.12
+  - pip
+  - setuptools
+  # Finite elements
+  - fenics-dolfinx=0.11
+  - python-gmsh
+  - mpich
+  - mpi4py
+  - petsc4py
+  - libblas=*=*openblas
+  # Learning and design
+  - numpy
+  - scipy
+  - numba
+  - pandas
+  - threadpoolctl
+  - loky
+  - cloudpickle
+  # Command line and report
+  - typer
+  - rich
+  - jinja2
+  - matplotlib-base
+  - pyvista
+  - mesalib  # [linux]
+  # Development
+  - pytest
+  - hypothesis
+  - ruff
+  - mypy

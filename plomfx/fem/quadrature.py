@@ -1,0 +1,77 @@
+"""The stiffness at the quadrature points, as a DOLFINx function, and the forms that use it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import basix.ufl
+import numpy as np
+import ufl
+from dolfinx import fem
+
+from plomfx.fem.meshes import TaggedMesh
+from plomfx.fields import StiffnessRealization, kelvin
+
+#: A (6, 6) Kelvin matrix, or a function from (n, 3) points to (n, 6, 6) matrices.
+Material = np.ndarray | Callable[[np.ndarray], np.ndarray]
+
+#: Two Gauss points along each axis of a hexahedron.
+QUADRATURE_DEGREE = 2
+
+
+class QuadratureStiffness:
+    """The packed Kelvin stiffness at every quadrature point of a mesh."""
+
+    def __init__(self, mesh: TaggedMesh) -> None:
+        self.mesh = mesh
+        element = basix.ufl.quadrature_element(
+            mesh.mesh.basix_cell(), value_shape=(kelvin.PACKED_SIZE,), degree=QUADRATURE_DEGREE
+        )
+        space = fem.functionspace(mesh.mesh, element)
+        self.function = fem.Function(space, name="stiffness")
+        self.reference_points = element.custom_quadrature()[0]
+        #: A view of the function's values, with shape (points, 21).
+        self.values = self.function.x.array.reshape(-1, kelvin.PACKED_SIZE)
+        #: The rows of ``values`` that belong to each cell, with shape (cells, points in a cell).
+        self.cell_rows = space.dofmap.list
+        #: On a box mesh, the row of ``values`` at each place in the grid of Gauss points.
+        self.grid_rows = None if mesh.grid is None else mesh.grid.locate_gauss_points(self.points())
+
+    def points(self) -> np.ndarray:
+        """Return the (points, 3) coordinates of the rows of ``values``."""
+        geometry = self.mesh.mesh.geometry
+        coordinates = self.mesh.mesh.ufl_domain().ufl_coordinate_element().basix_element
+        shapes = coordinates.tabulate(0, self.reference_points)[0, :, :, 0]
+        points = np.empty((len(self.values), 3))
+        points[self.cell_rows] = shapes @ geometry.x[geometry.dofmaps[0]]
+        return points
+
+    def assign(self, material: Material, *regions: str) -> None:
+        """Give a material to the named regions, or to the whole mesh if none is named."""
+        rows = self.cell_rows[self.mesh.cells(*regions)].ravel()
+        if isinstance(material, StiffnessRealization) and self.mesh.grid is not None:
+            wanted = np.full(len(self.values), -1)
+            wanted[rows] = rows
+            material.fill_grid(self.mesh.grid.gauss_axes(), self.values, wanted[self.grid_rows])
+        elif callable(material):
+            self.values[rows] = kelvin.pack(material(self.points()[rows]))
+        elif np.shape(material) == (6, 6):
+            self.values[rows] = kelvin.pack(np.asarray(material))
+        else:
+            raise ValueError(f"a material is a 6 × 6 Kelvin matrix, not {np.shape(material)}")
+
+    def stress(self, displacement: Any) -> Any:
+        """Return the UFL Kelvin stress C ε(u)."""
+        entries = [[self.function[int(place)] for place in row] for row in kelvin.PACKED_INDEX]
+        return ufl.as_matrix(entries) * strain(displacement)
+
+    def bilinear_form(self, space: fem.FunctionSpace) -> ufl.Form:
+        """Return the reference form ∫ ε(v) · C ε(u) dx."""
+        trial, test = ufl.TrialFunction(space), ufl.TestFunction(space)
+        return ufl.inner(self.stress(trial), strain(test)) * ufl.dx(degree=QUADRATURE_DEGREE)
+
+
+def strain(displacement: Any) -> Any:
+    """Return the UFL Kelvin strain of a displacement."""
+    tensor = ufl.sym(ufl.grad(displacement))
+    pairs = zip(kelvin.WEIGHTS.tolist(), kelvin.COMPONENTS, strict=True)
+    return ufl.as_vector([w * tensor[int(ij[0]) - 1, int(ij[1]) - 1] for w, ij in pairs])

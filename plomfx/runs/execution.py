@@ -1,0 +1,165 @@
+"""Spreading runs over processes.
+
+The calling process is always one of the workers. It simulates on its main thread, while a second
+thread feeds the others, which are local processes or the other MPI ranks.
+"""
+
+import os
+import signal
+import threading
+import time
+import warnings
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from typing import TypeVar
+
+import cloudpickle
+import loky
+from threadpoolctl import threadpool_limits
+
+from plomfx.runs.mpi import launched_world
+from plomfx.runs.run import Run, Simulator
+
+T = TypeVar("T")
+Record = Callable[[Run, dict[str, float], float], None]
+
+#: Local processes start only once a batch has lasted this long, so cheap simulators need none.
+START_DELAY_SECONDS = 0.5
+_THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "NUMBA")
+
+#: In a helper process or rank, the simulator. It keeps its meshes and solvers between runs.
+_simulate: Simulator
+
+
+class Workers:
+    """This process, and ``helpers`` others that are reached through an executor."""
+
+    def __init__(
+        self, simulate: Simulator, helpers: int, executor: Executor | None, delay: float = 0.0
+    ) -> None:
+        self.simulate, self.helpers, self.executor, self.delay = simulate, helpers, executor, delay
+
+    def execute(self, runs: Sequence[Run], required: Sequence[str], record: Record) -> None:
+        """Execute ``runs``, calling ``record`` for each as it ends, one call at a time.
+
+        After a failure no run is started, those under way are recorded, and the error is raised.
+        """
+        queue, errors = deque(runs), list[Exception]()
+        lock, drained, abandoned = threading.Lock(), threading.Event(), threading.Event()
+
+        def take() -> Run | None:
+            with lock:
+                return queue.popleft() if queue and not errors else None
+
+        def finish(run: Run, outcome: Callable[[], tuple[dict[str, float], float]]) -> None:
+            try:
+                outputs, seconds = outcome()
+                with lock:
+                    record(run, outputs, seconds)
+            except Exception as error:
+                errors.append(error)
+
+        def feed_helpers() -> None:
+            if self.executor is None or drained.wait(self.delay):
+                return
+            self.delay = 0.0
+            flying: dict[Future, Run] = {}
+            while not abandoned.is_set():
+                # A spare run keeps a helper busy while this process holds the interpreter lock.
+                depth = 2 if len(queue) > 4 * self.helpers else 1
+                while len(flying) < depth * self.helpers and (run := take()):
+                    try:
+                        flying[self.executor.submit(_execute, run, required)] = run
+                    except Exception as error:
+                        errors.append(error)
+                if not flying:
+                    return
+                for future in wait(flying, 0.1, FIRST_COMPLETED).done:
+                    finish(flying.pop(future), future.result)
+
+        feeder = threading.Thread(target=feed_helpers, daemon=True)
+        feeder.start()
+        try:
+            while run := take():
+                finish(run, lambda: run.execute(self.simulate, required))
+            drained.set()
+            feeder.join()
+        finally:
+            abandoned.set()
+            drained.set()
+            feeder.join()
+        if errors:
+            raise errors[0]
+
+
+def coordinate(simulate: Simulator, job: Callable[[Workers], T], workers: int | None = None) -> T:
+    """Call ``job`` once, with the workers that are to run ``simulate``, and return its result.
+
+    Under an MPI launcher every rank must call this. The ranks are then the workers, and each gets
+    the job's result or its exception. Otherwise there are ``workers`` local processes, by default
+    one for each core. BLAS uses one thread throughout, so that no result depends on the cores.
+    """
+    if workers is not None and workers < 1:
+        raise ValueError(f"workers must be at least 1: {workers}")
+    world = launched_world()
+    with threadpool_limits(1, "blas"):
+        if world is None:
+            return _coordinate_locally(simulate, job, (workers or loky.cpu_count()) - 1)
+        if world.size == 1:
+            return job(Workers(simulate, 0, None))
+        from mpi4py.futures import MPICommExecutor
+
+        global _simulate
+        _simulate = simulate
+        outcome: T | BaseException | None = None
+        with MPICommExecutor(world) as executor:
+            if executor is not None:
+                try:
+                    outcome = job(Workers(simulate, world.size - 1, executor))
+                except BaseException as error:
+                    outcome = error
+        shared = cloudpickle.loads(world.bcast(cloudpickle.dumps(outcome)))
+        if isinstance(shared, BaseException):
+            raise outcome if isinstance(outcome, BaseException) else shared
+        return shared
+
+
+def _coordinate_locally(simulate: Simulator, job: Callable[[Workers], T], helpers: int) -> T:
+    try:
+        pickled = cloudpickle.dumps(simulate) if helpers else None
+    except Exception as error:
+        message = f"the simulator cannot be sent to other processes ({error}); using one core"
+        warnings.warn(message, stacklevel=4)
+        pickled = None
+    if pickled is None:
+        return job(Workers(simulate, 0, None))
+    executor = loky.ProcessPoolExecutor(
+        helpers,
+        initializer=_start_helper,
+        initargs=(pickled, os.getpid()),
+        env={f"{library}_NUM_THREADS": "1" for library in _THREAD_VARIABLES},
+    )
+    finished = False
+    try:
+        result = job(Workers(simulate, helpers, executor, START_DELAY_SECONDS))
+        finished = True
+        return result
+    finally:
+        executor.shutdown(kill_workers=not finished)
+
+
+def _start_helper(pickled: bytes, parent: int) -> None:
+    def exit_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=exit_with_parent, daemon=True).start()
+    global _simulate
+    _simulate = cloudpickle.loads(pickled)
+
+
+def _execute(run: Run, required: Sequence[str]) -> tuple[dict[str, float], float]:
+    return run.execute(_simulate, required)

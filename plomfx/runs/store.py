@@ -1,0 +1,127 @@
+"""The run store: a SQLite file that holds a study's settings, its plans and its finished runs."""
+
+import json
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from plomfx.runs.run import Run
+
+FILE_NAME = "runs.sqlite"
+FORMAT_VERSION = 1
+#: The columns of a table of runs, besides the design variables and the outputs.
+RUN_COLUMNS = ("run", "batch", "stage", "realization")
+
+_SCHEMA = (
+    "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
+    """CREATE TABLE runs (
+        run INTEGER PRIMARY KEY, batch INTEGER NOT NULL, stage TEXT NOT NULL,
+        realization INTEGER NOT NULL, design TEXT NOT NULL, outputs TEXT, seconds REAL)""",
+    f"PRAGMA user_version = {FORMAT_VERSION}",
+)
+
+
+class RunStore:
+    """A batch is written before it starts and a run when it ends, so any stop can be resumed."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+        rows = connection.execute("SELECT name, value FROM settings")
+        self.settings = {name: json.loads(value) for name, value in rows}
+
+    @classmethod
+    @contextmanager
+    def open(
+        cls, folder: str | Path | None, settings: Mapping[str, Any], proposed_seed: int
+    ) -> Iterator["RunStore"]:
+        """Open or make the store of ``folder``, or one in memory, for this process alone.
+
+        Stored runs are accepted only if their settings equal ``settings``. If those have no
+        "seed", the stored one is taken, and a new store gets ``proposed_seed``.
+        """
+        path: str | Path = ":memory:"
+        if folder is not None:
+            Path(folder).mkdir(parents=True, exist_ok=True)
+            path = Path(folder, FILE_NAME).absolute()
+        connection = sqlite3.connect(path, timeout=2, check_same_thread=False)
+        try:
+            _claim(connection, {"seed": proposed_seed, **settings}, path)
+            store = cls(connection)
+            for name, value in json.loads(json.dumps(settings)).items():
+                if store.settings.get(name) != value:
+                    raise ValueError(
+                        f"{folder} holds a study with {name} {store.settings.get(name)}, "
+                        f"not {value}; choose another folder"
+                    )
+            yield store
+        finally:
+            connection.close()
+
+    @property
+    def seed(self) -> int:
+        return self.settings["seed"]
+
+    def plan(
+        self, stage: str, designs: Sequence[Mapping[str, float]], realizations: Sequence[int]
+    ) -> None:
+        """Add a batch of runs that are still to be executed."""
+        query = "SELECT count(*), coalesce(max(batch) + 1, 0) FROM runs"
+        first, batch = self._connection.execute(query).fetchone()
+        rows = [
+            (first + i, batch, stage, int(realization), json.dumps(dict(design)))
+            for i, (design, realization) in enumerate(zip(designs, realizations, strict=True))
+        ]
+        with self._connection:
+            self._connection.executemany("INSERT INTO runs VALUES (?,?,?,?,?,NULL,NULL)", rows)
+
+    def pending(self) -> list[Run]:
+        query = "SELECT run, design, realization FROM runs WHERE outputs IS NULL ORDER BY run"
+        rows = self._connection.execute(query)
+        return [Run(run, json.loads(design), self.seed, number) for run, design, number in rows]
+
+    def record(self, run: Run, outputs: Mapping[str, float], seconds: float) -> None:
+        statement = "UPDATE runs SET outputs = ?, seconds = ? WHERE run = ?"
+        with self._connection:
+            self._connection.execute(statement, (json.dumps(outputs), seconds, run.number))
+
+    def table(self) -> pd.DataFrame:
+        """Return the finished runs in the order of the plan."""
+        query = (
+            "SELECT run, batch, stage, realization, design, outputs FROM runs "
+            "WHERE outputs IS NOT NULL ORDER BY run"
+        )
+        records = []
+        for *labels, design, outputs in self._connection.execute(query):
+            record = dict(zip(RUN_COLUMNS, labels, strict=True)) | json.loads(design)
+            for name, value in json.loads(outputs).items():
+                record[f"output_{name}" if name in record else name] = value
+            records.append(record)
+        return pd.DataFrame(records, columns=None if records else RUN_COLUMNS)
+
+    def simulator_seconds(self) -> float:
+        """Return the time that all finished runs took."""
+        return self._connection.execute("SELECT total(seconds) FROM runs").fetchone()[0]
+
+
+def _claim(connection: sqlite3.Connection, settings: Mapping[str, Any], path: str | Path) -> None:
+    """Lock the file until the connection closes, and set it up if it is new."""
+    try:
+        connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+        with connection:
+            connection.execute("BEGIN EXCLUSIVE")
+            version = connection.execute("PRAGMA user_version").fetchone()[0]
+            if version == 0:
+                for statement in _SCHEMA:
+                    connection.execute(statement)
+                rows = [(name, json.dumps(value)) for name, value in settings.items()]
+                connection.executemany("INSERT INTO settings VALUES (?, ?)", rows)
+    except sqlite3.DatabaseError as error:
+        if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+            raise ValueError(f"{path} is in use by another running study") from None
+        raise ValueError(f"cannot use {path} as a run store: {error}") from None
+    if version > FORMAT_VERSION:
+        raise ValueError(f"{path} has format {version}, from a newer plomfx; upgrade to open it")

@@ -1,0 +1,201 @@
+"""A vector of 16 floats as a Numba type, so that vectorized kernels read like scalar ones.
+
+The operations are portable LLVM instructions. LLVM splits a vector over as many registers as the
+processor needs, so results agree to round-off on AVX-512, AVX2 and NEON. Products and sums may
+fuse; no other fast-math liberty is taken.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic, models, overload, register_model
+from numpy.typing import DTypeLike
+
+LANES = 16
+
+# Numba hands an unset ``fastmath`` down from the first caller, so every decorator sets it.
+kernel = numba.njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
+parallel_kernel = numba.njit(
+    cache=True, nogil=True, fastmath={"contract"}, error_model="numpy", parallel=True
+)
+inlined = numba.njit(forceinline=True, fastmath={"contract"}, error_model="numpy")
+
+# The value of ``load`` or of arithmetic on it. It exists only inside compiled code.
+Vector = Any
+
+
+def padded(count: int) -> int:
+    """Return the least multiple of ``LANES`` that holds ``count`` values."""
+    return -(-count // LANES) * LANES
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> np.ndarray:
+    """Return zeros that start on a cache line."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    buffer = np.zeros(size + 64, np.uint8)
+    start = -buffer.ctypes.data % 64
+    return buffer[start : start + size].view(dtype).reshape(shape)
+
+
+class _VectorType(types.Type):
+    def __init__(self, dtype: types.Float) -> None:
+        self.dtype = dtype
+        super().__init__(name=f"Vector({dtype})")
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: _VectorType) -> None:
+        element = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, LANES))
+
+
+_SINGLE, _DOUBLE = _VectorType(types.float32), _VectorType(types.float64)
+_INTEGERS = ir.VectorType(ir.IntType(32), LANES)
+
+
+def _as_vector(context: Any, builder: Any, value: Any, source: Any, target: _VectorType) -> Any:
+    """Convert a scalar, or a vector of either precision, to ``target``."""
+    vector = context.get_value_type(target)
+    if source == target:
+        return value
+    if isinstance(source, _VectorType):
+        return (builder.fpext if target == _DOUBLE else builder.fptrunc)(value, vector)
+    scalar = context.cast(builder, value, source, target.dtype)
+    first = builder.insert_element(vector(ir.Undefined), scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, _INTEGERS(None))
+
+
+def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array, index = signature.args[:2]
+    indices = cgutils.unpack_tuple(builder, arguments[1])
+    indices = [context.cast(builder, i, t, types.intp) for i, t in zip(indices, index, strict=True)]
+    view = context.make_array(array)(context, builder, arguments[0])
+    return cgutils.get_item_pointer(context, builder, array, view, indices)
+
+
+def _is_row_major(array: Any, index: Any) -> bool:
+    return isinstance(array, types.Array) and array.layout == "C" and len(index) == array.ndim
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """``load(array, (i, ..., k))`` reads ``array[i, ..., k : k + LANES]``, unchecked."""
+    if not _is_row_major(array, index):
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = context.get_value_type(signature.return_type)
+        pointer = _pointer(context, builder, signature, arguments)
+        return builder.load(builder.bitcast(pointer, vector.as_pointer()), align=4)
+
+    return _VectorType(array.dtype)(array, index), generate
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """``store(array, (i, ..., k), value)`` sets ``array[i, ..., k : k + LANES]``, unchecked."""
+    if not _is_row_major(array, index):
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = _as_vector(context, builder, arguments[2], value, _VectorType(array.dtype))
+        pointer = _pointer(context, builder, signature, arguments)
+        builder.store(vector, builder.bitcast(pointer, vector.type.as_pointer()), align=4)
+        return context.get_dummy_value()
+
+    return types.none(array, index, value), generate
+
+
+@intrinsic
+def splat(_: Any, value: Any) -> Any:
+    """Return a vector with ``value`` in every lane, in the precision of ``value``."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _as_vector(context, builder, arguments[0], value, signature.return_type)
+
+    return _VectorType(value)(value), generate
+
+
+def _binary(emit: Callable[[Any, Any, Any], Any]) -> Any:
+    """Make a lane-wise operation. Scalars take the precision of the widest vector operand."""
+
+    @intrinsic
+    def operation(_: Any, left: Any, right: Any) -> Any:
+        result = _DOUBLE if _DOUBLE in (left, right) else _SINGLE
+
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            first = _as_vector(context, builder, arguments[0], left, result)
+            return emit(builder, first, _as_vector(context, builder, arguments[1], right, result))
+
+        return result(left, right), generate
+
+    return operation
+
+
+def _define_operator(symbols: tuple[Any, ...], instruction: str) -> None:
+    operation = _binary(lambda b, x, y: getattr(b, instruction)(x, y, flags=("contract",)))
+
+    def choose(left: Any, right: Any) -> Any:
+        def apply(left: Any, right: Any) -> Any:
+            return operation(left, right)
+
+        is_vector = isinstance(left, _VectorType) or isinstance(right, _VectorType)
+        return apply if is_vector else None
+
+    for symbol in symbols:
+        overload(symbol)(choose)
+
+
+_define_operator((operator.add, operator.iadd), "fadd")
+_define_operator((operator.sub, operator.isub), "fsub")
+_define_operator((operator.mul, operator.imul), "fmul")
+_define_operator((operator.truediv, operator.itruediv), "fdiv")
+
+maximum = _binary(lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
+
+
+@intrinsic
+def _shift_into_exponent(_: Any, value: Any) -> Any:
+    """Move the low bits of each single-precision lane into its exponent field."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = builder.shl(builder.bitcast(arguments[0], _INTEGERS), _INTEGERS([23] * LANES))
+        return builder.bitcast(bits, arguments[0].type)
+
+    return _SINGLE(_SINGLE), generate
+
+
+# Adding this rounds to a whole number n, and leaves n + 127 in the low bits.
+_ROUNDER = 1.5 * 2**23 + 127
+_EXP2 = tuple(
+    np.polynomial.Chebyshev.interpolate(np.exp2, 5, domain=[-0.5, 0.5])
+    .convert(kind=np.polynomial.Polynomial)
+    .coef
+)
+
+
+@inlined
+def exp2(x: Vector) -> Vector:
+    """Return 2**x to 3e-7 in single precision, for x < 127. Results stop at 2**-80.
+
+    The floor keeps later products clear of subnormal numbers, which are slow.
+    """
+    x = maximum(x, -80.0)
+    rounded = x + _ROUNDER
+    t = x - (rounded - _ROUNDER)
+    c = _EXP2
+    fraction = c[0] + t * (c[1] + t * (c[2] + t * (c[3] + t * (c[4] + t * c[5]))))
+    return fraction * _shift_into_exponent(rounded)
+
+
+@inlined
+def accumulate(array: np.ndarray, index: tuple[int, ...], value: Vector) -> None:
+    """Add ``value`` to ``array[i, ..., k : k + LANES]``, unchecked."""
+    store(array, index, load(array, index) + value)

@@ -1,0 +1,98 @@
+"""The implant as a simulator: a design and a random generator in, peak stresses out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from plomfx.fem import Elasticity, Solution, peak_stress
+from plomfx.fields import ElasticityField, isotropic, transversely_isotropic
+from plomfx.studies.implant import geometry
+
+# Stresses are in GPa and lengths in mm, so forces are in kN.
+TITANIUM = isotropic(young=110, poisson=0.35)
+BONE = transversely_isotropic(
+    young_axial=16.6,
+    young_transverse=9.5,
+    shear_axial=4.7,
+    poisson_axial=0.37,
+    poisson_transverse=0.37,
+)
+CORRELATION_LENGTHS = (10, 0.05, 0.05)
+FORCE = 0.1
+#: The load at the angle Φ is cos Φ times the first traction plus sin Φ times the second.
+TRACTIONS = FORCE / (geometry.SIZE[0] * geometry.WIDTH) * np.array([[0, -1, 0], [0, 0, -1]])
+#: The midpoint rule on 0 ≤ Φ ≤ π/2.
+ANGLES = (np.arange(64) + 0.5) / 64 * np.pi / 2
+
+
+@dataclass(frozen=True)
+class Implant:
+    """Call it with ``({"a": ..., "b": ...}, rng)`` to solve one realization of the bone.
+
+    It returns, in GPa and as a root mean square over the load angle Φ:
+
+    - ``normal``: the largest \\|σ22\\| in the bone cells that touch the end of the upper arm;
+    - ``shear``: the largest \\|σ23\\| in the channel;
+    - ``von_mises``: the largest von Mises stress in the channel.
+
+    Args:
+        cells: The number of hexahedra along x1, x2 and x3.
+        dispersion: δ of the bone's elasticity field. Zero gives the mean material.
+        random_angle: Draw one Φ for each call, as the paper does, in place of the mean over Φ.
+    """
+
+    cells: tuple[int, int, int] = (10, 100, 100)
+    dispersion: float = 0.28
+    random_angle: bool = False
+
+    def __post_init__(self) -> None:
+        if len(self.cells) != 3 or self.cells[0] < 1 or min(self.cells[1:]) < geometry.MIN_CELLS:
+            raise ValueError(
+                f"cells must be at least (1, {geometry.MIN_CELLS}, {geometry.MIN_CELLS}): "
+                f"{self.cells!r}"
+            )
+        _ = self.bone
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave the finite-element model behind: each process builds its own."""
+        return {name: value for name, value in dict(vars(self)).items() if name != "body"}
+
+    @cached_property
+    def bone(self) -> ElasticityField:
+        return ElasticityField(BONE, self.dispersion, CORRELATION_LENGTHS, extent=geometry.SIZE)
+
+    @cached_property
+    def body(self) -> Elasticity:
+        """The finite-element model, which is built on first use and then reused."""
+        return Elasticity(geometry.build_mesh(self.cells), {"clamp": (0, 1, 2)})
+
+    def prepare(self, design: Mapping[str, float], rng: np.random.Generator) -> None:
+        """Give ``body`` the shape of a design and a new realization of the bone."""
+        geometry.shape_mesh(self.body.mesh, design)
+        self.body.stiffness.assign(TITANIUM, "titanium")
+        self.body.stiffness.assign(self.bone.realization(rng), "bone", "channel")
+
+    def solve(self, design: Mapping[str, float], rng: np.random.Generator) -> Solution:
+        """Solve the two load cases, Φ = 0 and Φ = π/2, for one realization."""
+        self.prepare(design, rng)
+        return self.body.solve(self.body.traction_forces("load", TRACTIONS))
+
+    def __call__(self, design: Mapping[str, float], rng: np.random.Generator) -> dict[str, float]:
+        solution, mesh = self.solve(design, rng), self.body.mesh
+        angles = rng.uniform(0, np.pi / 2, 1) if self.random_angle else ANGLES
+        interface = self.body.stress(solution, geometry.interface_cells(mesh, design))
+        return outputs(interface, self.body.stress(solution, mesh.cells("channel")), angles)
+
+
+def outputs(interface: np.ndarray, channel: np.ndarray, angles: np.ndarray) -> dict[str, float]:
+    """Reduce the two load cases' Kelvin stresses to the root mean square peaks over ``angles``."""
+    combinations = np.column_stack([np.cos(angles), np.sin(angles)])
+    peaks = {
+        "normal": peak_stress(interface, "22", combinations),
+        "shear": peak_stress(channel, "23", combinations),
+        "von_mises": peak_stress(channel, "von_mises", combinations),
+    }
+    return {name: float(np.sqrt(np.mean(peak**2))) for name, peak in peaks.items()}
