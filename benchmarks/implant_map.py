@@ -55,14 +55,8 @@ def run_grid(workers):
     with RunStore.open(FOLDER, settings, SEED) as store:
         if store.table().empty and not store.pending():
             store.plan("map", *zip(*plan, strict=True))
-        pending = store.pending()
-        with Progress(len(plan), len(plan) - len(pending)) as progress:
-
-            def record(*finished):
-                store.record(*finished)
-                progress.advance()
-
-            workers.execute(pending, OUTPUTS, record)
+        with Progress(len(plan), len(plan) - len(store.pending())) as progress:
+            workers.complete(store, OUTPUTS, progress)
         return store.table()
 
 

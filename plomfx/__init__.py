@@ -1,1 +1,50 @@
+"""Design and inference under uncertainty when each simulation is expensive."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
 __version__ = "0.1.0"
+
+__all__ = [
+    "DesignProblem",
+    "Estimate",
+    "PLoM",
+    "Result",
+    "Support",
+    "cvar",
+    "exceedance",
+    "mean",
+    "optimize",
+    "quantile",
+    "rms",
+    "std",
+]
+
+if TYPE_CHECKING:
+    from plomfx.design import (
+        DesignProblem,
+        Estimate,
+        Result,
+        cvar,
+        exceedance,
+        mean,
+        optimize,
+        quantile,
+        rms,
+        std,
+    )
+    from plomfx.learning import PLoM, Support
+
+
+def __getattr__(name: str) -> Any:
+    """Load the public names on first use, so that ``import plomfx`` loads nothing heavy."""
+    if name not in __all__:
+        raise AttributeError(f"module 'plomfx' has no attribute {name!r}")
+    learning = importlib.import_module("plomfx.learning")
+    return getattr(
+        learning if name in learning.__all__ else importlib.import_module("plomfx.design"), name
+    )
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, "__version__"])

@@ -123,6 +123,20 @@ def splat(_: Any, value: Any) -> Any:
     return _VectorType(value)(value), generate
 
 
+@intrinsic
+def lane_sum(_: Any, vector: Any) -> Any:
+    """Return the sum of a vector's lanes, added in the same order on every processor."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        total = arguments[0]
+        for shift in (8, 4, 2, 1):
+            partners = _INTEGERS([lane ^ shift for lane in range(LANES)])
+            total = builder.fadd(total, builder.shuffle_vector(total, total, partners))
+        return builder.extract_element(total, ir.IntType(32)(0))
+
+    return vector.dtype(vector), generate
+
+
 def _binary(emit: Callable[[Any, Any, Any], Any]) -> Any:
     """Make a lane-wise operation. Scalars take the precision of the widest vector operand."""
 

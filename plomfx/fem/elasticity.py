@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import ufl
-from dolfinx import fem
+from dolfinx import fem, plot
 from numpy.typing import ArrayLike
 
 from plomfx.fem.gamg_solver import GamgSolver, rigid_body_modes
@@ -68,6 +68,10 @@ class Elasticity:
         nodes = np.empty_like(geometry.x)
         nodes[self.space.dofmap.list] = geometry.x[geometry.dofmaps[0]]
         return nodes
+
+    def vtk_arrays(self) -> tuple[np.ndarray, ...]:
+        """Return VTK's cells, cell types and points, with the points in the order of ``nodes``."""
+        return plot.vtk_mesh(self.space)
 
     def traction_forces(self, boundary: str, tractions: ArrayLike) -> np.ndarray:
         """Return the (loads, nodes, 3) nodal forces of (loads, 3) uniform tractions."""

@@ -19,7 +19,9 @@ import loky
 from threadpoolctl import threadpool_limits
 
 from plomfx.runs.mpi import launched_world
+from plomfx.runs.progress import Progress
 from plomfx.runs.run import Run, Simulator
+from plomfx.runs.store import RunStore
 
 T = TypeVar("T")
 Record = Callable[[Run, dict[str, float], float], None]
@@ -40,7 +42,16 @@ class Workers:
     ) -> None:
         self.simulate, self.helpers, self.executor, self.delay = simulate, helpers, executor, delay
 
-    def execute(self, runs: Sequence[Run], required: Sequence[str], record: Record) -> None:
+    def complete(self, store: RunStore, required: Sequence[str], progress: Progress) -> None:
+        """Execute the store's pending runs, which must return the ``required`` outputs."""
+
+        def record(run: Run, outputs: dict[str, float], seconds: float) -> None:
+            store.record(run, outputs, seconds)
+            progress.advance()
+
+        self._execute(store.pending(), required, record)
+
+    def _execute(self, runs: Sequence[Run], required: Sequence[str], record: Record) -> None:
         """Execute ``runs``, calling ``record`` for each as it ends, one call at a time.
 
         After a failure no run is started, those under way are recorded, and the error is raised.

@@ -1,0 +1,31 @@
+"""Design under uncertainty: the problem, the search, and the verified answer."""
+
+from plomfx.design.driver import optimize
+from plomfx.design.problem import DesignProblem
+from plomfx.design.result import Result
+from plomfx.design.statistics import (
+    Constraint,
+    Estimate,
+    Statistic,
+    cvar,
+    exceedance,
+    mean,
+    quantile,
+    rms,
+    std,
+)
+
+__all__ = [
+    "Constraint",
+    "DesignProblem",
+    "Estimate",
+    "Result",
+    "Statistic",
+    "cvar",
+    "exceedance",
+    "mean",
+    "optimize",
+    "quantile",
+    "rms",
+    "std",
+]

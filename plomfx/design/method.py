@@ -1,0 +1,39 @@
+"""What the driver and a search method exchange."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+
+from plomfx.design.statistics import Estimate
+
+
+@dataclass(frozen=True)
+class Batch:
+    stage: str
+    #: Shape (runs, variables).
+    designs: np.ndarray
+    realizations: np.ndarray
+
+
+@dataclass(frozen=True)
+class Answer:
+    design: np.ndarray
+    #: The objective, and then each constraint's statistic.
+    estimates: list[Estimate]
+    #: The fresh runs at the design that the estimates come from; 0 if they are interpolated.
+    verification_runs: int = 0
+
+
+class Method(Protocol):
+    def next_batch(self, runs: pd.DataFrame) -> Batch | None:
+        """Return the runs to do next, or None when the study is over."""
+
+    def answer(self, runs: pd.DataFrame) -> Answer:
+        """Return the conclusion from all runs."""
+
+
+def planning_rng(seed: int, runs: int) -> np.random.Generator:
+    """Return the generator for the decision after this many runs, apart from the simulator's."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(1, runs)))

@@ -1,0 +1,105 @@
+"""The implant paper's one-shot scheme (Soize 2018, section 5.3 and appendices B and C)."""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from plomfx.design.choice import Z
+from plomfx.design.grid_search import best_candidates, unit_grid
+from plomfx.design.method import Answer, Batch, planning_rng
+from plomfx.design.problem import DesignProblem
+from plomfx.design.statistics import Estimate, exceedance, mean, rms, std
+from plomfx.learning.density import silverman_bandwidth
+from plomfx.learning.diffusion import DiffusionMap
+from plomfx.learning.local_polynomial import LocalPolynomial
+from plomfx.learning.reduction import Reduction
+from plomfx.learning.regression import Standardizer
+from plomfx.learning.sampler import Sampler
+from plomfx.learning.selection import Smoothers
+
+REPEATS = 5
+LEARNED_MATRICES = 250
+KERNEL_WIDTH = 10.0
+DAMPING = 150.0
+GRID_POINTS = 100 * 100
+RESAMPLES = 30
+
+
+@dataclass(frozen=True)
+class OneShot:
+    """Random designs, five runs of each, plain PLoM, and kernel means on a grid.
+
+    Nothing is verified, and the learned set's moments are not restored. The paper gives no
+    intervals; these come from repeating it on resampled designs, and leave out its bias.
+    """
+
+    problem: DesignProblem
+    budget: int
+    seed: int
+    #: The box that designs are drawn from, with shape (2, variables).
+    explored: np.ndarray
+
+    def __post_init__(self) -> None:
+        for statistic in self.problem.statistics:
+            if not isinstance(statistic, mean | rms | std | exceedance):
+                raise ValueError(
+                    f"the paper's method has only conditional means, so no {statistic}"
+                )
+
+    @staticmethod
+    def least_budget(problem: DesignProblem) -> int:
+        return REPEATS * (len(problem.variables) + len(problem.outputs) + 2)
+
+    def next_batch(self, runs: pd.DataFrame) -> Batch | None:
+        shape = (self.budget // REPEATS, len(self.problem.variables))
+        designs = planning_rng(self.seed, 0).uniform(*self.explored, shape).repeat(REPEATS, axis=0)
+        new = np.arange(len(runs), len(designs))
+        return Batch("explore", designs[new], new) if len(new) else None
+
+    def answer(self, runs: pd.DataFrame) -> Answer:
+        problem, rng = self.problem, planning_rng(self.seed, len(runs))
+        rows = runs[problem.variables + problem.outputs].to_numpy(float)
+        grid = problem.from_unit_cube(unit_grid(len(problem.variables), GRID_POINTS))
+        values = self.statistics(learn(rows, rng), grid)
+        best = best_candidates(problem, values[None])[0]
+        by_design = rows.reshape(-1, REPEATS, rows.shape[1])
+        resampled = (np.vstack(rng.choice(by_design, len(by_design))) for _ in range(RESAMPLES))
+        repeats = [self.statistics(learn(each, rng), grid[[best]])[:, 0] for each in resampled]
+        pairs = zip(values[:, best], Z * np.std(repeats, axis=0, ddof=1), strict=True)
+        return Answer(grid[best], [Estimate(x, x - reach, x + reach) for x, reach in pairs])
+
+    def statistics(self, learned: np.ndarray, designs: np.ndarray) -> np.ndarray:
+        """Return the (statistics, designs) values from kernel means over the ``learned`` rows."""
+        problem, dimension = self.problem, designs.shape[1]
+        standardize = Standardizer.fit(learned[:, :dimension])
+        kernel = LocalPolynomial(0, (silverman_bandwidth(len(learned), dimension + 1),) * dimension)
+        features = []
+        for statistic in problem.statistics:
+            output = learned[:, dimension + problem.outputs.index(statistic.output)]
+            first = output > statistic.level if isinstance(statistic, exceedance) else output
+            features += [first, output**2]
+        smoothers = Smoothers(
+            standardize(learned[:, :dimension]), {kernel: list(range(len(features)))}
+        )
+        moments = smoothers.predict(np.column_stack(features), standardize(designs)).T
+        values = []
+        for statistic, first, second in zip(
+            problem.statistics, moments[::2], moments[1::2], strict=True
+        ):
+            roots = {rms: second, std: second - first**2}.get(type(statistic))
+            values.append(first if roots is None else np.sqrt(roots.clip(0)))
+        return np.array(values)
+
+
+def learn(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return the rows that the paper's sampler learns: every step of one strongly damped chain."""
+    reduction = Reduction.fit(rows, tolerance=1e-12)
+    count, dimension = reduction.scores.shape
+    vectors = DiffusionMap.fit(reduction.scores, KERNEL_WIDTH, dimension + 1).vectors
+    basis = np.linalg.qr(vectors[:, 1:])[0]
+    sampler = Sampler(reduction.scores, silverman_bandwidth(count, dimension), basis)
+    steps = sampler.steps(1, rng, step=2 * np.pi * sampler.width / 20, damping=DAMPING)
+    matrices = [basis @ position[0].T for position in itertools.islice(steps, LEARNED_MATRICES)]
+    return reduction.restore(np.vstack(matrices))

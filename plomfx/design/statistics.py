@@ -1,0 +1,196 @@
+"""Statistics of a simulator's output at one design, and limits on them."""
+
+import abc
+import math
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from scipy import special, stats
+
+CONFIDENCE = 0.95
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value with its 95 % interval. An end that the runs cannot bound is infinite."""
+
+    value: float
+    low: float
+    high: float
+
+    def __post_init__(self) -> None:
+        for name, number in vars(self).items():
+            object.__setattr__(self, name, float(number))
+
+    def __str__(self) -> str:
+        return f"{self.value:.4g} [{self.low:.4g}, {self.high:.4g}]"
+
+
+@dataclass(frozen=True)
+class Statistic(abc.ABC):
+    """A number that sums up one output. Comparing it with a limit makes a constraint."""
+
+    output: str
+    #: The values that it can take.
+    range: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
+
+    @abc.abstractmethod
+    def estimate(self, sample: np.ndarray, confidence: float = CONFIDENCE) -> Estimate:
+        """Estimate it from two or more independent values of the output."""
+
+    def of_family(self, location: np.ndarray, scale: np.ndarray, shapes: np.ndarray) -> np.ndarray:
+        """Return its value for μ + σ ε, where ε has zero mean and is one of ``shapes``."""
+        return location + scale * self.estimate(shapes).value
+
+    def __le__(self, limit: float) -> "Constraint":
+        return Constraint(self, float(limit), is_upper=True)
+
+    def __ge__(self, limit: float) -> "Constraint":
+        return Constraint(self, float(limit), is_upper=False)
+
+    __lt__, __gt__ = __le__, __ge__
+
+    def __str__(self) -> str:
+        return f"{type(self).__name__}({', '.join(map(str, vars(self).values()))})"
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """``statistic <= limit``, or ``statistic >= limit``."""
+
+    statistic: Statistic
+    limit: float
+    is_upper: bool
+
+    def __post_init__(self) -> None:
+        if not math.isfinite(self.limit):
+            raise ValueError(f"the limit on {self.statistic} must be finite: {self.limit}")
+
+    @property
+    def sign(self) -> int:
+        """The sign of ``statistic - limit`` when the constraint is violated."""
+        return 1 if self.is_upper else -1
+
+    def worst(self, estimate: Estimate) -> float:
+        """Return the end of the interval on the side of violation."""
+        return estimate.high if self.is_upper else estimate.low
+
+    def holds(self, estimate: Estimate) -> bool | None:
+        """Return the verdict of the whole interval, or None if the limit lies inside it."""
+        verdicts = {self.sign * (end - self.limit) <= 0 for end in (estimate.low, estimate.high)}
+        return verdicts.pop() if len(verdicts) == 1 else None
+
+    def __bool__(self) -> bool:
+        raise TypeError("write a two-sided limit as two constraints")
+
+    def __str__(self) -> str:
+        return f"{self.statistic} {'<=' if self.is_upper else '>='} {self.limit:.12g}"
+
+
+def _mean_interval(sample: np.ndarray, confidence: float) -> Estimate:
+    """Student's interval, with the end on the side of any skew pushed out (Johnson, 1978)."""
+    count, value = len(sample), sample[0] + (sample - sample[0]).mean()
+    deviation = (sample - value).std(ddof=1)
+    if deviation == 0:
+        return Estimate(value, value, value)
+    t = special.stdtrit(count - 1, (1 + confidence) / 2)
+    shift = np.mean(((sample - value) / deviation) ** 3) * (2 * t**2 + 1) / (6 * np.sqrt(count))
+    error = deviation / np.sqrt(count)
+    return Estimate(value, value - (t - min(shift, 0)) * error, value + (t + max(shift, 0)) * error)
+
+
+def _root(estimate: Estimate) -> Estimate:
+    return Estimate(*np.sqrt(np.maximum([estimate.value, estimate.low, estimate.high], 0)))
+
+
+class mean(Statistic):
+    """E[Y]."""
+
+    def estimate(self, sample: np.ndarray, confidence: float = CONFIDENCE) -> Estimate:
+        return _mean_interval(sample, confidence)
+
+
+class rms(Statistic):
+    """√E[Y²]."""
+
+    range = (0, np.inf)
+
+    def estimate(self, sample: np.ndarray, confidence: float = CONFIDENCE) -> Estimate:
+        return _root(_mean_interval(sample**2, confidence))
+
+    def of_family(self, location: np.ndarray, scale: np.ndarray, shapes: np.ndarray) -> np.ndarray:
+        return np.hypot(location, scale * shapes.std())
+
+
+class std(Statistic):
+    """√E[(Y − E[Y])²]."""
+
+    range = (0, np.inf)
+
+    def estimate(self, sample: np.ndarray, confidence: float = CONFIDENCE) -> Estimate:
+        squares = (sample - sample.mean()) ** 2 * len(sample) / (len(sample) - 1)
+        observed = _mean_interval(squares, confidence)
+        # Small samples understate the kurtosis, so the interval is at least a Gaussian's.
+        tails = [(1 + confidence) / 2, (1 - confidence) / 2]
+        low, high = observed.value * (len(sample) - 1) / stats.chi2.ppf(tails, len(sample) - 1)
+        return _root(Estimate(observed.value, min(low, observed.low), max(high, observed.high)))
+
+    def of_family(self, location: np.ndarray, scale: np.ndarray, shapes: np.ndarray) -> np.ndarray:
+        return scale * shapes.std() + np.zeros_like(location)
+
+
+@dataclass(frozen=True)
+class _TailStatistic(Statistic):
+    probability: float
+
+    def __post_init__(self) -> None:
+        if not 0 < self.probability < 1:
+            raise ValueError(f"the probability must lie between 0 and 1 in {self}")
+
+
+class quantile(_TailStatistic):
+    """The value that Y stays below with the given probability."""
+
+    def estimate(self, sample: np.ndarray, confidence: float = CONFIDENCE) -> Estimate:
+        """The interval runs between order statistics, and holds for any distribution."""
+        ordered = np.concatenate([[-np.inf], np.sort(sample), [np.inf]])
+        low, high = stats.binom.interval(confidence, len(sample), self.probability)
+        value = np.quantile(sample, self.probability, method="median_unbiased")
+        return Estimate(value, min(value, ordered[int(low)]), max(value, ordered[int(high) + 1]))
+
+
+class cvar(_TailStatistic):
+    """The mean of Y beyond its quantile at the given probability."""
+
+    def estimate(self, sample: np.ndarray, confidence: float = CONFIDENCE) -> Estimate:
+        """It is the mean of q + max(Y − q, 0) / (1 − p), and needs three values in the tail."""
+        threshold = np.quantile(sample, self.probability, method="inverted_cdf")
+        tail = 1 - self.probability
+        estimate = _mean_interval(threshold + (sample - threshold).clip(0) / tail, confidence)
+        if len(sample) * tail < 3:
+            floor = quantile(self.output, self.probability).estimate(sample, confidence).low
+            return Estimate(estimate.value, floor, np.inf)
+        # Only the values in the tail tell how wide it is.
+        t = special.stdtrit([len(sample) * tail - 1, len(sample) - 1], (1 + confidence) / 2)
+        high = estimate.value + (estimate.high - estimate.value) * t[0] / t[1]
+        return Estimate(estimate.value, estimate.low, high)
+
+
+@dataclass(frozen=True)
+class exceedance(Statistic):
+    """P(Y > level)."""
+
+    level: float
+    range = (0, 1)
+
+    def estimate(self, sample: np.ndarray, confidence: float = CONFIDENCE) -> Estimate:
+        """The interval is Clopper and Pearson's."""
+        count, hits, tail = len(sample), int((sample > self.level).sum()), (1 - confidence) / 2
+        low = special.betaincinv(hits, count - hits + 1, tail) if hits else 0
+        high = special.betaincinv(hits + 1, count - hits, 1 - tail) if hits < count else 1
+        return Estimate(hits / count, low, high)
+
+    def of_family(self, location: np.ndarray, scale: np.ndarray, shapes: np.ndarray) -> np.ndarray:
+        needed = (self.level - location) / np.maximum(scale, 1e-150)
+        return np.interp(needed, np.sort(shapes), np.linspace(1, 0, len(shapes)))

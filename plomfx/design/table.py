@@ -1,0 +1,60 @@
+"""The best design from runs that already exist, when none can be added."""
+
+import dataclasses
+
+import numpy as np
+import pandas as pd
+
+from plomfx.design.choice import Z, choose
+from plomfx.design.method import Answer
+from plomfx.design.problem import DesignProblem
+from plomfx.design.statistics import Estimate
+from plomfx.design.surfaces import Surfaces, realization_groups
+from plomfx.learning.dataset import Dataset
+
+
+def answer_from_table(
+    problem: DesignProblem, runs: pd.DataFrame, rng: np.random.Generator
+) -> Answer:
+    """Search the part of the bounds that the runs span.
+
+    An interval adds the surface's error at the design to the sampling error of as many runs as
+    the surface there is worth. Counting both allows for the luck that picked the design.
+    """
+    names = problem.variables + problem.outputs
+    for name in names:
+        if name not in runs or not pd.api.types.is_numeric_dtype(runs[name]):
+            raise ValueError(f"the table has no column of numbers named {name!r}: {list(runs)}")
+    Dataset.read(runs[names])
+    least = 2 * (len(problem.variables) + 2)
+    if realization_groups(runs).max() + 1 < least:
+        raise ValueError(f"the table needs at least {least} independent runs")
+    spanned = {}
+    for name, (low, high) in problem.bounds.items():
+        slack = 3 * np.ptp(runs[name]) / runs[name].nunique() * (runs[name].nunique() > 20)
+        spanned[name] = (max(low, runs[name].min() - slack), min(high, runs[name].max() + slack))
+        if spanned[name][0] >= spanned[name][1]:
+            raise ValueError(f"the runs do not vary {name!r} within its bounds {(low, high)}")
+    surfaces = Surfaces.fit(dataclasses.replace(problem, bounds=spanned), runs, rng)
+    design = choose(surfaces, verification_runs=0).design
+    return Answer(design, _estimates(surfaces, design[None]))
+
+
+def _estimates(surfaces: Surfaces, design: np.ndarray) -> list[Estimate]:
+    problem, regression = surfaces.problem, surfaces.regression
+    values, errors = surfaces(design)[:, :, 0], regression.mean_error(design)[0]
+    spreads = regression.scale(design)[0] * regression.shapes.std(axis=0)
+    estimates = []
+    for statistic, copies in zip(problem.statistics, values.T, strict=True):
+        k = problem.outputs.index(statistic.output)
+        worth = (spreads[k] / errors[k]) ** 2 if errors[k] else np.inf
+        count = int(np.clip(worth, 3, regression.groups.max() + 1))
+        sampled = statistic.estimate(
+            surfaces.typical_sample(design[0], count)[statistic.output].to_numpy()
+        )
+        below, above = np.hypot(
+            [sampled.value - sampled.low, sampled.high - sampled.value], Z * copies[1:].std()
+        )
+        low, high = np.clip([copies[0] - below, copies[0] + above], *statistic.range)
+        estimates.append(Estimate(copies[0], low, high))
+    return estimates

@@ -1,0 +1,84 @@
+"""Scaling and principal components: from the data X to the normalized H (overview 7.10)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+_CHUNK_VALUES = 2_000_000
+
+
+def column_chunks(rows: int, columns: int) -> Iterator[slice]:
+    """Split the columns so that work on very wide data needs little memory besides the data."""
+    step = max(1, _CHUNK_VALUES // rows)
+    return (slice(start, start + step) for start in range(0, columns, step))
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """The data, and their coordinates η with zero mean and unit covariance.
+
+    The eigenvectors are combinations of the data's rows, so they need no storage of their own.
+    """
+
+    #: Shape (N, n).
+    data: np.ndarray
+    #: The column means; exact for a constant column.
+    mean: np.ndarray
+    #: η_d, with shape (N, ν).
+    scores: np.ndarray
+    #: The share of the scaled data's variance along each principal axis, dropped ones included.
+    variance_shares: np.ndarray
+
+    @classmethod
+    def fit(cls, data: np.ndarray, tolerance: float, components: int | None = None) -> "Reduction":
+        """Scale each column to unit variance, and keep the leading principal components.
+
+        Unless their number is given, they leave less than ``tolerance`` of the variance (7.14).
+        """
+        rows, columns = data.shape
+        mean = np.empty(columns)
+
+        def scaled(chunk: slice) -> np.ndarray:
+            block = data[:, chunk] - data[0, chunk]
+            shift = block.mean(axis=0)
+            mean[chunk] = data[0, chunk] + shift
+            block -= shift
+            # Dividing by the range first keeps the squares from overflowing.
+            block /= np.maximum(np.ptp(block, axis=0), np.finfo(float).tiny)
+            block /= np.maximum(np.linalg.norm(block, axis=0), np.finfo(float).tiny)
+            return block
+
+        if columns <= rows:
+            vectors, singular_values, _ = np.linalg.svd(scaled(slice(None)), full_matrices=False)
+            variances = singular_values**2
+        else:
+            gram = np.zeros((rows, rows))
+            for block in map(scaled, column_chunks(rows, columns)):
+                gram += block @ block.T
+            variances, vectors = np.linalg.eigh(gram)
+            variances, vectors = variances[::-1].clip(0), vectors[:, ::-1]
+        if not variances.any():
+            raise ValueError("every column is constant, so there is nothing to learn")
+        shares = variances / variances.sum()
+        rank = int((shares > 1e-13).sum())
+        if components is None:
+            components = min(rank, int((np.cumsum(shares[::-1]) > tolerance).sum()))
+        elif components > rank:
+            raise ValueError(f"components is {components}, but the data have only {rank}")
+        vectors = vectors[:, :components]
+        # LAPACK's signs are arbitrary; fixing them makes a result independent of the units.
+        signs = np.where(np.arange(1, rows + 1) ** 0.5 @ vectors < 0, -1, 1)
+        return cls(data, mean, np.sqrt(rows - 1) * signs * vectors, shares)
+
+    def loadings(self, columns: slice | np.ndarray = slice(None)) -> np.ndarray:
+        """Return (φ μ^½)ᵀ in the data's units, with shape (ν, columns)."""
+        return self.scores.T @ (self.data[:, columns] - self.mean[columns]) / (len(self.data) - 1)
+
+    def restore(self, scores: np.ndarray) -> np.ndarray:
+        """Map (rows, ν) coordinates back to the data's columns (7.27)."""
+        rows = np.empty((len(scores), len(self.mean)))
+        for chunk in column_chunks(len(self.data), len(self.mean)):
+            np.matmul(scores, self.loadings(chunk), out=rows[:, chunk])
+        rows += self.mean
+        return rows

@@ -1,0 +1,6 @@
+"""Self-contained HTML reports. ``plomfx.report.views`` adds PyVista pictures."""
+
+from plomfx.report.optimization import optimization_sections, write_report
+from plomfx.report.page import Picture, Section, write_page
+
+__all__ = ["Picture", "Section", "optimization_sections", "write_page", "write_report"]

@@ -1,0 +1,93 @@
+"""PyVista pictures of fields on a mesh, rendered without a display, and files for ParaView."""
+
+import io
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import matplotlib.image
+import numpy as np
+
+from plomfx.io import replacing
+from plomfx.report.page import Picture
+
+if sys.platform == "linux":
+    # VTK's default window needs an X server, and crashes without one.
+    os.environ.setdefault("VTK_DEFAULT_OPENGL_WINDOW", "vtkEGLRenderWindow")
+    os.environ.setdefault("EGL_LOG_LEVEL", "fatal")
+
+import pyvista
+
+
+def field_mesh(
+    vtk_arrays: Sequence[np.ndarray],
+    cell_data: Mapping[str, np.ndarray],
+    point_data: Mapping[str, np.ndarray] | None = None,
+) -> pyvista.UnstructuredGrid:
+    """Attach named fields to the cells, cell types and points of a mesh."""
+    mesh = pyvista.UnstructuredGrid(*vtk_arrays)
+    mesh.cell_data.update(dict(cell_data))
+    mesh.point_data.update(dict(point_data or {}))
+    return mesh
+
+
+def write_for_paraview(mesh: pyvista.UnstructuredGrid, path: str | Path) -> None:
+    with replacing(path) as scratch:
+        mesh.save(scratch)
+
+
+def view(
+    mesh: Any,
+    scalars: str,
+    caption: str,
+    *,
+    title: str = "",
+    categories: Mapping[str, str] | None = None,
+    context: Any = None,
+    direction: tuple[float, float, float] = (1, 0.55, 0.4),
+    **style: Any,
+) -> Picture:
+    """Colour a mesh by one field.
+
+    Args:
+        title: The colour bar's title.
+        categories: The name and the colour of the field's values 0, 1, ..., in place of a bar.
+        context: Another mesh to draw in grey.
+        direction: Where the camera stands, with x3 upwards.
+        style: Passed to ``pyvista.Plotter.add_mesh``.
+    """
+    plotter: Any = pyvista.Plotter(off_screen=True, window_size=[1000, 820])
+    try:
+        plotter.set_background("white")
+        if categories:
+            style |= {"cmap": list(categories.values()), "clim": (0, len(categories) - 1)}
+            plotter.add_legend(
+                list(categories.items()), bcolor=None, face="rectangle", size=(0.16, 0.12)
+            )
+        bar = {
+            "title": title,
+            "color": "black",
+            "vertical": True,
+            "fmt": "%.3g",
+            "position_x": 0.85,
+        }
+        bar |= {"position_y": 0.2, "height": 0.6, "title_font_size": 20, "label_font_size": 18}
+        plotter.add_mesh(
+            mesh,
+            scalars=scalars,
+            show_scalar_bar=not categories,
+            scalar_bar_args=bar,
+            ambient=0.25,
+            **style,
+        )
+        if context is not None:
+            plotter.add_mesh(context, color="#b9bec7", ambient=0.25)
+        plotter.add_axes(xlabel="x1", ylabel="x2", zlabel="x3", color="black")
+        plotter.view_vector(direction, viewup=(0, 0, 1))
+        buffer = io.BytesIO()
+        matplotlib.image.imsave(buffer, np.ascontiguousarray(plotter.screenshot()), format="png")
+    finally:
+        plotter.close()
+    return Picture(buffer.getvalue(), caption)

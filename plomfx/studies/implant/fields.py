@@ -1,0 +1,71 @@
+"""The mesh, the bone and the stress at the chosen design, as pictures and for ParaView."""
+
+from pathlib import Path
+
+import numpy as np
+
+import plomfx
+from plomfx.fields import stress_components, von_mises
+from plomfx.fields.kelvin import PACKED_INDEX
+from plomfx.report import Section
+from plomfx.report.views import field_mesh, view, write_for_paraview
+from plomfx.runs import realization_rng
+from plomfx.studies.implant.model import Implant
+
+_COLOURS = {"bone": "#e9d8b4", "channel": "#e0a458", "titanium": "#7d8ca3"}
+
+
+def fields_section(result: plomfx.Result, simulate: Implant, path: Path) -> Section:
+    """Solve the study's last realization at the answer, with the load at 45°."""
+    realization = int(result.runs["realization"].iloc[-1])
+    solution = simulate.solve(result.design, realization_rng(result.seed, realization))
+    body, mix = simulate.body, np.full(2, np.sqrt(0.5))
+    regions = np.empty(len(body.stiffness.cell_rows), dtype=np.int32)
+    for number, name in enumerate(_COLOURS):
+        regions[body.mesh.cells(name)] = number
+    stress = np.tensordot(mix, body.stress(solution, np.arange(len(regions))), 1)
+    stiffness = body.stiffness.values[:, PACKED_INDEX[1, 1]][body.stiffness.cell_rows]
+    mesh = field_mesh(
+        body.vtk_arrays(),
+        cell_data={
+            "region": regions,
+            "C2222": stiffness.mean(axis=1),
+            "von_mises": von_mises(stress).max(axis=1),
+            # ParaView orders a symmetric tensor 11 22 33 12 23 13.
+            "stress": stress_components(stress.mean(axis=1))[:, [0, 1, 2, 5, 3, 4]],
+        },
+        point_data={"displacement": np.tensordot(mix, solution.displacements, 1)},
+    )
+    write_for_paraview(mesh, path)
+    is_metal = regions == list(_COLOURS).index("titanium")
+    bone, metal = mesh.extract_cells(~is_metal), mesh.extract_cells(is_metal)
+    pictures = [
+        view(
+            mesh,
+            "region",
+            f"The mesh: {mesh.n_cells:,} hexahedra and {3 * mesh.n_points:,} unknowns. The load acts "
+            "on top of the titanium, and the bone is clamped along its base.",
+            categories=_COLOURS,
+            show_edges=True,
+            edge_opacity=0.25,
+        ),
+        view(
+            bone,
+            "C2222",
+            "One realization of the bone's stiffness along x2. The titanium is grey.",
+            title="C2222, GPa",
+            context=metal,
+        ),
+        view(
+            bone,
+            "von_mises",
+            "The von Mises stress in the bone for that realization, with the load at 45°. Each cell "
+            "shows its largest value.",
+            title="GPa",
+            context=metal,
+            cmap="inferno",
+        ),
+    ]
+    return Section(
+        "At the chosen design", [*pictures, f"{path.name} holds these fields for ParaView."]
+    )
