@@ -27,8 +27,8 @@ class LocalPolynomial:
     """A Gaussian-weighted least-squares fit around each query.
 
     Degree 0 is the papers' kernel conditional mean. Degrees 1 and 2 have no first-order bias at
-    the edge of the data. Where rows are sparse the kernel widens, until the estimate is no noisier
-    than a single row.
+    the edge of the data. Where rows are sparse the kernel widens, until the slopes are determined
+    and the estimate is no noisier than a single row.
     """
 
     degree: int
@@ -110,12 +110,15 @@ def _block_weights(
                     terms[term, n] = terms[1 + k, n] * terms[1 + other, n]
                 term += 1
         nearest, sharpness = _least(squares), 1.0
-        for _ in range(16):
+        for _ in range(24):
             for n in range(0, size, LANES):
                 store(single, (0,), (nearest - load(squares, (n,))) * sharpness)
                 store(kernel_weights, (n,), exp2(load(single, (0,))))
             _fit_weights(terms, kernel_weights, scratch, result[q])
-            if _dot(result[q], result[q]) <= 1.001 or precisions.max() * sharpness < 0.01:
+            settled = _dot(result[q], result[q]) <= 1.001
+            for k in range(dimension if degree else 0):
+                settled = settled and abs(_dot(result[q], terms[1 + k])) < 1e-5
+            if settled or precisions.max() * sharpness < 0.01:
                 break
             sharpness /= 2
 

@@ -94,7 +94,8 @@ def _learned_set(result: Result, surfaces: Surfaces, rng: np.random.Generator) -
         learned = paper.learn(real.to_numpy(), rng)
         note = "The paper's sampler does not restore the mean and the covariance."
     else:
-        model = PLoM(random_state=rng).fit(real, groups=realization_groups(runs))
+        spans = {name: (real[name].min(), real[name].max()) for name in problem.variables}
+        model = PLoM(supports=spans, random_state=rng).fit(real, groups=realization_groups(runs))
         learned = np.asarray(model.sample(_LEARNED_ROWS))
         better = [
             name for name, used in zip(problem.outputs, surfaces.means.chosen, strict=True) if used

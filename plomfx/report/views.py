@@ -67,7 +67,7 @@ def view(
                 list(categories.items()), bcolor=None, face="rectangle", size=(0.16, 0.12)
             )
         bar = {
-            "title": title,
+            "title": f"{title}\n",
             "color": "black",
             "vertical": True,
             "fmt": "%.3g",

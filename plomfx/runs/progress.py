@@ -1,7 +1,7 @@
 """Progress with the time left: a bar on a terminal, and occasional lines in a log."""
 
 import datetime
-import time
+from time import monotonic
 from typing import Self
 
 import rich.console
@@ -15,7 +15,7 @@ class Progress:
 
     def __init__(self, total: int, done: int = 0, *, unit: str = "runs", show: bool = True) -> None:
         self.total, self.done, self.unit, self.stage = total, done, unit, ""
-        self._first, self._start = done, time.monotonic()
+        self._first, self._start = done, monotonic()
         self._logged = self._start
         self._console = rich.console.Console(stderr=True, quiet=not show)
         self._bar = rich.progress.Progress(
@@ -38,7 +38,7 @@ class Progress:
 
     def advance(self, count: int = 1) -> None:
         self.done += count
-        now = time.monotonic()
+        now = monotonic()
         pace = (now - self._start) / (self.done - self._first)
         left = datetime.timedelta(seconds=round(pace * (self.total - self.done)))
         text = f"{self.stage} {self.done:,}/{self.total:,} {self.unit}, about {left} left".strip()

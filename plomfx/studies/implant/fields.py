@@ -12,7 +12,7 @@ from plomfx.report.views import field_mesh, view, write_for_paraview
 from plomfx.runs import realization_rng
 from plomfx.studies.implant.model import Implant
 
-_COLOURS = {"bone": "#e9d8b4", "channel": "#e0a458", "titanium": "#7d8ca3"}
+_COLOURS = {"bone": "#c9ad74", "channel": "#e07b39", "titanium": "#7d8ca3"}
 
 
 def fields_section(result: plomfx.Result, simulate: Implant, path: Path) -> Section:

@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from plomfx.learning.local_polynomial import LocalPolynomial
+from plomfx.learning.regression import Regression
+
+
+@pytest.mark.parametrize("degree", [0, 1, 2])
+def test_weights_are_those_of_weighted_least_squares(degree, rng):
+    inputs, query, groups = (
+        rng.standard_normal((203, 2)),
+        np.array([0.3, -0.2]),
+        np.arange(203) // 3,
+    )
+    smoother = LocalPolynomial(degree, (0.7, 1.3))
+    computed = smoother.weights(inputs, query[None], groups, np.array([5]))[0]
+    u, v = (inputs - query).T
+    terms = np.column_stack([u**0, u, v, u * u, u * v, v * v])[:, : (1, 3, 6)[degree]]
+    kernel = np.exp(-((u / 0.7) ** 2 + (v / 1.3) ** 2) / 2) * (groups != 5)
+    expected = np.linalg.solve(terms.T * kernel @ terms, terms.T * kernel)[0]
+    np.testing.assert_allclose(computed, expected, atol=1e-7)
+
+
+@given(st.integers(1, 5), st.floats(0.01, 10), st.floats(0, 3))
+def test_a_linear_function_is_reproduced_inside_and_beyond_the_edge(dimension, bandwidth, reach):
+    rng = np.random.default_rng(dimension)
+    inputs, slopes = rng.uniform(-1, 1, (80, dimension)), rng.standard_normal(dimension)
+    queries = reach * rng.uniform(-1, 1, (9, dimension))
+    weights = LocalPolynomial(1, (bandwidth,) * dimension).weights(inputs, queries)
+    np.testing.assert_allclose(weights @ (2 + inputs @ slopes), 2 + queries @ slopes, atol=1e-3)
+
+
+def test_removing_shared_noise_sharpens_the_differences_between_inputs(rng):
+    inputs, groups = rng.uniform(-1, 1, (200, 2)), np.arange(200) // 4
+    outputs = (inputs**2).sum(axis=1) + rng.standard_normal(50)[groups]
+    queries = rng.uniform(-1, 1, (300, 2))
+
+    def shape_error(remove):
+        regression = Regression.fit(inputs, outputs[:, None], groups, remove_effects=remove)
+        return (regression.mean(queries)[:, 0] - (queries**2).sum(axis=1)).std()
+
+    assert shape_error(True) < 0.3 * shape_error(False)
