@@ -50,9 +50,7 @@ def main():
     limit = options.shear_limit or active_shear_limit(truth)
     for shear_limit in (np.inf, limit):
         design, values = truth.optimum(shear_limit, VON_MISES_LIMIT)
-        print(
-            f"Shear limit {shear_limit}: optimum {np.round(design, 4)}, statistics {values.round(3)}"
-        )
+        print(f"Shear limit {shear_limit}: optimum {np.round(design, 4)}, {values.round(3)}")
     for method in options.methods:
         is_paper = method == "paper"
         simulate = dataclasses.replace(SIMULATOR, random_angle=is_paper)

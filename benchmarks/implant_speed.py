@@ -52,17 +52,13 @@ def main():
         memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
         plain_dolfinx.implant(Implant((1, 20, 20)), DESIGNS[0], rng)  # Compiles the forms.
         plain, expected = cpu_seconds(lambda *run: plain_dolfinx.implant(simulate, *run))
-    print(
-        f"One realization: plomfx {tuned:.2f} CPU-s in {memory:.2f} GB, plain DOLFINx {plain:.1f} CPU-s"
-    )
-    print(
-        f"  ratio {plain / tuned:.1f}; outputs differ by at most {np.abs(outputs / expected - 1).max():.1e}"
-    )
+    print(f"One realization: plomfx {tuned:.2f} CPU-s in {memory:.2f} GB")
+    print(f"Plain DOLFINx: {plain:.1f} CPU-s, or {plain / tuned:.1f} times that")
+    print(f"Their outputs differ by at most {np.abs(outputs / expected - 1).max():.1e}")
     if with_study:
         wall, cpu = study_cost()
-        print(
-            f"Default study: {wall:.0f} s, {cpu:.0f} CPU-s; 600 plain solves cost {600 * plain / cpu:.0f} times that"
-        )
+        print(f"Default study: {wall:.0f} s, {cpu:.0f} CPU-s")
+        print(f"600 plain solves: {600 * plain / cpu:.0f} times that")
         print("Quick study: {:.0f} s, {:.0f} CPU-s".format(*study_cost("--quick")))
 
 

@@ -6,8 +6,8 @@ import numba
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from plomfx.learning.sampler import DAMPING, STEP, Sampler
 from plomfx.learning.density import silverman_bandwidth
+from plomfx.learning.sampler import DAMPING, STEP, Sampler
 from plomfx.priors.verlet import stormer_verlet
 
 SIZES = [(400, 3), (600, 5), (1200, 60), (5000, 32)]
@@ -60,9 +60,8 @@ def main():
                 stormer_verlet(numpy_drift(sampler), scores.T @ basis, *schedule, rng)
             )
             tuned = seconds_per_step(sampler.steps(2, rng)) / 2
-            print(
-                f"| {rows}, {dimension} | {size} | {1e6 * plain:,.0f} | {1e6 * tuned:,.0f} | {plain / tuned:.1f} |"
-            )
+            timings = f"{1e6 * plain:,.0f} | {1e6 * tuned:,.0f} | {plain / tuned:.1f}"
+            print(f"| {rows}, {dimension} | {size} | {timings} |")
 
 
 if __name__ == "__main__":

@@ -6,12 +6,11 @@ import numpy as np
 from scipy import special
 
 from plomfx.design.grid_search import best_candidates, unit_grid
-from plomfx.design.statistics import CONFIDENCE
+from plomfx.design.statistics import CONFIDENCE, Z
 from plomfx.design.surfaces import Surfaces
 
-#: The wanted chance that verification confirms the constraints.
-ASSURANCE = 0.9
-Z = special.ndtri((1 + CONFIDENCE) / 2)
+#: The wanted chance that a design is confirmed. If it turns out not to be, a safer one follows.
+ASSURANCE = 0.85
 #: Standard errors that cover the interval of an unverified design, which counts its error twice.
 _TABLE_SAFETY = 1.7 * Z
 _CANDIDATES, _ZOOM_CANDIDATES = 2048, 128
@@ -23,7 +22,7 @@ class Choice:
     design: np.ndarray
     #: The estimated chance that verification confirms the constraints there.
     chance: float
-    #: The best design of each resampled set of surfaces: where the optimum may be.
+    #: The best design of each variant of surfaces: where the optimum may be.
     rivals: np.ndarray
     #: How much better the objective may be at a rival, with 95 % confidence.
     regret: float
@@ -34,7 +33,7 @@ class Choice:
     is_constrained: bool
 
 
-def choose(surfaces: Surfaces, verification_runs: int) -> Choice:
+def choose(surfaces: Surfaces, verification_runs: int, antithetic: bool = False) -> Choice:
     """Search a grid and finer ones around its best point.
 
     A design must lie inside each limit by the reach of the interval that ``verification_runs``
@@ -45,6 +44,7 @@ def choose(surfaces: Surfaces, verification_runs: int) -> Choice:
     dimension = len(problem.variables)
     points = unit_grid(dimension, _CANDIDATES)
     values = surfaces(problem.from_unit_cube(points))
+    caution = special.ndtri(ASSURANCE)
     reach = np.zeros((len(problem.constraints), 1))
     if verification_runs:
         nominal = problem.from_unit_cube(points[best_candidates(problem, values[:1])[0]])
@@ -53,11 +53,17 @@ def choose(surfaces: Surfaces, verification_runs: int) -> Choice:
             estimate = constraint.statistic.estimate(sample[constraint.statistic.output].to_numpy())
             reach[i] = np.nan_to_num(abs(constraint.worst(estimate) - estimate.value), posinf=0)
 
+            if antithetic:
+                process = surfaces.regression.processes[
+                    problem.outputs.index(constraint.statistic.output)
+                ]
+                reach[i] *= np.sqrt(1 + max(process.mirror_correlation, -0.9))
+
     def errors(values: np.ndarray) -> np.ndarray:
         return np.hypot(values[1:, 1:].std(axis=0), reach / Z)
 
     def best(values: np.ndarray) -> int:
-        safety = special.ndtri(ASSURANCE) if verification_runs else _TABLE_SAFETY
+        safety = caution if verification_runs else _TABLE_SAFETY
         return best_candidates(problem, values[:1], reach + safety * errors(values))[0]
 
     zoom = 2 * unit_grid(dimension, _ZOOM_CANDIDATES) - 1
@@ -74,7 +80,7 @@ def choose(surfaces: Surfaces, verification_runs: int) -> Choice:
         ]
     )
     scores = (slack - reach[:, 0]) / np.maximum(errors(values)[:, chosen], 1e-150)
-    aim = reach * (1 + special.ndtri(ASSURANCE) / Z)
+    aim = reach * (1 + caution / Z)
     rivals = best_candidates(problem, values[1:], aim)
     objectives = values[1:, 0]
     gaps = np.abs(objectives[:, chosen] - objectives[np.arange(len(rivals)), rivals])

@@ -16,10 +16,11 @@ from plomfx.design.paper import OneShot
 from plomfx.design.problem import DesignProblem
 from plomfx.design.result import Result
 from plomfx.design.sequential import Sequential
+from plomfx.design.statistics import mean, rms
 from plomfx.design.table import answer_from_table
 from plomfx.runs import Progress, RunStore, Simulator, Workers, coordinate, describe_simulator
 
-MAX_BUDGET = 20_000
+MAX_BUDGET = 10_000
 _METHODS: dict[str, Any] = {"sequential": Sequential, "paper": OneShot}
 
 
@@ -44,7 +45,8 @@ def optimize(
         problem: The variables, the objective and the constraints.
         simulate: ``simulate(design, rng)`` returns a dict of outputs, and takes all its randomness
             from ``rng``. Or a table of runs that already exist, where rows with the same value
-            in a ``realization`` column count once.
+            in a ``realization`` column count once. If ``simulate.antithetic`` is true, every
+            second realization mirrors the normal and uniform draws of the one before.
         budget: The most calls of ``simulate``, verification included.
         random_state: The seed. By default it is the folder's, or else a new one.
         method: "sequential", or "paper" for the implant paper's one-shot scheme.
@@ -88,12 +90,16 @@ def optimize(
     explored = dataclasses.replace(problem, bounds={**problem.bounds, **(explore or {})}).box
     settings = {"simulator": describe_simulator(simulate), "method": method, **problem.describe()}
     settings |= {"variables": problem.variables, "explored": explored.tolist()}
+    # Only for averages can a mirrored pair be reduced to one independent value.
+    averages = all(isinstance(statistic, mean | rms) for statistic in problem.statistics)
+    antithetic = bool(getattr(simulate, "antithetic", False)) and averages and method != "paper"
+    settings["antithetic"] = antithetic
     if random_state is not None:
         settings["seed"] = proposed_seed
 
     def study(pool: Workers) -> Result:
         with RunStore.open(folder, settings, proposed_seed) as store:
-            planner: Method = Sequential(problem, int(budget), store.seed, tolerance)
+            planner: Method = Sequential(problem, int(budget), store.seed, tolerance, antithetic)
             if method == "paper":
                 planner = OneShot(problem, int(budget), store.seed, explored)
             runs = _spend(problem, planner, store, pool, budget, progress)

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from plomfx.design.choice import Z
 from plomfx.design.grid_search import best_candidates, unit_grid
 from plomfx.design.method import Answer, Batch, planning_rng
 from plomfx.design.problem import DesignProblem
-from plomfx.design.statistics import Estimate, exceedance, mean, rms, std
+from plomfx.design.statistics import Estimate, Z, exceedance, mean, rms, std
 from plomfx.learning.density import silverman_bandwidth
 from plomfx.learning.diffusion import DiffusionMap
 from plomfx.learning.local_polynomial import LocalPolynomial
@@ -53,8 +52,9 @@ class OneShot:
         return REPEATS * (len(problem.variables) + len(problem.outputs) + 2)
 
     def next_batch(self, runs: pd.DataFrame) -> Batch | None:
+        low, high = self.explored
         shape = (self.budget // REPEATS, len(self.problem.variables))
-        designs = planning_rng(self.seed, 0).uniform(*self.explored, shape).repeat(REPEATS, axis=0)
+        designs = planning_rng(self.seed, 0).uniform(low, high, shape).repeat(REPEATS, axis=0)
         new = np.arange(len(runs), len(designs))
         return Batch("explore", designs[new], new) if len(new) else None
 
@@ -65,7 +65,9 @@ class OneShot:
         values = self.statistics(learn(rows, rng), grid)
         best = best_candidates(problem, values[None])[0]
         by_design = rows.reshape(-1, REPEATS, rows.shape[1])
-        resampled = (np.vstack(rng.choice(by_design, len(by_design))) for _ in range(RESAMPLES))
+        resampled = (
+            rng.choice(by_design, len(by_design)).reshape(rows.shape) for _ in range(RESAMPLES)
+        )
         repeats = [self.statistics(learn(each, rng), grid[[best]])[:, 0] for each in resampled]
         pairs = zip(values[:, best], Z * np.std(repeats, axis=0, ddof=1), strict=True)
         return Answer(grid[best], [Estimate(x, x - reach, x + reach) for x, reach in pairs])

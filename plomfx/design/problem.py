@@ -72,7 +72,7 @@ class DesignProblem:
         return dict(zip(self.variables, point.tolist(), strict=True))
 
     def verdict(self, estimates: Sequence[Estimate]) -> bool | None:
-        """Return whether the constraints' intervals show a design feasible, infeasible or neither."""
+        """Return whether the intervals show a design feasible, infeasible or neither."""
         pairs = zip(self.constraints, estimates, strict=True)
         verdicts = {constraint.holds(estimate) for constraint, estimate in pairs}
         return False if False in verdicts else None if None in verdicts else True

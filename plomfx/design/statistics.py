@@ -9,6 +9,8 @@ import numpy as np
 from scipy import special, stats
 
 CONFIDENCE = 0.95
+#: The standard errors from an estimate to an end of its interval.
+Z = special.ndtri((1 + CONFIDENCE) / 2)
 
 
 @dataclass(frozen=True)
@@ -89,14 +91,18 @@ class Constraint:
 
 
 def _mean_interval(sample: np.ndarray, confidence: float) -> Estimate:
-    """Student's interval, with the end on the side of any skew pushed out (Johnson, 1978)."""
+    """Student's interval, with the end on the side of any skew pushed out (Johnson, 1978).
+
+    The rows of a two-dimensional sample are dependent values, and count once.
+    """
+    sample = sample.reshape(len(sample), -1).mean(axis=1)
     count, value = len(sample), sample[0] + (sample - sample[0]).mean()
     deviation = (sample - value).std(ddof=1)
     if deviation == 0:
         return Estimate(value, value, value)
     t = special.stdtrit(count - 1, (1 + confidence) / 2)
     shift = np.mean(((sample - value) / deviation) ** 3) * (2 * t**2 + 1) / (6 * np.sqrt(count))
-    error = deviation / np.sqrt(count)
+    error = max(deviation / np.sqrt(count), 4 * np.spacing(np.abs(sample).max()))
     return Estimate(value, value - (t - min(shift, 0)) * error, value + (t + max(shift, 0)) * error)
 
 

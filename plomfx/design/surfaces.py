@@ -1,4 +1,4 @@
-"""The objective and the constraints as functions of the design, with resampled copies."""
+"""The objective and the constraints as functions of the design, with plausible variants."""
 
 from dataclasses import dataclass
 
@@ -7,17 +7,21 @@ import pandas as pd
 
 from plomfx.design.problem import DesignProblem
 from plomfx.learning import PLoM
+from plomfx.learning.gaussian_process import ErrorDraws
 from plomfx.learning.learned_means import LearnedMeans, learned_count
 from plomfx.learning.regression import Regression
 
-RESAMPLES = 100
+VARIANTS = 100
 
 
 def realization_groups(runs: pd.DataFrame) -> np.ndarray:
-    """Number the realizations from 0. Without that column, each run is its own."""
+    """Number the independent realizations from 0; a mirror image belongs with its original."""
     if "realization" not in runs:
         return np.arange(len(runs))
-    return pd.factorize(runs["realization"], use_na_sentinel=False)[0]
+    labels = runs["realization"]
+    return pd.factorize(
+        labels - runs["mirrored"] if "mirrored" in runs else labels, use_na_sentinel=False
+    )[0]
 
 
 @dataclass(frozen=True)
@@ -26,8 +30,9 @@ class Surfaces:
 
     problem: DesignProblem
     means: LearnedMeans
-    #: Perturbations of the rows that μ and σ smooth, with shape (runs, outputs, resamples).
-    location_noise: np.ndarray
+    #: What each output's μ may be off by.
+    location_errors: list[ErrorDraws]
+    #: Perturbations of the rows that σ averages, with shape (runs, outputs, variants).
     scale_noise: np.ndarray
 
     @classmethod
@@ -44,7 +49,8 @@ class Surfaces:
             runs[names].to_numpy(float) for names in (problem.variables, problem.outputs)
         )
         groups = realization_groups(runs)
-        regression = Regression.fit(designs, outputs, groups, remove_effects=True)
+        signs = 1.0 - 2 * runs["mirrored"].to_numpy() if "mirrored" in runs else np.ones(len(runs))
+        regression = Regression.fit_runs(designs, outputs, groups, signs)
 
         def learn(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             model = PLoM(random_state=rng).fit(
@@ -54,38 +60,31 @@ class Surfaces:
             return learned[:, : designs.shape[1]], learned[:, designs.shape[1] :]
 
         means = LearnedMeans.choose(regression, learn if consult_learned else None)
+        draws = [process.error_draws(VARIANTS, rng) for process in regression.processes.values()]
         # A wild bootstrap: all runs of one realization get the same multiplier.
-        own, shared = rng.standard_normal((2, groups.max() + 1, RESAMPLES))[:, groups]
-        level = regression.effects.T @ shared / len(runs)
-        location_noise = (regression.residuals - regression.effects)[:, :, None] * own[:, None]
-        scale_errors = regression.deviations - regression.scale(designs)
-        return cls(
-            problem, means, location_noise + level, scale_errors[:, :, None] * shared[:, None]
-        )
+        multipliers = rng.standard_normal((groups.max() + 1, 1, VARIANTS))[groups]
+        scale_errors = regression.spread.deviations - regression.scale(designs)
+        return cls(problem, means, draws, scale_errors[:, :, None] * multipliers)
 
     @property
     def regression(self) -> Regression:
         return self.means.regression
 
     def __call__(self, designs: np.ndarray) -> np.ndarray:
-        """Return the (1 + resamples, statistics, designs) values. The first is the estimate."""
+        """Return the (1 + variants, statistics, designs) values. The first is the estimate."""
         regression = self.regression
         queries = regression.standardize(designs)
-
-        def copies(estimate: np.ndarray, noise: np.ndarray) -> np.ndarray:
-            return np.concatenate([estimate[:, :, None], estimate[:, :, None] + noise], axis=2).T
-
-        location = copies(
-            self.means(designs), regression.location.predict(self.location_noise, queries)
+        locations, scales = self.means(designs), regression.scale(designs)
+        scale_errors = regression.spread.smoothers.predict(self.scale_noise, queries)
+        laws = {}
+        for k, name in enumerate(self.problem.outputs):
+            errors = regression.units.scale[k] * self.location_errors[k](queries)
+            location = locations[:, k] + np.vstack([np.zeros(len(designs)), errors.T])
+            scale = scales[:, k] + np.vstack([np.zeros(len(designs)), scale_errors[:, k].T])
+            laws[name] = location, scale.clip(0), self._shapes(k)
+        return np.stack(
+            [each.of_family(*laws[each.output]) for each in self.problem.statistics], axis=1
         )
-        scale = copies(
-            regression.scale(designs), regression.spread.predict(self.scale_noise, queries)
-        )
-        values = []
-        for statistic in self.problem.statistics:
-            k = self.problem.outputs.index(statistic.output)
-            values.append(statistic.of_family(location[:, k], scale[:, k].clip(0), self._shapes(k)))
-        return np.stack(values, axis=1)
 
     def typical_sample(self, design: np.ndarray, count: int) -> pd.DataFrame:
         """Return the outputs that ``count`` runs at a design would give, without the luck."""
@@ -97,5 +96,5 @@ class Surfaces:
         return pd.DataFrame(values, columns=self.problem.outputs)
 
     def _shapes(self, output: int) -> np.ndarray:
-        shapes = self.regression.shapes[:, output]
+        shapes = self.regression.spread.shapes[:, output]
         return shapes - shapes.mean()

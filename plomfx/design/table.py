@@ -5,12 +5,13 @@ import dataclasses
 import numpy as np
 import pandas as pd
 
-from plomfx.design.choice import Z, choose
+from plomfx.design.choice import choose
 from plomfx.design.method import Answer
 from plomfx.design.problem import DesignProblem
-from plomfx.design.statistics import Estimate
+from plomfx.design.statistics import Estimate, Z
 from plomfx.design.surfaces import Surfaces, realization_groups
 from plomfx.learning.dataset import Dataset
+from plomfx.learning.gaussian_process import MAX_ROWS
 
 
 def answer_from_table(
@@ -26,6 +27,8 @@ def answer_from_table(
         if name not in runs or not pd.api.types.is_numeric_dtype(runs[name]):
             raise ValueError(f"the table has no column of numbers named {name!r}: {list(runs)}")
     Dataset.read(runs[names])
+    if len(runs) > MAX_ROWS:
+        raise ValueError(f"the table has {len(runs):,} rows; the limit is {MAX_ROWS:,}")
     least = 2 * (len(problem.variables) + 2)
     if realization_groups(runs).max() + 1 < least:
         raise ValueError(f"the table needs at least {least} independent runs")
@@ -43,7 +46,7 @@ def answer_from_table(
 def _estimates(surfaces: Surfaces, design: np.ndarray) -> list[Estimate]:
     problem, regression = surfaces.problem, surfaces.regression
     values, errors = surfaces(design)[:, :, 0], regression.mean_error(design)[0]
-    spreads = regression.scale(design)[0] * regression.shapes.std(axis=0)
+    spreads = regression.scale(design)[0] * regression.spread.shapes.std(axis=0)
     estimates = []
     for statistic, copies in zip(problem.statistics, values.T, strict=True):
         k = problem.outputs.index(statistic.output)

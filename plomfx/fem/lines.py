@@ -12,7 +12,8 @@ def fit_lines(length: float, cells: int, interfaces: Sequence[float]) -> np.ndar
     """Return ``cells + 1`` lines from 0 to ``length``, with one exactly on each interface.
 
     The line nearest to an interface moves onto it with its neighbours, so the cells there and at
-    both ends keep their nominal size, on which peak stresses depend. Those between absorb the shift.
+    both ends keep their nominal size, on which peak stresses depend. Those between absorb
+    the shift.
     """
     size = length / cells
     places = np.array([0, *sorted(interfaces), length]) / size

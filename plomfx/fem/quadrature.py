@@ -39,7 +39,8 @@ class QuadratureStiffness:
     def points(self) -> np.ndarray:
         """Return the (points, 3) coordinates of the rows of ``values``."""
         geometry = self.mesh.mesh.geometry
-        coordinates = self.mesh.mesh.ufl_domain().ufl_coordinate_element().basix_element
+        domain: Any = self.mesh.mesh.ufl_domain()
+        coordinates = domain.ufl_coordinate_element().basix_element
         shapes = coordinates.tabulate(0, self.reference_points)[0, :, :, 0]
         points = np.empty((len(self.values), 3))
         points[self.cell_rows] = shapes @ geometry.x[geometry.dofmaps[0]]

@@ -48,7 +48,7 @@ class Conditional:
     @cached_property
     def extrapolation(self) -> pd.Series:
         """Whether each query lies outside the data's range, or in a gap between the rows."""
-        rows = np.unique(self._regression.location.inputs, axis=0)
+        rows = np.unique(self._regression.inputs, axis=0)
         queries = self._regression.standardize(self._queries)
         slack = 1e-9 + np.ptp(rows, axis=0) / len(rows)
         outside = (queries < rows.min(axis=0) - slack) | (queries > rows.max(axis=0) + slack)
@@ -103,7 +103,7 @@ class Conditional:
         _check_probability(probability)
         if not simultaneous:
             return self.quantile((1 - probability) / 2), self.quantile((1 + probability) / 2)
-        shapes = self._regression.shapes
+        shapes = self._regression.spread.shapes
         level = min(1, probability * (1 + 1 / (self._regression.groups.max() + 1)))
         below, above = np.abs(np.quantile(shapes, [0.1, 0.9], axis=0)) + 1e-12
         factor = np.quantile(np.maximum(-shapes / below, shapes / above).max(axis=1), level)
@@ -113,7 +113,7 @@ class Conditional:
     def density(self, name: Hashable, values: ArrayLike) -> pd.DataFrame:
         """Return one output's probability density, with a column for each of ``values``."""
         column, values = self._column(name), np.atleast_1d(np.asarray(values, dtype=float))
-        shapes, width = self._regression.shapes[:, column], self._widths[column]
+        shapes, width = self._regression.spread.shapes[:, column], self._widths[column]
         if not shapes.any():
             raise ValueError(f"{name!r} has no scatter, so it has no density")
         low, high = self._supports.low[column], self._supports.high[column]
@@ -135,11 +135,11 @@ class Conditional:
         uniforms = self._rng.random((len(self._queries), count))
         picks = np.empty(uniforms.shape, dtype=int)
         # One real row lends its residuals to all outputs, which keeps their dependence.
-        widest = max(regression.spread.columns.values(), key=len)
+        widest = max(regression.spread.smoothers.columns.values(), key=len)
         for some, columns, weights, _ in self._shape_weights():
             for query, row in enumerate(weights if columns == widest else (), some.start):
                 picks[query] = np.searchsorted(np.cumsum(row[:-1]), uniforms[query])
-        shapes = regression.shapes
+        shapes = regression.spread.shapes
         # Adding a little of two other rows makes new values and keeps the covariance.
         first, second = self._rng.integers(len(shapes), size=(2, *picks.shape))
         mix, centre = 0.5 * len(shapes) ** -0.2, shapes.mean(axis=0)
@@ -163,7 +163,7 @@ class Conditional:
 
     @cached_property
     def _widths(self) -> np.ndarray:
-        shapes = self._regression.shapes
+        shapes = self._regression.spread.shapes
         return 0.8 * shapes.std(axis=0) * len(shapes) ** -0.2
 
     def _std(self, z: float) -> np.ndarray:
@@ -200,7 +200,7 @@ class Conditional:
         by_name = level if isinstance(level, Mapping) else dict.fromkeys(self._names, level)
         levels = np.zeros(len(self._names))
         levels[[self._column(name) for name in by_name]] = list(by_name.values())
-        thresholds = self._supports.thresholds(levels, self._regression.targets)
+        thresholds = self._supports.thresholds(levels, self._regression.outputs)
 
         def at(location: np.ndarray, shift: float) -> np.ndarray:
             def reduce(
@@ -220,10 +220,10 @@ class Conditional:
         return self._frame(chance.clip(0, 1))[list(by_name)]
 
     def _shape_weights(self) -> Iterator[tuple[slice, list[int], np.ndarray, np.ndarray]]:
-        """Yield queries, outputs, the real rows' weights, and the independent rows they amount to."""
+        """Yield queries, outputs, the real rows' weights, and how many independent rows that is."""
         regression = self._regression
         queries = regression.standardize(self._queries)
-        for some, columns, weights in regression.spread.weight_blocks(queries):
+        for some, columns, weights in regression.spread.smoothers.weight_blocks(queries):
             rows = 1 / (regression.group_sums(weights.T) ** 2).sum(axis=0)
             local = (rows / (rows + _PRIOR_ROWS))[:, None]
             yield some, columns, local * weights + (1 - local) / weights.shape[1], rows
@@ -232,13 +232,13 @@ class Conditional:
         result = np.empty((len(self._queries), len(self._names)))
         for some, columns, weights, rows in self._shape_weights():
             for k in columns:
-                order = np.argsort(self._regression.shapes[:, k])
-                shapes = self._regression.shapes[order, k]
+                order = np.argsort(self._regression.spread.shapes[:, k])
+                shapes = self._regression.spread.shapes[order, k]
                 result[some, k] = reducer(some, k, shapes, weights[:, order], rows)
         return result
 
     def _valid(self, values: np.ndarray) -> np.ndarray:
-        return self._supports.project(values, self._regression.targets)
+        return self._supports.project(values, self._regression.outputs)
 
     def _frame(self, values: np.ndarray) -> pd.DataFrame:
         return pd.DataFrame(values, self._index, self._names)

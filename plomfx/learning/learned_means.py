@@ -28,45 +28,46 @@ def held_out_rows(groups: np.ndarray) -> np.ndarray:
 @dataclass(frozen=True)
 class LearnedMeans:
     regression: Regression
-    #: Whether each output's mean comes from the learned set.
-    chosen: np.ndarray
-    #: The learned inputs, standardized, and the learned outputs. Empty if no output is chosen.
-    inputs: np.ndarray
+    #: Local polynomials on the learned rows, for the outputs that take their mean from those.
+    smoothers: Smoothers
+    #: The learned rows' standardized outputs.
     outputs: np.ndarray
 
     @classmethod
     def choose(cls, regression: Regression, learn: Learn | None) -> "LearnedMeans":
-        """Compare the same smoothers on real and on learned rows, against held-out groups."""
-        location, targets = regression.location, regression.targets
-        chosen = np.zeros(targets.shape[1], dtype=bool)
-        if learn is not None and regression.groups.max() + 1 >= MIN_GROUPS:
-            held = held_out_rows(regression.groups)
+        """Keep the learned set where it clearly predicts held-out groups better."""
+        inputs, outputs, groups = (
+            regression.inputs,
+            regression.units(regression.outputs),
+            regression.groups,
+        )
+        if learn is not None and groups.max() + 1 >= MIN_GROUPS:
+            columns = (
+                regression.smoothers.columns or Smoothers.select(inputs, outputs, groups).columns
+            )
 
-            def errors(inputs: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-                smoothers = Smoothers(inputs, location.columns)
-                predictions = smoothers.predict(outputs - targets[0], location.inputs[held])
-                scale = np.maximum(np.ptp(targets, axis=0), np.finfo(float).tiny)
-                return (((targets[held] - targets[0] - predictions) / scale) ** 2).T
+            def learned(rows: np.ndarray) -> tuple[Smoothers, np.ndarray]:
+                x, y = learn(rows)
+                return Smoothers(regression.standardize(x), columns), regression.units(y)
 
-            inputs, outputs = learn(~held)
-            learned = errors(regression.standardize(inputs), outputs)
-            real = errors(location.inputs[~held], targets[~held])
-            chosen[:] = [clearly_lower(*pair, errors=2) for pair in zip(learned, real, strict=True)]
-            if chosen.any():
-                inputs, outputs = learn(np.ones_like(held))
-                return cls(regression, chosen, regression.standardize(inputs), outputs)
-        return cls(regression, chosen, location.inputs[:0], targets[:0])
+            held = held_out_rows(groups)
+            smoothers, values = learned(~held)
+            errors = outputs[held] - smoothers.predict(values, inputs[held])
+            real = regression.residuals[held] / regression.units.scale
+            if better := set(np.flatnonzero(clearly_lower(errors**2, real**2, errors=2)).tolist()):
+                smoothers, values = learned(np.ones_like(held))
+                return cls(regression, smoothers.restricted(better), values)
+        return cls(regression, Smoothers(inputs, {}), outputs)
+
+    @property
+    def chosen(self) -> np.ndarray:
+        """Whether each output's mean comes from the learned set."""
+        served = [k for columns in self.smoothers.columns.values() for k in columns]
+        return np.isin(np.arange(self.outputs.shape[1]), served)
 
     def __call__(self, queries: np.ndarray) -> np.ndarray:
         """Return μ, with shape (queries, outputs)."""
-        means = self.regression.mean(queries)
-        if self.chosen.any():
-            wanted = {
-                smoother: kept
-                for smoother, columns in self.regression.location.columns.items()
-                if (kept := [column for column in columns if self.chosen[column]])
-            }
-            standardized = self.regression.standardize(queries)
-            learned = Smoothers(self.inputs, wanted).predict(self.outputs, standardized)
-            means[:, self.chosen] = learned[:, self.chosen]
-        return means
+        regression = self.regression
+        learned = self.smoothers.predict(self.outputs, regression.standardize(queries))
+        learned = regression.units.mean + regression.units.scale * learned
+        return np.where(self.chosen, learned, regression.mean(queries))

@@ -2,8 +2,7 @@
 
 import inspect
 import itertools
-import numbers
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -50,7 +49,7 @@ class PLoM:
         basis_size: int | None = None,
         burn_in: int | None = None,
         spacing: int | None = None,
-        supports: Mapping[Hashable, Any] | None = None,
+        supports: Mapping[Any, Any] | None = None,
         random_state: int | np.random.Generator | None = None,
     ) -> None:
         self.components = components
@@ -105,14 +104,14 @@ class PLoM:
         return self
 
     def sample(self, count: int) -> np.ndarray | pd.DataFrame:
-        """Return ``count`` new rows, as a DataFrame if the data were one. Each call gives others."""
+        """Return ``count`` rows, as a DataFrame if the data were one. Each call gives new rows."""
         self._require_fit()
-        if not isinstance(count, numbers.Integral) or count < 0:
+        if not isinstance(count, int | np.integer) or count < 0:
             raise ValueError(f"the number of rows must be a whole number, at least 0: {count!r}")
         self._calls += 1
         return self._dataset.wrap(self._draw(count, self._rng(1, self._calls)))
 
-    def given(self, points: pd.DataFrame | Mapping[Hashable, Any]) -> Conditional:
+    def given(self, points: pd.DataFrame | Mapping[Any, Any]) -> Conditional:
         """Condition on values of some columns: a DataFrame or a dict, with a row for each query."""
         self._require_fit()
         if isinstance(points, Mapping):
@@ -187,11 +186,13 @@ class PLoM:
     def _check_settings(self) -> None:
         for name in ("components", "basis_size", "burn_in", "spacing"):
             value = getattr(self, name)
-            if value is not None and not (isinstance(value, numbers.Integral) and value > 0):
+            if value is not None and not (isinstance(value, int | np.integer) and value > 0):
                 raise ValueError(f"{name} must be a positive whole number or None: {value!r}")
         for name in ("bandwidth", "kernel_width"):
             value = getattr(self, name)
-            if value is not None and not (isinstance(value, numbers.Real) and 0 < value < np.inf):
+            if value is not None and not (
+                isinstance(value, int | float | np.number) and 0 < value < np.inf
+            ):
                 raise ValueError(f"{name} must be a positive number or None: {value!r}")
         if not 0 <= self.pca_tolerance < 1:
             raise ValueError(f"pca_tolerance must lie in [0, 1): {self.pca_tolerance!r}")

@@ -13,7 +13,9 @@ from plomfx.learning.local_polynomial import LocalPolynomial, term_count
 Loss = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 #: More outputs than this share one smoother.
-_SEPARATE_OUTPUTS = 32
+SEPARATE_OUTPUTS = 32
+#: With more inputs than this, only a kernel mean with one bandwidth is tried.
+MOST_INPUTS = 24
 _QUERIES = 1200
 _CHUNK_VALUES = 4_000_000
 #: Bandwidths are 4 · 2^(−rung / 2) standard deviations, and rung 0 is infinite.
@@ -44,11 +46,14 @@ class Smoothers:
         """Search degrees and bandwidths, starting from a global fit of the first degree."""
         rows, dimension = inputs.shape
         queries = evenly_spaced(rows, min(_QUERIES, _CHUNK_VALUES // rows))
-        pooled = outputs.shape[1] > _SEPARATE_OUTPUTS
+        pooled = outputs.shape[1] > SEPARATE_OUTPUTS
         judged = outputs[:, evenly_spaced(outputs.shape[1], 200)]
         degrees = tuple(
             d for d in degrees if d < 2 or term_count(dimension, d) <= min(rows / 6, 36)
         )
+
+        if dimension > MOST_INPUTS:
+            degrees = (0,)
 
         @functools.cache
         def losses(smoother: LocalPolynomial) -> np.ndarray:
@@ -61,6 +66,11 @@ class Smoothers:
             best = _search(lambda smoother, i=i: losses(smoother)[i], dimension, degrees)  # type: ignore[misc]
             columns.setdefault(best, []).extend(range(outputs.shape[1]) if pooled else [i])
         return cls(inputs, columns)
+
+    def restricted(self, wanted: set[int]) -> "Smoothers":
+        """Return the smoothers of some output columns."""
+        kept = {key: [k for k in columns if k in wanted] for key, columns in self.columns.items()}
+        return Smoothers(self.inputs, {key: columns for key, columns in kept.items() if columns})
 
     def weight_blocks(
         self, queries: np.ndarray, groups: np.ndarray | None = None
@@ -80,16 +90,16 @@ class Smoothers:
         self, outputs: np.ndarray, queries: np.ndarray, groups: np.ndarray | None = None
     ) -> np.ndarray:
         """Smooth the (rows, columns, ...) ``outputs``; the result is (queries, columns, ...)."""
-        result = np.empty((len(queries), *outputs.shape[1:]))
+        result = np.zeros((len(queries), *outputs.shape[1:]))
         for some, columns, weights in self.weight_blocks(queries, groups):
             result[some, columns] = np.tensordot(weights, outputs[:, columns], 1)
         return result
 
 
-def clearly_lower(losses: np.ndarray, others: np.ndarray, errors: float = 0.5) -> bool:
+def clearly_lower(losses: np.ndarray, others: np.ndarray, errors: float = 0.5) -> np.ndarray:
     """Return whether paired ``losses`` are lower by this many standard errors."""
     gains = others - losses
-    return bool(gains.mean() > errors * gains.std() / np.sqrt(len(gains)) + 1e-14)
+    return gains.mean(axis=0) > errors * gains.std(axis=0) / np.sqrt(len(gains)) + 1e-14
 
 
 def _search(
@@ -112,7 +122,7 @@ def _search(
             if rung >= max(rungs[0] + 4, 8):
                 break
         for moves in ((-_LAST_RUNG, -2, 2, 4), (-2, 2), (-1, 1)):
-            for k in range(dimension):
+            for k in range(dimension if dimension <= MOST_INPUTS else 0):
                 for move in moves:
                     moved = (*rungs[:k], min(max(rungs[k] + move, 0), _LAST_RUNG), *rungs[k + 1 :])
                     if clearly_lower(

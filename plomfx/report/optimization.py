@@ -67,7 +67,7 @@ def _answer(result: Result, comparisons: Mapping[str, Sequence[object]]) -> Sect
     )
     basis = {
         "sequential": f"The values come from {result.verification_runs} fresh runs at this design, "
-        "which played no part in choosing it.",
+        "made after it was chosen.",
         "paper": "The values are kernel means over the learned set, and were not verified. The "
         "intervals show how much they vary with the runs, and leave out the method's bias.",
         "table": "The values are interpolated between the runs, and were not verified.",
@@ -78,7 +78,7 @@ def _answer(result: Result, comparisons: Mapping[str, Sequence[object]]) -> Sect
 def _maps(result: Result, surfaces: Surfaces) -> Section:
     figure, errors = design_maps(result, surfaces)
     pairs = zip(result.problem.statistics, errors, strict=True)
-    caption = "Local polynomial estimates from all runs. Their median standard errors are "
+    caption = "Estimates from all runs. Their median standard errors are "
     caption += ", ".join(f"{error:.2g} for {statistic}" for statistic, error in pairs) + "."
     if len(result.design) > 2:
         caption += " The other variables are held at the answer's values."
@@ -102,8 +102,8 @@ def _learned_set(result: Result, surfaces: Surfaces, rng: np.random.Generator) -
         ]
         note = (
             "Learned rows add no information, so a map uses them only where they predict held-out "
+            f"runs better than the real rows do. Here: {', '.join(better) or 'for no output'}."
         )
-        note += f"runs better than the real rows do. Here that is so for {', '.join(better) or 'no output'}."
     figure = learned_against_real(real, pd.DataFrame(learned, columns=real.columns))
     caption = f"The {len(real)} runs of the search, and {len(learned):,} rows learned from them."
     return Section("Learned against real samples", [Picture.of(figure, caption), note])

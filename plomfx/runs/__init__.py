@@ -3,8 +3,9 @@
 from plomfx.runs.execution import Workers, coordinate
 from plomfx.runs.mpi import is_coordinator
 from plomfx.runs.progress import Progress
-from plomfx.runs.run import Run, SimulationError, Simulator, describe_simulator, realization_rng
+from plomfx.runs.run import Run, SimulationError, Simulator, describe_simulator
 from plomfx.runs.store import RUN_COLUMNS, RunStore
+from plomfx.runs.streams import realization_rng
 
 __all__ = [
     "RUN_COLUMNS",

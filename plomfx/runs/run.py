@@ -10,16 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from plomfx.runs.streams import realization_rng
+
 Simulator = Callable[[dict[str, float], np.random.Generator], Mapping[str, float]]
 
 
 class SimulationError(RuntimeError):
     """A run raised an exception, or did not return the outputs that the study needs."""
-
-
-def realization_rng(seed: int, realization: int) -> np.random.Generator:
-    """Return the generator that a study with this ``seed`` hands to the runs of a realization."""
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(0, realization)))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,14 +27,18 @@ class Run:
     design: dict[str, float]
     seed: int
     realization: int
+    mirrored: bool
 
     def execute(
         self, simulate: Simulator, required: Sequence[str]
     ) -> tuple[dict[str, float], float]:
         """Return the simulator's numeric outputs and the seconds that it took."""
-        start = time.perf_counter()
+        start, rng = (
+            time.perf_counter(),
+            realization_rng(self.seed, self.realization, self.mirrored),
+        )
         try:
-            returned = simulate(dict(self.design), realization_rng(self.seed, self.realization))
+            returned = simulate(dict(self.design), rng)
         except Exception as error:
             raise SimulationError(f"{self} failed: {type(error).__name__}: {error}") from error
         if not hasattr(returned, "items"):

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from plomfx.runs.run import Run
 FILE_NAME = "runs.sqlite"
 FORMAT_VERSION = 1
 #: The columns of a table of runs, besides the design variables and the outputs.
-RUN_COLUMNS = ("run", "batch", "stage", "realization")
+RUN_COLUMNS = ("run", "batch", "stage", "realization", "mirrored")
 
 _SCHEMA = (
     "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
@@ -66,7 +66,7 @@ class RunStore:
         return self.settings["seed"]
 
     def plan(
-        self, stage: str, designs: Sequence[Mapping[str, float]], realizations: Sequence[int]
+        self, stage: str, designs: Sequence[Mapping[str, float]], realizations: Iterable[int]
     ) -> None:
         """Add a batch of runs that are still to be executed."""
         query = "SELECT count(*), coalesce(max(batch) + 1, 0) FROM runs"
@@ -81,7 +81,10 @@ class RunStore:
     def pending(self) -> list[Run]:
         query = "SELECT run, design, realization FROM runs WHERE outputs IS NULL ORDER BY run"
         rows = self._connection.execute(query)
-        return [Run(run, json.loads(design), self.seed, number) for run, design, number in rows]
+        return [
+            Run(run, json.loads(design), self.seed, number, self._is_mirrored(number))
+            for run, design, number in rows
+        ]
 
     def record(self, run: Run, outputs: Mapping[str, float], seconds: float) -> None:
         statement = "UPDATE runs SET outputs = ?, seconds = ? WHERE run = ?"
@@ -96,6 +99,7 @@ class RunStore:
         )
         records = []
         for *labels, design, outputs in self._connection.execute(query):
+            labels.append(self._is_mirrored(labels[-1]))
             record = dict(zip(RUN_COLUMNS, labels, strict=True)) | json.loads(design)
             for name, value in json.loads(outputs).items():
                 record[f"output_{name}" if name in record else name] = value
@@ -105,6 +109,9 @@ class RunStore:
     def simulator_seconds(self) -> float:
         """Return the time that all finished runs took."""
         return self._connection.execute("SELECT total(seconds) FROM runs").fetchone()[0]
+
+    def _is_mirrored(self, realization: int) -> bool:
+        return self.settings.get("antithetic", False) and realization % 2 == 1
 
 
 def _claim(connection: sqlite3.Connection, settings: Mapping[str, Any], path: str | Path) -> None:

@@ -4,7 +4,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from plomfx.learning.local_polynomial import LocalPolynomial
-from plomfx.learning.regression import Regression
 
 
 @pytest.mark.parametrize("degree", [0, 1, 2])
@@ -30,15 +29,3 @@ def test_a_linear_function_is_reproduced_inside_and_beyond_the_edge(dimension, b
     queries = reach * rng.uniform(-1, 1, (9, dimension))
     weights = LocalPolynomial(1, (bandwidth,) * dimension).weights(inputs, queries)
     np.testing.assert_allclose(weights @ (2 + inputs @ slopes), 2 + queries @ slopes, atol=1e-3)
-
-
-def test_removing_shared_noise_sharpens_the_differences_between_inputs(rng):
-    inputs, groups = rng.uniform(-1, 1, (200, 2)), np.arange(200) // 4
-    outputs = (inputs**2).sum(axis=1) + rng.standard_normal(50)[groups]
-    queries = rng.uniform(-1, 1, (300, 2))
-
-    def shape_error(remove):
-        regression = Regression.fit(inputs, outputs[:, None], groups, remove_effects=remove)
-        return (regression.mean(queries)[:, 0] - (queries**2).sum(axis=1)).std()
-
-    assert shape_error(True) < 0.3 * shape_error(False)

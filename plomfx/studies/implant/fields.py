@@ -17,8 +17,9 @@ _COLOURS = {"bone": "#c9ad74", "channel": "#e07b39", "titanium": "#7d8ca3"}
 
 def fields_section(result: plomfx.Result, simulate: Implant, path: Path) -> Section:
     """Solve the study's last realization at the answer, with the load at 45°."""
-    realization = int(result.runs["realization"].iloc[-1])
-    solution = simulate.solve(result.design, realization_rng(result.seed, realization))
+    last = result.runs.iloc[-1]
+    rng = realization_rng(result.seed, last["realization"], last["mirrored"])
+    solution = simulate.solve(result.design, rng)
     body, mix = simulate.body, np.full(2, np.sqrt(0.5))
     regions = np.empty(len(body.stiffness.cell_rows), dtype=np.int32)
     for number, name in enumerate(_COLOURS):
@@ -43,8 +44,8 @@ def fields_section(result: plomfx.Result, simulate: Implant, path: Path) -> Sect
         view(
             mesh,
             "region",
-            f"The mesh: {mesh.n_cells:,} hexahedra and {3 * mesh.n_points:,} unknowns. The load acts "
-            "on top of the titanium, and the bone is clamped along its base.",
+            f"The mesh: {mesh.n_cells:,} hexahedra and {3 * mesh.n_points:,} unknowns. "
+            "The load acts on top of the titanium, and the bone is clamped along its base.",
             categories=_COLOURS,
             show_edges=True,
             edge_opacity=0.25,
@@ -59,8 +60,8 @@ def fields_section(result: plomfx.Result, simulate: Implant, path: Path) -> Sect
         view(
             bone,
             "von_mises",
-            "The von Mises stress in the bone for that realization, with the load at 45°. Each cell "
-            "shows its largest value.",
+            "The von Mises stress in the bone for that realization, with the load at 45°. "
+            "Each cell shows its largest value.",
             title="GPa",
             context=metal,
             cmap="inferno",

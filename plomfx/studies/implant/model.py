@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -47,6 +47,9 @@ class Implant:
     cells: tuple[int, int, int] = (10, 100, 100)
     dispersion: float = 0.28
     random_angle: bool = False
+    #: Bone that is stiff at a peak is soft there in the mirrored realization, so pairs of the two
+    #: average out much of the scatter.
+    antithetic: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         if len(self.cells) != 3 or self.cells[0] < 1 or min(self.cells[1:]) < geometry.MIN_CELLS:
