@@ -68,7 +68,7 @@ def ensure_environment(home: Path) -> Path:
             return prefix
         print(f"Setting up {prefix} (once: a few minutes, about 5 GB).", file=sys.stderr)
         shutil.rmtree(prefix, ignore_errors=True)
-        create = ["create", "--yes", "--quiet", "--root-prefix", home / "mamba"]
+        create: list[str | Path] = ["create", "--yes", "--quiet", "--root-prefix", home / "mamba"]
         call(find_micromamba(home), *create, "--prefix", prefix, "--file", SPECIFICATION)
         install = ["install", "--quiet", "--no-deps", "--no-build-isolation"]
         call(prefix / "bin" / "python", "-m", "pip", *install, "--editable", CHECKOUT)

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from plomfx.fem.grid import Grid
 
 #: The lowest and the highest corner of a box. A patch of boundary is a flat box.
-Box = tuple[ArrayLike, ArrayLike]
+Box = tuple[Any, Any]
 
 MAX_CELLS = 5_000_000
 

@@ -104,7 +104,7 @@ def require_finite(values: np.ndarray, labels: Any, columns: Any) -> None:
 
 def unknown_name(kind: str, name: Hashable, known: Iterable[Hashable]) -> str:
     """Return a message about a misspelt name, with the nearest valid one."""
-    known = [str(each) for each in known]
-    close = get_close_matches(str(name), known, 1)
-    hint = f"did you mean {close[0]!r}?" if close else f"there are {', '.join(known[:12])}"
+    names = [str(each) for each in known]
+    close = get_close_matches(str(name), names, 1)
+    hint = f"did you mean {close[0]!r}?" if close else f"there are {', '.join(names[:12])}"
     return f"there is no {kind} {name!r}; {hint}"
