@@ -17,6 +17,7 @@ dependencies:
   - scipy
   - numba
   - pandas
+  - openpyxl
   - threadpoolctl
   - loky
   - cloudpickle
@@ -30,5 +31,6 @@ dependencies:
   # Development
   - pytest
   - hypothesis
+  - scikit-learn
   - ruff
   - mypy

@@ -8,9 +8,14 @@ __version__ = "0.1.0"
 __all__ = [
     "DesignProblem",
     "Estimate",
+    "Expectation",
+    "Moments",
     "PLoM",
+    "Residual",
     "Result",
+    "Samples",
     "Support",
+    "UnreachableTarget",
     "cvar",
     "exceedance",
     "mean",
@@ -33,7 +38,15 @@ if TYPE_CHECKING:
         rms,
         std,
     )
-    from plomfx.learning import PLoM, Support
+    from plomfx.learning import (
+        Expectation,
+        Moments,
+        PLoM,
+        Residual,
+        Samples,
+        Support,
+        UnreachableTarget,
+    )
 
 
 def __getattr__(name: str) -> Any:

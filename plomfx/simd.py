@@ -176,14 +176,26 @@ maximum = _binary(lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
 
 
 @intrinsic
+def sqrt(_: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(arguments[0].type, [arguments[0].type])
+        name = f"llvm.sqrt.v{LANES}f{vector.dtype.bitwidth}"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+    return vector(vector), generate
+
+
+@intrinsic
 def _shift_into_exponent(_: Any, value: Any) -> Any:
-    """Move the low bits of each single-precision lane into its exponent field."""
+    """Move the low bits of each lane into its exponent field."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        bits = builder.shl(builder.bitcast(arguments[0], _INTEGERS), _INTEGERS([23] * LANES))
+        integers = ir.VectorType(ir.IntType(value.dtype.bitwidth), LANES)
+        shift = integers([23 if value == _SINGLE else 52] * LANES)
+        bits = builder.shl(builder.bitcast(arguments[0], integers), shift)
         return builder.bitcast(bits, arguments[0].type)
 
-    return _SINGLE(_SINGLE), generate
+    return value(value), generate
 
 
 # Adding this rounds to a whole number n, and leaves n + 127 in the low bits.
@@ -207,6 +219,22 @@ def exp2(x: Vector) -> Vector:
     c = _EXP2
     fraction = c[0] + t * (c[1] + t * (c[2] + t * (c[3] + t * (c[4] + t * c[5]))))
     return fraction * _shift_into_exponent(rounded)
+
+
+_DOUBLE_ROUNDER = 1.5 * 2**52 + 1023
+_EXP_SERIES = tuple(1 / math.factorial(n) for n in reversed(range(13)))
+
+
+@inlined
+def exp(x: Vector) -> Vector:
+    """Return e**x to round-off in double precision, for x < 700. Results stop at e**-100."""
+    x = maximum(x, -100.0)
+    rounded = x * (1 / math.log(2)) + _DOUBLE_ROUNDER
+    t = x - (rounded - _DOUBLE_ROUNDER) * math.log(2)
+    series = splat(0.0)
+    for coefficient in _EXP_SERIES:
+        series = series * t + coefficient
+    return series * _shift_into_exponent(rounded)
 
 
 @inlined

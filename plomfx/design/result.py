@@ -13,7 +13,7 @@ import pandas as pd
 import plomfx
 from plomfx.design.problem import DesignProblem
 from plomfx.design.statistics import Estimate
-from plomfx.io import write_csv, write_json
+from plomfx.io import write_json, write_table
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Result:
     def save(self, folder: str | Path, **extra: Any) -> None:
         """Write ``runs.csv``, and ``result.json`` with any ``extra`` entries."""
         Path(folder).mkdir(parents=True, exist_ok=True)
-        write_csv(Path(folder, "runs.csv"), self.runs)
+        write_table(Path(folder, "runs.csv"), [self.runs], len(self.runs))
         write_json(Path(folder, "result.json"), self.to_dict() | extra)
 
     def __str__(self) -> str:

@@ -7,10 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-
 
 @contextmanager
 def replacing(path: str | Path) -> Iterator[Path]:
@@ -27,13 +23,3 @@ def replacing(path: str | Path) -> Iterator[Path]:
 def write_json(path: str | Path, content: Any) -> None:
     with replacing(path) as scratch:
         scratch.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", encoding="utf-8")
-
-
-def as_text(name: object) -> str:
-    """Quote a name that a spreadsheet would take for a formula."""
-    return f"'{name}" if str(name).startswith(_FORMULA_STARTS) else str(name)
-
-
-def write_csv(path: str | Path, table: pd.DataFrame) -> None:
-    with replacing(path) as scratch:
-        table.to_csv(scratch, index=False, header=[as_text(name) for name in table])

@@ -1,7 +1,20 @@
-"""Probabilistic learning on manifolds, and conditional statistics."""
+"""Probabilistic learning on manifolds, and statistics from the learned distribution."""
 
 from plomfx.learning.conditional import Conditional
 from plomfx.learning.plom import PLoM
+from plomfx.learning.posterior import Posterior
 from plomfx.learning.supports import Support
+from plomfx.learning.targets import Expectation, Moments, Residual, Samples
+from plomfx.priors.multipliers import UnreachableTarget
 
-__all__ = ["Conditional", "PLoM", "Support"]
+__all__ = [
+    "Conditional",
+    "Expectation",
+    "Moments",
+    "PLoM",
+    "Posterior",
+    "Residual",
+    "Samples",
+    "Support",
+    "UnreachableTarget",
+]

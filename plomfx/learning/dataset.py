@@ -1,7 +1,7 @@
 """Checking a user's rows once, at the boundary."""
 
 import warnings
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
@@ -66,7 +66,7 @@ class Dataset:
 
     def locate(self, names: Iterable[Hashable]) -> np.ndarray:
         """Return the positions of named columns."""
-        names = list(names)
+        names = [names] if isinstance(names, str) else list(names)
         positions = self.columns.get_indexer(pd.Index(names, tupleize_cols=False))
         for name in (name for name, position in zip(names, positions, strict=True) if position < 0):
             raise ValueError(unknown_name("column", name, self.columns[:1000]))
@@ -76,23 +76,68 @@ class Dataset:
         """Return rows in the form that the user gave."""
         return pd.DataFrame(values, columns=self.columns, copy=False) if self.is_frame else values
 
-    def independent_groups(self, labels: Any = None) -> np.ndarray:
-        """Number the sets of dependent rows: those that share a label, and repeated rows."""
-        rows = len(self.values)
-        codes = [pd.factorize(np.array([hash((row + 0.0).tobytes()) for row in self.values]))[0]]
-        if labels is not None:
-            if np.shape(labels) != (rows,):
-                raise ValueError(f"groups must hold one label for each of the {rows} rows")
-            codes.append(pd.factorize(np.asarray(labels), use_na_sentinel=False)[0])
-        links = sparse.coo_array((np.ones(rows), (codes[0], rows + codes[-1])), (2 * rows,) * 2)
-        groups = pd.factorize(sparse.csgraph.connected_components(links)[1][codes[0]])[0]
-        if groups.max() == 0:
-            raise ValueError("the rows are all equal or in one group, so there is nothing to learn")
-        return groups
+    def frame(self, columns: np.ndarray | slice) -> pd.DataFrame:
+        """Return a copy of the columns at some positions."""
+        return pd.DataFrame(self.values[:, columns], columns=self.columns[columns], copy=True)
+
+    def roles(
+        self, inputs: Iterable[Hashable], outputs: Iterable[Hashable] | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the positions of inputs and of outputs, which default to all other columns."""
+        x = self.locate(inputs)
+        y = np.delete(np.arange(len(self.columns)), x) if outputs is None else self.locate(outputs)
+        if not len(x) or not len(y) or len(np.union1d(x, y)) < len(x) + len(y):
+            raise ValueError("give at least one input and leave at least one output, each once")
+        return x, y
+
+    def split(self, points: Any) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
+        """Return queries with their columns in the data's order, and the inputs and outputs."""
+        if isinstance(points, Mapping):
+            if len({np.size(x) for x in points.values()} - {1}) > 1:
+                raise ValueError("the columns of points must have one length, or be single values")
+            arrays = np.broadcast_arrays(*map(np.atleast_1d, points.values()))
+            points = pd.DataFrame(dict(zip(points, arrays, strict=True)))
+        if not isinstance(points, pd.DataFrame):
+            raise ValueError(f"points must be a DataFrame or a dict, not {type(points).__name__}")
+        inputs, outputs = self.roles(points.columns, None)
+        queries = points.iloc[:, np.argsort(inputs)].astype(float)
+        require_finite(queries.to_numpy(), queries.index, queries.columns)
+        return queries, np.sort(inputs), outputs
+
+
+def number_groups(values: np.ndarray, labels: Any = None) -> np.ndarray:
+    """Number the sets of dependent rows: those that share a label, and repeated rows."""
+    rows = len(values)
+    codes = [pd.factorize(np.array([hash((row + 0.0).tobytes()) for row in values]))[0]]
+    if labels is not None:
+        if np.shape(labels) != (rows,):
+            raise ValueError(f"groups must hold one label for each of the {rows} rows")
+        codes.append(pd.factorize(np.asarray(labels), use_na_sentinel=False)[0])
+    links = sparse.coo_array((np.ones(rows), (codes[0], rows + codes[-1])), (2 * rows,) * 2)
+    groups = pd.factorize(sparse.csgraph.connected_components(links)[1][codes[0]])[0]
+    if groups.max() == 0:
+        # Repeats may chain all labelled groups together; the labels alone then decide.
+        groups = codes[-1]
+    if groups.max() == 0:
+        raise ValueError("the rows are all equal or in one group, so there is nothing to learn")
+    return groups
+
+
+def check_count(count: int, columns: int) -> None:
+    """Refuse a number of rows that is no count, or too large to return at once."""
+    if not isinstance(count, int | np.integer) or count < 0:
+        raise ValueError(f"the number of rows must be a whole number, at least 0: {count!r}")
+    if int(count) * columns > MAX_VALUES:
+        raise ValueError(
+            f"{count:,} rows would take {8e-9 * count * columns:,.0f} GB; the limit is "
+            f"{MAX_VALUES:,} numbers at once, and stream() has none"
+        )
 
 
 def require_finite(values: np.ndarray, labels: Any, columns: Any) -> None:
     """Name the first cell that is empty, NaN or infinite."""
+    if np.isfinite(values.min(initial=0)) and np.isfinite(values.max(initial=0)):
+        return
     for label, row in zip(labels, values, strict=True):
         if not np.isfinite(row).all():
             column = np.isfinite(row).argmin()

@@ -9,11 +9,13 @@ from scipy import linalg, optimize
 from scipy.linalg import lapack
 from scipy.spatial.distance import cdist
 
+from plomfx.simd import LANES, exp, kernel, load, padded, splat, sqrt, store
+
 MAX_ROWS = 10_000
 #: The settings are fitted on about this many rows.
 _TUNING_ROWS = 400
 _FEATURES = 512
-_CHUNK_VALUES = 2_000_000
+_CHUNK_VALUES = 250_000
 #: The prior variances of the constant and of each slope.
 _CONSTANT, _SLOPE = 10.0, 1.0
 
@@ -86,9 +88,7 @@ class GaussianProcess:
         return float((np.exp(self.settings[2]) - np.exp(self.settings[3])) / self.noise_variance)
 
     def mean(self, queries: np.ndarray) -> np.ndarray:
-        return np.concatenate(
-            [self._prior(x, self.rows.inputs) @ self._dual for x in self._chunks(queries)]
-        )
+        return self._expand(queries, self._dual)
 
     def error(self, queries: np.ndarray) -> np.ndarray:
         """Return the posterior standard deviation of the mean function."""
@@ -147,8 +147,19 @@ class GaussianProcess:
         return cdist(a * scale, b * scale)
 
     def _prior(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        r = self._distances(a, b)
-        return (1 + r * (1 + r / 3)) * np.exp(self.settings[0] - r) + _CONSTANT + _SLOPE * a @ b.T
+        scale, columns = (
+            np.sqrt(5) / np.exp(self.settings[5:]),
+            np.zeros((b.shape[1], padded(len(b)))),
+        )
+        columns[:, : len(b)] = b.T
+        result = np.empty((len(a), columns.shape[1]))
+        _covariances(np.ascontiguousarray(a), columns, scale, np.exp(self.settings[0]), result)
+        return result[:, : len(b)]
+
+    def _expand(self, queries: np.ndarray, duals: np.ndarray) -> np.ndarray:
+        return np.concatenate(
+            [self._prior(x, self.rows.inputs) @ duals for x in self._chunks(queries)]
+        )
 
     @cached_property
     def _shared_groups(self) -> list[np.ndarray]:
@@ -216,15 +227,37 @@ class ErrorDraws:
 
     def __call__(self, queries: np.ndarray) -> np.ndarray:
         """Return their values, with shape (queries, draws)."""
-        process = self.process
-        updates = [
-            process._prior(x, process.rows.inputs) @ self.duals for x in process._chunks(queries)
-        ]
-        return _features(queries, self.frequencies, self.phases) @ self.weights - np.vstack(updates)
+        prior = _features(queries, self.frequencies, self.phases) @ self.weights
+        return prior - self.process._expand(queries, self.duals)
+
+    def path(self, draw: int, queries: np.ndarray) -> np.ndarray:
+        """Return one function from the posterior: the mean plus one of the errors."""
+        dual = self.process._dual - self.duals[:, draw]
+        return _features(queries, self.frequencies, self.phases) @ self.weights[
+            :, draw
+        ] + self.process._expand(queries, dual)
 
 
 def _features(points: np.ndarray, frequencies: np.ndarray, phases: np.ndarray) -> np.ndarray:
-    return np.column_stack([np.cos(points @ frequencies + phases), np.ones(len(points)), points])
+    return np.column_stack(
+        [np.cos((points @ frequencies + phases).astype(np.float32)), np.ones(len(points)), points]
+    )
+
+
+@kernel
+def _covariances(
+    points: np.ndarray, columns: np.ndarray, scale: np.ndarray, variance: float, out: np.ndarray
+) -> None:
+    """Set ``out`` to the prior covariance between ``points`` and the points in ``columns``."""
+    for i in range(len(points)):
+        for n in range(0, columns.shape[1], LANES):
+            square, trend = splat(0.0), splat(_CONSTANT)
+            for k in range(len(scale)):
+                x = load(columns, (k, n))
+                offset = (x - points[i, k]) * scale[k]
+                square, trend = square + offset * offset, trend + _SLOPE * points[i, k] * x
+            r = sqrt(square)
+            store(out, (i, n), trend + variance * (1 + r + square * (1 / 3)) * exp(0.0 - r))
 
 
 def _inverse(factor: np.ndarray) -> np.ndarray:

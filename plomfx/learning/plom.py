@@ -1,30 +1,41 @@
 """Probabilistic learning on manifolds, as an estimator in the manner of scikit-learn."""
 
+import dataclasses
 import inspect
-import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
-from plomfx.learning import tuning
+from plomfx.learning import storage, validation
+from plomfx.learning.chaos import Chaos, fit_chaos
 from plomfx.learning.conditional import Conditional
-from plomfx.learning.dataset import Dataset, require_finite, unknown_name
-from plomfx.learning.learned_means import LearnedMeans, learned_count
-from plomfx.learning.reduction import Reduction
+from plomfx.learning.dataset import Dataset, check_count, number_groups, unknown_name
+from plomfx.learning.density import evenly_spaced
+from plomfx.learning.diagnostics import Diagnostics
+from plomfx.learning.learned_means import LearnedMeans, held_out_rows, learned_count
+from plomfx.learning.part import BLOCK_VALUES, Part, join
+from plomfx.learning.partition import independent_columns
+from plomfx.learning.posterior import Posterior
 from plomfx.learning.regression import Regression
+from plomfx.learning.sobol import sobol_indices
 from plomfx.learning.supports import Support, Supports
+from plomfx.learning.targets import Target
 
-_CHAINS = 8
+_LEARNED_ROWS = 10_000
+_CHECKED_COLUMNS = 200
+#: Work that runs on one BLAS thread gives the same bits on any number of cores.
+_serial_blas = ThreadpoolController().wrap(limits=1, user_api="blas")
 
 
 class PLoM:
     """Learns a distribution from a few rows, and draws new rows near the same manifold.
 
     A setting left as None is chosen from the data. After ``fit``, the value in use is the
-    attribute of the same name with a trailing underscore.
+    attribute of the same name with a trailing underscore, or a list of them for several parts.
 
     Args:
         components: ν, the number of principal components.
@@ -34,6 +45,7 @@ class PLoM:
         basis_size: m, from ν + 1 to the number of rows.
         burn_in: The steps of a chain before its first learned matrix.
         spacing: The steps between its learned matrices.
+        partition: True to learn independent groups of columns apart, or those groups as lists.
         supports: Valid values by column name, where the data should not decide: "real",
             "positive", "integer", "levels", (low, high) or a :class:`Support`.
         random_state: A seed or a ``numpy.random.Generator``.
@@ -49,6 +61,7 @@ class PLoM:
         basis_size: int | None = None,
         burn_in: int | None = None,
         spacing: int | None = None,
+        partition: bool | Sequence[Sequence[Hashable]] = False,
         supports: Mapping[Any, Any] | None = None,
         random_state: int | np.random.Generator | None = None,
     ) -> None:
@@ -59,6 +72,7 @@ class PLoM:
         self.basis_size = basis_size
         self.burn_in = burn_in
         self.spacing = spacing
+        self.partition = partition
         self.supports = supports
         self.random_state = random_state
 
@@ -72,6 +86,7 @@ class PLoM:
             setattr(self, name, value)
         return self
 
+    @_serial_blas
     def fit(self, data: Any, y: None = None, *, groups: Any = None) -> Self:
         """Learn from an array or a DataFrame whose rows are samples.
 
@@ -80,106 +95,279 @@ class PLoM:
         """
         self._check_settings()
         dataset = Dataset.read(data)
-        self._dataset, self._groups = dataset, dataset.independent_groups(groups)
-        self._seed = int(np.random.default_rng(self.random_state).integers(2**63))
-        self._calls = 0
-        self._means: dict[tuple[int, ...], LearnedMeans] = {}
-        self._supports = Supports.detect(dataset.values, self._declared_supports())
-        with threadpool_limits(1, "blas"):
-            self._reduction = Reduction.fit(dataset.values, self.pca_tolerance, self.components)
-            self._sampler, diffusion, self._pilot = tuning.tune(
-                self._reduction.scores,
-                self._groups,
-                self._rng(0),
-                bandwidth=self.bandwidth,
-                kernel_width=self.kernel_width,
-                basis_size=self.basis_size,
-                burn_in=self.burn_in,
-                spacing=self.spacing,
+        numbers = number_groups(dataset.values, groups)
+        supports = Supports.detect(dataset.values, self._declared_supports(dataset))
+        seed = _draw_seed(self.random_state)
+        parts = []
+        for i, columns in enumerate(sets := self._column_sets(dataset)):
+            values, own = dataset.values, numbers
+            if len(sets) > 1:
+                values = values[:, columns]
+                own = number_groups(values, numbers if len(columns) > 1 else None)
+            parts.append(
+                Part.fit(
+                    columns,
+                    values,
+                    own,
+                    supports.take(columns),
+                    self.get_params(),
+                    _rng(seed, 0, i),
+                )
             )
-        self.components_ = self._reduction.scores.shape[1]
-        self.bandwidth_, self.basis_size_ = self._sampler.bandwidth, self._sampler.basis.shape[1]
-        self.kernel_width_, self.spectrum_ = diffusion.kernel_width, diffusion.eigenvalues
-        self.burn_in_, self.spacing_ = self._pilot.burn_in, self._pilot.spacing
-        return self
+        return self._adopt(storage.Fitted(dataset, numbers, supports, parts, seed))
 
     def sample(self, count: int) -> np.ndarray | pd.DataFrame:
         """Return ``count`` rows, as a DataFrame if the data were one. Each call gives new rows."""
-        self._require_fit()
-        if not isinstance(count, int | np.integer) or count < 0:
-            raise ValueError(f"the number of rows must be a whole number, at least 0: {count!r}")
-        self._calls += 1
-        return self._dataset.wrap(self._draw(count, self._rng(1, self._calls)))
+        check_count(count, len(self._fit.dataset.columns))
+        return self._fit.dataset.wrap(self._draw(count, self._next_rng()))
 
+    def stream(self, count: int) -> Iterator[np.ndarray | pd.DataFrame]:
+        """Yield the rows that ``sample`` would return, in blocks, so memory stays bounded."""
+        check_count(count, 0)
+        return map(self._fit.dataset.wrap, self._blocks(count, self._next_rng()))
+
+    @_serial_blas
     def given(self, points: pd.DataFrame | Mapping[Any, Any]) -> Conditional:
         """Condition on values of some columns: a DataFrame or a dict, with a row for each query."""
-        self._require_fit()
-        if isinstance(points, Mapping):
-            arrays = np.broadcast_arrays(*map(np.atleast_1d, points.values()))
-            points = pd.DataFrame(dict(zip(points, arrays, strict=True)))
-        if not isinstance(points, pd.DataFrame) or not points.columns.is_unique:
-            raise ValueError("points must be a DataFrame or a dict, with distinct column names")
-        positions = self._dataset.locate(points.columns)
-        inputs, points = np.sort(positions), points.iloc[:, np.argsort(positions)].astype(float)
-        outputs = np.delete(np.arange(len(self._dataset.columns)), inputs)
-        if not len(inputs) or not len(outputs):
-            raise ValueError(
-                "give values for at least one column, and leave at least one to predict"
-            )
-        require_finite(points.to_numpy(), points.index, points.columns)
+        fit = self._fit
+        queries, inputs, outputs = fit.dataset.split(points)
         if tuple(inputs) not in self._means:
-            self._means[tuple(inputs)] = self._fit_means(inputs, outputs)
-        self._calls += 1
-        names, supports = self._dataset.columns[outputs], self._supports.take(outputs)
-        rng = self._rng(1, self._calls)
-        return Conditional(self._means[tuple(inputs)], points, names, supports, rng)
+            values = fit.dataset.values
 
-    def _fit_means(self, inputs: np.ndarray, outputs: np.ndarray) -> LearnedMeans:
-        values = self._dataset.values
+            def learn(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+                model = self if rows.all() else self._without_held_out()
+                learned = model._draw(learned_count(rows.sum()), _rng(fit.seed, 2))
+                return learned[:, inputs], learned[:, outputs]
 
-        def learn(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            model = self
-            if not rows.all():
-                model = PLoM(random_state=self._seed).fit(values[rows], groups=self._groups[rows])
-            learned = model._draw(learned_count(rows.sum()), self._rng(2))
-            return learned[:, inputs], learned[:, outputs]
+            regression = Regression.fit(values[:, inputs], values[:, outputs], fit.groups)
+            affordable = learned_count(len(values)) * values.shape[1] <= BLOCK_VALUES
+            self._means[tuple(inputs)] = LearnedMeans.choose(
+                regression, learn if affordable else None
+            )
+        names, supports = fit.dataset.columns[outputs], fit.supports.take(outputs)
+        return Conditional(self._means[tuple(inputs)], queries, names, supports, self._next_rng())
 
-        with threadpool_limits(1, "blas"):
-            regression = Regression.fit(values[:, inputs], values[:, outputs], self._groups)
-            return LearnedMeans.choose(regression, learn)
+    def constrain(self, *targets: Target) -> Posterior:
+        """Return the nearest distribution that meets the targets.
 
-    def _draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        rows, filled = np.empty((count, len(self._dataset.columns))), 0
-        with threadpool_limits(1, "blas"):
-            for scores in self._learned_scores(count, rng):
-                block = self._reduction.restore(scores)
-                self._supports.repair(block, scores, self._reduction)
-                rows[filled : filled + len(block)] = block
-                filled += len(block)
+        They are :class:`Moments`, :class:`Expectation`, :class:`Samples` or :class:`Residual`.
+
+        Raises:
+            UnreachableTarget: Naming the target, and how near it came.
+        """
+        fit = self._fit
+        return Posterior(
+            fit.dataset, fit.parts, fit.supports, fit.groups, targets, self._next_rng()
+        )
+
+    @_serial_blas
+    def sensitivity(
+        self,
+        inputs: Sequence[Hashable],
+        outputs: Sequence[Hashable] | None = None,
+        *,
+        advance: Callable[[], None] = lambda: None,
+    ) -> pd.DataFrame:
+        """Return first-order and total Sobol indices with 95 % intervals, by output and input.
+
+        The outputs default to all other columns. ``advance`` is called after each.
+        """
+        fit, rng = self._fit, _rng(self._fit.seed, 3)
+        x, y = fit.dataset.roles(inputs, outputs)
+        learned = self._draw(_LEARNED_ROWS, rng, x)
+        return sobol_indices(
+            fit.dataset.frame(x), fit.dataset.frame(y), learned, fit.groups, rng, advance
+        )
+
+    @_serial_blas
+    def chaos(
+        self,
+        inputs: Sequence[Hashable],
+        outputs: Sequence[Hashable] | None = None,
+        degree: int | None = None,
+    ) -> Chaos:
+        """Fit a polynomial chaos expansion to the learned set. Held-out rows choose the degree."""
+        fit, rng = self._fit, _rng(self._fit.seed, 4)
+        columns = np.concatenate(fit.dataset.roles(inputs, outputs))
+        count = max(_LEARNED_ROWS, 2 * len(fit.groups))
+        learned, trial = (
+            pd.DataFrame(model._draw(count, rng, columns), columns=fit.dataset.columns[columns])
+            for model in (self, self._without_held_out())
+        )
+        held_out = fit.dataset.frame(columns)[held_out_rows(fit.groups)]
+        return fit_chaos(learned, trial, held_out, len(inputs), len(fit.groups), degree)
+
+    def diagnostics(self) -> Diagnostics:
+        """Return the settings in use, d², the chains' convergence and the moment errors."""
+        real, learned = self.preview()
+        return Diagnostics.of(self._fit.parts, real.to_numpy(), learned.to_numpy())
+
+    def validate(
+        self, inputs: Sequence[Hashable] | None = None, outputs: Sequence[Hashable] | None = None
+    ) -> validation.Validation:
+        """Refit without a fifth of the rows, and check against them.
+
+        It checks the learned rows or, given ``inputs``, the predictions of the ``outputs``.
+        """
+        fit, model = self._fit, self._without_held_out()
+        held = held_out_rows(fit.groups)
+        if inputs is None:
+            columns, learned = model._checked_rows()
+            values, largest = fit.dataset.values[:, columns], int(np.max(self.components_))
+            return validation.Validation(
+                validation.check_rows(
+                    values[~held], values[held], learned, fit.groups.max() + 1, largest
+                )
+            )
+        x, y = fit.dataset.roles(inputs, outputs)
+        y = y[evenly_spaced(len(y), _CHECKED_COLUMNS)]
+        given = model.given(fit.dataset.frame(x)[held])
+        kinds = {"mean": given.mean(), "q05": given.quantile(0.05), "q95": given.quantile(0.95)}
+        predictions = pd.concat({"real": fit.dataset.frame(y)[held], **kinds}, axis=1)
+        names = list(fit.dataset.columns[y])
+        checks = validation.check_predictions(predictions, names, len(np.unique(fit.groups[held])))
+        return validation.Validation(checks, predictions)
+
+    def describe_supports(self, columns: Sequence[Hashable] | None = None) -> pd.Series:
+        """Return, in words, the values that each column may take."""
+        positions = self._fit.dataset.locate(self.columns_ if columns is None else columns)
+        return pd.Series(
+            [self._fit.supports.describe(i) for i in positions], self.columns_[positions]
+        )
+
+    def preview(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Return the real rows and a fixed set of learned ones, in up to 200 columns."""
+        columns, learned = self._checked_rows()
+        return self._fit.dataset.frame(columns), pd.DataFrame(
+            learned, columns=self.columns_[columns]
+        )
+
+    def reseed(self, random_state: int | np.random.Generator | None) -> Self:
+        """Keep the fit, and start the stream of samples anew from a seed."""
+        self._fit.seed, self._fit.calls = _draw_seed(random_state), 0
+        return self._adopt(self._fit)
+
+    def rename(self, mapper: Callable[[Any], Hashable]) -> Self:
+        """Rename the columns. Samples are DataFrames from then on."""
+        fit = self._fit
+        fit.dataset = dataclasses.replace(
+            fit.dataset, columns=fit.dataset.columns.map(mapper), is_frame=True
+        )
+        self.supports = self.supports and {mapper(name): x for name, x in self.supports.items()}
+        if not isinstance(self.partition, bool):
+            self.partition = [[mapper(name) for name in names] for names in self.partition]
+        return self._adopt(fit)
+
+    def save(self, path: str | Path) -> None:
+        """Write the model with its data. A loaded copy goes on exactly as this one would."""
+        storage.save(path, self.get_params(), self._fit)
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        settings, fitted = storage.load(path)
+        return cls().set_params(**settings)._adopt(fitted)
+
+    def __repr__(self) -> str:
+        defaults = PLoM().get_params()
+        changed = (f"{n}={x!r}" for n, x in self.get_params().items() if x is not defaults[n])
+        return f"PLoM({', '.join(changed)})"
+
+    @property
+    def _fit(self) -> storage.Fitted:
+        if not hasattr(self, "_fitted"):
+            raise ValueError("this PLoM has no data yet; call fit first")
+        return self._fitted
+
+    def _adopt(self, fitted: storage.Fitted) -> Self:
+        def each(value: Callable[[Part], Any]) -> Any:
+            return (
+                [value(part) for part in fitted.parts]
+                if len(fitted.parts) > 1
+                else value(fitted.parts[0])
+            )
+
+        self._fitted: storage.Fitted = fitted
+        self._means: dict[tuple[int, ...], LearnedMeans] = {}
+        self._trial: PLoM | None = None
+        self.components_ = each(lambda part: part.reduction.scores.shape[1])
+        self.bandwidth_ = each(lambda part: part.sampler.bandwidth)
+        self.kernel_width_ = each(lambda part: part.kernel_width)
+        self.basis_size_ = each(lambda part: part.sampler.basis.shape[1])
+        self.burn_in_ = each(lambda part: part.pilot.burn_in)
+        self.spacing_ = each(lambda part: part.pilot.spacing)
+        self.spectrum_ = each(lambda part: part.spectrum)
+        self.partition_ = [fitted.dataset.columns[part.columns] for part in fitted.parts]
+        self.columns_ = fitted.dataset.columns
+        self.whole_columns_ = self.columns_[fitted.supports.step > 0]
+        self.skipped_ = list(fitted.dataset.skipped)
+        return self
+
+    def _without_held_out(self) -> "PLoM":
+        """The same model on four fifths of the groups, with sizes chosen anew for fewer rows."""
+        fit, kept = self._fit, ~held_out_rows(self._fit.groups)
+        if self._trial is None:
+            if len(np.unique(fit.groups[kept])) < 5:
+                raise ValueError("holding rows out needs at least 7 independent rows")
+            settings = self.get_params() | {
+                "random_state": fit.seed,
+                "components": None,
+                "basis_size": None,
+            }
+            rows = fit.dataset.wrap(fit.dataset.values[kept])
+            self._trial = PLoM(**settings).fit(rows, groups=fit.groups[kept])
+        return self._trial
+
+    def _checked_rows(self) -> tuple[np.ndarray, np.ndarray]:
+        """Some columns, and whole learned matrices of them."""
+        rows, width = self._fit.dataset.values.shape
+        columns = evenly_spaced(width, _CHECKED_COLUMNS)
+        count = rows * max(2, min(_LEARNED_ROWS, 5 * BLOCK_VALUES // width) // rows)
+        return columns, self._draw(count, _rng(self._fit.seed, 5), columns)
+
+    def _draw(
+        self, count: int, rng: np.random.Generator, columns: np.ndarray | slice = slice(None)
+    ) -> np.ndarray:
+        rows, filled = np.empty((count, len(self._fit.dataset.columns[columns]))), 0
+        for block in self._blocks(count, rng):
+            rows[filled : filled + len(block)] = block[:, columns]
+            filled += len(block)
         return rows
 
-    def _learned_scores(self, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
-        size, dimension = self._reduction.scores.shape
-        while count > 0:
-            chains = min(_CHAINS, 2 * -(-count // (2 * tuning.DRAWS * size)))
-            draws = self._sampler.matrices(chains, self.burn_in_, self.spacing_, rng)
-            for matrices in itertools.islice(
-                draws, min(tuning.DRAWS, -(-count // (chains * size)))
-            ):
-                order = rng.permuted(np.arange(chains * size).reshape(chains, size), axis=1)
-                scores = matrices.reshape(-1, dimension)[order.ravel()[:count]]
-                count -= len(scores)
-                yield scores
+    def _blocks(self, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        parts = self._fit.parts
+        size = int(np.clip(BLOCK_VALUES // len(self._fit.dataset.columns), 1, 20_000))
+        streams = [
+            part.scores(count, size, own)
+            for part, own in zip(parts, rng.spawn(len(parts)), strict=True)
+        ]
 
-    def _rng(self, *key: int) -> np.random.Generator:
-        return np.random.default_rng(np.random.SeedSequence(self._seed, spawn_key=key))
+        @_serial_blas
+        def block() -> np.ndarray:
+            return join(
+                parts, [part.rows(next(each)) for part, each in zip(parts, streams, strict=True)]
+            )
 
-    def _declared_supports(self) -> dict[int, Support]:
+        return (block() for _ in range(0, count, size))
+
+    def _next_rng(self) -> np.random.Generator:
+        self._fit.calls += 1
+        return _rng(self._fit.seed, 1, self._fit.calls)
+
+    def _column_sets(self, dataset: Dataset) -> list[np.ndarray]:
+        everything = np.arange(len(dataset.columns))
+        if isinstance(self.partition, bool | np.bool_):
+            return independent_columns(dataset.values) if self.partition else [everything]
+        sets = [np.sort(dataset.locate(names)) for names in self.partition]
+        if not sets or not np.array_equal(np.sort(np.concatenate(sets)), everything):
+            raise ValueError("partition must name every column exactly once")
+        return sets
+
+    def _declared_supports(self, dataset: Dataset) -> dict[int, Support]:
         declared = {}
         for name, value in (self.supports or {}).items():
-            (column,) = self._dataset.locate([name])
+            (column,) = dataset.locate([name])
             declared[column] = Support.parse(value)
-            if not declared[column].admits(self._dataset.values[:, column]):
+            if not declared[column].admits(dataset.values[:, column]):
                 raise ValueError(f"column {name!r} has values outside its support {value!r}")
         return declared
 
@@ -197,6 +385,10 @@ class PLoM:
         if not 0 <= self.pca_tolerance < 1:
             raise ValueError(f"pca_tolerance must lie in [0, 1): {self.pca_tolerance!r}")
 
-    def _require_fit(self) -> None:
-        if not hasattr(self, "spacing_"):
-            raise ValueError("this PLoM has no data yet; call fit first")
+
+def _draw_seed(random_state: int | np.random.Generator | None) -> int:
+    return int(np.random.default_rng(random_state).integers(2**63))
+
+
+def _rng(seed: int, *key: int) -> np.random.Generator:
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))

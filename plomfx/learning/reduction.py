@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+#: The cost of a sampler step, rows² × components, may be at most this.
+MAX_WORK = 5e10
 _CHUNK_VALUES = 2_000_000
 
 
@@ -66,10 +69,20 @@ class Reduction:
             components = min(rank, int((np.cumsum(shares[::-1]) > tolerance).sum()))
         elif components > rank:
             raise ValueError(f"components is {components}, but the data have only {rank}")
+        if rows**2 * components > MAX_WORK:
+            raise ValueError(
+                f"{rows:,} rows with {components:,} components pass the limit of {MAX_WORK:.0e} "
+                "on rows² × components; set components, or raise pca_tolerance"
+            )
         vectors = vectors[:, :components]
         # LAPACK's signs are arbitrary; fixing them makes a result independent of the units.
         signs = np.where(np.arange(1, rows + 1) ** 0.5 @ vectors < 0, -1, 1)
-        return cls(data, mean, np.sqrt(rows - 1) * signs * vectors, shares)
+        return cls(data, mean, np.ascontiguousarray(np.sqrt(rows - 1) * signs * vectors), shares)
+
+    @cached_property
+    def has_linear_relations(self) -> bool:
+        """Whether there are fewer components than columns that vary."""
+        return bool(self.scores.shape[1] < np.count_nonzero(np.ptp(self.data, axis=0)))
 
     def loadings(self, columns: slice | np.ndarray = slice(None)) -> np.ndarray:
         """Return (φ μ^½)ᵀ in the data's units, with shape (ν, columns)."""

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from plomfx.learning import gaussian_process
 from plomfx.learning.gaussian_process import GaussianProcess, Observations
 from plomfx.learning.local_polynomial import LocalPolynomial
 from plomfx.learning.selection import MOST_INPUTS, SEPARATE_OUTPUTS, Smoothers, clearly_lower
@@ -14,6 +13,8 @@ from plomfx.learning.spread import Spread
 
 #: Queries further out than this many standard deviations are answered as if they were there.
 _REACH = 1e4
+#: Beyond this many rows, a Gaussian process costs too much to try for every output.
+_PROCESS_ROWS = 5000
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,9 @@ class Regression:
     spread: Spread
 
     @classmethod
-    def fit(cls, inputs: np.ndarray, outputs: np.ndarray, groups: np.ndarray) -> "Regression":
+    def fit(
+        cls, inputs: np.ndarray, outputs: np.ndarray, groups: np.ndarray, local_only: bool = False
+    ) -> "Regression":
         """Fit (rows, k) ``outputs`` for prediction, letting held-out groups choose each μ.
 
         ``groups`` numbers the independent sets of rows from 0. The scatter includes the error of
@@ -59,7 +62,7 @@ class Regression:
         x, y, ones = standardize(inputs), units(outputs), np.ones(len(inputs))
         smoothers = Smoothers.select(x, y, groups)
         errors, processes = y - smoothers.predict(y, x, groups), {}
-        if y.shape[1] <= SEPARATE_OUTPUTS and len(x) <= gaussian_process.MAX_ROWS:
+        if y.shape[1] <= SEPARATE_OUTPUTS and len(x) <= _PROCESS_ROWS and not local_only:
             plane = smoothers.columns.get(LocalPolynomial(1, (np.inf,) * x.shape[1]), [])
             # Where a plane beat every local fit in a few inputs, there is no curvature to find.
             settled = plane if x.shape[1] <= MOST_INPUTS // 4 else []

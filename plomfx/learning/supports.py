@@ -90,13 +90,14 @@ class Supports:
         atom = self.atom[column]
         return " ".join(words) + ("" if np.isnan(atom) else f", often {atom:.6g}")
 
-    def repair(self, rows: np.ndarray, scores: np.ndarray, reduction: Reduction) -> None:
-        """Bring learned ``rows``, with coordinates ``scores``, onto the supports, in place."""
+    @property
+    def restrict_anything(self) -> bool:
+        bounded = np.isfinite(self.low) | np.isfinite(self.high) | np.isfinite(self.atom)
+        return bool((bounded | self.levels | (self.step > 0)).any())
+
+    def repair(self, rows: np.ndarray, anchors: np.ndarray, reduction: Reduction) -> None:
+        """Bring learned ``rows`` onto the supports, in place; ``anchors`` are nearby real rows."""
         data = reduction.data
-        restricted = np.isfinite(self.low) | np.isfinite(self.high) | np.isfinite(self.atom)
-        if not (restricted | self.levels | (self.step > 0)).any():
-            return
-        anchors = nearest_rows(scores, reduction.scores)
         chunks = list(column_chunks(*rows.shape))
 
         def shortening(chunk: slice) -> np.ndarray:
@@ -108,9 +109,7 @@ class Supports:
             return np.divide(room, move, out=np.ones_like(move), where=beyond) ** 2
 
         # With linear relations among the columns, a row's move is shortened as a whole.
-        related = reduction.scores.shape[1] < sum(
-            np.ptp(data[:, c], axis=0).astype(bool).sum() for c in chunks
-        )
+        related = reduction.has_linear_relations
         if related:
             common = np.min([shortening(chunk).min(axis=1) for chunk in chunks], axis=0)[:, None]
         for chunk in chunks:

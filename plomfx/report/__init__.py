@@ -1,6 +1,14 @@
 """Self-contained HTML reports. ``plomfx.report.views`` adds PyVista pictures."""
 
+from plomfx.report.learning import write_learning_report
 from plomfx.report.optimization import optimization_sections, write_report
 from plomfx.report.page import Picture, Section, write_page
 
-__all__ = ["Picture", "Section", "optimization_sections", "write_page", "write_report"]
+__all__ = [
+    "Picture",
+    "Section",
+    "optimization_sections",
+    "write_learning_report",
+    "write_page",
+    "write_report",
+]

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -14,6 +15,14 @@ def label(name: object) -> str:
     """Return a user's name in a form that Matplotlib does not read as mathematics."""
     text = str(name)
     return (text if len(text) <= 32 else text[:31] + "…").replace("$", r"\$")
+
+
+def panels(count: int, height: float = 2.8) -> tuple[Figure, list[Axes]]:
+    """Return a figure with ``count`` panels, three to a row."""
+    columns = min(count, 3)
+    rows = -(-count // columns)
+    figure = Figure(figsize=(max(3.4 * columns, 5.5), height * rows), layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
 
 
 def learned_against_real(real: pd.DataFrame, learned: pd.DataFrame) -> Figure:

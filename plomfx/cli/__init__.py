@@ -1,0 +1,56 @@
+"""The ``plomfx`` command. Each subcommand imports what it needs, so that help is quick."""
+
+import sqlite3
+import sys
+import warnings
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+import plomfx
+from plomfx.cli import learning, studies
+from plomfx.cli.common import say
+
+_FINITE_ELEMENT_MODULES = ("dolfinx", "gmsh", "ufl", "basix", "petsc4py", "mpi4py", "pyvista")
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+for command in (learning.learn, learning.predict, learning.sensitivity, studies.implant):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def overview(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+) -> None:
+    """Design and inference under uncertainty when each simulation is expensive."""
+    if version or context.invoked_subcommand is None:
+        typer.echo(f"plomfx {plomfx.__version__}" if version else context.get_help())
+        raise typer.Exit
+
+
+def main() -> None:
+    """Run a command. What a user can put right ends in one line, not in a traceback."""
+    warnings.showwarning = _warn
+    try:
+        status = app(standalone_mode=False)
+    except typer.TyperException as error:
+        _fail(error.format_message(), 2)
+    except ModuleNotFoundError as error:
+        if error.name not in _FINITE_ELEMENT_MODULES:
+            raise
+        _fail(f"this needs {error.name}; run it from a checkout as: python3 run.py plomfx ...", 1)
+    except (ValueError, OSError, RuntimeError, sqlite3.Error) as error:
+        _fail(str(error), 1)
+    if status == 130:
+        _fail("interrupted; a study resumes with the same command", 130)
+    sys.exit(status)
+
+
+def _warn(message: Warning | str, *_: Any, **__: Any) -> None:
+    say(f"Warning: {message}", error=True)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    say(f"plomfx: {' '.join(message.split())}", error=True)
+    sys.exit(status)

@@ -1,0 +1,30 @@
+"""Options and output that the commands share."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
+
+
+def say(text: str, *, error: bool = False) -> None:
+    """Print once, however many MPI ranks there are."""
+    from plomfx.runs.mpi import is_coordinator
+
+    if is_coordinator():
+        typer.echo(text, err=error)
+
+
+def prepare_outputs(inputs: Iterable[Path], outputs: Iterable[Path | None]) -> None:
+    """Refuse outputs that would replace an input or each other, and make their folders."""
+    taken = list(inputs)
+    for path in filter(None, outputs):
+        for other in taken:
+            if path.resolve() == other.resolve() or (
+                path.exists() and other.exists() and path.samefile(other)
+            ):
+                raise ValueError(f"writing {path} would overwrite {other}; choose another name")
+        taken.append(path)
+        path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,0 +1,145 @@
+"""The commands that learn from a user's table."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from plomfx.cli.common import Seed, prepare_outputs, say
+
+Data = Annotated[
+    Path,
+    typer.Argument(
+        exists=True, dir_okay=False, help="A table (text, xlsx, npy, mat) or a saved model (.npz)."
+    ),
+]
+Output = Annotated[
+    Path,
+    typer.Option(
+        "--output", "-o", dir_okay=False, help="Ends in .csv, .tsv, .txt, .xlsx, .npy or .mat."
+    ),
+]
+Report = Annotated[
+    bool,
+    typer.Option(
+        "--report", help="Check on held-out rows, and write an HTML page beside the output."
+    ),
+]
+Groups = Annotated[
+    str | None, typer.Option(help="A column whose equal values mark dependent rows.")
+]
+Ignore = Annotated[
+    list[str] | None, typer.Option(help="Columns not to learn, separated by commas.")
+]
+Supports = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--support", help="NAME=real, positive, integer, levels or LOW:HIGH. May be repeated."
+    ),
+]
+DropMissing = Annotated[
+    bool, typer.Option("--drop-missing", help="Leave out rows with empty cells.")
+]
+Sheet = Annotated[str | None, typer.Option(help="The sheet, or the .mat variable, to read.")]
+Decimal = Annotated[str | None, typer.Option(help="'.' or ',', where the file does not show it.")]
+
+
+def learn(
+    data: Data,
+    output: Output,
+    rows: Annotated[
+        int, typer.Option("--rows", "-n", min=1, help="How many rows to draw.")
+    ] = 10_000,
+    seed: Seed = 0,
+    report: Report = False,
+    save: Annotated[
+        Path | None, typer.Option(dir_okay=False, help="Also save the model (.npz).")
+    ] = None,
+    partition: Annotated[
+        bool, typer.Option("--partition", help="Learn independent columns apart.")
+    ] = False,
+    groups: Groups = None,
+    ignore: Ignore = None,
+    support: Supports = None,
+    drop_missing: DropMissing = False,
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+) -> None:
+    """Draw new rows from the distribution of a table's rows."""
+    from plomfx.cli import tasks
+    from plomfx.cli.source import MODEL_SUFFIX, Source
+
+    if save and save.suffix.lower() != MODEL_SUFFIX:
+        raise ValueError(f"the name {save.name!r} must end in {MODEL_SUFFIX}")
+    page = _prepare([data], output, report, save)
+    source = Source(data, groups, ignore or [], support or [], drop_missing, sheet, decimal)
+    tasks.learn(source, seed, partition, rows, output, page, save)
+    _done(output, page, save)
+
+
+def predict(
+    data: Data,
+    at: Annotated[
+        Path, typer.Option(exists=True, dir_okay=False, help="A table of values of some columns.")
+    ],
+    output: Output,
+    seed: Seed = 0,
+    report: Report = False,
+    groups: Groups = None,
+    ignore: Ignore = None,
+    support: Supports = None,
+    drop_missing: DropMissing = False,
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+) -> None:
+    """Predict the other columns, with their uncertainty, at given values of some."""
+    from plomfx.cli import tasks
+    from plomfx.cli.source import Source
+
+    page = _prepare([data, at], output, report)
+    source = Source(data, groups, ignore or [], support or [], drop_missing, sheet, decimal)
+    tasks.predict(source, seed, at, output, page)
+    _done(output, page)
+
+
+def sensitivity(
+    data: Data,
+    inputs: Annotated[list[str], typer.Option(help="The input columns, separated by commas.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", dir_okay=False, help="A text table or .xlsx.")
+    ] = Path("sensitivity.csv"),
+    outputs: Annotated[
+        list[str] | None, typer.Option(help="By default, all other columns.")
+    ] = None,
+    seed: Seed = 0,
+    report: Report = False,
+    groups: Groups = None,
+    ignore: Ignore = None,
+    drop_missing: DropMissing = False,
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+) -> None:
+    """Find each input's share of each output's variance (Sobol indices)."""
+    from plomfx.cli import tasks
+    from plomfx.cli.source import Source
+
+    if output.suffix.lower() in (".npy", ".mat"):
+        raise ValueError("the indices have names, so they need a text table or .xlsx")
+    page = _prepare([data], output, report)
+    source = Source(data, groups, ignore or [], [], drop_missing, sheet, decimal)
+    tasks.sensitivity(source, seed, inputs, outputs or [], output, page)
+    _done(output, page)
+
+
+def _prepare(inputs: list[Path], output: Path, report: bool, *others: Path | None) -> Path | None:
+    """Check the outputs before any work, and return the report's path."""
+    from plomfx.io import check_output
+
+    check_output(output)
+    page = output.with_suffix(".html") if report else None
+    prepare_outputs(inputs, [output, page, *others])
+    return page
+
+
+def _done(*paths: Path | None) -> None:
+    say(f"Wrote {', '.join(str(path) for path in paths if path)}")

@@ -1,0 +1,125 @@
+"""The file of a fitted model: NumPy arrays and one JSON text in a zip. Nothing in it is code."""
+
+import json
+import zipfile
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from plomfx.io import replacing
+from plomfx.learning.dataset import Dataset
+from plomfx.learning.part import Part
+from plomfx.learning.reduction import Reduction
+from plomfx.learning.sampler import Sampler
+from plomfx.learning.supports import Support, Supports
+from plomfx.learning.tuning import Pilot
+
+FORMAT, FORMAT_VERSION = "plomfx model", 1
+_BIT_GENERATORS = ("PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64")
+
+
+@dataclass
+class Fitted:
+    """All that ``fit`` finds, and the number of random streams used since."""
+
+    dataset: Dataset
+    groups: np.ndarray
+    supports: Supports
+    parts: list[Part]
+    seed: int
+    calls: int = 0
+
+
+def save(path: str | Path, settings: dict[str, Any], fitted: Fitted) -> None:
+    dataset = fitted.dataset
+    arrays = {"values": dataset.values, "groups": fitted.groups, **vars(fitted.supports)}
+    parts = []
+    for i, part in enumerate(fitted.parts):
+        own = {"columns": part.columns, "basis": part.sampler.basis, "spectrum": part.spectrum}
+        own |= {name: x for name, x in vars(part.reduction).items() if name != "data"}
+        arrays |= {f"{i}/{name}": values for name, values in own.items()}
+        widths = {"bandwidth": part.sampler.bandwidth, "kernel_width": part.kernel_width}
+        parts.append(widths | {"pilot": vars(part.pilot)})
+    header = {
+        "format": FORMAT,
+        "version": FORMAT_VERSION,
+        "settings": {name: _encode(value) for name, value in settings.items()},
+        "columns": _encode(list(dataset.columns)) if dataset.is_frame else None,
+        "skipped": _encode(dataset.skipped),
+        "seed": fitted.seed,
+        "calls": fitted.calls,
+        "parts": parts,
+    }
+    arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
+    with replacing(path) as scratch, open(scratch, "wb") as file:
+        np.savez(file, allow_pickle=False, **arrays)
+
+
+def load(path: str | Path) -> tuple[dict[str, Any], Fitted]:
+    """Return the settings and the fit."""
+    try:
+        with open(path, "rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
+            header = json.loads(arrays["header"].tobytes())
+            if header["format"] == FORMAT and header["version"] <= FORMAT_VERSION:
+                return {n: _decode(x) for n, x in header["settings"].items()}, _read_fit(
+                    header, arrays
+                )
+    except (zipfile.BadZipFile, KeyError, ValueError, TypeError, EOFError) as error:
+        raise ValueError(f"{path} is not a plomfx model, or is damaged: {error}") from None
+    raise ValueError(
+        f"{path} has format {header['version']}, from a newer plomfx; upgrade to open it"
+    )
+
+
+def _read_fit(header: dict[str, Any], arrays: Any) -> Fitted:
+    values, is_frame = arrays["values"], header["columns"] is not None
+    columns = pd.Index(_decode(header["columns"])) if is_frame else pd.RangeIndex(values.shape[1])
+    supports = Supports(*(arrays[field.name] for field in fields(Supports)))
+    parts = []
+    for i, stored in enumerate(header["parts"]):
+        own = arrays[f"{i}/columns"]
+        data = values if len(header["parts"]) == 1 else values[:, own]
+        reduction = Reduction(
+            data, *(arrays[f"{i}/{n}"] for n in ("mean", "scores", "variance_shares"))
+        )
+        sampler = Sampler(reduction.scores, stored["bandwidth"], arrays[f"{i}/basis"])
+        figures = Pilot(**stored["pilot"]), stored["kernel_width"], arrays[f"{i}/spectrum"]
+        parts.append(Part(own, reduction, supports.take(own), sampler, *figures))
+    dataset = Dataset(values, columns, is_frame, _decode(header["skipped"]))
+    return Fitted(dataset, arrays["groups"], supports, parts, header["seed"], header["calls"])
+
+
+def _encode(value: Any) -> Any:
+    """Turn a setting or a column name into JSON, tagging what JSON has no type for."""
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, list):
+        return [_encode(each) for each in value]
+    if isinstance(value, tuple):
+        return {"tuple": _encode(list(value))}
+    if isinstance(value, dict):
+        return {"dict": [_encode([key, each]) for key, each in value.items()]}
+    if isinstance(value, Support):
+        return {"support": _encode(vars(value))}
+    if isinstance(value, np.random.Generator):
+        return {"generator": _encode(value.bit_generator.state)}
+    if value is None or isinstance(value, str | int | float):
+        return value
+    raise ValueError(f"cannot save {value!r}; names and settings must be text, numbers or tuples")
+
+
+def _decode(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_decode(each) for each in value]
+    if not isinstance(value, dict):
+        return value
+    ((tag, content),) = value.items()
+    content = _decode(content)
+    if tag == "generator" and content["bit_generator"] in _BIT_GENERATORS:
+        bits = getattr(np.random, content["bit_generator"])()
+        bits.state = content
+        return np.random.Generator(bits)
+    return Support(**content) if tag == "support" else {"tuple": tuple, "dict": dict}[tag](content)

@@ -1,0 +1,111 @@
+"""The Lagrange multipliers of p(x) ∝ p0(x) exp(−λ·h(x)) with E[h] = b (overview 7.49 and B).
+
+Newton's step is cov(h)⁻¹ (E[h] − b). A population of chains gives those moments. It follows λ by
+being reweighted, resampled and moved, and a step is damped until half of the population counts.
+"""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+from scipy import special
+
+#: A target is met within this many of its standard deviations, or within sampling error.
+TOLERANCE = 0.02
+_MAX_ITERATIONS = 150
+_PATIENCE = 15
+_POLISHING_SWEEPS = 10
+
+
+class UnreachableTarget(ValueError):
+    """No distribution of the family meets a target."""
+
+
+class Population(Protocol):
+    #: h at each chain, with shape (chains, targets).
+    values: np.ndarray
+
+    def resample(self, chains: np.ndarray) -> None:
+        """Replace the chains by copies of these."""
+
+    def move(self, multipliers: np.ndarray, rng: np.random.Generator) -> None:
+        """Advance the chains by a move that keeps the density with these multipliers."""
+
+    def obstacle(self) -> str | None:
+        """Return why the population must go no further, if so."""
+
+
+def solve_multipliers(
+    population: Population,
+    targets: np.ndarray,
+    names: Sequence[str],
+    rng: np.random.Generator,
+    start: np.ndarray | None = None,
+) -> np.ndarray:
+    """Return λ, and leave the population distributed by it. It must follow ``start`` at first.
+
+    Raises:
+        UnreachableTarget: Naming the target that stayed furthest off, and how near it came.
+    """
+    multipliers = np.zeros(len(targets)) if start is None else start.copy()
+    chains, first_spread = len(population.values), _spread(population.values, targets)
+    noise = max(TOLERANCE, 4 / np.sqrt(chains))
+    nearest, least, stalled, obstacle = population.values.mean(axis=0), np.inf, 0, None
+    for _ in range(_MAX_ITERATIONS):
+        means = population.values.mean(axis=0)
+        if (np.abs(means - targets) <= noise * _spread(population.values, targets)).all():
+            return _polish(population, targets, multipliers, rng)
+        distance = np.linalg.norm((means - targets) / first_spread)
+        stalled = 0 if distance < 0.99 * least else stalled + 1
+        if distance < least:
+            nearest, least = means, float(distance)
+        if stalled > _PATIENCE:
+            break
+        multipliers += _advance(population, _newton_step(population.values, means, targets), rng)
+        for _ in range(2):
+            population.move(multipliers, rng)
+        if obstacle := population.obstacle():
+            break
+    worst = np.abs((nearest - targets) / first_spread).argmax()
+    raise UnreachableTarget(
+        f"cannot reach the target {targets[worst]:.6g} for {names[worst]}: the nearest was "
+        f"{nearest[worst]:.6g}, and {obstacle or 'further steps came no nearer'}"
+    )
+
+
+def _polish(
+    population: Population, targets: np.ndarray, multipliers: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Take last steps from means over many sweeps, which have less sampling error."""
+    for sweeps in (_POLISHING_SWEEPS // 2, _POLISHING_SWEEPS):
+        means = np.zeros(len(targets))
+        for _ in range(sweeps):
+            population.move(multipliers, rng)
+            means += population.values.mean(axis=0) / sweeps
+        multipliers = multipliers + _advance(
+            population, _newton_step(population.values, means, targets), rng
+        )
+    population.move(multipliers, rng)
+    return multipliers
+
+
+def _spread(values: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    return np.maximum(values.std(axis=0), 1e-10 * np.abs(targets) + 1e-150)
+
+
+def _newton_step(values: np.ndarray, means: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """A little damping of the matrix lets targets repeat or nearly imply one another."""
+    spread = _spread(values, targets)
+    scaled = (values - values.mean(axis=0)) / spread
+    correlation = scaled.T @ scaled / len(values) + 1e-4 * np.eye(len(targets))
+    return np.linalg.solve(correlation, (means - targets) / spread) / spread
+
+
+def _advance(population: Population, step: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Damp the step, carry the population along it, and return it."""
+    exponents, chains, damping = -population.values @ step, len(population.values), 1.0
+    while (special.softmax(damping * exponents) ** 2).sum() * chains > 2:
+        damping *= 0.7
+    edges = np.cumsum(special.softmax(damping * exponents))[:-1]
+    population.resample(np.searchsorted(edges, (rng.random() + np.arange(chains)) / chains))
+    return damping * step
