@@ -70,7 +70,13 @@ def ensure_environment(home: Path) -> Path:
         shutil.rmtree(prefix, ignore_errors=True)
         create: list[str | Path] = ["create", "--yes", "--quiet", "--root-prefix", home / "mamba"]
         call(find_micromamba(home), *create, "--prefix", prefix, "--file", SPECIFICATION)
-        install = ["install", "--quiet", "--no-deps", "--no-build-isolation"]
+        install = [
+            "install",
+            "--quiet",
+            "--no-deps",
+            "--no-build-isolation",
+            "--root-user-action=ignore",
+        ]
         call(prefix / "bin" / "python", "-m", "pip", *install, "--editable", CHECKOUT)
         stamp.write_text(digest)
     return prefix

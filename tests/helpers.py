@@ -1,6 +1,10 @@
+import runpy
 from pathlib import Path
 
 import numpy as np
+import pytest
+
+from benchmarks import datasets
 
 ROOT = Path(__file__).parents[1]
 
@@ -17,7 +21,8 @@ def random_stiffness(rng):
     return factor @ factor.T + 3 * np.eye(6)
 
 
-def helix(count, rng, noise=0.03):
-    angle = rng.uniform(0, 4 * np.pi, count)
-    curve = np.column_stack([np.cos(angle), np.sin(angle), angle / 6])
-    return curve + noise * rng.standard_normal((count, 3))
+needs_real_data = pytest.mark.skipif(not datasets.FOLDER.exists(), reason="no real data sets")
+
+
+def run_demo(name, **options):
+    return runpy.run_path(str(ROOT / "demos" / f"{name}.py"))["main"](**options)

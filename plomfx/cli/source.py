@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from plomfx.cli.common import say
 from plomfx.io import read_table
@@ -28,6 +29,14 @@ def resolve(words: Sequence[str], columns: Sequence[object]) -> list[str]:
     return found
 
 
+def _row_counter(numbers: pd.DataFrame) -> set[str]:
+    """Return the first column's name, if it only counts the rows."""
+    if len(numbers) < _LEAST_COUNTER_ROWS or numbers.shape[1] < 2:
+        return set()
+    first = numbers.iloc[:, 0].to_numpy()
+    return {numbers.columns[0]} if first[0] % 1 == 0 and (np.diff(first) == 1).all() else set()
+
+
 @dataclass
 class Source:
     """A table or a saved model, and how to read it."""
@@ -43,56 +52,36 @@ class Source:
     notes: list[str] = field(default_factory=list)
 
     def model(self, seed: int, partition: bool = False, needed: Sequence[str] = ()) -> PLoM:
-        """Fit or load the model. A ``needed`` column is kept even if it looks like a row counter."""
+        """Fit or load the model. A ``needed`` column is never taken for a row counter."""
         if self.path.suffix.lower() == MODEL_SUFFIX:
             if self.groups or self.ignore or self.supports or partition:
-                raise ValueError(
-                    "a saved model is already fitted, so it takes no options on its data"
-                )
-            model = PLoM.load(self.path).reseed(seed)
-            return model.rename(str)
+                raise ValueError("a saved model is already fitted, so it takes no data options")
+            return PLoM.load(self.path).reseed(seed).rename(str)
         table = read_table(self.path, sheet=self.sheet, decimal=self.decimal, max_rows=MAX_ROWS)
         everything = [*table.numbers, *table.text]
         groups = resolve([self.groups], everything)[0] if self.groups else None
         supports = dict(self._support(text, everything) for text in self.supports)
+        wanted = {table.find(name) for word in needed for name in [word, *word.split(",")]}
         reasons = dict.fromkeys(table.text, "not numbers")
+        reasons |= dict.fromkeys(
+            _row_counter(table.numbers) - {*wanted, *supports}, "a row counter"
+        )
         reasons |= dict.fromkeys(resolve(self.ignore, everything), "ignored")
-        wanted = {table.find(name) for word in needed for name in [word, *word.split(",")]} | set(
-            supports
-        )
-        for name in table.numbers.columns[:1]:
-            values = table.numbers[name].to_numpy()
-            if (
-                len(values) >= _LEAST_COUNTER_ROWS
-                and values[0] % 1 == 0
-                and (np.diff(values) == 1).all()
-            ):
-                reasons |= (
-                    {} if name in wanted or table.numbers.shape[1] == 1 else {name: "a row counter"}
-                )
-        if groups:
-            reasons[groups] = "the groups"
-        data = table.complete(
-            [n for n in table.numbers if n not in reasons], self.drop_missing, str(self.path)
-        )
-        labels = (
-            (table.text if groups in table.text else table.numbers).loc[data.index, groups]
-            if groups
-            else None
-        )
+        reasons |= {groups: "the groups"} if groups else {}
+        learned = [name for name in table.numbers if name not in reasons]
+        data = table.complete(learned, self.drop_missing, str(self.path))
+        labels = table.column(groups)[data.index] if groups else None
         self.notes = table.notes
         if reasons:
-            self.notes.append(
-                f"Not learned: {', '.join(f'{n} ({why})' for n, why in reasons.items())}."
-            )
+            left_out = ", ".join(f"{name} ({why})" for name, why in reasons.items())
+            self.notes.append(f"Not learned: {left_out}.")
         say(
             "\n".join(
-                [f"Learning from {len(data):,} rows of {data.shape[1]:,} columns.", *self.notes]
+                [f"Learning from {len(data):,} rows of {len(learned):,} columns.", *self.notes]
             )
         )
-        return PLoM(partition=partition, supports=supports, random_state=seed).fit(
-            data, groups=labels
-        )
+        model = PLoM(partition=partition, supports=supports, random_state=seed)
+        return model.fit(data, groups=labels)
 
     @staticmethod
     def _support(text: str, columns: Sequence[str]) -> tuple[str, Any]:

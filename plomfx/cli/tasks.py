@@ -69,9 +69,7 @@ def predict(source: Source, seed: int, at: Path, output: Path, page: Path | None
 
     write_table(output, blocks(), len(points))
     if outside:
-        say(
-            f"{outside:,} of {len(points):,} points lie away from the data; see the column 'extrapolation'."
-        )
+        say(f"{outside:,} of {len(points):,} points are extrapolation, and marked so.")
     if page:
         _report(model, source, page, list(points))
 

@@ -79,7 +79,7 @@ def _split(lines: Iterable[str], separator: str) -> Iterator[Row]:
 
 
 def _text_rows(path: Path, decimal: str | None) -> Iterator[Row]:
-    """Split by the separator that leaves the last lines with the fewest cells that are no number."""
+    """Split by the separator that turns the most cells of the last lines into numbers."""
     lines = path.read_text(encoding="utf-8-sig").split("\n")
     last = list(itertools.islice(filter(str.strip, reversed(lines)), 50))[::-1]
 
@@ -96,17 +96,11 @@ def _text_rows(path: Path, decimal: str | None) -> Iterator[Row]:
     # A tab or a semicolon that splits the lines is the separator; a comma may be part of a number.
     sure = [s for s in merits if s not in ", " and merits[s][0]]
     separator = sure[0] if sure else max([s for s in ", " if s in merits], key=merits.__getitem__)
-    first = next(filter(str.strip, lines), "")
-    if (
-        separator == ","
-        and "," not in first
-        and not decimal
-        and all(re.fullmatch(r"-?\d+,\d+", x.strip()) for x in last[1:])
-    ):
-        if len(last) > 1:
-            raise ValueError(
-                f"{last[-1].strip()} may be one number or two; give --decimal, or name both columns"
-            )
+    is_bare = "," not in next(filter(str.strip, lines), "") and len(last) > 1 and not decimal
+    if is_bare and all(re.fullmatch(r"-?\d+,\d+", line.strip()) for line in last[1:]):
+        raise ValueError(
+            f"{last[-1].strip()} may be one number or two; give --decimal, or name both columns"
+        )
     if not merits[separator][0]:
         separator = "\t"
     return _split((line + "\n" for line in lines), separator)

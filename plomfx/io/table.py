@@ -36,8 +36,11 @@ class Table:
         """Return the column with this name, whatever its letter case and outer spaces."""
         return find_name(name, [*self.numbers, *self.text])
 
+    def column(self, name: str) -> pd.Series:
+        return self.text[name] if name in self.text else self.numbers[name]
+
     def complete(self, columns: Sequence[str], drop: bool, where: str) -> pd.DataFrame:
-        """Return some columns with no empty, NaN or infinite cell; ``drop`` leaves out such rows."""
+        """Return some columns with no empty, NaN or infinite cell; ``drop`` skips such rows."""
         numbers = (
             self.numbers if len(columns) == self.numbers.shape[1] else self.numbers[list(columns)]
         )
@@ -150,9 +153,12 @@ def _header(above: list[Row], width: int, numeric: list[bool]) -> tuple[int | No
             candidates.append((line, (names + [""] * width)[:width], _is_comment(cells)))
     plain = [each for each in candidates if not each[2]] or candidates[-1:]
     if len(plain) > 1 and sum(numeric) > 1:
+        line, names, _ = plain[1]
+        cells = [cell for cell, wanted in zip(names, numeric, strict=True) if wanted]
+        word = next((cell for cell in cells if not _is_value(cell)), "")
         raise ValueError(
-            f"rows {plain[0][0]} and {plain[1][0]} could both be the header; keep one row of names, "
-            "and only numbers below it"
+            f"row {line} holds {word!r}, which is not a number; keep one row of names, such as "
+            f"row {plain[0][0]}, and only numbers below it"
         )
     if not plain:
         if above and not _is_comment(above[-1][1]) and sum(map(bool, above[-1][1])) > 1:
@@ -169,9 +175,8 @@ def _convert(body: list[Row], names: list[str], decimal: str | None) -> Table:
     kept = [(name, cells) for name, cells in zip(names, columns, strict=True) if name or any(cells)]
     named = {name or f"x{i + 1}": cells for i, (name, cells) in enumerate(kept)}
     if len(named) < len(kept):
-        raise ValueError(
-            f"more than one column is named {Counter(n for n, _ in kept if n).most_common(1)[0][0]!r}"
-        )
+        repeated = Counter(name for name, _ in kept if name).most_common(1)[0][0]
+        raise ValueError(f"more than one column is named {repeated!r}")
     numbers, text, unclear = {}, {}, {}
     for name, cells in named.items():
         try:
@@ -208,7 +213,7 @@ def _decimal_mark(columns: dict[str, tuple[str, ...]], lines: list[int]) -> str:
     doubtful = None
     for name, cells in columns.items():
         for line, cell in zip(lines, cells, strict=True):
-            marks = [mark for mark in re.findall("[.,]", cell)]
+            marks = re.findall("[.,]", cell)
             if marks and not _GROUPED[marks[-1]].fullmatch(cell):
                 return marks[-1]
             if "," in marks and not doubtful:
@@ -233,5 +238,6 @@ def _number(cell: str, mark: str, line: int, name: str) -> float:
             raise ValueError
         return float(".".join([whole, *fraction]).replace("−", "-").replace("d", "e"))
     except ValueError:
-        message = f"row {line}, column {name!r} holds {cell!r}, but other cells have {mark!r} for decimals"
-        raise ValueError(message) from None
+        raise ValueError(
+            f"row {line}, column {name!r} holds {cell!r}, but the decimal mark is {mark!r}"
+        ) from None

@@ -56,13 +56,13 @@ def write_table(path: str | Path, blocks: Iterable[pd.DataFrame], rows: int) -> 
         else:
             with open(scratch, "w", encoding="utf-8", newline="") as text:
                 for block in blocks:
-                    names = [_as_text(name) for name in block] if block is first else False
+                    titles = [_as_text(name) for name in block] if block is first else False
                     words = {
                         name: block[name].map(_as_text)
                         for name in block.select_dtypes(exclude=["number", "bool"])
                     }
                     block.assign(**words).to_csv(
-                        text, sep=_SEPARATORS[suffix], index=False, header=names
+                        text, sep=_SEPARATORS[suffix], index=False, header=titles
                     )
 
 

@@ -43,8 +43,9 @@ class Diagnostics:
     def __str__(self) -> str:
         return (
             f"{self.parts.to_string(float_format='{:.4g}'.format)}\n"
-            f"d² = {self.concentration:.3g}. Largest errors: mean {self.mean_error:.1%} of a standard "
-            f"deviation, standard deviation {self.std_error:.1%}, correlation {self.correlation_error:.3f}."
+            f"d² = {self.concentration:.3g}. Largest errors: mean {self.mean_error:.1%} of a "
+            f"standard deviation, standard deviation {self.std_error:.1%}, "
+            f"correlation {self.correlation_error:.3f}."
         )
 
 

@@ -8,27 +8,20 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import ThreadpoolController
 
 from plomfx.learning import storage, validation
 from plomfx.learning.chaos import Chaos, fit_chaos
 from plomfx.learning.conditional import Conditional
-from plomfx.learning.dataset import Dataset, check_count, number_groups, unknown_name
+from plomfx.learning.dataset import Dataset, check_count, unknown_name
 from plomfx.learning.density import evenly_spaced
 from plomfx.learning.diagnostics import Diagnostics
+from plomfx.learning.fitted import CHECKED_COLUMNS, LEARNED_ROWS, Fitted, serial_blas
 from plomfx.learning.learned_means import LearnedMeans, held_out_rows, learned_count
-from plomfx.learning.part import BLOCK_VALUES, Part, join
-from plomfx.learning.partition import independent_columns
+from plomfx.learning.part import BLOCK_VALUES, Part
 from plomfx.learning.posterior import Posterior
 from plomfx.learning.regression import Regression
 from plomfx.learning.sobol import sobol_indices
-from plomfx.learning.supports import Support, Supports
 from plomfx.learning.targets import Target
-
-_LEARNED_ROWS = 10_000
-_CHECKED_COLUMNS = 200
-#: Work that runs on one BLAS thread gives the same bits on any number of cores.
-_serial_blas = ThreadpoolController().wrap(limits=1, user_api="blas")
 
 
 class PLoM:
@@ -86,47 +79,26 @@ class PLoM:
             setattr(self, name, value)
         return self
 
-    @_serial_blas
     def fit(self, data: Any, y: None = None, *, groups: Any = None) -> Self:
         """Learn from an array or a DataFrame whose rows are samples.
 
         Rows with the same label in ``groups`` are dependent, and count once in cross-validation
         and in intervals. So do repeated rows.
         """
-        self._check_settings()
-        dataset = Dataset.read(data)
-        numbers = number_groups(dataset.values, groups)
-        supports = Supports.detect(dataset.values, self._declared_supports(dataset))
         seed = _draw_seed(self.random_state)
-        parts = []
-        for i, columns in enumerate(sets := self._column_sets(dataset)):
-            values, own = dataset.values, numbers
-            if len(sets) > 1:
-                values = values[:, columns]
-                own = number_groups(values, numbers if len(columns) > 1 else None)
-            parts.append(
-                Part.fit(
-                    columns,
-                    values,
-                    own,
-                    supports.take(columns),
-                    self.get_params(),
-                    _rng(seed, 0, i),
-                )
-            )
-        return self._adopt(storage.Fitted(dataset, numbers, supports, parts, seed))
+        return self._adopt(Fitted.fit(self.get_params(), Dataset.read(data), groups, seed))
 
     def sample(self, count: int) -> np.ndarray | pd.DataFrame:
         """Return ``count`` rows, as a DataFrame if the data were one. Each call gives new rows."""
         check_count(count, len(self._fit.dataset.columns))
-        return self._fit.dataset.wrap(self._draw(count, self._next_rng()))
+        return self._fit.dataset.wrap(self._fit.draw(count, self._fit.next_rng()))
 
     def stream(self, count: int) -> Iterator[np.ndarray | pd.DataFrame]:
         """Yield the rows that ``sample`` would return, in blocks, so memory stays bounded."""
         check_count(count, 0)
-        return map(self._fit.dataset.wrap, self._blocks(count, self._next_rng()))
+        return map(self._fit.dataset.wrap, self._fit.blocks(count, self._fit.next_rng()))
 
-    @_serial_blas
+    @serial_blas
     def given(self, points: pd.DataFrame | Mapping[Any, Any]) -> Conditional:
         """Condition on values of some columns: a DataFrame or a dict, with a row for each query."""
         fit = self._fit
@@ -135,8 +107,8 @@ class PLoM:
             values = fit.dataset.values
 
             def learn(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-                model = self if rows.all() else self._without_held_out()
-                learned = model._draw(learned_count(rows.sum()), _rng(fit.seed, 2))
+                model = fit if rows.all() else fit.trial
+                learned = model.draw(learned_count(rows.sum()), fit.rng(2))
                 return learned[:, inputs], learned[:, outputs]
 
             regression = Regression.fit(values[:, inputs], values[:, outputs], fit.groups)
@@ -145,7 +117,9 @@ class PLoM:
                 regression, learn if affordable else None
             )
         names, supports = fit.dataset.columns[outputs], fit.supports.take(outputs)
-        return Conditional(self._means[tuple(inputs)], queries, names, supports, self._next_rng())
+        return Conditional(
+            self._means[tuple(inputs)], queries, names, supports, self._fit.next_rng()
+        )
 
     def constrain(self, *targets: Target) -> Posterior:
         """Return the nearest distribution that meets the targets.
@@ -157,10 +131,10 @@ class PLoM:
         """
         fit = self._fit
         return Posterior(
-            fit.dataset, fit.parts, fit.supports, fit.groups, targets, self._next_rng()
+            fit.dataset, fit.parts, fit.supports, fit.groups, targets, self._fit.next_rng()
         )
 
-    @_serial_blas
+    @serial_blas
     def sensitivity(
         self,
         inputs: Sequence[Hashable],
@@ -172,14 +146,14 @@ class PLoM:
 
         The outputs default to all other columns. ``advance`` is called after each.
         """
-        fit, rng = self._fit, _rng(self._fit.seed, 3)
+        fit, rng = self._fit, self._fit.rng(3)
         x, y = fit.dataset.roles(inputs, outputs)
-        learned = self._draw(_LEARNED_ROWS, rng, x)
+        learned = self._fit.draw(LEARNED_ROWS, rng, x)
         return sobol_indices(
             fit.dataset.frame(x), fit.dataset.frame(y), learned, fit.groups, rng, advance
         )
 
-    @_serial_blas
+    @serial_blas
     def chaos(
         self,
         inputs: Sequence[Hashable],
@@ -187,12 +161,12 @@ class PLoM:
         degree: int | None = None,
     ) -> Chaos:
         """Fit a polynomial chaos expansion to the learned set. Held-out rows choose the degree."""
-        fit, rng = self._fit, _rng(self._fit.seed, 4)
+        fit, rng = self._fit, self._fit.rng(4)
         columns = np.concatenate(fit.dataset.roles(inputs, outputs))
-        count = max(_LEARNED_ROWS, 2 * len(fit.groups))
+        count = max(LEARNED_ROWS, 2 * len(fit.groups))
         learned, trial = (
-            pd.DataFrame(model._draw(count, rng, columns), columns=fit.dataset.columns[columns])
-            for model in (self, self._without_held_out())
+            pd.DataFrame(model.draw(count, rng, columns), columns=fit.dataset.columns[columns])
+            for model in (fit, fit.trial)
         )
         held_out = fit.dataset.frame(columns)[held_out_rows(fit.groups)]
         return fit_chaos(learned, trial, held_out, len(inputs), len(fit.groups), degree)
@@ -209,19 +183,15 @@ class PLoM:
 
         It checks the learned rows or, given ``inputs``, the predictions of the ``outputs``.
         """
-        fit, model = self._fit, self._without_held_out()
-        held = held_out_rows(fit.groups)
+        fit, held = self._fit, held_out_rows(self._fit.groups)
         if inputs is None:
-            columns, learned = model._checked_rows()
-            values, largest = fit.dataset.values[:, columns], int(np.max(self.components_))
-            return validation.Validation(
-                validation.check_rows(
-                    values[~held], values[held], learned, fit.groups.max() + 1, largest
-                )
-            )
+            columns, learned = fit.trial.checked_rows()
+            values, sizes = fit.dataset.values[:, columns], (fit.groups.max() + 1, self.components_)
+            checks = validation.check_rows(values[~held], values[held], learned, *sizes)
+            return validation.Validation(checks)
         x, y = fit.dataset.roles(inputs, outputs)
-        y = y[evenly_spaced(len(y), _CHECKED_COLUMNS)]
-        given = model.given(fit.dataset.frame(x)[held])
+        y = y[evenly_spaced(len(y), CHECKED_COLUMNS)]
+        given = PLoM()._adopt(fit.trial).given(fit.dataset.frame(x)[held])
         kinds = {"mean": given.mean(), "q05": given.quantile(0.05), "q95": given.quantile(0.95)}
         predictions = pd.concat({"real": fit.dataset.frame(y)[held], **kinds}, axis=1)
         names = list(fit.dataset.columns[y])
@@ -237,35 +207,33 @@ class PLoM:
 
     def preview(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Return the real rows and a fixed set of learned ones, in up to 200 columns."""
-        columns, learned = self._checked_rows()
+        columns, learned = self._fit.checked_rows()
         return self._fit.dataset.frame(columns), pd.DataFrame(
             learned, columns=self.columns_[columns]
         )
 
     def reseed(self, random_state: int | np.random.Generator | None) -> Self:
         """Keep the fit, and start the stream of samples anew from a seed."""
-        self._fit.seed, self._fit.calls = _draw_seed(random_state), 0
-        return self._adopt(self._fit)
+        return self._adopt(dataclasses.replace(self._fit, seed=_draw_seed(random_state), calls=0))
 
     def rename(self, mapper: Callable[[Any], Hashable]) -> Self:
         """Rename the columns. Samples are DataFrames from then on."""
-        fit = self._fit
-        fit.dataset = dataclasses.replace(
-            fit.dataset, columns=fit.dataset.columns.map(mapper), is_frame=True
-        )
+        columns = self.columns_.map(mapper)
+        dataset = dataclasses.replace(self._fit.dataset, columns=columns, is_frame=True)
         self.supports = self.supports and {mapper(name): x for name, x in self.supports.items()}
         if not isinstance(self.partition, bool):
             self.partition = [[mapper(name) for name in names] for names in self.partition]
-        return self._adopt(fit)
+        fitted = dataclasses.replace(self._fit, dataset=dataset, settings=self.get_params())
+        return self._adopt(fitted)
 
     def save(self, path: str | Path) -> None:
         """Write the model with its data. A loaded copy goes on exactly as this one would."""
-        storage.save(path, self.get_params(), self._fit)
+        storage.save(path, self._fit)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        settings, fitted = storage.load(path)
-        return cls().set_params(**settings)._adopt(fitted)
+        fitted = storage.load(path)
+        return cls().set_params(**fitted.settings)._adopt(fitted)
 
     def __repr__(self) -> str:
         defaults = PLoM().get_params()
@@ -273,12 +241,12 @@ class PLoM:
         return f"PLoM({', '.join(changed)})"
 
     @property
-    def _fit(self) -> storage.Fitted:
+    def _fit(self) -> Fitted:
         if not hasattr(self, "_fitted"):
             raise ValueError("this PLoM has no data yet; call fit first")
         return self._fitted
 
-    def _adopt(self, fitted: storage.Fitted) -> Self:
+    def _adopt(self, fitted: Fitted) -> Self:
         def each(value: Callable[[Part], Any]) -> Any:
             return (
                 [value(part) for part in fitted.parts]
@@ -286,9 +254,8 @@ class PLoM:
                 else value(fitted.parts[0])
             )
 
-        self._fitted: storage.Fitted = fitted
+        self._fitted: Fitted = fitted
         self._means: dict[tuple[int, ...], LearnedMeans] = {}
-        self._trial: PLoM | None = None
         self.components_ = each(lambda part: part.reduction.scores.shape[1])
         self.bandwidth_ = each(lambda part: part.sampler.bandwidth)
         self.kernel_width_ = each(lambda part: part.kernel_width)
@@ -302,93 +269,6 @@ class PLoM:
         self.skipped_ = list(fitted.dataset.skipped)
         return self
 
-    def _without_held_out(self) -> "PLoM":
-        """The same model on four fifths of the groups, with sizes chosen anew for fewer rows."""
-        fit, kept = self._fit, ~held_out_rows(self._fit.groups)
-        if self._trial is None:
-            if len(np.unique(fit.groups[kept])) < 5:
-                raise ValueError("holding rows out needs at least 7 independent rows")
-            settings = self.get_params() | {
-                "random_state": fit.seed,
-                "components": None,
-                "basis_size": None,
-            }
-            rows = fit.dataset.wrap(fit.dataset.values[kept])
-            self._trial = PLoM(**settings).fit(rows, groups=fit.groups[kept])
-        return self._trial
-
-    def _checked_rows(self) -> tuple[np.ndarray, np.ndarray]:
-        """Some columns, and whole learned matrices of them."""
-        rows, width = self._fit.dataset.values.shape
-        columns = evenly_spaced(width, _CHECKED_COLUMNS)
-        count = rows * max(2, min(_LEARNED_ROWS, 5 * BLOCK_VALUES // width) // rows)
-        return columns, self._draw(count, _rng(self._fit.seed, 5), columns)
-
-    def _draw(
-        self, count: int, rng: np.random.Generator, columns: np.ndarray | slice = slice(None)
-    ) -> np.ndarray:
-        rows, filled = np.empty((count, len(self._fit.dataset.columns[columns]))), 0
-        for block in self._blocks(count, rng):
-            rows[filled : filled + len(block)] = block[:, columns]
-            filled += len(block)
-        return rows
-
-    def _blocks(self, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
-        parts = self._fit.parts
-        size = int(np.clip(BLOCK_VALUES // len(self._fit.dataset.columns), 1, 20_000))
-        streams = [
-            part.scores(count, size, own)
-            for part, own in zip(parts, rng.spawn(len(parts)), strict=True)
-        ]
-
-        @_serial_blas
-        def block() -> np.ndarray:
-            return join(
-                parts, [part.rows(next(each)) for part, each in zip(parts, streams, strict=True)]
-            )
-
-        return (block() for _ in range(0, count, size))
-
-    def _next_rng(self) -> np.random.Generator:
-        self._fit.calls += 1
-        return _rng(self._fit.seed, 1, self._fit.calls)
-
-    def _column_sets(self, dataset: Dataset) -> list[np.ndarray]:
-        everything = np.arange(len(dataset.columns))
-        if isinstance(self.partition, bool | np.bool_):
-            return independent_columns(dataset.values) if self.partition else [everything]
-        sets = [np.sort(dataset.locate(names)) for names in self.partition]
-        if not sets or not np.array_equal(np.sort(np.concatenate(sets)), everything):
-            raise ValueError("partition must name every column exactly once")
-        return sets
-
-    def _declared_supports(self, dataset: Dataset) -> dict[int, Support]:
-        declared = {}
-        for name, value in (self.supports or {}).items():
-            (column,) = dataset.locate([name])
-            declared[column] = Support.parse(value)
-            if not declared[column].admits(dataset.values[:, column]):
-                raise ValueError(f"column {name!r} has values outside its support {value!r}")
-        return declared
-
-    def _check_settings(self) -> None:
-        for name in ("components", "basis_size", "burn_in", "spacing"):
-            value = getattr(self, name)
-            if value is not None and not (isinstance(value, int | np.integer) and value > 0):
-                raise ValueError(f"{name} must be a positive whole number or None: {value!r}")
-        for name in ("bandwidth", "kernel_width"):
-            value = getattr(self, name)
-            if value is not None and not (
-                isinstance(value, int | float | np.number) and 0 < value < np.inf
-            ):
-                raise ValueError(f"{name} must be a positive number or None: {value!r}")
-        if not 0 <= self.pca_tolerance < 1:
-            raise ValueError(f"pca_tolerance must lie in [0, 1): {self.pca_tolerance!r}")
-
 
 def _draw_seed(random_state: int | np.random.Generator | None) -> int:
     return int(np.random.default_rng(random_state).integers(2**63))
-
-
-def _rng(seed: int, *key: int) -> np.random.Generator:
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))

@@ -35,7 +35,8 @@ def sobol_indices(
     size = inputs.shape[1]
     if size > MAX_INPUTS or outputs.shape[1] > MAX_OUTPUTS or len(inputs) > MAX_ROWS:
         raise ValueError(
-            f"sensitivity takes up to {MAX_INPUTS} inputs, {MAX_OUTPUTS} outputs and {MAX_ROWS:,} rows"
+            f"sensitivity takes up to {MAX_INPUTS} inputs, {MAX_OUTPUTS} outputs "
+            f"and {MAX_ROWS:,} rows"
         )
     _warn_of_dependence(inputs.iloc[np.unique(groups, return_index=True)[1]])
     standardize = Standardizer.fit(inputs.to_numpy())

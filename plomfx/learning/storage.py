@@ -2,7 +2,7 @@
 
 import json
 import zipfile
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ import pandas as pd
 
 from plomfx.io import replacing
 from plomfx.learning.dataset import Dataset
+from plomfx.learning.fitted import Fitted
 from plomfx.learning.part import Part
 from plomfx.learning.reduction import Reduction
 from plomfx.learning.sampler import Sampler
@@ -21,19 +22,7 @@ FORMAT, FORMAT_VERSION = "plomfx model", 1
 _BIT_GENERATORS = ("PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64")
 
 
-@dataclass
-class Fitted:
-    """All that ``fit`` finds, and the number of random streams used since."""
-
-    dataset: Dataset
-    groups: np.ndarray
-    supports: Supports
-    parts: list[Part]
-    seed: int
-    calls: int = 0
-
-
-def save(path: str | Path, settings: dict[str, Any], fitted: Fitted) -> None:
+def save(path: str | Path, fitted: Fitted) -> None:
     dataset = fitted.dataset
     arrays = {"values": dataset.values, "groups": fitted.groups, **vars(fitted.supports)}
     parts = []
@@ -46,7 +35,7 @@ def save(path: str | Path, settings: dict[str, Any], fitted: Fitted) -> None:
     header = {
         "format": FORMAT,
         "version": FORMAT_VERSION,
-        "settings": {name: _encode(value) for name, value in settings.items()},
+        "settings": {name: _encode(value) for name, value in fitted.settings.items()},
         "columns": _encode(list(dataset.columns)) if dataset.is_frame else None,
         "skipped": _encode(dataset.skipped),
         "seed": fitted.seed,
@@ -58,15 +47,12 @@ def save(path: str | Path, settings: dict[str, Any], fitted: Fitted) -> None:
         np.savez(file, allow_pickle=False, **arrays)
 
 
-def load(path: str | Path) -> tuple[dict[str, Any], Fitted]:
-    """Return the settings and the fit."""
+def load(path: str | Path) -> Fitted:
     try:
         with open(path, "rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
             header = json.loads(arrays["header"].tobytes())
             if header["format"] == FORMAT and header["version"] <= FORMAT_VERSION:
-                return {n: _decode(x) for n, x in header["settings"].items()}, _read_fit(
-                    header, arrays
-                )
+                return _read_fit(header, arrays)
     except (zipfile.BadZipFile, KeyError, ValueError, TypeError, EOFError) as error:
         raise ValueError(f"{path} is not a plomfx model, or is damaged: {error}") from None
     raise ValueError(
@@ -89,7 +75,10 @@ def _read_fit(header: dict[str, Any], arrays: Any) -> Fitted:
         figures = Pilot(**stored["pilot"]), stored["kernel_width"], arrays[f"{i}/spectrum"]
         parts.append(Part(own, reduction, supports.take(own), sampler, *figures))
     dataset = Dataset(values, columns, is_frame, _decode(header["skipped"]))
-    return Fitted(dataset, arrays["groups"], supports, parts, header["seed"], header["calls"])
+    settings = {name: _decode(value) for name, value in header["settings"].items()}
+    return Fitted(
+        settings, dataset, arrays["groups"], supports, parts, header["seed"], header["calls"]
+    )
 
 
 def _encode(value: Any) -> Any:

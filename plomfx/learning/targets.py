@@ -169,7 +169,8 @@ def _checked(
         values = values[:, None] if values.ndim == 1 else values
         if values.ndim != 2 or values.shape != (len(rows), width or values.shape[1]):
             raise ValueError(
-                f"for {len(rows)} rows, {name} must have shape ({len(rows)}, {width or 'any'}), not {values.shape}"
+                f"for {len(rows)} rows, {name} must have shape ({len(rows)}, {width or 'any'}), "
+                f"not {values.shape}"
             )
         if not np.isfinite(values).all():
             raise ValueError(

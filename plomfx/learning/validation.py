@@ -37,7 +37,7 @@ class Validation:
     @property
     def verdict(self) -> str:
         if self.trusted:
-            return "You can trust this model within the range of the data: it passed every held-out check."
+            return "You can trust this model within the data's range: it passed every check."
         failed = [check.finding for check in self.checks if not check.passed]
         more = f" And {len(failed) - 3} more." if len(failed) > 3 else ""
         return f"Do not rely on this model without care. {' '.join(failed[:3])}{more}"
@@ -56,7 +56,11 @@ def energy_distance(a: np.ndarray, b: np.ndarray) -> float:
 
 
 def check_rows(
-    training: np.ndarray, held: np.ndarray, learned: np.ndarray, groups: int, components: int
+    training: np.ndarray,
+    held: np.ndarray,
+    learned: np.ndarray,
+    groups: int,
+    components: int | list[int],
 ) -> list[Check]:
     """Judge rows that were learned from ``training`` by the ``held`` rows."""
     standardize = Standardizer.fit(np.vstack([training, held]))
@@ -69,11 +73,12 @@ def check_rows(
     own = energy_distance(training, held)
     typical = cdist(held, training).mean()
     ratio = energy_distance(learned, held) / max(own, typical * (1 / len(held) + 1 / len(training)))
-    needed = max(30, _ROWS_PER_COMPONENT * components)
+    dimension = int(np.max(components))
+    needed = max(30, _ROWS_PER_COMPONENT * dimension)
     return [
         Check(
             "Are there enough rows?",
-            f"There are {groups} independent rows for {components} dimensions; {needed} or more are wanted.",
+            f"There are {groups} independent rows for {dimension} dimensions, which need {needed}.",
             groups >= needed,
         ),
         Check(

@@ -1,0 +1,85 @@
+"""Constraints, partition and Sobol indices against known answers."""
+
+import time
+
+import numpy as np
+from scipy import optimize, special, stats
+
+import plomfx
+from benchmarks import datasets
+
+
+def tilted_mixture(data, bandwidth, mean):
+    """Return the exact distribution function of the kernel density, tilted to have this mean.
+
+    A tilt exp(t x) moves each Gaussian kernel by t times its variance, and reweights it.
+    """
+    shrink = (bandwidth**2 + 1 - 1 / len(data)) ** -0.5
+    centres, width = (
+        data.mean() + shrink * (data - data.mean()),
+        shrink * bandwidth * data.std(ddof=1),
+    )
+    tilt = optimize.brentq(
+        lambda t: special.softmax(t * centres) @ centres + t * width**2 - mean, -50, 50
+    )
+    return lambda x: (
+        stats.norm.cdf(x[:, None], centres + tilt * width**2, width)
+        @ special.softmax(tilt * centres)
+    )
+
+
+def constraints(rng):
+    data = np.concatenate([rng.normal(-2, 0.5, 120), rng.normal(1, 1, 80)])
+    model = plomfx.PLoM(supports={0: "real"}, random_state=rng).fit(data)
+    rows = model.constrain(plomfx.Moments(mean={0: 0.7})).sample(40_000)[:, 0]
+    distance = stats.kstest(rows, tilted_mixture(data, model.bandwidth_, 0.7)).statistic
+    print(f"Tilted mixture: the distribution functions differ by at most {distance:.4f}")
+    if datasets.FOLDER.exists():
+        frame = datasets.real("frame12_ida.csv")
+        some = frame[["lnSa", "lnSDR1", "lnPFA12"]]
+        means, stds = some.mean() + 0.4 * some.std(), 0.8 * some.std()
+        start = time.perf_counter()
+        posterior = (
+            plomfx.PLoM(random_state=rng)
+            .fit(frame)
+            .constrain(plomfx.Moments(dict(means), dict(stds)))
+        )
+        rows = posterior.sample(40_000)[list(some)]
+        error = max((abs(rows.mean() - means) / stds).max(), abs(rows.std() / stds - 1).max())
+        print(f"Six moments of frame12_ida.csv: off by {error:.2%} of a standard deviation", end="")
+        print(f", in {time.perf_counter() - start:.1f} s")
+
+
+def partition(rng):
+    data, labels = datasets.planted_groups(1200, rng)
+    whole, parted = (
+        plomfx.PLoM(partition=flag, random_state=rng).fit(data) for flag in (False, True)
+    )
+    pure = all(len(set(labels[columns])) == 1 for columns in parted.partition_)
+    print(f"Partition: groups of {sorted(map(len, parted.partition_))}, all as planted: {pure}")
+    print(
+        "  d² is {:.3f} without it and {:.3f} with it".format(
+            *(m.diagnostics().concentration for m in (whole, parted))
+        )
+    )
+
+
+def sobol(seeds=10):
+    errors, covered, widths = [], [], []
+    for seed in range(seeds):
+        data, exact = datasets.ishigami(1000, np.random.default_rng(seed))
+        table = plomfx.PLoM(random_state=seed).fit(data).sensitivity(["x1", "x2", "x3"]).iloc[:3]
+        value, low, high = (
+            table[[f"first{end}", f"total{end}"]].T.to_numpy() for end in ("", "_low", "_high")
+        )
+        errors.append(np.abs(value - exact).max())
+        covered.append((low <= exact) & (exact <= high))
+        widths.append((high - low) / 2)
+    print(f"Ishigami, {seeds} seeds: the worst index is off by {max(errors):.3f}")
+    print(f"  intervals of ± {np.mean(widths):.3f} cover {np.mean(covered):.0%}")
+
+
+if __name__ == "__main__":
+    constraints(np.random.default_rng(0))
+    partition(np.random.default_rng(0))
+    sobol()

@@ -1,0 +1,139 @@
+"""A fitted model's state: its making from checked settings, and its streams of learned rows."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from plomfx.learning.dataset import Dataset, number_groups
+from plomfx.learning.density import evenly_spaced
+from plomfx.learning.learned_means import held_out_rows
+from plomfx.learning.part import BLOCK_VALUES, Part, join
+from plomfx.learning.partition import independent_columns
+from plomfx.learning.supports import Support, Supports
+
+#: The size of the learned set behind a statistic.
+LEARNED_ROWS = 10_000
+#: Checks and pictures look at no more columns than this.
+CHECKED_COLUMNS = 200
+#: Work that runs on one BLAS thread gives the same bits on any number of cores.
+serial_blas = ThreadpoolController().wrap(limits=1, user_api="blas")
+
+
+@dataclasses.dataclass
+class Fitted:
+    """All that ``fit`` finds, and the number of random streams used since."""
+
+    #: The parameters of :class:`plomfx.PLoM`.
+    settings: dict[str, Any]
+    dataset: Dataset
+    groups: np.ndarray
+    supports: Supports
+    parts: list[Part]
+    seed: int
+    calls: int = 0
+
+    @classmethod
+    @serial_blas
+    def fit(cls, settings: dict[str, Any], dataset: Dataset, labels: Any, seed: int) -> "Fitted":
+        _check(settings)
+        groups = number_groups(dataset.values, labels)
+        supports = Supports.detect(dataset.values, _declared(settings["supports"] or {}, dataset))
+        fitted = cls(settings, dataset, groups, supports, [], seed)
+        for i, columns in enumerate(sets := _column_sets(settings["partition"], dataset)):
+            values, own = dataset.values, groups
+            if len(sets) > 1:
+                values = values[:, columns]
+                own = number_groups(values, groups if len(columns) > 1 else None)
+            rng = fitted.rng(0, i)
+            fitted.parts.append(
+                Part.fit(columns, values, own, supports.take(columns), settings, rng)
+            )
+        return fitted
+
+    def rng(self, *key: int) -> np.random.Generator:
+        """Return the random stream with this key, the same at each call."""
+        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=key))
+
+    def next_rng(self) -> np.random.Generator:
+        self.calls += 1
+        return self.rng(1, self.calls)
+
+    @cached_property
+    def trial(self) -> "Fitted":
+        """The same model without the held-out fifth of the groups, with sizes chosen anew."""
+        kept = ~held_out_rows(self.groups)
+        if len(np.unique(self.groups[kept])) < 5:
+            raise ValueError("holding rows out needs at least 7 independent rows")
+        settings = self.settings | {"components": None, "basis_size": None}
+        dataset = dataclasses.replace(self.dataset, values=self.dataset.values[kept])
+        return Fitted.fit(settings, dataset, self.groups[kept], self.seed)
+
+    def blocks(self, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        """Yield ``count`` learned rows, in blocks of bounded size."""
+        size = int(np.clip(BLOCK_VALUES // len(self.dataset.columns), 1, 20_000))
+        generators = rng.spawn(len(self.parts))
+        streams = [
+            (part, part.scores(count, size, own))
+            for part, own in zip(self.parts, generators, strict=True)
+        ]
+
+        @serial_blas
+        def block() -> np.ndarray:
+            return join(self.parts, [part.rows(next(scores)) for part, scores in streams])
+
+        return (block() for _ in range(0, count, size))
+
+    def draw(
+        self, count: int, rng: np.random.Generator, columns: np.ndarray | slice = slice(None)
+    ) -> np.ndarray:
+        """Return some columns of ``count`` learned rows."""
+        rows, filled = np.empty((count, len(self.dataset.columns[columns]))), 0
+        for block in self.blocks(count, rng):
+            rows[filled : filled + len(block)] = block[:, columns]
+            filled += len(block)
+        return rows
+
+    def checked_rows(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return some columns' positions, and a fixed set of whole learned matrices of them."""
+        rows, width = self.dataset.values.shape
+        columns = evenly_spaced(width, CHECKED_COLUMNS)
+        count = rows * max(2, min(LEARNED_ROWS, 5 * BLOCK_VALUES // width) // rows)
+        return columns, self.draw(count, self.rng(5), columns)
+
+
+def _check(settings: Mapping[str, Any]) -> None:
+    for name in ("components", "basis_size", "burn_in", "spacing"):
+        value = settings[name]
+        if value is not None and not (isinstance(value, int | np.integer) and value > 0):
+            raise ValueError(f"{name} must be a positive whole number or None: {value!r}")
+    for name in ("bandwidth", "kernel_width"):
+        value = settings[name]
+        is_number = isinstance(value, int | float | np.number)
+        if value is not None and not (is_number and 0 < value < np.inf):
+            raise ValueError(f"{name} must be a positive number or None: {value!r}")
+    if not 0 <= settings["pca_tolerance"] < 1:
+        raise ValueError(f"pca_tolerance must lie in [0, 1): {settings['pca_tolerance']!r}")
+
+
+def _column_sets(partition: Any, dataset: Dataset) -> list[np.ndarray]:
+    everything = np.arange(len(dataset.columns))
+    if isinstance(partition, bool | np.bool_):
+        return independent_columns(dataset.values) if partition else [everything]
+    sets = [np.sort(dataset.locate(names)) for names in partition]
+    if not sets or not np.array_equal(np.sort(np.concatenate(sets)), everything):
+        raise ValueError("partition must name every column exactly once")
+    return sets
+
+
+def _declared(supports: Mapping[Any, Any], dataset: Dataset) -> dict[int, Support]:
+    declared = {}
+    for name, value in supports.items():
+        (column,) = dataset.locate([name])
+        declared[column] = Support.parse(value)
+        if not declared[column].admits(dataset.values[:, column]):
+            raise ValueError(f"column {name!r} has values outside its support {value!r}")
+    return declared
