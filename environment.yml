@@ -18,6 +18,9 @@ dependencies:
   - numba
   - pandas
   - openpyxl
+  - meshio
+  - h5py
+  - pydantic
   - threadpoolctl
   - loky
   - cloudpickle
@@ -32,5 +35,8 @@ dependencies:
   - pytest
   - hypothesis
   - scikit-learn
+  - calculix
+  - sphinx
+  - myst-parser
   - ruff
   - mypy

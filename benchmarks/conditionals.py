@@ -37,10 +37,14 @@ def predictions(training, queries, groups=None):
         on_rows = Smoothers(scale_x(rows[list(x)].to_numpy()), smoothers.columns)
         return on_rows.predict(rows[list(y)].to_numpy(), scale_x(queries.to_numpy()))
 
+    # Repeated rows would make the Gaussian process take the noise for zero.
+    distinct = ~x.duplicated()
     means = {
         "plomfx": given.mean(),
         "linear regression": LinearRegression().fit(x, y).predict(queries),
-        "Gaussian process": gaussian_process(x.shape[1]).fit(x, y).predict(queries),
+        "Gaussian process": gaussian_process(x.shape[1])
+        .fit(x[distinct], y[distinct])
+        .predict(queries),
         "local polynomial, real rows": local_polynomial(training),
         "local polynomial, learned rows": local_polynomial(model.sample(10_000)),
     }

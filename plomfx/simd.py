@@ -124,6 +124,16 @@ def splat(_: Any, value: Any) -> Any:
 
 
 @intrinsic
+def single(_: Any, vector: Any) -> Any:
+    """Round a vector to single precision."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _as_vector(context, builder, arguments[0], vector, _SINGLE)
+
+    return _SINGLE(vector), generate
+
+
+@intrinsic
 def lane_sum(_: Any, vector: Any) -> Any:
     """Return the sum of a vector's lanes, added in the same order on every processor."""
 
@@ -235,6 +245,26 @@ def exp(x: Vector) -> Vector:
     for coefficient in _EXP_SERIES:
         series = series * t + coefficient
     return series * _shift_into_exponent(rounded)
+
+
+def _in_squares(function: Callable[[np.ndarray], np.ndarray]) -> tuple[float, ...]:
+    """Return an even function on |t| ≤ ½ as a polynomial in t², highest power first."""
+    series = np.polynomial.Chebyshev.interpolate(lambda s: function(s**0.5), 6, domain=[0, 0.25])
+    return tuple(series.convert(kind=np.polynomial.Polynomial).coef[::-1])
+
+
+_COSINE = _in_squares(lambda t: np.cos(2 * np.pi * t))
+_SINE = _in_squares(lambda t: np.sin(2 * np.pi * t) / t)
+
+
+@inlined
+def cos_sin(turns: Vector) -> tuple[Vector, Vector]:
+    """Return cos and sin of 2π ``turns``, from double precision to single, good to 1e-6."""
+    t = single(turns - ((turns + _DOUBLE_ROUNDER) - _DOUBLE_ROUNDER))
+    s, c, d = t * t, _COSINE, _SINE
+    cosine = (((((c[0] * s + c[1]) * s + c[2]) * s + c[3]) * s + c[4]) * s + c[5]) * s + c[6]
+    sine = (((((d[0] * s + d[1]) * s + d[2]) * s + d[3]) * s + d[4]) * s + d[5]) * s + d[6]
+    return cosine, t * sine
 
 
 @inlined

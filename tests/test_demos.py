@@ -25,3 +25,9 @@ def test_a_larger_sag_means_a_lower_modulus(tmp_path):
 def test_the_weld_table_is_trusted_and_led_by_the_current(tmp_path):
     check, indices = run_demo("table", folder=tmp_path)
     assert check.trusted and indices.loc["nugget", "total"].idxmax() == "current"
+
+
+def test_the_band_holds_the_static_response_and_widens_with_frequency(tmp_path):
+    low, nominal, high = run_demo("model_uncertainty", folder=tmp_path)
+    assert nominal[0] == pytest.approx(60e-6, rel=0.03) and low[0] < nominal[0] < high[0]
+    assert np.median((high / low)[-200:]) > 2 * high[0] / low[0]

@@ -24,7 +24,11 @@ def test_imports_point_one_way(package):
     for path in (ROOT / "plomfx" / package).glob("*.py"):
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("plomfx."):
-                assert node.module.split(".")[1] in MAY_IMPORT[package] | {package, "simd"}, path
+                assert node.module.split(".")[1] in MAY_IMPORT[package] | {
+                    package,
+                    "simd",
+                    "estimate",
+                }, path
 
 
 @pytest.mark.parametrize(

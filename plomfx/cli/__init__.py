@@ -8,13 +8,19 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 import plomfx
-from plomfx.cli import learning, studies
+from plomfx.cli import field, learning, studies
 from plomfx.cli.common import say
 
 _FINITE_ELEMENT_MODULES = ("dolfinx", "gmsh", "ufl", "basix", "petsc4py", "mpi4py", "pyvista")
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-for command in (learning.learn, learning.predict, learning.sensitivity, studies.implant):
+for command in (
+    learning.learn,
+    learning.predict,
+    learning.sensitivity,
+    field.field,
+    studies.implant,
+):
     app.command()(command)
 
 

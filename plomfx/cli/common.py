@@ -1,5 +1,6 @@
 """Options and output that the commands share."""
 
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
@@ -15,6 +16,13 @@ def say(text: str, *, error: bool = False) -> None:
 
     if is_coordinator():
         typer.echo(text, err=error)
+
+
+def check_disk(folder: Path, needed: float) -> None:
+    """Refuse output of ``needed`` bytes if the folder's disk has less free."""
+    existing = next(each for each in (folder, *folder.absolute().parents) if each.exists())
+    if needed > shutil.disk_usage(existing).free:
+        raise ValueError(f"this needs about {needed / 1e9:,.0f} GB, more than the disk has free")
 
 
 def prepare_outputs(inputs: Iterable[Path], outputs: Iterable[Path | None]) -> None:

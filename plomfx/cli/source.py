@@ -10,9 +10,9 @@ import pandas as pd
 
 from plomfx.cli.common import say
 from plomfx.io import read_table
-from plomfx.io.table import find_name
+from plomfx.io.names import find_name, unknown_name
 from plomfx.learning import PLoM
-from plomfx.learning.dataset import MAX_ROWS, unknown_name
+from plomfx.learning.dataset import MAX_ROWS
 
 MODEL_SUFFIX = ".npz"
 _LEAST_COUNTER_ROWS = 10

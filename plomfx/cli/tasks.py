@@ -1,12 +1,11 @@
 """What ``learn``, ``predict`` and ``sensitivity`` do, once their options are checked."""
 
-import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import pandas as pd
 
-from plomfx.cli.common import say
+from plomfx.cli.common import check_disk, say
 from plomfx.cli.source import Source, resolve
 from plomfx.io import check_output, read_table, write_table
 from plomfx.learning import Conditional, PLoM
@@ -27,10 +26,7 @@ def learn(
     model = source.model(seed, partition)
     width = len(model.columns_)
     check_output(output, rows, width)
-    if (needed := 8 * rows * width) > shutil.disk_usage(output.parent).free:
-        raise ValueError(
-            f"{rows:,} rows need at least {needed / 1e9:,.0f} GB, more than the disk has free"
-        )
+    check_disk(output.parent, 8 * rows * width)
     if save:
         model.save(save)
     whole = dict.fromkeys(model.whole_columns_, "int64")

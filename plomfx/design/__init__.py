@@ -5,7 +5,6 @@ from plomfx.design.problem import DesignProblem
 from plomfx.design.result import Result
 from plomfx.design.statistics import (
     Constraint,
-    Estimate,
     Statistic,
     cvar,
     exceedance,
@@ -14,6 +13,7 @@ from plomfx.design.statistics import (
     rms,
     std,
 )
+from plomfx.estimate import Estimate
 
 __all__ = [
     "Constraint",

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import special
 
 from plomfx.design.grid_search import best_candidates, unit_grid
-from plomfx.design.statistics import CONFIDENCE, Z
 from plomfx.design.surfaces import Surfaces
+from plomfx.estimate import CONFIDENCE, Z
 
 #: The wanted chance that a design is confirmed. If it turns out not to be, a safer one follows.
 ASSURANCE = 0.85

@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 import pandas as pd
 
-from plomfx.design.statistics import Estimate
+from plomfx.estimate import Estimate
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ import pandas as pd
 from plomfx.design.grid_search import best_candidates, unit_grid
 from plomfx.design.method import Answer, Batch, planning_rng
 from plomfx.design.problem import DesignProblem
-from plomfx.design.statistics import Estimate, Z, exceedance, mean, rms, std
+from plomfx.design.statistics import exceedance, mean, rms, std
+from plomfx.estimate import Estimate, Z
 from plomfx.learning.density import silverman_bandwidth
 from plomfx.learning.diffusion import DiffusionMap
 from plomfx.learning.local_polynomial import LocalPolynomial

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from plomfx.design.statistics import Constraint, Estimate, Statistic
+from plomfx.design.statistics import Constraint, Statistic
+from plomfx.estimate import Estimate
 from plomfx.runs import RUN_COLUMNS
 
 MAX_VARIABLES = 20

@@ -12,7 +12,7 @@ import pandas as pd
 
 import plomfx
 from plomfx.design.problem import DesignProblem
-from plomfx.design.statistics import Estimate
+from plomfx.estimate import Estimate
 from plomfx.io import write_json, write_table
 
 

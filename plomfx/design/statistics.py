@@ -8,25 +8,7 @@ from typing import ClassVar
 import numpy as np
 from scipy import special, stats
 
-CONFIDENCE = 0.95
-#: The standard errors from an estimate to an end of its interval.
-Z = special.ndtri((1 + CONFIDENCE) / 2)
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A value with its 95 % interval. An end that the runs cannot bound is infinite."""
-
-    value: float
-    low: float
-    high: float
-
-    def __post_init__(self) -> None:
-        for name, number in vars(self).items():
-            object.__setattr__(self, name, float(number))
-
-    def __str__(self) -> str:
-        return f"{self.value:.4g} [{self.low:.4g}, {self.high:.4g}]"
+from plomfx.estimate import CONFIDENCE, Estimate, estimate_mean, estimate_share
 
 
 @dataclass(frozen=True)
@@ -90,31 +72,11 @@ class Constraint:
         return f"{self.statistic} {'<=' if self.is_upper else '>='} {self.limit:.12g}"
 
 
-def _mean_interval(sample: np.ndarray, confidence: float) -> Estimate:
-    """Student's interval, with the end on the side of any skew pushed out (Johnson, 1978).
-
-    The rows of a two-dimensional sample are dependent values, and count once.
-    """
-    sample = sample.reshape(len(sample), -1).mean(axis=1)
-    count, value = len(sample), sample[0] + (sample - sample[0]).mean()
-    deviation = (sample - value).std(ddof=1)
-    if deviation == 0:
-        return Estimate(value, value, value)
-    t = special.stdtrit(count - 1, (1 + confidence) / 2)
-    shift = np.mean(((sample - value) / deviation) ** 3) * (2 * t**2 + 1) / (6 * np.sqrt(count))
-    error = max(deviation / np.sqrt(count), 4 * np.spacing(np.abs(sample).max()))
-    return Estimate(value, value - (t - min(shift, 0)) * error, value + (t + max(shift, 0)) * error)
-
-
-def _root(estimate: Estimate) -> Estimate:
-    return Estimate(*np.sqrt(np.maximum([estimate.value, estimate.low, estimate.high], 0)))
-
-
 class mean(Statistic):
     """E[Y]."""
 
     def estimate(self, sample: np.ndarray, confidence: float = CONFIDENCE) -> Estimate:
-        return _mean_interval(sample, confidence)
+        return estimate_mean(sample, confidence)
 
 
 class rms(Statistic):
@@ -123,7 +85,7 @@ class rms(Statistic):
     range = (0, np.inf)
 
     def estimate(self, sample: np.ndarray, confidence: float = CONFIDENCE) -> Estimate:
-        return _root(_mean_interval(sample**2, confidence))
+        return estimate_mean(sample**2, confidence).sqrt()
 
     def of_family(self, location: np.ndarray, scale: np.ndarray, shapes: np.ndarray) -> np.ndarray:
         return np.hypot(location, scale * shapes.std())
@@ -136,11 +98,11 @@ class std(Statistic):
 
     def estimate(self, sample: np.ndarray, confidence: float = CONFIDENCE) -> Estimate:
         squares = (sample - sample.mean()) ** 2 * len(sample) / (len(sample) - 1)
-        observed = _mean_interval(squares, confidence)
+        observed = estimate_mean(squares, confidence)
         # Small samples understate the kurtosis, so the interval is at least a Gaussian's.
         tails = [(1 + confidence) / 2, (1 - confidence) / 2]
         low, high = observed.value * (len(sample) - 1) / stats.chi2.ppf(tails, len(sample) - 1)
-        return _root(Estimate(observed.value, min(low, observed.low), max(high, observed.high)))
+        return Estimate(observed.value, min(low, observed.low), max(high, observed.high)).sqrt()
 
     def of_family(self, location: np.ndarray, scale: np.ndarray, shapes: np.ndarray) -> np.ndarray:
         return scale * shapes.std() + np.zeros_like(location)
@@ -173,7 +135,7 @@ class cvar(_TailStatistic):
         """It is the mean of q + max(Y − q, 0) / (1 − p), and needs three values in the tail."""
         threshold = np.quantile(sample, self.probability, method="inverted_cdf")
         tail = 1 - self.probability
-        estimate = _mean_interval(threshold + (sample - threshold).clip(0) / tail, confidence)
+        estimate = estimate_mean(threshold + (sample - threshold).clip(0) / tail, confidence)
         if len(sample) * tail < 3:
             floor = quantile(self.output, self.probability).estimate(sample, confidence).low
             return Estimate(estimate.value, floor, np.inf)
@@ -191,11 +153,7 @@ class exceedance(Statistic):
     range = (0, 1)
 
     def estimate(self, sample: np.ndarray, confidence: float = CONFIDENCE) -> Estimate:
-        """The interval is Clopper and Pearson's."""
-        count, hits, tail = len(sample), int((sample > self.level).sum()), (1 - confidence) / 2
-        low = special.betaincinv(hits, count - hits + 1, tail) if hits else 0
-        high = special.betaincinv(hits + 1, count - hits, 1 - tail) if hits < count else 1
-        return Estimate(hits / count, low, high)
+        return estimate_share(sample > self.level, confidence)
 
     def of_family(self, location: np.ndarray, scale: np.ndarray, shapes: np.ndarray) -> np.ndarray:
         needed = (self.level - location) / np.maximum(scale, 1e-150)

@@ -8,8 +8,8 @@ import pandas as pd
 from plomfx.design.choice import choose
 from plomfx.design.method import Answer
 from plomfx.design.problem import DesignProblem
-from plomfx.design.statistics import Estimate, Z
 from plomfx.design.surfaces import Surfaces, realization_groups
+from plomfx.estimate import Estimate, Z
 from plomfx.learning.dataset import Dataset
 from plomfx.learning.gaussian_process import MAX_ROWS
 

@@ -7,8 +7,8 @@ import pandas as pd
 from scipy import special
 
 from plomfx.design.problem import DesignProblem
-from plomfx.design.statistics import CONFIDENCE, Estimate, Z
 from plomfx.design.surfaces import Surfaces
+from plomfx.estimate import CONFIDENCE, Estimate, Z
 
 #: A series ends before the budget does only on stronger evidence than it reports, so that looking
 #: after every batch does not raise the error rate (Haybittle and Peto).

@@ -9,7 +9,7 @@ import ufl
 from dolfinx import fem
 
 from plomfx.fem.meshes import TaggedMesh
-from plomfx.fields import StiffnessRealization, kelvin
+from plomfx.fields import MatrixRealization, kelvin
 
 #: A (6, 6) Kelvin matrix, or a function from (n, 3) points to (n, 6, 6) matrices.
 Material = np.ndarray | Callable[[np.ndarray], np.ndarray]
@@ -49,10 +49,14 @@ class QuadratureStiffness:
     def assign(self, material: Material, *regions: str) -> None:
         """Give a material to the named regions, or to the whole mesh if none is named."""
         rows = self.cell_rows[self.mesh.cells(*regions)].ravel()
-        if isinstance(material, StiffnessRealization) and self.mesh.grid is not None:
+        if isinstance(material, MatrixRealization) and material.field.size != 6:
+            raise ValueError("a stiffness field must be 6 × 6")
+        if isinstance(material, MatrixRealization) and material.suits_grids and self.mesh.grid:
             wanted = np.full(len(self.values), -1)
             wanted[rows] = rows
             material.fill_grid(self.mesh.grid.gauss_axes(), self.values, wanted[self.grid_rows])
+        elif isinstance(material, MatrixRealization):
+            material.fill(self.points()[rows], self.values, rows)
         elif callable(material):
             self.values[rows] = kelvin.pack(material(self.points()[rows]))
         elif np.shape(material) == (6, 6):
@@ -74,5 +78,5 @@ class QuadratureStiffness:
 def strain(displacement: Any) -> Any:
     """Return the UFL Kelvin strain of a displacement."""
     tensor = ufl.sym(ufl.grad(displacement))
-    pairs = zip(kelvin.WEIGHTS.tolist(), kelvin.COMPONENTS, strict=True)
-    return ufl.as_vector([w * tensor[int(ij[0]) - 1, int(ij[1]) - 1] for w, ij in pairs])
+    terms = zip(kelvin.WEIGHTS, kelvin.FIRST, kelvin.SECOND, strict=True)
+    return ufl.as_vector([float(w) * tensor[int(i), int(j)] for w, i, j in terms])

@@ -1,14 +1,46 @@
-"""Elastic materials and random elasticity fields, in Kelvin notation."""
+"""Elastic materials, Gaussian fields and fields of positive-definite matrices.
 
-from plomfx.fields.elasticity import ElasticityField, StiffnessRealization
-from plomfx.fields.kelvin import stress_components, von_mises
-from plomfx.fields.materials import isotropic, transversely_isotropic
+Stiffnesses are in Kelvin notation, in the order 11 22 33 23 13 12.
+"""
+
+from plomfx.fields.correlations import Matern
+from plomfx.fields.frames import Cylindrical, Rotated, Spherical
+from plomfx.fields.germs import GaussianField, GaussianRealization
+from plomfx.fields.kelvin import from_voigt, rotate, stress_components, to_voigt, von_mises
+from plomfx.fields.materials import (
+    cubic,
+    isotropic,
+    monoclinic,
+    orthotropic,
+    tetragonal,
+    transversely_isotropic,
+    trigonal,
+)
+from plomfx.fields.matrices import ElasticityField, MatrixField, MatrixRealization
+from plomfx.fields.symmetry import SYMMETRIES, project
 
 __all__ = [
+    "SYMMETRIES",
+    "Cylindrical",
     "ElasticityField",
-    "StiffnessRealization",
+    "GaussianField",
+    "GaussianRealization",
+    "Matern",
+    "MatrixField",
+    "MatrixRealization",
+    "Rotated",
+    "Spherical",
+    "cubic",
+    "from_voigt",
     "isotropic",
+    "monoclinic",
+    "orthotropic",
+    "project",
+    "rotate",
     "stress_components",
+    "tetragonal",
+    "to_voigt",
     "transversely_isotropic",
+    "trigonal",
     "von_mises",
 ]

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from plomfx.io.table import Row, Table, default_names, find_name, is_number, parse_rows
+from plomfx.io.names import find_name
+from plomfx.io.table import Row, Table, default_names, is_number, parse_rows
 
 #: Larger tables go as .npy, which needs no parsing.
 MAX_TEXT_BYTES, MAX_CELLS = 200_000_000, 20_000_000

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from plomfx.io.names import find_name
+
 #: The number of a line or a sheet's row, and its cells.
 Row = tuple[int, list[str]]
 
@@ -55,12 +57,6 @@ class Table:
             )
         self.notes.append(f"Left out {(~valid.all(axis=1)).sum()} rows with missing values.")
         return numbers[valid.all(axis=1)]
-
-
-def find_name(name: str, names: Sequence[object]) -> str | None:
-    known = [str(each) for each in names]
-    alike = [each for each in known if each.casefold() == name.strip().casefold()]
-    return name if name in known else alike[0] if len(alike) == 1 else None
 
 
 def default_names(count: int) -> list[str]:

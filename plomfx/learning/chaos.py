@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from plomfx.learning.dataset import require_finite, unknown_name
+from plomfx.io.names import unknown_name
+from plomfx.learning.dataset import require_finite
 from plomfx.learning.regression import Standardizer
 from plomfx.priors.polynomials import ChaosBasis, Polynomials
 

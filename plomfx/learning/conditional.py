@@ -6,13 +6,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import special
 from scipy.spatial import KDTree
 
+from plomfx.estimate import Z
 from plomfx.learning.learned_means import LearnedMeans
 from plomfx.learning.supports import Supports
 
-_Z = special.ndtri(0.975)
 #: The residuals' overall shape counts as this many rows beside the shape near a query.
 _PRIOR_ROWS = 30
 
@@ -91,7 +90,7 @@ class Conditional:
             raise ValueError(f"statistic must be one of {', '.join(ends)}, not {statistic!r}")
         if len(arguments) != (statistic in ("quantile", "exceedance")):
             raise ValueError(f"interval({statistic!r}) takes the arguments of {statistic}()")
-        return ends[statistic](-_Z), ends[statistic](_Z)
+        return ends[statistic](-Z), ends[statistic](Z)
 
     def band(
         self, probability: float = 0.9, *, simultaneous: bool = False

@@ -3,12 +3,13 @@
 import warnings
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+
+from plomfx.io.names import unknown_name
 
 MIN_ROWS = 5
 MAX_ROWS = 20_000
@@ -145,11 +146,3 @@ def require_finite(values: np.ndarray, labels: Any, columns: Any) -> None:
                 f"row {label}, column {columns[column]!r} is {row[column]}; drop such rows first, "
                 "for example with data[np.isfinite(data).all(axis=1)]"
             )
-
-
-def unknown_name(kind: str, name: Hashable, known: Iterable[Hashable]) -> str:
-    """Return a message about a misspelt name, with the nearest valid one."""
-    names = [str(each) for each in known]
-    close = get_close_matches(str(name), names, 1)
-    hint = f"did you mean {close[0]!r}?" if close else f"there are {', '.join(names[:12])}"
-    return f"there is no {kind} {name!r}; {hint}"

@@ -14,6 +14,7 @@ from plomfx.simd import (
     maximum,
     padded,
     parallel_kernel,
+    single,
     splat,
     store,
 )
@@ -93,7 +94,6 @@ def _block_weights(
     dimension, size = columns.shape
     terms = np.ones((term_count(dimension, degree), size))
     squares, kernel_weights, scratch = np.empty(size), np.empty(size), np.empty(size)
-    single = np.empty(LANES, np.float32)
     for q in range(len(queries)):
         squares[:] = _EXCLUDED
         for n in range(len(groups)):
@@ -112,8 +112,8 @@ def _block_weights(
         nearest, sharpness = _least(squares), 1.0
         for _ in range(24):
             for n in range(0, size, LANES):
-                store(single, (0,), (nearest - load(squares, (n,))) * sharpness)
-                store(kernel_weights, (n,), exp2(load(single, (0,))))
+                exponents = single((nearest - load(squares, (n,))) * sharpness)
+                store(kernel_weights, (n,), exp2(exponents))
             _fit_weights(terms, kernel_weights, scratch, result[q])
             settled = _dot(result[q], result[q]) <= 1.001
             for k in range(dimension if degree else 0):

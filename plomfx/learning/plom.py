@@ -9,10 +9,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from plomfx.io.names import unknown_name
 from plomfx.learning import storage, validation
 from plomfx.learning.chaos import Chaos, fit_chaos
 from plomfx.learning.conditional import Conditional
-from plomfx.learning.dataset import Dataset, check_count, unknown_name
+from plomfx.learning.dataset import Dataset, check_count
 from plomfx.learning.density import evenly_spaced
 from plomfx.learning.diagnostics import Diagnostics
 from plomfx.learning.fitted import CHECKED_COLUMNS, LEARNED_ROWS, Fitted, serial_blas

@@ -50,15 +50,15 @@ def solve_multipliers(
     multipliers = np.zeros(len(targets)) if start is None else start.copy()
     chains, first_spread = len(population.values), _spread(population.values, targets)
     noise = max(TOLERANCE, 4 / np.sqrt(chains))
-    nearest, least, stalled, obstacle = population.values.mean(axis=0), np.inf, 0, None
+    nearest, least, stalled, obstacle = population.values.mean(axis=0), np.full(2, np.inf), 0, None
     for _ in range(_MAX_ITERATIONS):
-        means = population.values.mean(axis=0)
-        if (np.abs(means - targets) <= noise * _spread(population.values, targets)).all():
+        means, spread = population.values.mean(axis=0), _spread(population.values, targets)
+        if (np.abs(means - targets) <= noise * spread).all():
             return _polish(population, targets, multipliers, rng)
-        distance = np.linalg.norm((means - targets) / first_spread)
-        stalled = 0 if distance < 0.99 * least else stalled + 1
-        if distance < least:
-            nearest, least = means, float(distance)
+        # Towards a far target, the first sign of progress is that the spread grows.
+        distances = np.linalg.norm((means - targets) / [first_spread, spread], axis=1)
+        stalled = 0 if (distances < 0.99 * least).any() else stalled + 1
+        nearest, least = means if distances[0] < least[0] else nearest, np.minimum(distances, least)
         if stalled > _PATIENCE:
             break
         multipliers += _advance(population, _newton_step(population.values, means, targets), rng)
@@ -103,9 +103,14 @@ def _newton_step(values: np.ndarray, means: np.ndarray, targets: np.ndarray) -> 
 
 def _advance(population: Population, step: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Damp the step, carry the population along it, and return it."""
-    exponents, chains, damping = -population.values @ step, len(population.values), 1.0
+    return tilt(population, -population.values @ step, rng) * step
+
+
+def tilt(population: Population, exponents: np.ndarray, rng: np.random.Generator) -> float:
+    """Resample by exp(α ``exponents``), with α ≤ 1 such that half the chains count. Return α."""
+    chains, damping = len(exponents), 1.0
     while (special.softmax(damping * exponents) ** 2).sum() * chains > 2:
         damping *= 0.7
     edges = np.cumsum(special.softmax(damping * exponents))[:-1]
     population.resample(np.searchsorted(edges, (rng.random() + np.arange(chains)) / chains))
-    return damping * step
+    return damping

@@ -1,0 +1,75 @@
+"""A 6 × 6 field at a million scattered points, beside GSTools' 21 Gaussian germs.
+
+GSTools has no sinc² model, so both use the squared exponential, whose lengths they define alike.
+The covariance error is that of one realization, which its waves give exactly.
+"""
+
+import importlib.util
+import time
+import tracemalloc
+
+import numpy as np
+
+from plomfx.fields import ElasticityField, GaussianField, isotropic
+
+POINTS, LENGTH = 1_000_000, 0.1
+#: GSTools is timed on one germ at this many points, and scaled.
+PEER_POINTS = 100_000
+
+
+def cpu_seconds(work):
+    start = time.process_time()
+    work()
+    return time.process_time() - start
+
+
+def covariance_error(waves, rng):
+    """The root mean square error over lags up to three lengths, and over 20 realizations."""
+    lags, errors = rng.uniform(-3, 3, (300, 3)) * rng.random((300, 1)) * LENGTH, []
+    exact = np.exp(-np.pi / 4 * ((lags / LENGTH) ** 2).sum(axis=1))
+    for seed in range(20):
+        wave_numbers, powers = waves(seed)
+        errors.append(np.cos(lags @ wave_numbers) @ powers - exact)
+    return np.sqrt(np.mean(np.square(errors)))
+
+
+def our_waves(seed):
+    field = GaussianField(LENGTH, correlation="squared_exponential")
+    (waves,) = field.realization(np.random.default_rng(seed)).sums
+    return 2 * np.pi * waves.frequencies.T, (waves.amplitudes[0, :, 0] ** 2).reshape(-1, 2).mean(1)
+
+
+def peer(seed):
+    import gstools
+
+    return gstools.SRF(gstools.Gaussian(dim=3, len_scale=LENGTH), seed=seed)
+
+
+def peer_waves(seed):
+    generator = peer(seed).generator
+    return generator._cov_sample, (generator._z_1**2 + generator._z_2**2) / 2 / generator.mode_no
+
+
+def main():
+    rng = np.random.default_rng(0)
+    field = ElasticityField(
+        isotropic(bulk=109, shear=68.5), 0.4, LENGTH, correlation="squared_exponential"
+    )
+    points = rng.random((POINTS, 3))
+    field.sample(points[:1], rng)
+    for count in (POINTS // 10, POINTS):
+        tracemalloc.start()
+        ours = cpu_seconds(lambda count=count: field.sample(points[:count], rng))
+        extra = tracemalloc.get_traced_memory()[1] - 288 * count
+        tracemalloc.stop()
+        print(f"{count:,} points: {ours:.2f} CPU-s, {extra / 1e6:.0f} MB besides the result")
+    print(f"Covariance error: {covariance_error(our_waves, np.random.default_rng(0)):.4f}")
+    if importlib.util.find_spec("gstools"):
+        generator = peer(0)
+        theirs = cpu_seconds(lambda: generator(points[:PEER_POINTS].T)) * 21 * POINTS / PEER_POINTS
+        print(f"GSTools: {theirs:.0f} CPU-s, or {theirs / ours:.0f} times that")
+        print(f"Its covariance error: {covariance_error(peer_waves, np.random.default_rng(0)):.4f}")
+
+
+if __name__ == "__main__":
+    main()

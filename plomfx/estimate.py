@@ -1,0 +1,53 @@
+"""A value with its confidence interval."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+CONFIDENCE = 0.95
+#: The standard errors from an estimate to an end of its interval.
+Z = special.ndtri((1 + CONFIDENCE) / 2)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value with its 95 % interval. An end that the runs cannot bound is infinite."""
+
+    value: float
+    low: float
+    high: float
+
+    def __post_init__(self) -> None:
+        for name, number in vars(self).items():
+            object.__setattr__(self, name, float(number))
+
+    def sqrt(self) -> "Estimate":
+        return Estimate(*np.sqrt(np.maximum([self.value, self.low, self.high], 0)))
+
+    def __str__(self) -> str:
+        return f"{self.value:.4g} [{self.low:.4g}, {self.high:.4g}]"
+
+
+def estimate_mean(sample: np.ndarray, confidence: float = CONFIDENCE) -> Estimate:
+    """Student's interval, with the end on the side of any skew pushed out (Johnson, 1978).
+
+    The rows of a two-dimensional sample are dependent values, and count once.
+    """
+    sample = sample.reshape(len(sample), -1).mean(axis=1)
+    count, value = len(sample), sample[0] + (sample - sample[0]).mean()
+    deviation = (sample - value).std(ddof=1)
+    if deviation == 0:
+        return Estimate(value, value, value)
+    t = special.stdtrit(count - 1, (1 + confidence) / 2)
+    shift = np.mean(((sample - value) / deviation) ** 3) * (2 * t**2 + 1) / (6 * np.sqrt(count))
+    error = max(deviation / np.sqrt(count), 4 * np.spacing(np.abs(sample).max()))
+    return Estimate(value, value - (t - min(shift, 0)) * error, value + (t + max(shift, 0)) * error)
+
+
+def estimate_share(events: np.ndarray, confidence: float = CONFIDENCE) -> Estimate:
+    """Return the share of true ``events``, with Clopper and Pearson's interval."""
+    count, hits, tail = len(events), int(events.sum()), (1 - confidence) / 2
+    low = special.betaincinv(hits, count - hits + 1, tail) if hits else 0
+    high = special.betaincinv(hits + 1, count - hits, 1 - tail) if hits < count else 1
+    return Estimate(hits / count, low, high)

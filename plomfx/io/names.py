@@ -1,0 +1,30 @@
+"""Matching the names that users type."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from difflib import get_close_matches
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def find_name(name: str, names: Iterable[object]) -> str | None:
+    """Return the one of ``names`` that this is, whatever its letter case and outer spaces."""
+    known = [str(each) for each in names]
+    alike = [each for each in known if each.casefold() == name.strip().casefold()]
+    return name if name in known else alike[0] if len(alike) == 1 else None
+
+
+def look_up(options: Mapping[str, T], name: str, kind: str) -> T:
+    if (found := find_name(name, options)) is None:
+        raise ValueError(unknown_name(kind, name, options))
+    return options[found]
+
+
+def unknown_name(kind: str, name: Hashable, known: Iterable[Hashable]) -> str:
+    """Return a message about a misspelt name, with the nearest valid one."""
+    names = [str(each) for each in known]
+    close = get_close_matches(str(name), names, 1)
+    hint = (
+        f"did you mean {close[0]!r}?" if close else f"there are {', '.join(names[:12]) or 'none'}"
+    )
+    return f"there is no {kind} {name!r}; {hint}"
