@@ -44,16 +44,16 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> np.n
 
 
 class _VectorType(types.Type):
-    def __init__(self, dtype: types.Float) -> None:
-        self.dtype = dtype
-        super().__init__(name=f"Vector({dtype})")
+    def __init__(self, dtype: types.Float, lanes: int = LANES) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(name=f"Vector({dtype}, {lanes})")
 
 
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: _VectorType) -> None:
         element = manager.lookup(vector.dtype).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(element, LANES))
+        super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
 
 
 _SINGLE, _DOUBLE = _VectorType(types.float32), _VectorType(types.float64)
@@ -66,10 +66,10 @@ def _as_vector(context: Any, builder: Any, value: Any, source: Any, target: _Vec
     if source == target:
         return value
     if isinstance(source, _VectorType):
-        return (builder.fpext if target == _DOUBLE else builder.fptrunc)(value, vector)
+        return (builder.fpext if target.dtype.bitwidth == 64 else builder.fptrunc)(value, vector)
     scalar = context.cast(builder, value, source, target.dtype)
     first = builder.insert_element(vector(ir.Undefined), scalar, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, _INTEGERS(None))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), target.lanes)(None))
 
 
 def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -84,18 +84,29 @@ def _is_row_major(array: Any, index: Any) -> bool:
     return isinstance(array, types.Array) and array.layout == "C" and len(index) == array.ndim
 
 
+def _read(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    vector = context.get_value_type(signature.return_type)
+    pointer = _pointer(context, builder, signature, arguments)
+    return builder.load(builder.bitcast(pointer, vector.as_pointer()), align=4)
+
+
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
     """``load(array, (i, ..., k))`` reads ``array[i, ..., k : k + LANES]``, unchecked."""
     if not _is_row_major(array, index):
         return None
+    return _VectorType(array.dtype)(array, index), _read
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = context.get_value_type(signature.return_type)
-        pointer = _pointer(context, builder, signature, arguments)
-        return builder.load(builder.bitcast(pointer, vector.as_pointer()), align=4)
 
-    return _VectorType(array.dtype)(array, index), generate
+@intrinsic
+def load_some(_: Any, array: Any, index: Any, width: Any) -> Any:
+    """As ``load``, with a lane for each item of the tuple ``width``.
+
+    A tuple's length is part of its type, so a kernel is compiled for each width.
+    """
+    if not _is_row_major(array, index):
+        return None
+    return _VectorType(array.dtype, len(width))(array, index, width), _read
 
 
 @intrinsic
@@ -105,7 +116,8 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
         return None
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = _as_vector(context, builder, arguments[2], value, _VectorType(array.dtype))
+        target = _VectorType(array.dtype, getattr(value, "lanes", LANES))
+        vector = _as_vector(context, builder, arguments[2], value, target)
         pointer = _pointer(context, builder, signature, arguments)
         builder.store(vector, builder.bitcast(pointer, vector.type.as_pointer()), align=4)
         return context.get_dummy_value()
@@ -152,7 +164,8 @@ def _binary(emit: Callable[[Any, Any, Any], Any]) -> Any:
 
     @intrinsic
     def operation(_: Any, left: Any, right: Any) -> Any:
-        result = _DOUBLE if _DOUBLE in (left, right) else _SINGLE
+        vectors = [each for each in (left, right) if isinstance(each, _VectorType)]
+        result = max(vectors, key=lambda vector: vector.dtype.bitwidth)
 
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             first = _as_vector(context, builder, arguments[0], left, result)

@@ -1,9 +1,13 @@
 """Linear elasticity with DOLFINx. This is the only package that needs DOLFINx, PETSc and gmsh."""
 
+from plomfx.fem.boxes import box_mesh
 from plomfx.fem.elasticity import Elasticity, Solution
 from plomfx.fem.errors import ConvergenceError
+from plomfx.fem.homogenization import Specimen, homogenize
 from plomfx.fem.lines import fit_lines
-from plomfx.fem.meshes import TaggedMesh, box_mesh
+from plomfx.fem.loads import nodal_areas, nodal_integrals, traction_forces
+from plomfx.fem.meshes import TaggedMesh
+from plomfx.fem.meshing import generated_mesh, gmsh_model
 from plomfx.fem.peaks import peak_stress
 from plomfx.fem.quadrature import QuadratureStiffness
 
@@ -12,8 +16,15 @@ __all__ = [
     "Elasticity",
     "QuadratureStiffness",
     "Solution",
+    "Specimen",
     "TaggedMesh",
     "box_mesh",
     "fit_lines",
+    "generated_mesh",
+    "gmsh_model",
+    "homogenize",
+    "nodal_areas",
+    "nodal_integrals",
     "peak_stress",
+    "traction_forces",
 ]

@@ -4,14 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import ufl
-from dolfinx import fem, plot
 from numpy.typing import ArrayLike
 
-from plomfx.fem.gamg_solver import GamgSolver, rigid_body_modes
+from plomfx.fem import cells as kernels
+from plomfx.fem.gamg_solver import GamgSolver
 from plomfx.fem.grid_solver import GridSolver
 from plomfx.fem.meshes import TaggedMesh
 from plomfx.fem.quadrature import QuadratureStiffness
+from plomfx.fem.sparse_solver import SparseSolver
+from plomfx.fem.supports import check_supports
 
 
 @dataclass(frozen=True)
@@ -25,11 +26,14 @@ class Solution:
 class Elasticity:
     """A body with supports. Between solves, its nodes may move and its ``stiffness`` may change.
 
-    A box mesh gets geometric multigrid, and any other mesh gets PETSc's GAMG.
+    A box mesh gets geometric multigrid, any other algebraic multigrid, and a mesh that several
+    ranks share gets PETSc's GAMG.
 
     Args:
         mesh: The body.
         supports: For each supported boundary, the components that are held: (0, 1, 2) clamps.
+            Or whether each component is held, with shape (nodes, 3).
+        leaders: For each node, the node that it moves with, as in a periodic cell.
         tolerance: The relative error of the displacements in the energy norm, as the
             preconditioner estimates it.
         max_iterations: The solve fails with ``ConvergenceError`` beyond this.
@@ -38,49 +42,45 @@ class Elasticity:
     def __init__(
         self,
         mesh: TaggedMesh,
-        supports: Mapping[str, Sequence[int]],
+        supports: Mapping[str, Sequence[int]] | np.ndarray,
         *,
+        leaders: np.ndarray | None = None,
         tolerance: float = 1e-5,
         max_iterations: int = 1000,
     ) -> None:
         if not 0 < tolerance < 1:
             raise ValueError(f"tolerance must lie between 0 and 1: {tolerance}")
         self.mesh, self.tolerance, self.max_iterations = mesh, tolerance, max_iterations
-        self.space = fem.functionspace(mesh.mesh, ("Lagrange", 1, (3,)))
         self.stiffness = QuadratureStiffness(mesh)
+        #: The (cells, points) volume of each quadrature point, in the mesh's first shape.
+        self.volumes = self._volumes()
         #: Whether each displacement component is held, with shape (nodes, 3).
-        self.fixed = np.zeros((self.space.dofmap.index_map.size_local, 3), dtype=bool)
-        for boundary, components in supports.items():
-            nodes = fem.locate_dofs_topological(self.space, 2, mesh.facets(boundary))
-            self.fixed[np.ix_(nodes, components)] = True
-        held_modes = rigid_body_modes(self.nodes())[:, self.fixed]
-        if not self.fixed.any() or np.linalg.matrix_rank(held_modes, rtol=1e-9) < 6:
-            raise ValueError("the supports leave the body free to move or to turn")
-        solver = GamgSolver if mesh.grid is None else GridSolver
-        self._solver = solver(self.stiffness, self.space)
-        self._area_forms: dict[str, fem.Form] = {}
+        self.fixed = np.zeros((len(mesh.source_nodes), 3), dtype=bool)
+        if isinstance(supports, Mapping):
+            for boundary, components in supports.items():
+                self.fixed[np.ix_(mesh.boundary_nodes(boundary), components)] = True
+        else:
+            self.fixed[:] = supports
+        self._solver: GamgSolver | GridSolver | SparseSolver
+        if leaders is not None:
+            self._solver = SparseSolver(self.stiffness, leaders)
+            return
+        check_supports(mesh, self.fixed)
+        if mesh.comm.size > 1:
+            self._solver = GamgSolver(self.stiffness)
+        elif mesh.grid is not None:
+            self._solver = GridSolver(self.stiffness)
+        else:
+            self._solver = SparseSolver(self.stiffness, np.arange(len(self.fixed), dtype=np.int32))
 
-    def nodes(self) -> np.ndarray:
-        """Return the (nodes, 3) coordinates, in the order of forces and displacements."""
-        geometry = self.mesh.mesh.geometry
-        if geometry.dofmaps[0].shape != self.space.dofmap.list.shape:
-            return self.space.tabulate_dof_coordinates()
-        nodes = np.empty_like(geometry.x)
-        nodes[self.space.dofmap.list] = geometry.x[geometry.dofmaps[0]]
-        return nodes
+    def keep_preconditioner(self) -> None:
+        """Let later solves reuse what is costly of the present material's preconditioner.
 
-    def vtk_arrays(self) -> tuple[np.ndarray, ...]:
-        """Return VTK's cells, cell types and points, with the points in the order of ``nodes``."""
-        return plot.vtk_mesh(self.space)
-
-    def traction_forces(self, boundary: str, tractions: ArrayLike) -> np.ndarray:
-        """Return the (loads, nodes, 3) nodal forces of (loads, 3) uniform tractions."""
-        if boundary not in self._area_forms:
-            self.mesh.facets(boundary)
-            surface = ufl.ds(self.mesh.boundaries[boundary], subdomain_data=self.mesh.facet_tags)
-            self._area_forms[boundary] = fem.form(ufl.TestFunction(self.space)[0] * surface)
-        areas = fem.assemble_vector(self._area_forms[boundary]).array[::3]
-        return areas[:, None] * np.reshape(tractions, (-1, 1, 3))
+        Call it with the mean material. The results change only within the tolerance.
+        """
+        self.stiffness.check()
+        if isinstance(self._solver, SparseSolver):
+            self._solver.keep_coarse_levels(self.fixed)
 
     def solve(self, forces: ArrayLike, prescribed: ArrayLike = 0.0) -> Solution:
         """Solve all load cases together.
@@ -98,11 +98,35 @@ class Elasticity:
         start = np.where(self.fixed, np.broadcast_to(prescribed, forces.shape), 0.0)
         if not (np.isfinite(forces).all() and np.isfinite(start).all()):
             raise ValueError("forces and prescribed displacements must be finite")
-        if not (self.stiffness.values[:, 0] > 0).all():
-            raise ValueError("some cells have no valid material; assign one to every region")
+        self.stiffness.check()
         limits = self.tolerance, self.max_iterations
         return Solution(*self._solver.solve(forces, start, self.fixed, *limits))
 
     def stress(self, solution: Solution, cells: np.ndarray) -> np.ndarray:
         """Return the Kelvin stress of the latest solve, with shape (loads, cells, points, 6)."""
-        return self._solver.stress(solution.displacements, np.asarray(cells, dtype=np.int32))
+        cells = np.asarray(cells, dtype=np.int32)
+        if isinstance(self._solver, GridSolver):
+            return self._solver.stress(solution.displacements, cells)
+        return kernels.stress(kernels.Cells.of(self.stiffness), solution.displacements, cells)
+
+    def nodal_stress(self, solution: Solution, cells: np.ndarray) -> np.ndarray:
+        """Return the (loads, nodes, 6) stress, extrapolated and averaged over the ``cells``.
+
+        It is zero at the nodes that they do not touch.
+        """
+        mesh, nodes = self.mesh, self.mesh.cell_nodes[cells]
+        sums = np.zeros((len(self.fixed), len(solution.displacements), 6))
+        extrapolated = mesh.element.extrapolation @ self.stress(solution, cells)
+        np.add.at(sums, nodes, extrapolated.transpose(1, 2, 0, 3))
+        counts = mesh.sum_over_ranks(np.bincount(nodes.ravel(), minlength=len(sums)) * 1.0)
+        return mesh.sum_over_ranks(sums).transpose(1, 0, 2) / counts.clip(1)[:, None]
+
+    def _volumes(self) -> np.ndarray:
+        signed = kernels.signed_volumes(kernels.Cells.of(self.stiffness))
+        folded = ~((signed > 0).all(axis=1) | (signed < 0).all(axis=1))
+        labels = self.mesh.source.cell_labels[self.mesh.source_cells[folded]].tolist()
+        if labels := self.mesh.comm.allreduce(labels):
+            raise ValueError(
+                f"{len(labels):,} cells are flat or turned inside out, such as number {min(labels)}"
+            )
+        return np.abs(signed)

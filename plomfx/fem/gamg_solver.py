@@ -1,4 +1,4 @@
-"""The solver for any mesh: DOLFINx assembly, and PETSc's conjugate gradients with GAMG."""
+"""The solver for a mesh that ranks share: DOLFINx assembly, and PETSc's CG with GAMG."""
 
 import numpy as np
 from dolfinx import fem
@@ -6,29 +6,19 @@ from dolfinx.fem import petsc
 from petsc4py import PETSc
 
 from plomfx.fem.errors import ConvergenceError
-from plomfx.fem.quadrature import QuadratureStiffness, strain
-from plomfx.fields import kelvin
-
-
-def rigid_body_modes(points: np.ndarray) -> np.ndarray:
-    """Return the three translations and three rotations of (n, 3) points, as (6, n, 3)."""
-    arms = (points - points.mean(axis=0)) / np.ptp(points, axis=0).max()
-    translations = [np.broadcast_to(axis, points.shape) for axis in np.eye(3)]
-    return np.array(translations + [np.cross(axis, arms) for axis in np.eye(3)])
+from plomfx.fem.quadrature import QuadratureStiffness
+from plomfx.fem.supports import rigid_body_modes
 
 
 class GamgSolver:
     """Keeps the compiled form and the sparsity pattern. All loads share one preconditioner."""
 
-    def __init__(self, stiffness: QuadratureStiffness, space: fem.FunctionSpace) -> None:
-        self.stiffness, self.space = stiffness, space
-        self.form = fem.form(stiffness.bilinear_form(space))
+    def __init__(self, stiffness: QuadratureStiffness) -> None:
+        self.mesh = stiffness.mesh
+        self.owned = self.mesh.space.dofmap.index_map.size_local
+        self.form = fem.form(stiffness.bilinear_form())
         self.matrix = petsc.create_matrix(self.form)
         self.matrix.setOption(PETSc.Mat.Option.KEEP_NONZERO_PATTERN, True)
-        self.displacement = fem.Function(space)
-        self.strain = fem.Expression(
-            strain(self.displacement), stiffness.reference_points, space.mesh.comm
-        )
 
     def solve(
         self,
@@ -42,13 +32,15 @@ class GamgSolver:
         self.matrix.zeroEntries()
         petsc.assemble_matrix(self.matrix, self.form)
         self.matrix.assemble()
-        solution = start.copy()
-        residuals = np.array([self._product(vector) for vector in start])
-        residuals = np.where(fixed, 0, forces - residuals)
-        scale = self.matrix.getDiagonal().array.mean()
-        self.matrix.zeroRowsColumns(np.flatnonzero(fixed).astype(PETSc.IntType), scale)
+        residuals = [
+            ~fixed * (self.mesh.sum_over_ranks(force) - self._product(vector))
+            for force, vector in zip(forces, start, strict=True)
+        ]
+        scale = self.matrix.getDiagonal().sum() / self.matrix.size[0]
+        rows = self.matrix.getOwnershipRange()[0] + np.flatnonzero(fixed[: self.owned])
+        self.matrix.zeroRowsColumns(rows.astype(PETSc.IntType), scale)
         solver = self._make_solver(tolerance, max_iterations)
-        iterations = 0
+        solution, iterations = start.copy(), 0
         try:
             for residual, displacement in zip(residuals, solution, strict=True):
                 change = np.zeros_like(residual)
@@ -58,27 +50,18 @@ class GamgSolver:
                         f"the solver did not reach its tolerance in {solver.getIterationNumber()} "
                         f"iterations (PETSc reason {solver.getConvergedReason()})"
                     )
-                displacement += np.where(fixed, 0, change)
+                displacement += ~fixed * self.mesh.sum_over_ranks(change)
                 iterations = max(iterations, solver.getIterationNumber())
         finally:
             solver.destroy()
         return solution, iterations
 
-    def stress(self, displacements: np.ndarray, cells: np.ndarray) -> np.ndarray:
-        """Return the (loads, cells, points, 6) Kelvin stress."""
-        stiffness = kelvin.unpack(self.stiffness.values[self.stiffness.cell_rows[cells]])
-        stresses = []
-        for displacement in displacements:
-            self.displacement.x.array[:] = displacement.ravel()
-            strains = self.strain.eval(self.space.mesh, cells)
-            stresses.append(np.einsum("cpij,cpj->cpi", stiffness, strains))
-        return np.array(stresses)
-
     def _make_solver(self, tolerance: float, max_iterations: int) -> PETSc.KSP:
-        modes = rigid_body_modes(self.space.tabulate_dof_coordinates())
-        basis = np.linalg.qr(modes.reshape(6, -1).T)[0].T.copy()
+        modes = rigid_body_modes(self.mesh.nodes()[: self.owned], self.mesh.source.points)
+        modes, comm = modes.reshape(6, -1), self.matrix.comm
+        factor = np.linalg.cholesky(self.mesh.comm.allreduce(modes @ modes.T))
+        basis = np.linalg.solve(factor, modes).reshape(6, -1, 3).copy()
         vectors = [self._vector(mode).copy() for mode in basis]
-        comm = self.matrix.comm
         self.matrix.setNearNullSpace(PETSc.NullSpace().create(vectors=vectors, comm=comm))
         self.matrix.setOption(PETSc.Mat.Option.SPD, True)
         solver = PETSc.KSP().create(comm)
@@ -95,4 +78,6 @@ class GamgSolver:
         return product
 
     def _vector(self, array: np.ndarray) -> PETSc.Vec:
-        return PETSc.Vec().createWithArray(array.reshape(-1), bsize=3, comm=self.matrix.comm)
+        """View this rank's own nodes of a (nodes, 3) array."""
+        own = array[: self.owned].reshape(-1)
+        return PETSc.Vec().createWithArray(own, bsize=3, comm=self.matrix.comm)

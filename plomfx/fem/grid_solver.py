@@ -1,10 +1,9 @@
 """The fast solver for box meshes: conjugate gradients with geometric multigrid."""
 
 import numpy as np
-from dolfinx import fem
 
 from plomfx.fem import hexahedra
-from plomfx.fem.errors import ConvergenceError
+from plomfx.fem.krylov import conjugate_gradients
 from plomfx.fem.multigrid import Level
 from plomfx.fem.quadrature import QuadratureStiffness
 from plomfx.simd import LANES, accumulate, aligned_zeros, kernel, load, store
@@ -16,7 +15,8 @@ _ROUND_REDUCTION = 1e-5
 class GridSolver:
     """Iterates in single precision, and accepts a solution on its double-precision residual."""
 
-    def __init__(self, stiffness: QuadratureStiffness, space: fem.FunctionSpace) -> None:
+    def __init__(self, stiffness: QuadratureStiffness) -> None:
+        space = stiffness.mesh.space
         grid, rows = stiffness.mesh.grid, stiffness.grid_rows
         assert grid is not None and rows is not None
         self.grid, self.rows, self.values = grid, rows, stiffness.values
@@ -51,7 +51,8 @@ class GridSolver:
                 self._subtract_internal_forces(solution, exact)
             residual = aligned_zeros(exact.shape)
             residual[:] = exact * level.free
-            direction = level.cycle(residual)
+            direction = aligned_zeros(exact.shape)
+            direction[:] = level.cycle(residual)
             # rᵀ M r estimates the error's energy.
             energy = _dots(residual, direction)
             if goal is None:
@@ -61,7 +62,7 @@ class GridSolver:
             # Aim a little lower, so that rounding seldom calls for another round.
             aim = np.maximum(0.8 * goal, _ROUND_REDUCTION**2 * energy)
             budget = max_iterations - iterations
-            iterations += self._iterate(solution, residual, direction, energy, aim, budget)
+            iterations += conjugate_gradients(self, solution, residual, direction, aim, budget)
 
     def stress(self, displacements: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """Return the (loads, cells, points, 6) Kelvin stress."""
@@ -75,36 +76,21 @@ class GridSolver:
             self.point_order[cells],
         )
 
-    def _iterate(
-        self,
-        solution: np.ndarray,
-        residual: np.ndarray,
-        first_direction: np.ndarray,
-        energy: np.ndarray,
-        aim: np.ndarray,
-        budget: int,
-    ) -> int:
-        """Run conjugate gradients until each load's ``energy`` meets its ``aim``."""
-        direction, reaction = aligned_zeros(residual.shape), aligned_zeros(residual.shape)
-        direction[:] = first_direction
-        for iteration in range(1, budget + 1):
-            reaction.fill(0)
-            self.level.subtract_product(direction, reaction)
-            curvature = -_dots(direction, reaction)
-            if not ((curvature > 0) | (energy == 0)).all() or not (energy >= 0).all():
-                raise ConvergenceError(
-                    "the solver broke down: the stiffness matrix is not positive definite"
-                )
-            _step(
-                _ratio(energy, curvature), direction, reaction, self.level.free, solution, residual
-            )
-            smoothed = self.level.cycle(residual)
-            previous, energy = energy, _dots(residual, smoothed)
-            if (energy <= aim).all():
-                return iteration
-            direction *= _ratio(energy, previous)[:, None, None]
-            direction += smoothed
-        raise ConvergenceError("the solver did not reach its tolerance within max_iterations")
+    def precondition(self, residual: np.ndarray) -> np.ndarray:
+        return self.level.cycle(residual)
+
+    def subtract_product(self, x: np.ndarray, y: np.ndarray) -> None:
+        self.level.subtract_product(x, y)
+
+    def dots(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return _dots(x, y)
+
+    def step(self, lengths: np.ndarray, *vectors: np.ndarray) -> None:
+        _step(lengths.astype(np.float32), self.level.free, *vectors)
+
+    def turn(self, ratios: np.ndarray, direction: np.ndarray, smoothed: np.ndarray) -> None:
+        direction *= ratios.astype(np.float32)[:, None, None]
+        direction += smoothed
 
     def _subtract_internal_forces(self, displacements: np.ndarray, forces: np.ndarray) -> None:
         level = self.level
@@ -116,12 +102,6 @@ class GridSolver:
         result = aligned_zeros((len(vectors), 3, self.level.numbers), np.float64)
         result[:, :, : self.level.nodes] = vectors.take(self.dolfinx_nodes, 1).transpose(0, 2, 1)
         return result
-
-
-def _ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
-    """Divide, with zero for a load that is already solved exactly."""
-    zeros = np.zeros_like(numerator)
-    return np.divide(numerator, denominator, out=zeros, where=denominator != 0).astype(np.float32)
 
 
 @kernel
@@ -139,9 +119,9 @@ def _dots(x: np.ndarray, y: np.ndarray) -> np.ndarray:
 @kernel
 def _step(
     lengths: np.ndarray,
+    free: np.ndarray,
     direction: np.ndarray,
     reaction: np.ndarray,
-    free: np.ndarray,
     solution: np.ndarray,
     residual: np.ndarray,
 ) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from plomfx.fem import hexahedra, stencil, transfer
-from plomfx.fem.errors import ConvergenceError
+from plomfx.fem.errors import INDEFINITE, ConvergenceError
 from plomfx.fields.kelvin import PACKED_SIZE
 from plomfx.simd import LANES, aligned_zeros, kernel, padded
 
@@ -131,10 +131,7 @@ class Level:
         try:
             self.factor = linalg.cholesky_banded(band, overwrite_ab=True, lower=True)
         except ValueError as error:
-            raise ConvergenceError(
-                "the stiffness matrix is not positive definite: check that every cell has a "
-                "valid material, and that the supports hold the body"
-            ) from error
+            raise ConvergenceError(INDEFINITE) from error
 
     def _solve_directly(self, forces: np.ndarray, solution: np.ndarray) -> np.ndarray:
         columns = (forces * self.free)[:, :, self.order].T.reshape(-1, len(forces))

@@ -14,21 +14,18 @@ from plomfx.fields import MatrixRealization, kelvin
 #: A (6, 6) Kelvin matrix, or a function from (n, 3) points to (n, 6, 6) matrices.
 Material = np.ndarray | Callable[[np.ndarray], np.ndarray]
 
-#: Two Gauss points along each axis of a hexahedron.
-QUADRATURE_DEGREE = 2
-
 
 class QuadratureStiffness:
     """The packed Kelvin stiffness at every quadrature point of a mesh."""
 
     def __init__(self, mesh: TaggedMesh) -> None:
         self.mesh = mesh
+        self.degree = mesh.element.quadrature_degree
         element = basix.ufl.quadrature_element(
-            mesh.mesh.basix_cell(), value_shape=(kelvin.PACKED_SIZE,), degree=QUADRATURE_DEGREE
+            mesh.mesh.basix_cell(), value_shape=(kelvin.PACKED_SIZE,), degree=self.degree
         )
         space = fem.functionspace(mesh.mesh, element)
         self.function = fem.Function(space, name="stiffness")
-        self.reference_points = element.custom_quadrature()[0]
         #: A view of the function's values, with shape (points, 21).
         self.values = self.function.x.array.reshape(-1, kelvin.PACKED_SIZE)
         #: The rows of ``values`` that belong to each cell, with shape (cells, points in a cell).
@@ -38,12 +35,9 @@ class QuadratureStiffness:
 
     def points(self) -> np.ndarray:
         """Return the (points, 3) coordinates of the rows of ``values``."""
-        geometry = self.mesh.mesh.geometry
-        domain: Any = self.mesh.mesh.ufl_domain()
-        coordinates = domain.ufl_coordinate_element().basix_element
-        shapes = coordinates.tabulate(0, self.reference_points)[0, :, :, 0]
-        points = np.empty((len(self.values), 3))
-        points[self.cell_rows] = shapes @ geometry.x[geometry.dofmaps[0]]
+        mesh, points = self.mesh, np.empty((len(self.values), 3))
+        shapes = mesh.element.shapes(mesh.element.points)
+        points[self.cell_rows] = shapes @ mesh.nodes()[mesh.cell_nodes]
         return points
 
     def assign(self, material: Material, *regions: str) -> None:
@@ -64,15 +58,19 @@ class QuadratureStiffness:
         else:
             raise ValueError(f"a material is a 6 × 6 Kelvin matrix, not {np.shape(material)}")
 
+    def check(self) -> None:
+        if not (self.values[:, 0] > 0).all():
+            raise ValueError("some cells have no valid material; assign one to every region")
+
     def stress(self, displacement: Any) -> Any:
         """Return the UFL Kelvin stress C ε(u)."""
         entries = [[self.function[int(place)] for place in row] for row in kelvin.PACKED_INDEX]
         return ufl.as_matrix(entries) * strain(displacement)
 
-    def bilinear_form(self, space: fem.FunctionSpace) -> ufl.Form:
+    def bilinear_form(self) -> ufl.Form:
         """Return the reference form ∫ ε(v) · C ε(u) dx."""
-        trial, test = ufl.TrialFunction(space), ufl.TestFunction(space)
-        return ufl.inner(self.stress(trial), strain(test)) * ufl.dx(degree=QUADRATURE_DEGREE)
+        trial, test = ufl.TrialFunction(self.mesh.space), ufl.TestFunction(self.mesh.space)
+        return ufl.inner(self.stress(trial), strain(test)) * ufl.dx(degree=self.degree)
 
 
 def strain(displacement: Any) -> Any:

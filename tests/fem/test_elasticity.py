@@ -4,7 +4,7 @@ import ufl
 from dolfinx import fem
 
 from benchmarks import plain_dolfinx
-from plomfx.fem import ConvergenceError, Elasticity, box_mesh, peak_stress
+from plomfx.fem import ConvergenceError, Elasticity, box_mesh, peak_stress, traction_forces
 from plomfx.fem.grid import Grid
 from plomfx.fields import ElasticityField, isotropic, kelvin, stress_components, von_mises
 from tests.helpers import random_stiffness
@@ -14,7 +14,7 @@ CLAMP = {"x1_min": (0, 1, 2)}
 
 
 def uneven_mesh(cells, rng, distorted=False):
-    """Graded lines get the multigrid solver, and distorted cells get GAMG."""
+    """Graded lines get the multigrid solver, and distorted cells the algebraic one."""
     mesh = box_mesh((1, 1, 1), cells)
     sizes = [np.cumsum([0, *rng.uniform(0.5, 1.5, count)]) for count in cells]
     mesh.move_lines([size / size[-1] for size in sizes])
@@ -31,7 +31,7 @@ def test_patch_test(distorted, rng):
     body = Elasticity(uneven_mesh((9, 8, 11), rng, distorted), ALL_FACES, tolerance=1e-10)
     stiffness, gradient = random_stiffness(rng), rng.standard_normal((3, 3))
     body.stiffness.assign(stiffness)
-    exact = (body.nodes() @ gradient.T + [1, 2, 3])[None]
+    exact = (body.mesh.nodes() @ gradient.T + [1, 2, 3])[None]
     solution = body.solve(np.zeros_like(exact), exact)
     np.testing.assert_allclose(solution.displacements, exact, atol=1e-6)
     strain = (gradient + gradient.T)[[0, 1, 2, 1, 0, 0], [0, 1, 2, 2, 2, 1]] / 2 * kelvin.WEIGHTS
@@ -50,9 +50,9 @@ def test_a_manufactured_solution_converges_at_second_order(rng):
         s = (1 + x[0] * x[2]) * ufl.as_matrix((base / kelvin.WEIGHTS[:, None]).tolist())
         s = s * plain_dolfinx.kelvin_strain(exact)
         stress = ufl.as_matrix([[s[0], s[5], s[4]], [s[5], s[1], s[3]], [s[4], s[3], s[2]]])
-        load = -ufl.inner(ufl.div(stress), ufl.TestFunction(body.space)) * ufl.dx(degree=4)
+        load = -ufl.inner(ufl.div(stress), ufl.TestFunction(body.mesh.space)) * ufl.dx(degree=4)
         forces = fem.assemble_vector(fem.form(load)).array.reshape(1, -1, 3)
-        computed = fem.Function(body.space)
+        computed = fem.Function(body.mesh.space)
         computed.x.array[:] = body.solve(forces).displacements.ravel()
         return np.sqrt(fem.assemble_scalar(fem.form((computed - exact) ** 2 * ufl.dx(degree=4))))
 
@@ -77,15 +77,13 @@ def test_solutions_and_stresses_agree_with_plain_dolfinx(cells, distorted, rng):
         ElasticityField(random_stiffness(rng), 0.5, 0.3, extent=1).realization(rng)
     )
     tractions = rng.standard_normal((3, 3))
-    solution = body.solve(body.traction_forces("x1_max", tractions))
+    solution = body.solve(traction_forces(body.mesh, "x1_max", tractions))
     some = rng.permutation(mesh.cells())[:20]
     stresses = body.stress(solution, some)
     for traction, displacement, stress in zip(
         tractions, solution.displacements, stresses, strict=True
     ):
-        plain = plain_dolfinx.solve(
-            mesh, body.stiffness.function, "x1_min", "x1_max", traction, 1e-12
-        )
+        plain = plain_dolfinx.solve(body.stiffness, "x1_min", "x1_max", traction, 1e-12)
         expected = plain_dolfinx.stress_at_gauss_points(body.stiffness, plain, some)
         np.testing.assert_allclose(
             displacement.ravel(), plain.x.array, atol=1e-5 * np.ptp(plain.x.array)
@@ -108,8 +106,8 @@ def test_a_bar_on_rollers_stretches_by_hookes_law_in_any_units(length, young):
     rollers = {"x1_min": (0,), "x2_min": (1,), "x3_min": (2,)}
     body = Elasticity(box_mesh((4 * length, length, length), (24, 6, 6)), rollers)
     body.stiffness.assign(isotropic(young=young, poisson=0.3))
-    solution = body.solve(body.traction_forces("x1_max", [[1e-3 * young, 0, 0], [0, 0, 0]]))
-    expected = body.nodes() * [1e-3, -3e-4, -3e-4]
+    solution = body.solve(traction_forces(body.mesh, "x1_max", [[1e-3 * young, 0, 0], [0, 0, 0]]))
+    expected = body.mesh.nodes() * [1e-3, -3e-4, -3e-4]
     np.testing.assert_allclose(solution.displacements[0], expected, atol=1e-7 * length)
     assert not solution.displacements[1].any()
 
@@ -118,7 +116,7 @@ def test_iterations_do_not_grow_with_the_mesh():
     def iterations(cells):
         body = Elasticity(box_mesh((1, 1, 1), (cells,) * 3), CLAMP)
         body.stiffness.assign(isotropic(young=1, poisson=0.3))
-        return body.solve(body.traction_forces("x1_max", [[0, 0, 1]])).iterations
+        return body.solve(traction_forces(body.mesh, "x1_max", [[0, 0, 1]])).iterations
 
     assert iterations(36) <= iterations(9) + 3
 
@@ -128,13 +126,13 @@ def test_a_solve_that_does_not_converge_is_an_error(distorted, rng):
     body = Elasticity(uneven_mesh((10, 10, 10), rng, distorted), CLAMP, max_iterations=2)
     body.stiffness.assign(isotropic(young=1, poisson=0.3))
     with pytest.raises(ConvergenceError, match="tolerance"):
-        body.solve(body.traction_forces("x1_max", [[0, 0, 1]]))
+        body.solve(traction_forces(body.mesh, "x1_max", [[0, 0, 1]]))
 
 
 @pytest.mark.parametrize("diagonal", [[1, 1, -1, 1, 1, 1], [1, 1, np.nan, 1, 1, 1]])
 def test_an_invalid_material_is_an_error(diagonal):
     body = Elasticity(box_mesh((1, 1, 1), (10, 10, 10)), CLAMP)
-    forces = body.traction_forces("x1_max", [[0, 0, 1]])
+    forces = traction_forces(body.mesh, "x1_max", [[0, 0, 1]])
     with pytest.raises(ValueError, match="no valid material"):
         body.solve(forces)
     body.stiffness.assign(np.diag(diagonal))

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks import plain_dolfinx
+from plomfx.fem import traction_forces
 from plomfx.studies.implant import Implant, geometry
 from tests.helpers import ROOT, assert_mean
 
@@ -59,7 +60,7 @@ def test_every_design_is_meshed_exactly(a, b):
     volumes = np.ptp(corners, axis=1).prod(axis=1)
     assert volumes[body.mesh.cells("channel")].sum() == pytest.approx(0.1 * a * b)
     assert volumes[body.mesh.cells("titanium")].sum() == pytest.approx(0.1 * (0.4 - a * b))
-    assert body.traction_forces("load", [[1, 0, 0]]).sum() == pytest.approx(0.04)
+    assert traction_forces(body.mesh, "load", [[1, 0, 0]]).sum() == pytest.approx(0.04)
 
 
 @pytest.mark.parametrize(

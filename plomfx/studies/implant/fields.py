@@ -27,7 +27,7 @@ def fields_section(result: plomfx.Result, simulate: Implant, path: Path) -> Sect
     stress = np.tensordot(mix, body.stress(solution, np.arange(len(regions))), 1)
     stiffness = body.stiffness.values[:, PACKED_INDEX[1, 1]][body.stiffness.cell_rows]
     mesh = field_mesh(
-        body.vtk_arrays(),
+        body.mesh.vtk_arrays(),
         cell_data={
             "region": regions,
             "C2222": stiffness.mean(axis=1),

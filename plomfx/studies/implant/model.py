@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from plomfx.fem import Elasticity, Solution, peak_stress
+from plomfx.fem import Elasticity, Solution, peak_stress, traction_forces
 from plomfx.fields import ElasticityField, isotropic, transversely_isotropic
 from plomfx.studies.implant import geometry
 
@@ -81,7 +81,7 @@ class Implant:
     def solve(self, design: Mapping[str, float], rng: np.random.Generator) -> Solution:
         """Solve the two load cases, Φ = 0 and Φ = π/2, for one realization."""
         self.prepare(design, rng)
-        return self.body.solve(self.body.traction_forces("load", TRACTIONS))
+        return self.body.solve(traction_forces(self.body.mesh, "load", TRACTIONS))
 
     def __call__(self, design: Mapping[str, float], rng: np.random.Generator) -> dict[str, float]:
         solution, mesh = self.solve(design, rng), self.body.mesh
