@@ -25,8 +25,12 @@ class Estimate:
     def sqrt(self) -> "Estimate":
         return Estimate(*np.sqrt(np.maximum([self.value, self.low, self.high], 0)))
 
+    def __format__(self, style: str) -> str:
+        value, low, high = (format(x, style or ".4g") for x in (self.value, self.low, self.high))
+        return f"{value} [{low}, {high}]"
+
     def __str__(self) -> str:
-        return f"{self.value:.4g} [{self.low:.4g}, {self.high:.4g}]"
+        return format(self)
 
 
 def estimate_mean(sample: np.ndarray, confidence: float = CONFIDENCE) -> Estimate:

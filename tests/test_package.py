@@ -8,7 +8,7 @@ import plomfx
 from tests.helpers import ROOT
 
 MAY_IMPORT = {
-    "report": {"design", "learning", "io"},
+    "report": {"design", "learning", "runs", "io"},
     "design": {"learning", "runs", "priors", "io"},
     "fem": {"fields", "io"},
     "learning": {"priors", "io"},

@@ -2,6 +2,7 @@
 
 import sqlite3
 import sys
+import traceback
 import warnings
 from typing import Annotated, Any, NoReturn
 
@@ -20,6 +21,9 @@ for command in (
     learning.sensitivity,
     field.field,
     studies.implant,
+    studies.rve,
+    studies.plate,
+    studies.interphase,
 ):
     app.command()(command)
 
@@ -41,13 +45,17 @@ def main() -> None:
     try:
         status = app(standalone_mode=False)
     except typer.TyperException as error:
-        _fail(error.format_message(), 2)
+        _fail(" ".join(error.format_message().split()), 2)
     except ModuleNotFoundError as error:
         if error.name not in _FINITE_ELEMENT_MODULES:
-            raise
+            _fail(traceback.format_exc(), 1)
         _fail(f"this needs {error.name}; run it from a checkout as: python3 run.py plomfx ...", 1)
     except (ValueError, OSError, RuntimeError, sqlite3.Error) as error:
         _fail(str(error), 1)
+    except MemoryError as error:
+        _fail(f"the machine ran out of memory; try fewer --workers. {error}", 1)
+    except Exception:
+        _fail(traceback.format_exc(), 1)
     if status == 130:
         _fail("interrupted; a study resumes with the same command", 130)
     sys.exit(status)
@@ -58,5 +66,6 @@ def _warn(message: Warning | str, *_: Any, **__: Any) -> None:
 
 
 def _fail(message: str, status: int) -> NoReturn:
-    say(f"plomfx: {' '.join(message.split())}", error=True)
-    sys.exit(status)
+    from plomfx.runs.mpi import stop_all_ranks
+
+    stop_all_ranks(f"plomfx: {message}", status)

@@ -8,6 +8,17 @@ from typing import Annotated
 import typer
 
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
+Folder = Annotated[
+    Path | None,
+    typer.Option(
+        "--output", "-o", file_okay=False, help="The study's folder; by default under results/."
+    ),
+]
+WorkerCount = Annotated[
+    int | None, typer.Option(min=1, help="Local processes; by default one for each core.")
+]
+#: The files that a study may write in its folder.
+_STUDY_FILES = ("runs.csv", "result.json", "report.html", "learned.csv", "weights.npy", "front.csv")
 
 
 def say(text: str, *, error: bool = False) -> None:
@@ -16,6 +27,17 @@ def say(text: str, *, error: bool = False) -> None:
 
     if is_coordinator():
         typer.echo(text, err=error)
+
+
+def conclude(folder: Path, *results: object) -> None:
+    say("\n".join([*map(str, filter(None, results)), f"Report: {folder / 'report.html'}"]))
+
+
+def check_inputs(folder: Path, inputs: Iterable[Path | None]) -> None:
+    """Refuse a study's folder if one of its files would replace an input."""
+    for path in filter(None, inputs):
+        if path.resolve() in [(folder / name).resolve() for name in _STUDY_FILES]:
+            raise ValueError(f"the results would overwrite {path}; choose another folder")
 
 
 def check_disk(folder: Path, needed: float) -> None:

@@ -6,22 +6,24 @@ from typing import Annotated
 
 import typer
 
-from plomfx.cli.common import Seed, say
-
-Folder = Annotated[
-    Path | None,
-    typer.Option(
-        "--output", "-o", file_okay=False, help="The study's folder; by default under results/."
-    ),
-]
-WorkerCount = Annotated[
-    int | None, typer.Option(min=1, help="Local processes; by default one for each core.")
-]
+from plomfx.cli.common import Folder, Seed, WorkerCount, check_inputs, conclude
 
 
 class Method(enum.StrEnum):
     sequential = "sequential"
     paper = "paper"
+
+
+class Boundary(enum.StrEnum):
+    affine = "affine"
+    periodic = "periodic"
+    traction = "traction"
+
+
+class Case(enum.StrEnum):
+    sc1 = "sc1"
+    sc2 = "sc2"
+    sc3 = "sc3"
 
 
 def implant(
@@ -42,12 +44,143 @@ def implant(
     from plomfx.studies.implant import study
 
     cells = study.QUICK_CELLS if quick else study.FULL_CELLS
-    folder = output or Path(
-        "results", "implant" + "-quick" * quick + "-paper" * (method == "paper")
-    )
+    folder = _folder(output, "implant" + "-paper" * (method == "paper"), quick)
     problem = study.implant_problem(shear_limit, von_mises_limit)
     result = study.run_study(
         folder, problem, cells=cells, budget=budget, seed=seed, method=method.value, workers=workers
     )
-    lines = [study.mesh_notice(cells), str(result), f"Report: {folder / 'report.html'}"]
-    say("\n".join(filter(None, lines)))
+    conclude(folder, study.mesh_notice(cells), result)
+
+
+def rve(
+    tolerance: Annotated[
+        float, typer.Option(help="β: the distance from the mean, as a fraction.")
+    ] = 0.02,
+    probability: Annotated[float, typer.Option(help="p: the chance to lie within it.")] = 0.95,
+    dispersion: Annotated[float, typer.Option(help="Of the elasticity field.")] = 0.4,
+    bulk: Annotated[float, typer.Option(help="The mean material's modulus.")] = 109.0,
+    shear: Annotated[float, typer.Option(help="The mean material's modulus.")] = 68.5,
+    boundary: Boundary = Boundary.affine,
+    realizations: Annotated[
+        int | None, typer.Option(min=1, max=100_000, help="For each length; by default 900.")
+    ] = None,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Use 4 lengths and 150 realizations.")
+    ] = False,
+    seed: Seed = 0,
+    output: Folder = None,
+    workers: WorkerCount = None,
+) -> None:
+    """Find how large a specimen of a random material must be to be representative."""
+    from plomfx.studies.rve import study
+
+    folder = _folder(output, "rve", quick)
+    result = study.run_study(
+        folder,
+        study.RandomCube(bulk, shear, dispersion, boundary.value),
+        tolerance=tolerance,
+        probability=probability,
+        lengths=study.QUICK_LENGTHS if quick else study.LENGTHS,
+        realizations=realizations or (150 if quick else 900),
+        seed=seed,
+        workers=workers,
+    )
+    conclude(folder, result)
+
+
+def plate(
+    case: Annotated[
+        Case,
+        typer.Option(
+            case_sensitive=False, help="The correlation lengths, and the default targets."
+        ),
+    ] = Case.sc1,
+    target_mean: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True, dir_okay=False, help="A 6 × 6 Voigt table in GPa: 11 22 33 23 13 12."
+        ),
+    ] = None,
+    target_dispersion: Annotated[
+        float | None, typer.Option(help="Of the apparent stiffness.")
+    ] = None,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Use a coarse mesh and 2,000 fields.")
+    ] = False,
+    seed: Seed = 0,
+    output: Folder = None,
+    workers: WorkerCount = None,
+) -> None:
+    """Learn random plates whose apparent stiffness has target moments, from 50 solves."""
+    from plomfx.io import read_table
+    from plomfx.studies.plate import model, run_study
+
+    folder, (lengths, published) = _folder(output, f"plate-{case}", quick), model.CASES[case]
+    check_inputs(folder, [target_mean])
+    targets = model.Targets(
+        read_table(target_mean).numbers.to_numpy() if target_mean else published.mean,
+        published.dispersion if target_dispersion is None else target_dispersion,
+    )
+    prior = model.Plate(lengths, model.QUICK_CELLS if quick else model.FULL_CELLS)
+    result = run_study(
+        folder, prior, targets, learned=2000 if quick else 10_000, seed=seed, workers=workers
+    )
+    conclude(folder, "This study uses a coarse mesh." * quick, result)
+
+
+def interphase(
+    measured: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True,
+            dir_okay=False,
+            help="A table of C11, C12, … C66 in GPa; by default synthetic.",
+        ),
+    ] = None,
+    inclusion: Annotated[tuple[float, float], typer.Option(help="Bulk and shear moduli, GPa.")] = (
+        36.0,
+        31.0,
+    ),
+    matrix: Annotated[tuple[float, float], typer.Option(help="Bulk and shear moduli, GPa.")] = (
+        5.0,
+        1.2,
+    ),
+    mean: Annotated[
+        tuple[float, float, float, float, float],
+        typer.Option(
+            help="The interphase's mean: E radial, E tangential, G radial, ν radial, ν tangential."
+        ),
+    ] = (3.0, 5.0, 1.2, 0.3, 0.3),
+    budget: Annotated[int | None, typer.Option(help="The solves; by default 1,200.")] = None,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Use a coarse mesh and 600 solves.")
+    ] = False,
+    seed: Seed = 0,
+    output: Folder = None,
+    workers: WorkerCount = None,
+) -> None:
+    """Identify a nanocomposite's random interphase from measured apparent stiffnesses."""
+    from plomfx.studies.interphase import model, study
+
+    folder = _folder(output, "interphase", quick)
+    check_inputs(folder, [measured])
+    result = study.run_study(
+        folder,
+        model.Nanocomposite(
+            inclusion, matrix, mean, model.QUICK_SIZE if quick else model.FULL_SIZE
+        ),
+        study.read_measurements(measured) if measured else None,
+        budget=(600 if quick else 1200) if budget is None else budget,
+        seed=seed,
+        workers=workers,
+    )
+    conclude(
+        folder,
+        "This study uses a coarse mesh." * quick,
+        "" if measured else study.SYNTHETIC,
+        result,
+    )
+
+
+def _folder(output: Path | None, name: str, quick: bool) -> Path:
+    return output or Path("results", name + "-quick" * quick)

@@ -1,6 +1,7 @@
 """Design under uncertainty: the problem, the search, and the verified answer."""
 
 from plomfx.design.driver import optimize
+from plomfx.design.identification import Identification, identify
 from plomfx.design.problem import DesignProblem
 from plomfx.design.result import Result
 from plomfx.design.statistics import (
@@ -19,10 +20,12 @@ __all__ = [
     "Constraint",
     "DesignProblem",
     "Estimate",
+    "Identification",
     "Result",
     "Statistic",
     "cvar",
     "exceedance",
+    "identify",
     "mean",
     "optimize",
     "quantile",

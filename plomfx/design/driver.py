@@ -11,14 +11,22 @@ from typing import Any
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from plomfx.design.method import Answer, Method, planning_rng
+from plomfx.design.method import Answer, Method
 from plomfx.design.paper import OneShot
 from plomfx.design.problem import DesignProblem
 from plomfx.design.result import Result
 from plomfx.design.sequential import Sequential
 from plomfx.design.statistics import mean, rms
 from plomfx.design.table import answer_from_table
-from plomfx.runs import Progress, RunStore, Simulator, Workers, coordinate, describe_simulator
+from plomfx.runs import (
+    Progress,
+    RunStore,
+    Simulator,
+    Workers,
+    coordinate,
+    describe_simulator,
+    planning_rng,
+)
 
 MAX_BUDGET = 10_000
 _METHODS: dict[str, Any] = {"sequential": Sequential, "paper": OneShot}

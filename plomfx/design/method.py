@@ -32,8 +32,3 @@ class Method(Protocol):
 
     def answer(self, runs: pd.DataFrame) -> Answer:
         """Return the conclusion from all runs."""
-
-
-def planning_rng(seed: int, runs: int) -> np.random.Generator:
-    """Return the generator for the decision after this many runs, apart from the simulator's."""
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(1, runs)))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from plomfx.design.grid_search import best_candidates, unit_grid
-from plomfx.design.method import Answer, Batch, planning_rng
+from plomfx.design.method import Answer, Batch
 from plomfx.design.problem import DesignProblem
 from plomfx.design.statistics import exceedance, mean, rms, std
 from plomfx.estimate import Estimate, Z
@@ -18,6 +18,7 @@ from plomfx.learning.reduction import Reduction
 from plomfx.learning.regression import Standardizer
 from plomfx.learning.sampler import Sampler
 from plomfx.learning.selection import Smoothers
+from plomfx.runs import planning_rng
 
 REPEATS = 5
 LEARNED_MATRICES = 250

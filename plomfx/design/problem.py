@@ -13,6 +13,14 @@ from plomfx.runs import RUN_COLUMNS
 MAX_VARIABLES = 20
 
 
+def check_bounds(bounds: Mapping[str, tuple[float, float]], most: int) -> None:
+    if not 1 <= len(bounds) <= most:
+        raise ValueError(f"bounds must name 1 to {most} variables, not {len(bounds)}")
+    for name, ends in bounds.items():
+        if np.shape(ends) != (2,) or not -np.inf < ends[0] < ends[1] < np.inf:
+            raise ValueError(f"the bounds of {name!r} must be finite, with low < high: {ends}")
+
+
 @dataclass(frozen=True)
 class DesignProblem:
     """Minimize a statistic over a box of designs, subject to limits on others.
@@ -30,11 +38,7 @@ class DesignProblem:
     maximize: bool = False
 
     def __post_init__(self) -> None:
-        if not 1 <= len(self.bounds) <= MAX_VARIABLES:
-            raise ValueError(f"bounds must name 1 to {MAX_VARIABLES} design variables")
-        for name, ends in self.bounds.items():
-            if np.shape(ends) != (2,) or not -np.inf < ends[0] < ends[1] < np.inf:
-                raise ValueError(f"the bounds of {name!r} must be finite, with low < high: {ends}")
+        check_bounds(self.bounds, MAX_VARIABLES)
         if not isinstance(self.objective, Statistic):
             raise ValueError(f"the objective must be like plomfx.mean(name): {self.objective!r}")
         if not all(isinstance(constraint, Constraint) for constraint in self.constraints):

@@ -1,19 +1,14 @@
 """The outcome of an optimization, and its files."""
 
-import importlib.metadata
-import math
-import platform
-import sys
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-import plomfx
 from plomfx.design.problem import DesignProblem
 from plomfx.estimate import Estimate
-from plomfx.io import write_json, write_table
+from plomfx.runs import plain, write_records
 
 
 @dataclass(frozen=True)
@@ -52,15 +47,12 @@ class Result:
     def to_dict(self) -> dict[str, Any]:
         """Return the content of ``result.json``. An unbounded end of an interval is None."""
 
-        def numbers(estimate: Estimate) -> dict[str, float | None]:
-            return {name: x if math.isfinite(x) else None for name, x in asdict(estimate).items()}
-
         pairs = zip(self.problem.constraints, self.constraints, strict=True)
         return {
             "design": self.design,
-            "objective": {"name": str(self.problem.objective), **numbers(self.objective)},
+            "objective": {"name": str(self.problem.objective), **plain(self.objective)},
             "constraints": [
-                {"name": str(c), "limit": c.limit, **numbers(x), "holds": c.holds(x)}
+                {"name": str(c), "limit": c.limit, **plain(x), "holds": c.holds(x)}
                 for c, x in pairs
             ],
             "feasible": self.feasible,
@@ -71,15 +63,12 @@ class Result:
             "method": self.method,
             "seed": self.seed,
             "problem": self.problem.describe(),
-            "versions": versions(),
             "timings": self.timings,
         }
 
     def save(self, folder: str | Path, **extra: Any) -> None:
         """Write ``runs.csv``, and ``result.json`` with any ``extra`` entries."""
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        write_table(Path(folder, "runs.csv"), [self.runs], len(self.runs))
-        write_json(Path(folder, "result.json"), self.to_dict() | extra)
+        write_records(folder, self.runs, self.to_dict() | extra)
 
     def __str__(self) -> str:
         names = [self.problem.objective, *self.problem.constraints]
@@ -95,10 +84,3 @@ class Result:
                 self.conclusion,
             ]
         )
-
-
-def versions() -> dict[str, str]:
-    """Return the versions of what computed a result."""
-    found = {"plomfx": plomfx.__version__, "python": platform.python_version()}
-    found |= {name: importlib.metadata.version(name) for name in ("numpy", "scipy", "numba")}
-    return found | {n: sys.modules[n].__version__ for n in ("dolfinx", "gmsh") if n in sys.modules}

@@ -11,10 +11,11 @@ import pandas as pd
 from scipy.stats import qmc
 
 from plomfx.design.choice import Choice, choose
-from plomfx.design.method import Answer, Batch, planning_rng
+from plomfx.design.method import Answer, Batch
 from plomfx.design.problem import DesignProblem
 from plomfx.design.surfaces import Surfaces
 from plomfx.design.verification import Verification
+from plomfx.runs import planning_rng
 
 #: Shares of the budget: the first batch, each later one, and the reserve for verification.
 FIRST_SHARE, BATCH_SHARE, RESERVE_SHARE = 0.1, 0.05, 0.6

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
+from plomfx.fem import blocks
 from plomfx.fem import cells as kernels
 from plomfx.fem.gamg_solver import GamgSolver
 from plomfx.fem.grid_solver import GridSolver
@@ -61,6 +63,7 @@ class Elasticity:
                 self.fixed[np.ix_(mesh.boundary_nodes(boundary), components)] = True
         else:
             self.fixed[:] = supports
+        self._pattern: tuple[blocks.Blocks, np.ndarray] | None = None
         self._solver: GamgSolver | GridSolver | SparseSolver
         if leaders is not None:
             self._solver = SparseSolver(self.stiffness, leaders)
@@ -102,21 +105,29 @@ class Elasticity:
         limits = self.tolerance, self.max_iterations
         return Solution(*self._solver.solve(forces, start, self.fixed, *limits))
 
-    def stress(self, solution: Solution, cells: np.ndarray) -> np.ndarray:
+    def stiffness_matrix(self) -> sparse.bsr_array:
+        """Return K of the present material and without supports, on this rank's cells."""
+        if self._pattern is None:
+            self._pattern = blocks.pattern(self.mesh.cell_nodes, len(self.fixed))
+        matrix, places = self._pattern
+        kernels.assemble(kernels.Cells.of(self.stiffness), places, matrix.values)
+        return matrix.to_scipy().copy()
+
+    def stress(self, displacements: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """Return the Kelvin stress of the latest solve, with shape (loads, cells, points, 6)."""
         cells = np.asarray(cells, dtype=np.int32)
         if isinstance(self._solver, GridSolver):
-            return self._solver.stress(solution.displacements, cells)
-        return kernels.stress(kernels.Cells.of(self.stiffness), solution.displacements, cells)
+            return self._solver.stress(displacements, cells)
+        return kernels.stress(kernels.Cells.of(self.stiffness), displacements, cells)
 
-    def nodal_stress(self, solution: Solution, cells: np.ndarray) -> np.ndarray:
+    def nodal_stress(self, displacements: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """Return the (loads, nodes, 6) stress, extrapolated and averaged over the ``cells``.
 
         It is zero at the nodes that they do not touch.
         """
         mesh, nodes = self.mesh, self.mesh.cell_nodes[cells]
-        sums = np.zeros((len(self.fixed), len(solution.displacements), 6))
-        extrapolated = mesh.element.extrapolation @ self.stress(solution, cells)
+        sums = np.zeros((len(self.fixed), len(displacements), 6))
+        extrapolated = mesh.element.extrapolation @ self.stress(displacements, cells)
         np.add.at(sums, nodes, extrapolated.transpose(1, 2, 0, 3))
         counts = mesh.sum_over_ranks(np.bincount(nodes.ravel(), minlength=len(sums)) * 1.0)
         return mesh.sum_over_ranks(sums).transpose(1, 0, 2) / counts.clip(1)[:, None]

@@ -83,6 +83,10 @@ class Specimen:
                 material = material.realization(rng)
             self.body.stiffness.assign(material, *[region] if region else [])
 
+    def affine_displacements(self) -> np.ndarray:
+        """Return the (6, nodes, 3) displacements of the six uniform unit Kelvin strains."""
+        return self._points @ UNIT_TENSORS
+
     def solve(self) -> Response:
         """Solve the six load cases together, for the materials that were last assigned."""
         if self.boundary == "traction":
@@ -90,7 +94,7 @@ class Specimen:
             return Response(self.volume * np.linalg.inv(work), displacements)
         internal, total = cells.uniform_strain_response(cells.Cells.of(self.body.stiffness))
         fluctuations, work = self._solve(-internal)
-        return Response((total - work) / self.volume, self._points @ UNIT_TENSORS + fluctuations)
+        return Response((total - work) / self.volume, self.affine_displacements() + fluctuations)
 
     def _solve(self, forces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the displacements, and the work of each load on each."""

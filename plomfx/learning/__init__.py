@@ -1,8 +1,10 @@
 """Probabilistic learning on manifolds, and statistics from the learned distribution."""
 
 from plomfx.learning.conditional import Conditional
+from plomfx.learning.density import silverman_bandwidth
 from plomfx.learning.plom import PLoM
 from plomfx.learning.posterior import Posterior
+from plomfx.learning.reduction import Reduction
 from plomfx.learning.supports import Support
 from plomfx.learning.targets import Expectation, Moments, Residual, Samples
 from plomfx.priors.multipliers import UnreachableTarget
@@ -13,8 +15,10 @@ __all__ = [
     "Moments",
     "PLoM",
     "Posterior",
+    "Reduction",
     "Residual",
     "Samples",
     "Support",
     "UnreachableTarget",
+    "silverman_bandwidth",
 ]

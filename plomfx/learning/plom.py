@@ -19,7 +19,7 @@ from plomfx.learning.diagnostics import Diagnostics
 from plomfx.learning.fitted import CHECKED_COLUMNS, LEARNED_ROWS, Fitted, serial_blas
 from plomfx.learning.learned_means import LearnedMeans, held_out_rows, learned_count
 from plomfx.learning.part import BLOCK_VALUES, Part
-from plomfx.learning.posterior import Posterior
+from plomfx.learning.posterior import CHAINS, Posterior
 from plomfx.learning.regression import Regression
 from plomfx.learning.sobol import sobol_indices
 from plomfx.learning.targets import Target
@@ -122,17 +122,18 @@ class PLoM:
             self._means[tuple(inputs)], queries, names, supports, self._fit.next_rng()
         )
 
-    def constrain(self, *targets: Target) -> Posterior:
+    def constrain(self, *targets: Target, chains: int = CHAINS) -> Posterior:
         """Return the nearest distribution that meets the targets.
 
         They are :class:`Moments`, :class:`Expectation`, :class:`Samples` or :class:`Residual`.
+        Fewer ``chains`` are faster, and meet the targets less closely.
 
         Raises:
             UnreachableTarget: Naming the target, and how near it came.
         """
         fit = self._fit
         return Posterior(
-            fit.dataset, fit.parts, fit.supports, fit.groups, targets, self._fit.next_rng()
+            fit.dataset, fit.parts, fit.supports, fit.groups, targets, chains, self._fit.next_rng()
         )
 
     @serial_blas

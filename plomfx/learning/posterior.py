@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
 from plomfx.learning.conditional import Conditional
@@ -42,9 +43,12 @@ class Posterior:
         supports: Supports,
         groups: np.ndarray,
         targets: Sequence[Target],
+        chains: int,
         rng: np.random.Generator,
     ) -> None:
-        chains = min(CHAINS, _CHAIN_VALUES // len(dataset.columns))
+        if chains < _LEAST_CHAINS:
+            raise ValueError(f"chains must be at least {_LEAST_CHAINS:,}: {chains}")
+        chains = min(chains, _CHAIN_VALUES // len(dataset.columns))
         if chains < _LEAST_CHAINS:
             raise ValueError(
                 f"constraints take up to {_CHAIN_VALUES // _LEAST_CHAINS:,} columns; learn wider "
@@ -54,23 +58,26 @@ class Posterior:
         self._mixture = mixture = TiltedMixture(parts, groups, chains, rng)
         self._means: dict[tuple[int, ...], LearnedMeans] = {}
         prior = mixture.state()[0]
-        features = [target.features(dataset, prior) for target in targets]
-        names = [name for each in features for name in each.names]
-        if not names:
+        self._features = [target.features(dataset, prior) for target in targets]
+        self._names = [name for each in self._features for name in each.names]
+        if not self._names:
             raise ValueError("give at least one target, such as plomfx.Moments(mean={...})")
-        wanted = np.concatenate([each.targets for each in features])
+        self._multipliers = np.zeros(len(self._names))
+        self.retarget(np.concatenate([each.targets for each in self._features]))
+
+    def retarget(self, values: ArrayLike) -> None:
+        """Move on to other target values, one for each row of ``targets_``."""
+        wanted, names = np.array(values, dtype=float), self._names
+        if wanted.shape != (len(names),):
+            raise ValueError(f"there are {len(names)} targets, not {wanted.shape}")
         if not np.isfinite(wanted).all():
             raise ValueError(f"the target for {names[np.isfinite(wanted).argmin()]} is not finite")
         with threadpool_limits(1, "blas"):
-            reached, errors = self._solve(features, wanted, names)
-        table = {
-            "target": wanted,
-            "reached": reached,
-            "error": errors,
-            "multiplier": self._multipliers,
-        }
-        self.targets_ = pd.DataFrame(table, names)
-        self.effective_rows_ = mixture.effective_rows()
+            reached, errors = self._solve(self._features, wanted, names)
+        table = {"target": wanted, "reached": reached, "error": errors}
+        self.targets_ = pd.DataFrame(table | {"multiplier": self._multipliers}, names)
+        self.effective_rows_ = self._mixture.effective_rows()
+        self._means.clear()
 
     def sample(self, count: int) -> np.ndarray | pd.DataFrame:
         """Return ``count`` new rows, in the form of the data."""
@@ -108,7 +115,7 @@ class Posterior:
 
         Each round checks the surrogates on fresh evaluations, and then learns from those.
         """
-        mixture, self._multipliers = self._mixture, np.zeros(len(wanted))
+        mixture = self._mixture
         places = np.split(
             np.arange(len(wanted)), np.cumsum([len(each.targets) for each in features])[:-1]
         )

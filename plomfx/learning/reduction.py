@@ -43,7 +43,7 @@ class Reduction:
         mean = np.empty(columns)
 
         def scaled(chunk: slice) -> np.ndarray:
-            block = data[:, chunk] - data[0, chunk]
+            block = np.subtract(data[:, chunk], data[0, chunk], dtype=float)
             shift = block.mean(axis=0)
             mean[chunk] = data[0, chunk] + shift
             block -= shift

@@ -66,21 +66,25 @@ class Expectation:
     Args:
         function: Takes many rows at once, and returns a value or a row of values for each.
         target: The wanted mean.
-        name: What messages call it.
+        name: What messages call it, or each of its components.
         implicit: For a costly function. It is then called on ``evaluations`` rows in each of a
             few rounds, and a kernel surrogate stands in for it otherwise (overview 7.55).
     """
 
     function: RowFunction
     target: ArrayLike
-    name: str = ""
+    name: str | Sequence[str] = ""
     implicit: bool = False
     evaluations: int = 500
 
     def features(self, dataset: Dataset, prior: np.ndarray) -> Features:
         targets = np.array(self.target, dtype=float).ravel()
-        name = self.name or f"the mean of {getattr(self.function, '__name__', 'the function')}"
-        names = [name] if len(targets) == 1 else [f"{name}[{i}]" for i in range(len(targets))]
+        name = f"the mean of {getattr(self.function, '__name__', 'the function')}"
+        if isinstance(self.name, str):
+            name = self.name or name
+            names = [name] if len(targets) == 1 else [f"{name}[{i}]" for i in range(len(targets))]
+        elif len(names := list(self.name)) != len(targets):
+            raise ValueError(f"there are {len(names)} names for {len(targets)} targets")
         if self.evaluations < 50:
             raise ValueError(f"evaluations must be at least 50: {self.evaluations}")
         function = _checked(self.function, dataset, name, len(targets))

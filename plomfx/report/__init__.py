@@ -3,11 +3,13 @@
 from plomfx.report.learning import write_learning_report
 from plomfx.report.optimization import optimization_sections, write_report
 from plomfx.report.page import Picture, Section, write_page
+from plomfx.report.provenance import provenance
 
 __all__ = [
     "Picture",
     "Section",
     "optimization_sections",
+    "provenance",
     "write_learning_report",
     "write_page",
     "write_report",

@@ -8,12 +8,12 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from plomfx.design import Result, paper
-from plomfx.design.result import versions
 from plomfx.design.surfaces import Surfaces, realization_groups
 from plomfx.learning import PLoM
 from plomfx.report.maps import design_maps
 from plomfx.report.page import Picture, Section, write_page
 from plomfx.report.plots import learned_against_real
+from plomfx.report.provenance import provenance
 
 _LEARNED_ROWS = 6000
 
@@ -118,5 +118,4 @@ def _cost(result: Result) -> Section:
         facts["time in the simulator"] = (
             f"{result.timings['simulator_seconds']:.1f} s over all workers"
         )
-    facts["versions"] = ", ".join(f"{name} {number}" for name, number in versions().items())
-    return Section("How it was computed", [pd.DataFrame({"": facts})])
+    return provenance(facts)

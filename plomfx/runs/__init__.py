@@ -1,14 +1,21 @@
 """Running a simulator on all cores or MPI ranks, and keeping every finished run."""
 
+from plomfx.runs.campaign import Campaign, run_campaign
 from plomfx.runs.execution import Workers, coordinate
+from plomfx.runs.isolation import Isolated
 from plomfx.runs.mpi import is_coordinator
 from plomfx.runs.progress import Progress
-from plomfx.runs.run import Run, SimulationError, Simulator, describe_simulator
-from plomfx.runs.store import RUN_COLUMNS, RunStore
-from plomfx.runs.streams import realization_rng
+from plomfx.runs.records import plain, versions, write_records
+from plomfx.runs.run import CachingSimulator, Run, SimulationError, Simulator, describe_simulator
+from plomfx.runs.store import FAILURE, RUN_COLUMNS, RunStore, succeeded
+from plomfx.runs.streams import planning_rng, realization_rng
 
 __all__ = [
+    "FAILURE",
     "RUN_COLUMNS",
+    "CachingSimulator",
+    "Campaign",
+    "Isolated",
     "Progress",
     "Run",
     "RunStore",
@@ -18,5 +25,11 @@ __all__ = [
     "coordinate",
     "describe_simulator",
     "is_coordinator",
+    "plain",
+    "planning_rng",
     "realization_rng",
+    "run_campaign",
+    "succeeded",
+    "versions",
+    "write_records",
 ]

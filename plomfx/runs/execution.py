@@ -1,9 +1,10 @@
 """Spreading runs over processes.
 
-The calling process is always one of the workers. It simulates on its main thread, while a second
+The calling process is one of the workers. It simulates on its main thread, while a second
 thread feeds the others, which are local processes or the other MPI ranks.
 """
 
+import contextlib
 import os
 import signal
 import threading
@@ -11,8 +12,8 @@ import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
-from typing import TypeVar
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from typing import Any, TypeVar
 
 import cloudpickle
 import loky
@@ -20,41 +21,67 @@ from threadpoolctl import threadpool_limits
 
 from plomfx.runs.mpi import launched_world
 from plomfx.runs.progress import Progress
-from plomfx.runs.run import Run, Simulator
+from plomfx.runs.run import Outcome, Run, SimulationError
 from plomfx.runs.store import RunStore
+from plomfx.runs.teams import team_leader
 
 T = TypeVar("T")
-Record = Callable[[Run, dict[str, float], float], None]
+Record = Callable[[Run, Outcome], None]
 
 #: Local processes start only once a batch has lasted this long, so cheap simulators need none.
 START_DELAY_SECONDS = 0.5
+#: A study stops if this many first runs all fail.
+TRIAL_RUNS = 10
+#: With this many helpers, the calling process only feeds them.
+BUSY_HELPERS = 32
 _THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "NUMBA")
 
 #: In a helper process or rank, the simulator. It keeps its meshes and solvers between runs.
-_simulate: Simulator
+_simulate: Any
+
+
+class _Hopeless(Exception):
+    """All of the first runs failed."""
 
 
 class Workers:
     """This process, and ``helpers`` others that are reached through an executor."""
 
     def __init__(
-        self, simulate: Simulator, helpers: int, executor: Executor | None, delay: float = 0.0
+        self, simulate: Any, helpers: int, executor: Executor | None, delay: float = 0.0
     ) -> None:
         self.simulate, self.helpers, self.executor, self.delay = simulate, helpers, executor, delay
 
-    def complete(self, store: RunStore, required: Sequence[str], progress: Progress) -> None:
-        """Execute the store's pending runs, which must return the ``required`` outputs."""
+    def complete(
+        self, store: RunStore, required: Sequence[str], progress: Progress, *, strict: bool = True
+    ) -> None:
+        """Execute the store's pending runs, which must return the ``required`` outputs.
 
-        def record(run: Run, outputs: dict[str, float], seconds: float) -> None:
-            store.record(run, outputs, seconds)
+        Unless ``strict``, a failure is stored and the work goes on, if any of the first runs
+        succeeded. Otherwise it raises ``SimulationError``, and the run stays pending.
+        """
+        trial = min(TRIAL_RUNS, store.planned())
+
+        def record(run: Run, outcome: Outcome) -> None:
+            if outcome.failure and strict:
+                raise SimulationError(f"{run} failed: {outcome.failure}")
+            store.record(run, outcome)
             progress.advance()
+            if outcome.failure and run.number < trial:
+                failures = store.failures()
+                if all(number in failures for number in range(trial)):
+                    raise _Hopeless(f"the first {trial} runs all failed; the first: {failures[0]}")
 
-        self._execute(store.pending(), required, record)
+        try:
+            self._execute(store.pending(), required, record)
+        except _Hopeless as error:
+            store.forget_failures()
+            raise SimulationError(*error.args) from None
 
     def _execute(self, runs: Sequence[Run], required: Sequence[str], record: Record) -> None:
         """Execute ``runs``, calling ``record`` for each as it ends, one call at a time.
 
-        After a failure no run is started, those under way are recorded, and the error is raised.
+        After an error no run is started, those under way are recorded, and the error is raised.
         """
         queue, errors = deque(runs), list[Exception]()
         lock, drained, abandoned = threading.Lock(), threading.Event(), threading.Event()
@@ -63,11 +90,13 @@ class Workers:
             with lock:
                 return queue.popleft() if queue and not errors else None
 
-        def finish(run: Run, outcome: Callable[[], tuple[dict[str, float], float]]) -> None:
+        def finish(run: Run, wait_for_outcome: Callable[[], Outcome]) -> None:
             try:
-                outputs, seconds = outcome()
+                outcome = wait_for_outcome()
                 with lock:
-                    record(run, outputs, seconds)
+                    record(run, outcome)
+            except BrokenExecutor:
+                errors.append(RuntimeError("a worker process died; the same command resumes"))
             except Exception as error:
                 errors.append(error)
 
@@ -92,9 +121,10 @@ class Workers:
         feeder = threading.Thread(target=feed_helpers, daemon=True)
         feeder.start()
         try:
-            while run := take():
-                finish(run, lambda: run.execute(self.simulate, required))
-            drained.set()
+            if self.helpers < BUSY_HELPERS:
+                while run := take():
+                    finish(run, lambda: run.execute(self.simulate, required))
+                drained.set()
             feeder.join()
         finally:
             abandoned.set()
@@ -104,7 +134,7 @@ class Workers:
             raise errors[0]
 
 
-def coordinate(simulate: Simulator, job: Callable[[Workers], T], workers: int | None = None) -> T:
+def coordinate(simulate: Any, job: Callable[[Workers], T], workers: int | None = None) -> T:
     """Call ``job`` once, with the workers that are to run ``simulate``, and return its result.
 
     Under an MPI launcher every rank must call this. The ranks are then the workers, and each gets
@@ -113,30 +143,40 @@ def coordinate(simulate: Simulator, job: Callable[[Workers], T], workers: int | 
     """
     if workers is not None and workers < 1:
         raise ValueError(f"workers must be at least 1: {workers}")
-    world = launched_world()
+    world, ranks = launched_world(), getattr(simulate, "ranks", 1)
+    if (world.size if world else 1) % ranks:
+        raise ValueError(
+            f"each solve takes {ranks} ranks, so run it with mpiexec -n a multiple of that"
+        )
     with threadpool_limits(1, "blas"):
         if world is None:
             return _coordinate_locally(simulate, job, (workers or loky.cpu_count()) - 1)
-        if world.size == 1:
-            return job(Workers(simulate, 0, None))
-        from mpi4py.futures import MPICommExecutor
-
-        global _simulate
-        _simulate = simulate
         outcome: T | BaseException | None = None
-        with MPICommExecutor(world) as executor:
-            if executor is not None:
-                try:
-                    outcome = job(Workers(simulate, world.size - 1, executor))
-                except BaseException as error:
-                    outcome = error
+        with team_leader(simulate, world, ranks) as (leaders, leading):
+            if leading is not None:
+                outcome = _coordinate_ranks(leading, job, leaders)
         shared = cloudpickle.loads(world.bcast(cloudpickle.dumps(outcome)))
         if isinstance(shared, BaseException):
             raise outcome if isinstance(outcome, BaseException) else shared
         return shared
 
 
-def _coordinate_locally(simulate: Simulator, job: Callable[[Workers], T], helpers: int) -> T:
+def _coordinate_ranks(
+    simulate: Any, job: Callable[[Workers], T], comm: Any
+) -> T | BaseException | None:
+    """Return the job's result or its exception on the first rank, and None on the others."""
+    from mpi4py.futures import MPICommExecutor
+
+    global _simulate
+    _simulate = simulate
+    with MPICommExecutor(comm) if comm.size > 1 else contextlib.nullcontext() as executor:
+        try:
+            return job(Workers(simulate, comm.size - 1, executor)) if comm.rank == 0 else None
+        except BaseException as error:
+            return error
+
+
+def _coordinate_locally(simulate: Any, job: Callable[[Workers], T], helpers: int) -> T:
     try:
         pickled = cloudpickle.dumps(simulate) if helpers else None
     except Exception as error:
@@ -172,5 +212,5 @@ def _start_helper(pickled: bytes, parent: int) -> None:
     _simulate = cloudpickle.loads(pickled)
 
 
-def _execute(run: Run, required: Sequence[str]) -> tuple[dict[str, float], float]:
+def _execute(run: Run, required: Sequence[str]) -> Outcome:
     return run.execute(_simulate, required)

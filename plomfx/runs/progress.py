@@ -39,7 +39,7 @@ class Progress:
     def advance(self, count: int = 1) -> None:
         self.done += count
         now = monotonic()
-        pace = (now - self._start) / (self.done - self._first)
+        pace = (now - self._start) / max(self.done - self._first, 1)
         left = datetime.timedelta(seconds=round(pace * (self.total - self.done)))
         text = f"{self.stage} {self.done:,}/{self.total:,} {self.unit}, about {left} left".strip()
         self._bar.update(self._task, completed=self.done, description=text)

@@ -1,10 +1,12 @@
 """One call of a simulator."""
 
 import dataclasses
+import errno
 import functools
 import math
 import numbers
 import time
+import traceback
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -14,9 +16,19 @@ from plomfx.runs.streams import realization_rng
 
 Simulator = Callable[[dict[str, float], np.random.Generator], Mapping[str, float]]
 
+_DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
+
 
 class SimulationError(RuntimeError):
-    """A run raised an exception, or did not return the outputs that the study needs."""
+    """A run failed. The first line of the message is the cause, and any others are its log."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Outcome:
+    outputs: dict[str, float]
+    seconds: float
+    #: For a run that failed, the cause on the first line, and then its log.
+    failure: str = ""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,32 +40,55 @@ class Run:
     seed: int
     realization: int
     mirrored: bool
+    stage: str
 
-    def execute(
-        self, simulate: Simulator, required: Sequence[str]
-    ) -> tuple[dict[str, float], float]:
-        """Return the simulator's numeric outputs and the seconds that it took."""
-        start, rng = (
-            time.perf_counter(),
-            realization_rng(self.seed, self.realization, self.mirrored),
-        )
+    def execute(self, simulate: Any, required: Sequence[str] = ()) -> Outcome:
+        """Call the simulator. One whose ``takes_run`` is true also gets this run.
+
+        A lack of memory or disk is raised, since it says nothing about the design.
+        """
+        start = time.perf_counter()
+        rng = realization_rng(self.seed, self.realization, self.mirrored)
+        extra = [self] if getattr(simulate, "takes_run", False) else []
+        outputs, failure = {}, ""
         try:
-            returned = simulate(dict(self.design), rng)
-        except Exception as error:
-            raise SimulationError(f"{self} failed: {type(error).__name__}: {error}") from error
-        if not hasattr(returned, "items"):
-            raise SimulationError(f"{self} returned a {type(returned).__name__}, not a dict")
-        outputs = {str(name): float(x) for name, x in returned.items() if _is_number(x)}
-        for name in required:
-            if name not in returned:
-                raise SimulationError(f"{self} returned no {name!r}, only {list(returned)}")
-            if not math.isfinite(outputs.get(name, math.nan)):
-                raise SimulationError(f"{self} returned {name} = {returned[name]!r}, not a number")
-        return outputs, time.perf_counter() - start
+            outputs = _checked(simulate(dict(self.design), rng, *extra), required)
+        except SimulationError as error:
+            failure = str(error)
+        except (Exception, SystemExit) as error:
+            if isinstance(error, MemoryError) or getattr(error, "errno", 0) in _DISK_FULL:
+                raise
+            cause = " ".join(f"{type(error).__name__}: {error}".split())
+            failure = f"{cause}\n{traceback.format_exc()}"
+        return Outcome(outputs, time.perf_counter() - start, failure)
 
     def __str__(self) -> str:
         values = ", ".join(f"{name} = {value:.6g}" for name, value in self.design.items())
         return f"run {self.number} ({values})"
+
+
+class CachingSimulator:
+    """A simulator whose cached properties, such as solvers, are rebuilt in each process."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            name: value
+            for name, value in dict(vars(self)).items()
+            if not isinstance(getattr(type(self), name, None), functools.cached_property)
+        }
+
+
+def _checked(returned: Any, required: Sequence[str]) -> dict[str, float]:
+    if not hasattr(returned, "items"):
+        raise SimulationError(f"it returned a {type(returned).__name__}, not a dict")
+    outputs = {str(name): float(x) for name, x in returned.items() if _is_number(x)}
+    for name in required:
+        if name not in returned:
+            raise SimulationError(f"it returned no {name!r}, only {list(returned)}")
+        if not math.isfinite(outputs.get(name, math.nan)):
+            cause = f"it returned {name} = {returned[name]!r}, not a finite number"
+            raise SimulationError(f"{cause}\n{getattr(returned, 'log', '')}".rstrip())
+    return outputs
 
 
 def _is_number(value: object) -> bool:
@@ -64,6 +99,8 @@ def _is_number(value: object) -> bool:
 
 def describe_simulator(simulate: Any) -> str:
     """Name a simulator with its settings, by which a stored study knows it again."""
+    if hasattr(simulate, "description"):
+        return str(simulate.description)
     if isinstance(simulate, functools.partial):
         return f"{describe_simulator(simulate.func)} with {simulate.args} {simulate.keywords}"
     if dataclasses.is_dataclass(simulate):

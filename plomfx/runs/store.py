@@ -9,12 +9,14 @@ from typing import Any
 
 import pandas as pd
 
-from plomfx.runs.run import Run
+from plomfx.runs.run import Outcome, Run
 
 FILE_NAME = "runs.sqlite"
 FORMAT_VERSION = 1
 #: The columns of a table of runs, besides the design variables and the outputs.
 RUN_COLUMNS = ("run", "batch", "stage", "realization", "mirrored")
+#: Where any run failed, this column has the cause, and is empty for the others.
+FAILURE = "failure"
 
 _SCHEMA = (
     "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
@@ -79,17 +81,20 @@ class RunStore:
             self._connection.executemany("INSERT INTO runs VALUES (?,?,?,?,?,NULL,NULL)", rows)
 
     def pending(self) -> list[Run]:
-        query = "SELECT run, design, realization FROM runs WHERE outputs IS NULL ORDER BY run"
+        query = (
+            "SELECT run, design, realization, stage FROM runs WHERE outputs IS NULL ORDER BY run"
+        )
         rows = self._connection.execute(query)
         return [
-            Run(run, json.loads(design), self.seed, number, self._is_mirrored(number))
-            for run, design, number in rows
+            Run(run, json.loads(design), self.seed, number, self._is_mirrored(number), stage)
+            for run, design, number, stage in rows
         ]
 
-    def record(self, run: Run, outputs: Mapping[str, float], seconds: float) -> None:
+    def record(self, run: Run, outcome: Outcome) -> None:
         statement = "UPDATE runs SET outputs = ?, seconds = ? WHERE run = ?"
+        content = json.dumps(outcome.failure or outcome.outputs)
         with self._connection:
-            self._connection.execute(statement, (json.dumps(outputs), seconds, run.number))
+            self._connection.execute(statement, (content, outcome.seconds, run.number))
 
     def table(self) -> pd.DataFrame:
         """Return the finished runs in the order of the plan."""
@@ -101,10 +106,33 @@ class RunStore:
         for *labels, design, outputs in self._connection.execute(query):
             labels.append(self._is_mirrored(labels[-1]))
             record = dict(zip(RUN_COLUMNS, labels, strict=True)) | json.loads(design)
-            for name, value in json.loads(outputs).items():
-                record[f"output_{name}" if name in record else name] = value
+            if isinstance(outcome := json.loads(outputs), str):
+                record[FAILURE], outcome = outcome.partition("\n")[0], {}
+            for name, value in outcome.items():
+                record[f"output_{name}" if name in record or name == FAILURE else name] = value
             records.append(record)
-        return pd.DataFrame(records, columns=None if records else RUN_COLUMNS)
+        table = pd.DataFrame(records, columns=None if records else RUN_COLUMNS)
+        return (
+            table.assign(**{FAILURE: table.pop(FAILURE).fillna("")}) if FAILURE in table else table
+        )
+
+    def failures(self) -> dict[int, str]:
+        """Return the cause and the log of each failed run, by its number."""
+        query = """SELECT run, outputs FROM runs WHERE outputs LIKE '"%' ORDER BY run"""
+        return {run: json.loads(text) for run, text in self._connection.execute(query)}
+
+    def forget_failures(self) -> None:
+        """Make the failed runs pending again."""
+        with self._connection:
+            self._connection.execute("""UPDATE runs SET outputs = NULL WHERE outputs LIKE '"%'""")
+
+    def numbers(self, stage: str) -> dict[tuple[str, int], int]:
+        """Return the number of each run of a stage, by its design as JSON and its realization."""
+        query = "SELECT design, realization, run FROM runs WHERE stage = ?"
+        return {(x, number): run for x, number, run in self._connection.execute(query, [stage])}
+
+    def planned(self) -> int:
+        return self._connection.execute("SELECT count(*) FROM runs").fetchone()[0]
 
     def simulator_seconds(self) -> float:
         """Return the time that all finished runs took."""
@@ -112,6 +140,11 @@ class RunStore:
 
     def _is_mirrored(self, realization: int) -> bool:
         return self.settings.get("antithetic", False) and realization % 2 == 1
+
+
+def succeeded(runs: pd.DataFrame) -> pd.Series:
+    """Return whether each row of a table of runs has its outputs."""
+    return runs[FAILURE] == "" if FAILURE in runs else pd.Series(True, runs.index)
 
 
 def _claim(connection: sqlite3.Connection, settings: Mapping[str, Any], path: str | Path) -> None:

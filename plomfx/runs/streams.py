@@ -30,3 +30,8 @@ def realization_rng(seed: int, realization: int, mirrored: bool = False) -> np.r
     """
     sequence = np.random.SeedSequence(seed, spawn_key=(0, int(realization) - bool(mirrored)))
     return (MirroredGenerator if mirrored else np.random.Generator)(np.random.PCG64(sequence))
+
+
+def planning_rng(seed: int, runs: int) -> np.random.Generator:
+    """Return the generator for the decision after this many runs, apart from the simulator's."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(1, runs)))

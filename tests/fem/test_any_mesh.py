@@ -29,7 +29,7 @@ def test_curved_cells_of_every_kind_agree_with_plain_dolfinx(kind, rng):
     stress = plain_dolfinx.stress_at_gauss_points(body.stiffness, plain, body.mesh.cells())
     scale = np.ptp(plain.x.array)
     np.testing.assert_allclose(solution.displacements.ravel(), plain.x.array, atol=1e-5 * scale)
-    computed = body.stress(solution, body.mesh.cells())[0]
+    computed = body.stress(solution.displacements, body.mesh.cells())[0]
     np.testing.assert_allclose(computed, stress, atol=1e-5 * np.ptp(stress))
 
 
@@ -40,7 +40,7 @@ def test_quadratic_cells_are_exact_for_a_column_under_its_own_weight(kind):
     solution = body.solve(nodal_integrals(body.mesh, body.volumes)[None, :, None] * [1, 0, 0])
     x = body.mesh.nodes()[:, 0]
     np.testing.assert_allclose(solution.displacements[0, :, 0], (3 * x - x**2 / 2) / 2, atol=1e-7)
-    stress = body.nodal_stress(solution, body.mesh.cells())
+    stress = body.nodal_stress(solution.displacements, body.mesh.cells())
     np.testing.assert_allclose(stress[0, :, 0], 3 - x, atol=1e-6)
 
 

@@ -35,7 +35,10 @@ def test_patch_test(distorted, rng):
     solution = body.solve(np.zeros_like(exact), exact)
     np.testing.assert_allclose(solution.displacements, exact, atol=1e-6)
     strain = (gradient + gradient.T)[[0, 1, 2, 1, 0, 0], [0, 1, 2, 2, 2, 1]] / 2 * kelvin.WEIGHTS
-    assert np.abs(body.stress(solution, body.mesh.cells()) - stiffness @ strain).max() < 1e-4
+    assert (
+        np.abs(body.stress(solution.displacements, body.mesh.cells()) - stiffness @ strain).max()
+        < 1e-4
+    )
 
 
 def test_a_manufactured_solution_converges_at_second_order(rng):
@@ -79,7 +82,7 @@ def test_solutions_and_stresses_agree_with_plain_dolfinx(cells, distorted, rng):
     tractions = rng.standard_normal((3, 3))
     solution = body.solve(traction_forces(body.mesh, "x1_max", tractions))
     some = rng.permutation(mesh.cells())[:20]
-    stresses = body.stress(solution, some)
+    stresses = body.stress(solution.displacements, some)
     for traction, displacement, stress in zip(
         tractions, solution.displacements, stresses, strict=True
     ):

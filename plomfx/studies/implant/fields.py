@@ -24,7 +24,7 @@ def fields_section(result: plomfx.Result, simulate: Implant, path: Path) -> Sect
     regions = np.empty(len(body.stiffness.cell_rows), dtype=np.int32)
     for number, name in enumerate(_COLOURS):
         regions[body.mesh.cells(name)] = number
-    stress = np.tensordot(mix, body.stress(solution, np.arange(len(regions))), 1)
+    stress = np.tensordot(mix, body.stress(solution.displacements, np.arange(len(regions))), 1)
     stiffness = body.stiffness.values[:, PACKED_INDEX[1, 1]][body.stiffness.cell_rows]
     mesh = field_mesh(
         body.mesh.vtk_arrays(),

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from plomfx.fem import Elasticity, Solution, peak_stress, traction_forces
 from plomfx.fields import ElasticityField, isotropic, transversely_isotropic
+from plomfx.runs import CachingSimulator
 from plomfx.studies.implant import geometry
 
 # Stresses are in GPa and lengths in mm, so forces are in kN.
@@ -29,7 +30,7 @@ ANGLES = (np.arange(64) + 0.5) / 64 * np.pi / 2
 
 
 @dataclass(frozen=True)
-class Implant:
+class Implant(CachingSimulator):
     """Call it with ``({"a": ..., "b": ...}, rng)`` to solve one realization of the bone.
 
     It returns, in GPa and as a root mean square over the load angle Φ:
@@ -59,10 +60,6 @@ class Implant:
             )
         _ = self.bone
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Leave the finite-element model behind: each process builds its own."""
-        return {name: value for name, value in dict(vars(self)).items() if name != "body"}
-
     @cached_property
     def bone(self) -> ElasticityField:
         return ElasticityField(BONE, self.dispersion, CORRELATION_LENGTHS, extent=geometry.SIZE)
@@ -86,8 +83,10 @@ class Implant:
     def __call__(self, design: Mapping[str, float], rng: np.random.Generator) -> dict[str, float]:
         solution, mesh = self.solve(design, rng), self.body.mesh
         angles = rng.uniform(0, np.pi / 2, 1) if self.random_angle else ANGLES
-        interface = self.body.stress(solution, geometry.interface_cells(mesh, design))
-        return outputs(interface, self.body.stress(solution, mesh.cells("channel")), angles)
+        interface = self.body.stress(solution.displacements, geometry.interface_cells(mesh, design))
+        return outputs(
+            interface, self.body.stress(solution.displacements, mesh.cells("channel")), angles
+        )
 
 
 def outputs(interface: np.ndarray, channel: np.ndarray, angles: np.ndarray) -> dict[str, float]:

@@ -1,0 +1,65 @@
+"""Several MPI ranks that share each solve."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from plomfx.runs.mpi import stop_all_ranks
+from plomfx.runs.run import Outcome, Run, SimulationError
+
+#: A rank whose run failed waits this long for the rest of its team to end theirs.
+PATIENCE_SECONDS = 20.0
+
+
+class _Team:
+    """On the team's first rank, a simulator that has all its ranks execute each run."""
+
+    takes_run = True
+
+    def __init__(self, simulate: Any, comm: Any) -> None:
+        self.simulate, self.control = simulate, comm.Dup()
+        simulate.share_with(comm)
+
+    def __call__(self, _: object, __: np.random.Generator, run: Run) -> Mapping[str, float]:
+        outcome = self.execute(self.control.bcast(run))
+        if outcome.failure:
+            raise SimulationError(outcome.failure)
+        return outcome.outputs
+
+    def execute(self, run: Run) -> Outcome:
+        try:
+            outcome = run.execute(self.simulate)
+        except (MemoryError, OSError) as error:
+            stop_all_ranks(f"{run} failed: {type(error).__name__}: {error}", 1)
+        arrival, deadline = self.control.Ibarrier(), time.monotonic() + PATIENCE_SECONDS
+        while not arrival.Test():
+            if outcome.failure and time.monotonic() > deadline:
+                stop_all_ranks(f"{run} failed on one rank of its team: {outcome.failure}", 1)
+            time.sleep(0.001)
+        failure = next(filter(None, self.control.allgather(outcome.failure)), "")
+        return Outcome(outcome.outputs, outcome.seconds, failure)
+
+
+@contextmanager
+def team_leader(simulate: Any, world: Any, ranks: int) -> Iterator[tuple[Any, Any]]:
+    """Yield the communicator of the teams' first ranks, and the simulator that they are to call.
+
+    The other ranks serve their team until its first leaves the block, and then get None.
+    """
+    if ranks == 1:
+        yield world, simulate
+        return
+    team = _Team(simulate, world.Split(world.rank // ranks))
+    leaders = world.Split(world.rank % ranks)
+    if team.control.rank:
+        while run := team.control.bcast(None):
+            team.execute(run)
+        yield None, None
+        return
+    try:
+        yield leaders, team
+    finally:
+        team.control.bcast(None)

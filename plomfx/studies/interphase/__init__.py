@@ -1,0 +1,6 @@
+"""Identifying the random interphase of a nanocomposite (overview 6.2)."""
+
+from plomfx.studies.interphase.model import Nanocomposite
+from plomfx.studies.interphase.study import read_measurements, run_study, synthetic_measurements
+
+__all__ = ["Nanocomposite", "read_measurements", "run_study", "synthetic_measurements"]

@@ -1,0 +1,130 @@
+"""The prior model of the plate, and the published targets. Stiffnesses are in GPa."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+
+from plomfx.fem import Specimen, box_mesh
+from plomfx.fields import ElasticityField, isotropic
+from plomfx.io import replacing
+from plomfx.priors import maximum_entropy
+from plomfx.runs import CachingSimulator, Run
+from plomfx.studies.specimens import named_entries
+
+SIZE = (1.0, 1.0, 0.1)
+FULL_CELLS, QUICK_CELLS = (60, 60, 6), (20, 20, 2)
+SPECTRUM_UNCERTAINTY = 0.1
+PRIORS = {
+    "bulk": maximum_entropy((0, np.inf), mean=109.0, dispersion=0.5),
+    "shear": maximum_entropy((0, np.inf), mean=68.5, dispersion=0.25),
+    "dispersion": maximum_entropy((0.1, 0.5)),
+}
+
+
+@dataclass(frozen=True)
+class Targets:
+    """The wanted mean of the Voigt apparent stiffness, and its dispersion (overview 8.4)."""
+
+    mean: np.ndarray
+    dispersion: float
+
+    def __post_init__(self) -> None:
+        mean = self.mean
+        if np.shape(mean) != (6, 6) or not np.allclose(mean, mean.T, atol=1e-4 * np.ptp(mean)):
+            raise ValueError("the target mean must be a symmetric 6 × 6 Voigt matrix, in GPa")
+        if np.linalg.eigvalsh(mean)[0] <= 0 or not 0 < self.dispersion < 1:
+            raise ValueError(
+                "the target mean must be positive definite, and its dispersion in (0, 1)"
+            )
+
+
+def _orthotropic(entries: list[float]) -> np.ndarray:
+    """Return the matrix with the entries 11 12 13 22 23 33 44 55 66."""
+    rows, columns = [0, 0, 0, 1, 1, 2, 3, 4, 5], [0, 1, 2, 1, 2, 2, 3, 4, 5]
+    matrix = np.zeros((6, 6))
+    matrix[rows, columns] = matrix[columns, rows] = entries
+    return matrix
+
+
+#: The correlation lengths and the targets of the overview's tables 1 to 3.
+CASES = {
+    name: (lengths, Targets(_orthotropic(entries), dispersion))
+    for name, lengths, dispersion, entries in [
+        (
+            "sc1",
+            (0.1, 0.1, 0.1),
+            0.0946,
+            [226.52, 87.53, 87.45, 226.68, 87.34, 226.80, 69.58, 69.49, 69.60],
+        ),
+        (
+            "sc2",
+            (0.3, 0.3, 0.1),
+            0.1374,
+            [228.10, 88.09, 88.00, 228.46, 87.54, 226.97, 70.03, 69.60, 69.70],
+        ),
+        (
+            "sc3",
+            (0.5, 0.5, 0.2),
+            0.1825,
+            [229.46, 88.24, 88.26, 228.22, 88.08, 228.12, 70.27, 69.80, 69.91],
+        ),
+    ]
+}
+
+
+@dataclass(frozen=True)
+class Plate(CachingSimulator):
+    """Draws the moduli and a field, and homogenizes it with affine displacements."""
+
+    correlation_lengths: tuple[float, float, float]
+    cells: tuple[int, int, int] = FULL_CELLS
+
+    @cached_property
+    def specimen(self) -> Specimen:
+        return Specimen(box_mesh(SIZE, self.cells))
+
+    def draw(self, rng: np.random.Generator) -> dict[str, float]:
+        """Give ``specimen`` a new realization, and return its moduli and its dispersion."""
+        drawn = {name: float(prior.rvs(random_state=rng)) for name, prior in PRIORS.items()}
+        field = ElasticityField(
+            isotropic(bulk=drawn["bulk"], shear=drawn["shear"]),
+            drawn["dispersion"],
+            self.correlation_lengths,
+            spectrum_uncertainty=SPECTRUM_UNCERTAINTY,
+            extent=SIZE,
+        )
+        self.specimen.assign(field, rng)
+        return drawn
+
+
+@dataclass(frozen=True)
+class StoredSolves:
+    """A plate as a simulator that keeps the fluctuation of each run's displacements in a folder."""
+
+    plate: Plate
+    folder: Path
+    takes_run: ClassVar[bool] = True
+
+    @property
+    def description(self) -> str:
+        return repr(self.plate)
+
+    def path(self, realization: int) -> Path:
+        return self.folder / "displacements" / f"{realization}.npy"
+
+    def __call__(
+        self, _: Mapping[str, float], rng: np.random.Generator, run: Run
+    ) -> dict[str, float]:
+        drawn, specimen = self.plate.draw(rng), self.plate.specimen
+        response = specimen.solve()
+        fluctuations = (response.displacements - specimen.affine_displacements())[
+            :, ~specimen.body.fixed
+        ]
+        self.path(run.realization).parent.mkdir(exist_ok=True)
+        with replacing(self.path(run.realization)) as scratch:
+            np.save(scratch, fluctuations.astype(np.float32))
+        return drawn | named_entries(response.stiffness)
