@@ -86,6 +86,8 @@ def view(
             plotter.add_mesh(context, color="#b9bec7", ambient=0.25)
         plotter.add_axes(xlabel="x1", ylabel="x2", zlabel="x3", color="black")
         plotter.view_vector(direction, viewup=(0, 0, 1))
+        plotter.camera.zoom(0.92)
+        plotter.camera.SetWindowCenter(0.1, 0)
         buffer = io.BytesIO()
         matplotlib.image.imsave(buffer, np.ascontiguousarray(plotter.screenshot()), format="png")
     finally:

@@ -14,7 +14,7 @@ from plomfx.studies.interphase.model import FULL_SIZE, Nanocomposite
 from plomfx.studies.interphase.study import PLANTED, SYNTHETIC
 from plomfx.studies.specimens import solved_fields
 
-_COLOURS = {"inclusion": "#b5498f", "interphase": "#e8d9b0", "matrix": "#4fb0ae"}
+_COLOURS = {"inclusion": "#b5498f", "interphase": "#d19a2e", "matrix": "#4fb0ae"}
 
 
 def write_report(

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
+from scipy import special
 
 from plomfx.fem import Specimen, box_mesh
 from plomfx.fields import ElasticityField, isotropic
@@ -23,6 +24,22 @@ PRIORS = {
     "shear": maximum_entropy((0, np.inf), mean=68.5, dispersion=0.25),
     "dispersion": maximum_entropy((0.1, 0.5)),
 }
+
+
+def unbounded(moduli: np.ndarray) -> np.ndarray:
+    """Return W: the logarithms of the two moduli, and the logit of the dispersion.
+
+    The overview takes its logarithm too, which lets learned values leave the prior's range.
+    """
+    return np.column_stack(
+        [np.log(moduli[:, :2]), special.logit(PRIORS["dispersion"].cdf(moduli[:, 2]))]
+    )
+
+
+def bounded(values: np.ndarray) -> np.ndarray:
+    return np.column_stack(
+        [np.exp(values[:, :2]), PRIORS["dispersion"].ppf(special.expit(values[:, 2]))]
+    )
 
 
 @dataclass(frozen=True)
@@ -86,6 +103,10 @@ class Plate(CachingSimulator):
     @cached_property
     def specimen(self) -> Specimen:
         return Specimen(box_mesh(SIZE, self.cells))
+
+    def points(self) -> np.ndarray:
+        """Return the (points, 3) quadrature points."""
+        return self.specimen.body.stiffness.points()
 
     def draw(self, rng: np.random.Generator) -> dict[str, float]:
         """Give ``specimen`` a new realization, and return its moduli and its dispersion."""

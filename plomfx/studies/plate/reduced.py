@@ -13,24 +13,24 @@ from plomfx.fields import kelvin, to_voigt
 from plomfx.fields.definiteness import positive_combinations
 from plomfx.learning import Reduction
 from plomfx.runs import Progress, realization_rng
-from plomfx.studies.plate.model import PRIORS, StoredSolves
+from plomfx.studies.plate.model import PRIORS, StoredSolves, unbounded
 from plomfx.studies.specimens import kelvin_matrices
 
 
 class ReducedPlate:
-    """Holds X of overview 8.6: each run's field, six displacements and log moduli."""
+    """Holds X of overview 8.6: each run's field, six displacements and W."""
 
     def __init__(self, solves: StoredSolves, runs: pd.DataFrame, seed: int) -> None:
         self.specimen = specimen = solves.plate.specimen
         values, free = specimen.body.stiffness.values, ~specimen.body.fixed.ravel()
         ends = np.cumsum([values.size, 6 * free.sum(), len(PRIORS)])
         data = np.empty((len(runs), ends[-1]), np.float32)
-        self.fields, fluctuations, self.log_moduli = np.split(data, ends[:-1], axis=1)
+        self.fields, fluctuations, self.moduli = np.split(data, ends[:-1], axis=1)
         for j, realization in enumerate(runs["realization"]):
             solves.plate.draw(realization_rng(seed, realization))
             self.fields[j] = values.ravel()
             fluctuations[j] = np.load(solves.path(realization), allow_pickle=False).ravel()
-        self.log_moduli[:] = np.log(runs[list(PRIORS)])
+        self.moduli[:] = unbounded(runs[list(PRIORS)].to_numpy())
         self.components = data.shape[1]
         #: η_d, with shape (runs, runs − 1).
         self.scores = Reduction.fit(data, 0, len(runs) - 1).scores

@@ -11,8 +11,15 @@ from plomfx.estimate import Estimate, Z, estimate_mean, estimate_share
 from plomfx.fields import kelvin
 from plomfx.io import replacing, write_table
 from plomfx.learning import Posterior, silverman_bandwidth
-from plomfx.runs import Campaign, Progress, planning_rng, run_campaign, write_records
-from plomfx.studies.plate.model import PRIORS, Plate, StoredSolves, Targets
+from plomfx.runs import (
+    Campaign,
+    Progress,
+    planning_rng,
+    realization_rng,
+    run_campaign,
+    write_records,
+)
+from plomfx.studies.plate.model import PRIORS, Plate, StoredSolves, Targets, bounded
 from plomfx.studies.plate.reduced import ReducedPlate
 from plomfx.studies.specimens import ENTRIES
 
@@ -49,6 +56,15 @@ class LearnedPlates:
     weights: np.ndarray = field(repr=False)
     runs: pd.DataFrame = field(repr=False)
     seed: int
+
+    def stiffness_field(self, index: int, plate: Plate) -> np.ndarray:
+        """Return a learned field: the (points, 6, 6) Kelvin stiffness at ``plate.points()``."""
+        stiffness = plate.specimen.body.stiffness
+        total = np.zeros_like(stiffness.values)
+        for weight, realization in zip(self.weights[index], self.runs["realization"], strict=True):
+            plate.draw(realization_rng(self.seed, realization))
+            total += weight * stiffness.values
+        return kelvin.unpack(total)
 
     def __str__(self) -> str:
         return (
@@ -139,7 +155,7 @@ def learn(
     values, squares = reduced.stiffness(weights), reduced.square_residual(weights)
     fresh = reduced.solve(weights[:CHECK_SOLVES])
     mean, mean_error, dispersion = _checked_moments(values, fresh, wanted, rng)
-    table = pd.DataFrame(np.exp(weights @ reduced.log_moduli), columns=list(PRIORS))
+    table = pd.DataFrame(bounded(weights @ reduced.moduli), columns=list(PRIORS))
     table[ENTRIES], table["residual"] = values, np.sqrt(squares / normalizer)
     return LearnedPlates(
         targets,
