@@ -9,13 +9,17 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 import plomfx
-from plomfx.cli import field, learning, studies
+from plomfx.cli import field, learning, studies, study_file
 from plomfx.cli.common import say
 
 _FINITE_ELEMENT_MODULES = ("dolfinx", "gmsh", "ufl", "basix", "petsc4py", "mpi4py", "pyvista")
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 for command in (
+    study_file.init,
+    study_file.optimize,
+    study_file.run,
+    study_file.suggest,
     learning.learn,
     learning.predict,
     learning.sensitivity,

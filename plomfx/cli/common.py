@@ -18,7 +18,16 @@ WorkerCount = Annotated[
     int | None, typer.Option(min=1, help="Local processes; by default one for each core.")
 ]
 #: The files that a study may write in its folder.
-_STUDY_FILES = ("runs.csv", "result.json", "report.html", "learned.csv", "weights.npy", "front.csv")
+_STUDY_FILES = (
+    "runs.csv",
+    "result.json",
+    "report.html",
+    "learned.csv",
+    "weights.npy",
+    "front.csv",
+    "summary.csv",
+    "failures.log",
+)
 
 
 def say(text: str, *, error: bool = False) -> None:

@@ -2,7 +2,9 @@
 
 from plomfx.design.driver import optimize
 from plomfx.design.identification import Identification, identify
+from plomfx.design.pareto import Front, pareto_front
 from plomfx.design.problem import DesignProblem
+from plomfx.design.propagation import Propagation, propagate
 from plomfx.design.result import Result
 from plomfx.design.statistics import (
     Constraint,
@@ -14,20 +16,26 @@ from plomfx.design.statistics import (
     rms,
     std,
 )
+from plomfx.design.suggestion import Search
 from plomfx.estimate import Estimate
 
 __all__ = [
     "Constraint",
     "DesignProblem",
     "Estimate",
+    "Front",
     "Identification",
+    "Propagation",
     "Result",
+    "Search",
     "Statistic",
     "cvar",
     "exceedance",
     "identify",
     "mean",
     "optimize",
+    "pareto_front",
+    "propagate",
     "quantile",
     "rms",
     "std",

@@ -1,11 +1,13 @@
 """Choosing the design to verify: the best one that the remaining runs can show to be feasible."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+from scipy import special, stats
 
-from plomfx.design.grid_search import best_candidates, unit_grid
+from plomfx.design.candidates import Candidates
+from plomfx.design.statistics import exceedance
 from plomfx.design.surfaces import Surfaces
 from plomfx.estimate import CONFIDENCE, Z
 
@@ -13,8 +15,6 @@ from plomfx.estimate import CONFIDENCE, Z
 ASSURANCE = 0.85
 #: Standard errors that cover the interval of an unverified design, which counts its error twice.
 _TABLE_SAFETY = 1.7 * Z
-_CANDIDATES, _ZOOM_CANDIDATES = 2048, 128
-_ZOOM_RADII = (0.25, 0.08, 0.025)
 
 
 @dataclass(frozen=True)
@@ -33,46 +33,36 @@ class Choice:
     is_constrained: bool
 
 
-def choose(surfaces: Surfaces, verification_runs: int, antithetic: bool = False) -> Choice:
-    """Search a grid and finer ones around its best point.
+def choose(
+    surfaces: Surfaces,
+    verification_runs: int,
+    antithetic: bool = False,
+    extra_variances: Mapping[str, float] | None = None,
+) -> Choice:
+    """Search the surfaces. ``extra_variances`` add to those of each output's verification runs.
 
     A design must lie inside each limit by the reach of the interval that ``verification_runs``
     will give, and further by what those runs and the surfaces may be off. With no runs to come,
     it must lie inside by the surfaces' own interval.
     """
-    problem = surfaces.problem
-    dimension = len(problem.variables)
-    points = unit_grid(dimension, _CANDIDATES)
-    values = surfaces(problem.from_unit_cube(points))
-    caution = special.ndtri(ASSURANCE)
+    problem, pool, caution = surfaces.problem, Candidates.spread(surfaces), special.ndtri(ASSURANCE)
     reach = np.zeros((len(problem.constraints), 1))
-    if verification_runs:
-        nominal = problem.from_unit_cube(points[best_candidates(problem, values[:1])[0]])
-        sample = surfaces.typical_sample(nominal, verification_runs)
-        for i, constraint in enumerate(problem.constraints):
-            estimate = constraint.statistic.estimate(sample[constraint.statistic.output].to_numpy())
-            reach[i] = np.nan_to_num(abs(constraint.worst(estimate) - estimate.value), posinf=0)
-
-            if antithetic:
-                process = surfaces.regression.processes[
-                    problem.outputs.index(constraint.statistic.output)
-                ]
-                reach[i] *= np.sqrt(1 + max(process.mirror_correlation, -0.9))
+    if verification_runs and problem.constraints:
+        nominal = pool.designs[pool.best()]
+        reach[:, 0] = _reaches(
+            surfaces, nominal, verification_runs, antithetic, extra_variances or {}
+        )
+    aim = reach * (1 + caution / Z)
 
     def errors(values: np.ndarray) -> np.ndarray:
         return np.hypot(values[1:, 1:].std(axis=0), reach / Z)
 
-    def best(values: np.ndarray) -> int:
+    def best(pool: Candidates) -> int:
         safety = caution if verification_runs else _TABLE_SAFETY
-        return best_candidates(problem, values[:1], reach + safety * errors(values))[0]
+        return pool.best(reach + safety * errors(pool.values))
 
-    zoom = 2 * unit_grid(dimension, _ZOOM_CANDIDATES) - 1
-    for radius in _ZOOM_RADII:
-        nearby = (points[best(values)] + radius * zoom).clip(0, 1)
-        points = np.vstack([points, nearby])
-        values = np.concatenate([values, surfaces(problem.from_unit_cube(nearby))], axis=2)
-    chosen, designs = best(values), problem.from_unit_cube(points)
-
+    pool = pool.refined(best, aim)
+    chosen, designs, values = best(pool), pool.designs, pool.values
     slack = np.array(
         [
             c.sign * (c.limit - x)
@@ -80,8 +70,7 @@ def choose(surfaces: Surfaces, verification_runs: int, antithetic: bool = False)
         ]
     )
     scores = (slack - reach[:, 0]) / np.maximum(errors(values)[:, chosen], 1e-150)
-    aim = reach * (1 + caution / Z)
-    rivals = best_candidates(problem, values[1:], aim)
+    rivals = pool.rivals(aim)
     objectives = values[1:, 0]
     gaps = np.abs(objectives[:, chosen] - objectives[np.arange(len(rivals)), rivals])
     costs = -values[0, 0] if problem.maximize else values[0, 0]
@@ -94,3 +83,25 @@ def choose(surfaces: Surfaces, verification_runs: int, antithetic: bool = False)
         objective_range=float(np.ptp(costs)),
         is_constrained=bool(costs[chosen] > costs.min()),
     )
+
+
+def _reaches(
+    surfaces: Surfaces, design: np.ndarray, runs: int, antithetic: bool, extra: Mapping[str, float]
+) -> list[float]:
+    """Return how far inside each limit an estimate from these runs must lie, to be confirmed."""
+    problem, sample, reaches = surfaces.problem, surfaces.typical_sample(design, runs), []
+    for constraint in problem.constraints:
+        name = constraint.statistic.output
+        if isinstance(constraint.statistic, exceedance):
+            allowed = constraint.limit if constraint.is_upper else 1 - constraint.limit
+            most = stats.binom.ppf((1 - CONFIDENCE) / 2, runs, np.clip(allowed, 0, 1)) - 0.5
+            # Where no count of events could confirm the limit, there is no margin to aim for.
+            reaches.append(allowed - most / runs if most > 0 else 0)
+            continue
+        estimate = constraint.statistic.estimate(sample[name].to_numpy())
+        reach = np.nan_to_num(abs(constraint.worst(estimate) - estimate.value), posinf=0)
+        if antithetic:
+            process = surfaces.regression.processes[surfaces.outputs.index(name)]
+            reach *= np.sqrt(1 + max(process.mirror_correlation, -0.9))
+        reaches.append(np.hypot(reach, Z * np.sqrt(extra.get(name, 0) / runs)))
+    return reaches

@@ -7,13 +7,15 @@ from scipy.stats import qmc
 from plomfx.design.problem import DesignProblem
 from plomfx.simd import parallel_kernel
 
+MOST_GRID_VARIABLES = 3
+
 
 def unit_grid(dimension: int, size: int) -> np.ndarray:
     """Return about ``size`` points of the unit cube, its boundary included.
 
     They form a tensor grid for up to three variables, and a Sobol set for more.
     """
-    if dimension > 3:
+    if dimension > MOST_GRID_VARIABLES:
         points = qmc.Sobol(dimension, rng=0).random_base2(round(np.log2(size)))
         return (1.2 * points - 0.1).clip(0, 1)
     axis = np.linspace(0, 1, min(round(size ** (1 / dimension)), 400))
@@ -21,7 +23,10 @@ def unit_grid(dimension: int, size: int) -> np.ndarray:
 
 
 def best_candidates(
-    problem: DesignProblem, values: np.ndarray, margins: np.ndarray | float = 0.0
+    problem: DesignProblem,
+    values: np.ndarray,
+    margins: np.ndarray | float = 0.0,
+    barred: np.ndarray | None = None,
 ) -> np.ndarray:
     """Return the index of the best candidate for each set of values.
 
@@ -32,6 +37,7 @@ def best_candidates(
     Args:
         values: The statistics, with shape (sets, statistics, candidates).
         margins: Broadcast to (constraints, candidates).
+        barred: Positive for the candidates to take only if all are barred.
     """
     limits = np.array([constraint.limit for constraint in problem.constraints])[:, None]
     signs = np.array([constraint.sign for constraint in problem.constraints])[:, None]
@@ -39,6 +45,9 @@ def best_candidates(
         limits != 0, np.abs(limits), np.abs(values[0, 1:]).mean(axis=1, keepdims=True)
     )
     violations = (signs * (values[:, 1:] - limits) + margins) / np.where(scales > 0, scales, 1)
+    if barred is not None and (barred > 0).any():
+        worst = np.broadcast_to(1e6 * barred, (len(values), 1, len(barred)))
+        violations = np.concatenate([violations, worst], axis=1)
     costs = -values[:, 0] if problem.maximize else values[:, 0]
     return _search(np.ascontiguousarray(costs), np.ascontiguousarray(violations))
 

@@ -11,7 +11,8 @@ from plomfx.estimate import Estimate
 
 @dataclass(frozen=True)
 class Batch:
-    stage: str
+    #: One for all runs, or one for each.
+    stage: str | list[str]
     #: Shape (runs, variables).
     designs: np.ndarray
     realizations: np.ndarray
@@ -24,6 +25,8 @@ class Answer:
     estimates: list[Estimate]
     #: The fresh runs at the design that the estimates come from; 0 if they are interpolated.
     verification_runs: int = 0
+    #: How many of those failed.
+    failed_runs: int = 0
 
 
 class Method(Protocol):

@@ -18,7 +18,7 @@ from plomfx.learning.reduction import Reduction
 from plomfx.learning.regression import Standardizer
 from plomfx.learning.sampler import Sampler
 from plomfx.learning.selection import Smoothers
-from plomfx.runs import planning_rng
+from plomfx.runs import SimulationError, planning_rng, succeeded
 
 REPEATS = 5
 LEARNED_MATRICES = 250
@@ -56,12 +56,15 @@ class OneShot:
     def next_batch(self, runs: pd.DataFrame) -> Batch | None:
         low, high = self.explored
         shape = (self.budget // REPEATS, len(self.problem.variables))
-        designs = planning_rng(self.seed, 0).uniform(low, high, shape).repeat(REPEATS, axis=0)
+        designs = planning_rng(self.seed, 0).uniform(low, high, shape)
+        designs = self.problem.rounded(designs).repeat(REPEATS, axis=0)
         new = np.arange(len(runs), len(designs))
         return Batch("explore", designs[new], new) if len(new) else None
 
     def answer(self, runs: pd.DataFrame) -> Answer:
         problem, rng = self.problem, planning_rng(self.seed, len(runs))
+        if not succeeded(runs).all():
+            raise SimulationError("some runs failed, which the paper's method cannot allow for")
         rows = runs[problem.variables + problem.outputs].to_numpy(float)
         grid = problem.from_unit_cube(unit_grid(len(problem.variables), GRID_POINTS))
         values = self.statistics(learn(rows, rng), grid)

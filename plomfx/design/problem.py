@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from plomfx.design.statistics import Constraint, Statistic
+from plomfx.design.statistics import Constraint, Statistic, mean, rms
 from plomfx.estimate import Estimate
-from plomfx.runs import RUN_COLUMNS
+from plomfx.io.names import unknown_name
+from plomfx.runs import FAILURE, RUN_COLUMNS
 
 MAX_VARIABLES = 20
 
@@ -30,23 +31,33 @@ class DesignProblem:
         objective: A statistic such as ``plomfx.rms("stress")``.
         constraints: Comparisons such as ``plomfx.quantile("sag", 0.95) <= 2.0``.
         maximize: Seek the largest objective instead.
+        integers: The variables that take whole numbers only.
     """
 
     bounds: Mapping[str, tuple[float, float]]
     objective: Statistic
     constraints: Sequence[Constraint] = ()
     maximize: bool = False
+    integers: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         check_bounds(self.bounds, MAX_VARIABLES)
+        for name in self.integers:
+            if name not in self.bounds:
+                raise ValueError(unknown_name("variable", name, self.bounds))
+            if np.mod(self.bounds[name], 1).any():
+                raise ValueError(
+                    f"the bounds of {name!r} must be whole numbers: {self.bounds[name]}"
+                )
         if not isinstance(self.objective, Statistic):
             raise ValueError(f"the objective must be like plomfx.mean(name): {self.objective!r}")
         if not all(isinstance(constraint, Constraint) for constraint in self.constraints):
             raise ValueError("each constraint must be like plomfx.mean(name) <= limit")
-        names = [*RUN_COLUMNS, *self.variables, *self.outputs]
+        names = [*RUN_COLUMNS, FAILURE, *self.variables, *self.outputs]
         for name in (name for name in names if names.count(name) > 1):
             raise ValueError(
-                f"{name!r} is used twice: variables, outputs and {RUN_COLUMNS} need distinct names"
+                f"{name!r} is used twice: variables and outputs need distinct names, other than "
+                f"{', '.join([*RUN_COLUMNS, FAILURE])}"
             )
 
     @property
@@ -57,6 +68,16 @@ class DesignProblem:
     def statistics(self) -> list[Statistic]:
         """The objective, and then the statistic of each constraint."""
         return [self.objective, *(constraint.statistic for constraint in self.constraints)]
+
+    @property
+    def worst_sides(self) -> list[int]:
+        """For each statistic, 1 if a larger value is worse, and otherwise −1."""
+        return [-1 if self.maximize else 1, *(constraint.sign for constraint in self.constraints)]
+
+    @property
+    def has_only_averages(self) -> bool:
+        """Whether every statistic is a mean or an RMS, as mirrored pairs and controls need."""
+        return all(isinstance(statistic, mean | rms) for statistic in self.statistics)
 
     @property
     def outputs(self) -> list[str]:
@@ -71,10 +92,19 @@ class DesignProblem:
     def from_unit_cube(self, points: np.ndarray) -> np.ndarray:
         """Map points of the unit cube to designs. Points outside land on the boundary."""
         low, high = self.box
-        return np.where(points >= 1, high, (low + points * (high - low)).clip(low, high))
+        designs = np.where(points >= 1, high, (low + points * (high - low)).clip(low, high))
+        return self.rounded(designs)
+
+    def rounded(self, designs: np.ndarray) -> np.ndarray:
+        return np.where(np.isin(self.variables, self.integers), np.rint(designs), designs)
+
+    def to_unit_cube(self, designs: np.ndarray) -> np.ndarray:
+        low, high = self.box
+        return (designs - low) / (high - low)
 
     def named(self, point: np.ndarray) -> dict[str, float]:
-        return dict(zip(self.variables, point.tolist(), strict=True))
+        pairs = zip(self.variables, point.tolist(), strict=True)
+        return {name: round(x) if name in self.integers else x for name, x in pairs}
 
     def verdict(self, estimates: Sequence[Estimate]) -> bool | None:
         """Return whether the intervals show a design feasible, infeasible or neither."""
@@ -88,4 +118,4 @@ class DesignProblem:
             "bounds": dict(zip(self.variables, self.box.T.tolist(), strict=True)),
             "objective": f"{'maximize' if self.maximize else 'minimize'} {self.objective}",
             "constraints": [str(constraint) for constraint in self.constraints],
-        }
+        } | ({"integers": list(self.integers)} if self.integers else {})

@@ -6,9 +6,11 @@ from typing import Any
 
 import pandas as pd
 
+from plomfx.design.failures import TOLERATED_SHARE
+from plomfx.design.method import Answer
 from plomfx.design.problem import DesignProblem
 from plomfx.estimate import Estimate
-from plomfx.runs import plain, write_records
+from plomfx.runs import plain, succeeded, write_records
 
 
 @dataclass(frozen=True)
@@ -27,22 +29,55 @@ class Result:
     budget: int
     #: ``simulator_seconds`` over all runs, and ``wall_seconds`` for the call that gave this.
     timings: dict[str, float]
+    #: How many of the fresh runs at the design failed.
+    failed_runs: int = 0
+    #: The cause and the log of every run that failed, by its number.
+    failures: dict[int, str] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def of(cls, problem: DesignProblem, answer: Answer, runs: pd.DataFrame, **how: Any) -> "Result":
+        (objective, *constraints), design = answer.estimates, problem.named(answer.design)
+        fresh, failed = answer.verification_runs, answer.failed_runs
+        return cls(problem, design, objective, constraints, runs, fresh, failed_runs=failed, **how)
 
     @property
     def feasible(self) -> bool | None:
         """True or False where the intervals show it, and None where they establish neither."""
-        return self.problem.verdict(self.constraints)
+        verdict = self.problem.verdict(self.constraints)
+        return (
+            None
+            if verdict and self.failed_runs > TOLERATED_SHARE * self.verification_runs
+            else verdict
+        )
+
+    @property
+    def runs_needed(self) -> int | None:
+        """About how many runs at the design would establish its open constraints, if any would."""
+        pairs = zip(self.problem.constraints, self.constraints, strict=True)
+        runs = self.verification_runs or len(self.runs)
+        needs = [c.runs_needed(x, runs) for c, x in pairs if c.holds(x) is None]
+        return None if None in needs else max(filter(None, needs), default=None)
 
     @property
     def conclusion(self) -> str:
-        """The verdict in a sentence."""
+        """The verdict in words, with any failures."""
         pairs = list(zip(self.problem.constraints, self.constraints, strict=True))
         doubtful = " and ".join(str(c) for c, x in pairs if c.holds(x) is self.feasible)
         if self.feasible:
-            return "The design is feasible." if pairs else "The problem has no constraints."
-        if self.feasible is None:
-            return f"The runs do not establish whether {doubtful} holds; more runs would tell."
-        return f"No feasible design was found. This is the nearest, and it violates {doubtful}."
+            text = "The design is feasible." if pairs else "The problem has no constraints."
+        elif self.feasible is False:
+            text = f"No feasible design was found. This is the nearest, and it violates {doubtful}."
+        elif not doubtful:
+            text = "Feasibility is not established, since too many runs fail at this design."
+        else:
+            text = f"{doubtful} is not established."
+            if needed := self.runs_needed:
+                text += f" That would take about {needed:,} runs at this design."
+        if failed := (~succeeded(self.runs)).sum():
+            text += f" {failed} of {len(self.runs)} runs failed, {self.failed_runs} at this design."
+        if self.failed_runs:
+            text += " Those count against a probability or a quantile; other statistics omit them."
+        return text
 
     def to_dict(self) -> dict[str, Any]:
         """Return the content of ``result.json``. An unbounded end of an interval is None."""
@@ -57,6 +92,8 @@ class Result:
             ],
             "feasible": self.feasible,
             "conclusion": self.conclusion,
+            "runs_needed": self.runs_needed,
+            "failed_solves": int((~succeeded(self.runs)).sum()),
             "solves": len(self.runs),
             "verification_solves": self.verification_runs,
             "budget": self.budget,
@@ -68,7 +105,7 @@ class Result:
 
     def save(self, folder: str | Path, **extra: Any) -> None:
         """Write ``runs.csv``, and ``result.json`` with any ``extra`` entries."""
-        write_records(folder, self.runs, self.to_dict() | extra)
+        write_records(folder, self.runs, self.to_dict() | extra, self.failures)
 
     def __str__(self) -> str:
         names = [self.problem.objective, *self.problem.constraints]

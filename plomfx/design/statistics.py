@@ -23,9 +23,32 @@ class Statistic(abc.ABC):
     def estimate(self, sample: np.ndarray, confidence: float = CONFIDENCE) -> Estimate:
         """Estimate it from two or more independent values of the output."""
 
+    def estimate_with_gaps(self, sample: np.ndarray, worst: int, confidence: float) -> Estimate:
+        """As ``estimate``, where NaN stands for a run that failed.
+
+        A probability or a quantile counts such a run as extreme on the side ``worst``, and its
+        interval allows for either side. Other statistics are those of the runs that succeeded.
+        """
+        failed = np.isnan(sample).reshape(len(sample), -1).any(axis=1)
+        if (~failed).sum() < 2:
+            return Estimate(np.nan, *self.range)
+        if not (failed.any() and isinstance(self, exceedance | quantile)):
+            return self.estimate(sample[~failed], confidence)
+        sides = {s: self.estimate(np.where(failed, s * 1e300, sample), confidence) for s in (-1, 1)}
+        ends = np.array([sides[worst].value, sides[-1].low, sides[1].high])
+        return Estimate(*np.where(np.abs(ends) > 1e200, np.copysign(np.inf, ends), ends))
+
     def of_family(self, location: np.ndarray, scale: np.ndarray, shapes: np.ndarray) -> np.ndarray:
         """Return its value for μ + σ ε, where ε has zero mean and is one of ``shapes``."""
         return location + scale * self.estimate(shapes).value
+
+    def of_log_family(
+        self, location: np.ndarray, scale: np.ndarray, shapes: np.ndarray
+    ) -> np.ndarray:
+        """Return its value for exp(μ + σ ε), which is exp(μ) times that for μ = 0."""
+        scales = np.linspace(0, scale.max(), 12) if np.ptp(scale) else scale.ravel()[:1]
+        values = [self.estimate(np.exp((x * shapes).clip(max=100))).value for x in scales]
+        return np.exp(location.clip(max=300)) * np.interp(scale, scales, values)
 
     def __le__(self, limit: float) -> "Constraint":
         return Constraint(self, float(limit), is_upper=True)
@@ -64,6 +87,23 @@ class Constraint:
         """Return the verdict of the whole interval, or None if the limit lies inside it."""
         verdicts = {self.sign * (end - self.limit) <= 0 for end in (estimate.low, estimate.high)}
         return verdicts.pop() if len(verdicts) == 1 else None
+
+    def runs_needed(self, estimate: Estimate, runs: int) -> int | None:
+        """Return about how many runs at the design would show that it holds, if any would."""
+        slack, statistic = self.sign * (self.limit - estimate.value), self.statistic
+        if not slack > 0:
+            return None
+        if isinstance(statistic, exceedance):
+            counts = np.unique(np.geomspace(runs, 1e13, 3000).round())
+            rate, limit = (x if self.is_upper else 1 - x for x in (estimate.value, self.limit))
+            highs = special.betaincinv(rate * counts + 1, (1 - rate) * counts, (1 + CONFIDENCE) / 2)
+            return int(counts[np.argmax(highs <= limit)])
+        if np.isfinite(reach := abs(self.worst(estimate) - estimate.value)):
+            return math.ceil(runs * (reach / slack) ** 2)
+        if not isinstance(statistic, _TailStatistic):
+            return None
+        tail = 1 - statistic.probability if self.is_upper else statistic.probability
+        return max(math.ceil(math.log((1 - CONFIDENCE) / 2) / math.log1p(-tail)), runs + 1)
 
     def __bool__(self) -> bool:
         raise TypeError("write a two-sided limit as two constraints")
@@ -152,9 +192,20 @@ class exceedance(Statistic):
     level: float
     range = (0, 1)
 
+    def __post_init__(self) -> None:
+        if not math.isfinite(self.level):
+            raise ValueError(f"the level must be finite in {self}")
+
     def estimate(self, sample: np.ndarray, confidence: float = CONFIDENCE) -> Estimate:
         return estimate_share(sample > self.level, confidence)
 
     def of_family(self, location: np.ndarray, scale: np.ndarray, shapes: np.ndarray) -> np.ndarray:
         needed = (self.level - location) / np.maximum(scale, 1e-150)
         return np.interp(needed, np.sort(shapes), np.linspace(1, 0, len(shapes)))
+
+    def of_log_family(
+        self, location: np.ndarray, scale: np.ndarray, shapes: np.ndarray
+    ) -> np.ndarray:
+        return exceedance(self.output, math.log(max(self.level, 1e-300))).of_family(
+            location, scale, shapes
+        )

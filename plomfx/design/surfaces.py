@@ -5,13 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from plomfx.design.failures import FailureRisk
 from plomfx.design.problem import DesignProblem
+from plomfx.design.statistics import exceedance
 from plomfx.learning import PLoM
 from plomfx.learning.gaussian_process import ErrorDraws
 from plomfx.learning.learned_means import LearnedMeans, learned_count
 from plomfx.learning.regression import Regression
+from plomfx.runs import succeeded
 
 VARIANTS = 100
+#: An output whose largest value is this many times its least may be fitted as a logarithm.
+_WIDE_RANGE = 2.0
+_TRIAL_RUNS = 80
 
 
 def realization_groups(runs: pd.DataFrame) -> np.ndarray:
@@ -26,14 +32,21 @@ def realization_groups(runs: pd.DataFrame) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Surfaces:
-    """Every statistic of a problem, from the law μ(w) + σ(w) ε of each output at the design w."""
+    """Every statistic of a problem, from the law μ(w) + σ(w) ε of each output at the design w.
+
+    For a positive output that spans a wide range, that may be the law of its logarithm.
+    """
 
     problem: DesignProblem
+    #: The outputs that were fitted. Any problem on these can take the place of the first.
+    outputs: list[str]
+    is_logged: np.ndarray
     means: LearnedMeans
     #: What each output's μ may be off by.
     location_errors: list[ErrorDraws]
     #: Perturbations of the rows that σ averages, with shape (runs, outputs, variants).
     scale_noise: np.ndarray
+    risk: FailureRisk
 
     @classmethod
     def fit(
@@ -45,12 +58,14 @@ class Surfaces:
         consult_learned: bool = True,
     ) -> "Surfaces":
         """Fit the runs. With ``consult_learned``, PLoM's learned set competes for each mean."""
+        risk, runs = FailureRisk.fit(problem, runs), runs[succeeded(runs)]
         designs, outputs = (
             runs[names].to_numpy(float) for names in (problem.variables, problem.outputs)
         )
         groups = realization_groups(runs)
         signs = 1.0 - 2 * runs["mirrored"].to_numpy() if "mirrored" in runs else np.ones(len(runs))
-        regression = Regression.fit_runs(designs, outputs, groups, signs)
+        is_logged, regression = _fit_on_best_scale(designs, outputs, groups, signs)
+        outputs = regression.outputs
 
         def learn(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             model = PLoM(random_state=rng).fit(
@@ -64,7 +79,15 @@ class Surfaces:
         # A wild bootstrap: all runs of one realization get the same multiplier.
         multipliers = rng.standard_normal((groups.max() + 1, 1, VARIANTS))[groups]
         scale_errors = regression.spread.deviations - regression.scale(designs)
-        return cls(problem, means, draws, scale_errors[:, :, None] * multipliers)
+        return cls(
+            problem,
+            problem.outputs,
+            is_logged,
+            means,
+            draws,
+            scale_errors[:, :, None] * multipliers,
+            risk,
+        )
 
     @property
     def regression(self) -> Regression:
@@ -77,24 +100,61 @@ class Surfaces:
         locations, scales = self.means(designs), regression.scale(designs)
         scale_errors = regression.spread.smoothers.predict(self.scale_noise, queries)
         laws = {}
-        for k, name in enumerate(self.problem.outputs):
+        for k, name in enumerate(self.outputs):
             errors = regression.units.scale[k] * self.location_errors[k](queries)
             location = locations[:, k] + np.vstack([np.zeros(len(designs)), errors.T])
             scale = scales[:, k] + np.vstack([np.zeros(len(designs)), scale_errors[:, k].T])
             laws[name] = location, scale.clip(0), self._shapes(k)
-        return np.stack(
-            [each.of_family(*laws[each.output]) for each in self.problem.statistics], axis=1
-        )
+        logged = dict(zip(self.outputs, self.is_logged, strict=True))
+        values = [
+            (each.of_log_family if logged[each.output] else each.of_family)(*laws[each.output])
+            for each in self.problem.statistics
+        ]
+        for value, statistic, worst in zip(
+            values, self.problem.statistics, self.problem.worst_sides, strict=True
+        ):
+            if isinstance(statistic, exceedance):
+                value += self.risk(designs) * ((worst > 0) - value)
+        return np.stack(values, axis=1)
+
+    def visited(self) -> np.ndarray:
+        """Return the distinct designs of the runs that succeeded."""
+        units = self.regression.standardize
+        return np.unique(self.regression.inputs, axis=0) * units.scale + units.mean
 
     def typical_sample(self, design: np.ndarray, count: int) -> pd.DataFrame:
         """Return the outputs that ``count`` runs at a design would give, without the luck."""
         levels = (np.arange(count) + 0.5) / count
-        shapes = [np.quantile(self._shapes(k), levels) for k in range(len(self.problem.outputs))]
+        shapes = [np.quantile(self._shapes(k), levels) for k in range(len(self.outputs))]
         values = self.means(design[None]) + self.regression.scale(design[None]) * np.transpose(
             shapes
         )
-        return pd.DataFrame(values, columns=self.problem.outputs)
+        np.exp(values, out=values, where=self.is_logged)
+        return pd.DataFrame(values, columns=self.outputs)
 
     def _shapes(self, output: int) -> np.ndarray:
         shapes = self.regression.spread.shapes[:, output]
         return shapes - shapes.mean()
+
+
+def _fit_on_best_scale(
+    designs: np.ndarray, outputs: np.ndarray, groups: np.ndarray, signs: np.ndarray
+) -> tuple[np.ndarray, Regression]:
+    """Take the logarithm of each output whose held-out runs are likelier on that scale."""
+    is_logged = np.zeros(outputs.shape[1], dtype=bool)
+    wide = np.flatnonzero(
+        (outputs.min(axis=0) > 0) & (outputs.max(axis=0) > _WIDE_RANGE * outputs.min(axis=0))
+    )
+    logs = np.log(outputs[:, wide])
+    if len(wide):
+        # A few scattered runs are enough to tell.
+        some = np.unique(designs, axis=0, return_index=True)[1]
+        some = (
+            np.sort(some)[:_TRIAL_RUNS] if len(some) > 8 else np.arange(len(designs))[:_TRIAL_RUNS]
+        )
+        both = np.hstack([outputs[:, wide], logs])[some]
+        trial = Regression.fit_runs(designs[some], both, pd.factorize(groups[some])[0], signs[some])
+        plain, logged = np.split(np.abs(trial.residuals).mean(axis=0), 2)
+        is_logged[wide] = logged * np.exp(logs[some].mean(axis=0)) < plain
+    values = np.log(outputs, out=outputs.copy(), where=is_logged)
+    return is_logged, Regression.fit_runs(designs, values, groups, signs)

@@ -1,17 +1,40 @@
 """The best design from runs that already exist, when none can be added."""
 
 import dataclasses
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from plomfx.design.choice import choose
+from plomfx.design.control import merge_models
 from plomfx.design.method import Answer
 from plomfx.design.problem import DesignProblem
 from plomfx.design.surfaces import Surfaces, realization_groups
 from plomfx.estimate import Estimate, Z
-from plomfx.learning.dataset import Dataset
+from plomfx.io.names import unknown_name
+from plomfx.learning.dataset import require_finite
 from plomfx.learning.gaussian_process import MAX_ROWS
+from plomfx.runs import FAILURE, succeeded
+
+
+def check_table(problem: DesignProblem, table: Any) -> pd.DataFrame:
+    """Return a copy of a user's runs, in which a row that lacks an output is marked as failed."""
+    runs = pd.DataFrame(table).reset_index(drop=True)
+    for name in problem.variables + problem.outputs:
+        if name not in runs:
+            raise ValueError(f"in the table, {unknown_name('column', name, runs)}")
+        if not pd.api.types.is_numeric_dtype(runs[name]):
+            raise ValueError(f"the table's column {name!r} does not hold numbers")
+    require_finite(runs[problem.variables].to_numpy(float), runs.index, pd.Index(problem.variables))
+    missing = ~np.isfinite(runs[problem.outputs].to_numpy(float)).all(axis=1)
+    if missing.any() or FAILURE in runs:
+        given = (
+            runs[FAILURE].fillna("").astype(str) if FAILURE in runs else pd.Series("", runs.index)
+        )
+        runs[FAILURE] = given.mask(missing & (given == ""), "it has no outputs")
+        runs[problem.outputs] = runs[problem.outputs].where(succeeded(runs), axis=0)
+    return runs
 
 
 def answer_from_table(
@@ -22,20 +45,19 @@ def answer_from_table(
     An interval adds the surface's error at the design to the sampling error of as many runs as
     the surface there is worth. Counting both allows for the luck that picked the design.
     """
-    names = problem.variables + problem.outputs
-    for name in names:
-        if name not in runs or not pd.api.types.is_numeric_dtype(runs[name]):
-            raise ValueError(f"the table has no column of numbers named {name!r}: {list(runs)}")
-    Dataset.read(runs[names])
+    runs = merge_models(problem, runs)[0]
+    good = runs[succeeded(runs)]
     if len(runs) > MAX_ROWS:
         raise ValueError(f"the table has {len(runs):,} rows; the limit is {MAX_ROWS:,}")
     least = 2 * (len(problem.variables) + 2)
-    if realization_groups(runs).max() + 1 < least:
-        raise ValueError(f"the table needs at least {least} independent runs")
+    if len(np.unique(realization_groups(good))) < least:
+        raise ValueError(f"the table needs at least {least} independent runs that succeeded")
     spanned = {}
     for name, (low, high) in problem.bounds.items():
         slack = 3 * np.ptp(runs[name]) / runs[name].nunique() * (runs[name].nunique() > 20)
         spanned[name] = (max(low, runs[name].min() - slack), min(high, runs[name].max() + slack))
+        if name in problem.integers:
+            spanned[name] = (np.ceil(spanned[name][0]), np.floor(spanned[name][1]))
         if spanned[name][0] >= spanned[name][1]:
             raise ValueError(f"the runs do not vary {name!r} within its bounds {(low, high)}")
     surfaces = Surfaces.fit(dataclasses.replace(problem, bounds=spanned), runs, rng)

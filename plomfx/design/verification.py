@@ -6,9 +6,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from plomfx.design.control import control_columns, controlled_estimate
+from plomfx.design.failures import TOLERATED_SHARE
+from plomfx.design.method import Answer
 from plomfx.design.problem import DesignProblem
 from plomfx.design.surfaces import Surfaces
-from plomfx.estimate import CONFIDENCE, Estimate, Z
+from plomfx.estimate import CONFIDENCE, Estimate, Z, estimate_share
+from plomfx.runs import succeeded
 
 #: A series ends before the budget does only on stronger evidence than it reports, so that looking
 #: after every batch does not raise the error rate (Haybittle and Peto).
@@ -30,23 +34,41 @@ class Verification:
 
     @property
     def design(self) -> np.ndarray:
-        return self.runs[self.problem.variables].to_numpy()[0]
+        return self.runs[self.problem.variables].to_numpy(float)[0]
 
     def estimates(self, confidence: float = CONFIDENCE) -> list[Estimate]:
         """Return the objective and the constraints' statistics. A mirrored pair counts once."""
-        shape = (-1, 2) if self.runs["mirrored"].any() else (-1,)
-        return [
-            statistic.estimate(self.runs[statistic.output].to_numpy().reshape(shape), confidence)
-            for statistic in self.problem.statistics
-        ]
+        shape = (3, -1, 2) if self.runs["mirrored"].any() else (3, -1)
+        estimates = []
+        for statistic, worst in zip(self.problem.statistics, self.problem.worst_sides, strict=True):
+            names = [statistic.output, *control_columns(statistic.output)]
+            sample, *control = self.runs.reindex(columns=names).to_numpy(float).T.reshape(shape)
+            if np.isnan(control[0]).all():
+                estimates.append(statistic.estimate_with_gaps(sample, worst, confidence))
+            else:
+                estimates.append(controlled_estimate(statistic, control[0], control[1], confidence))
+        return estimates
+
+    @property
+    def failed(self) -> int:
+        return int((~succeeded(self.runs)).sum())
+
+    def answer(self) -> Answer:
+        return Answer(self.design, self.estimates(), len(self.runs), self.failed)
 
     def verdict(self, confidence: float = CONFIDENCE) -> bool | None:
-        return self.problem.verdict(self.estimates(confidence)[1:])
+        """Return False also for a design whose runs clearly fail too often."""
+        failing = estimate_share(~succeeded(self.runs).to_numpy(), confidence)
+        if failing.low > 2 * TOLERATED_SHARE:
+            return False
+        verdict = self.problem.verdict(self.estimates(confidence)[1:])
+        return None if verdict and failing.value > TOLERATED_SHARE else verdict
 
     def early_verdict(self, tolerance: float) -> bool | None:
         """Return None unless feasibility is clear and the objective is known to ``tolerance``."""
         objective = self.estimates()[0]
         precise = objective.high - objective.low <= 2 * tolerance * abs(objective.value)
+        precise |= self.failed > 2 * TOLERATED_SHARE * len(self.runs)
         return self.verdict(EARLY_CONFIDENCE) if precise else None
 
     def chance(self, left: int, surfaces: Surfaces | None = None) -> float:

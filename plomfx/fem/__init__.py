@@ -3,17 +3,19 @@
 from plomfx.fem.boxes import box_mesh
 from plomfx.fem.elasticity import Elasticity, Solution
 from plomfx.fem.errors import ConvergenceError
+from plomfx.fem.geometry import Geometry
 from plomfx.fem.homogenization import Specimen, homogenize
 from plomfx.fem.lines import fit_lines
 from plomfx.fem.loads import nodal_areas, nodal_integrals, traction_forces
 from plomfx.fem.meshes import TaggedMesh
 from plomfx.fem.meshing import generated_mesh, gmsh_model
-from plomfx.fem.peaks import peak_stress
+from plomfx.fem.peaks import peak_stress, stress_measure
 from plomfx.fem.quadrature import QuadratureStiffness
 
 __all__ = [
     "ConvergenceError",
     "Elasticity",
+    "Geometry",
     "QuadratureStiffness",
     "Solution",
     "Specimen",
@@ -26,5 +28,6 @@ __all__ = [
     "nodal_areas",
     "nodal_integrals",
     "peak_stress",
+    "stress_measure",
     "traction_forces",
 ]

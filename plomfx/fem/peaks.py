@@ -6,6 +6,19 @@ from plomfx.fields import kelvin
 from plomfx.simd import LANES, kernel, load, maximum, padded, splat, store
 
 
+def stress_measure(stress: np.ndarray, measure: str) -> np.ndarray:
+    """Return the von Mises stress, or a component's absolute value, of (..., 6) Kelvin stresses."""
+    return np.linalg.norm(stress @ _measure_map(measure).T, axis=-1)
+
+
+def _measure_map(measure: str) -> np.ndarray:
+    rows = np.diag(1 / kelvin.WEIGHTS)[:, None]
+    measures = dict(zip(kelvin.COMPONENTS, rows, strict=True), von_mises=kelvin.VON_MISES)
+    if measure not in measures:
+        raise ValueError(f"measure must be one of {', '.join(measures)}, not {measure!r}")
+    return measures[measure]
+
+
 def peak_stress(stress: np.ndarray, measure: str, combinations: np.ndarray) -> np.ndarray:
     """Return the largest value of a stress measure over all points, for each combination.
 
@@ -14,11 +27,7 @@ def peak_stress(stress: np.ndarray, measure: str, combinations: np.ndarray) -> n
         measure: "von_mises", or a component such as "23", whose absolute value is taken.
         combinations: The factor on each load case, with shape (combinations, loads).
     """
-    rows = np.diag(1 / kelvin.WEIGHTS)[:, None]
-    measures = dict(zip(kelvin.COMPONENTS, rows, strict=True), von_mises=kelvin.VON_MISES)
-    if measure not in measures:
-        raise ValueError(f"measure must be one of {', '.join(measures)}, not {measure!r}")
-    values = stress.reshape(len(stress), -1, 6) @ measures[measure].T
+    values = stress.reshape(len(stress), -1, 6) @ _measure_map(measure).T
     factors = np.zeros((len(stress), padded(len(combinations))))
     factors[:, : len(combinations)] = np.transpose(combinations)
     return np.sqrt(_largest_square_norms(values, factors)[: len(combinations)])

@@ -42,7 +42,10 @@ class QuadratureStiffness:
 
     def assign(self, material: Material, *regions: str) -> None:
         """Give a material to the named regions, or to the whole mesh if none is named."""
-        rows = self.cell_rows[self.mesh.cells(*regions)].ravel()
+        self.assign_cells(material, self.mesh.cells(*regions))
+
+    def assign_cells(self, material: Any, cells: np.ndarray) -> None:
+        rows = self.cell_rows[cells].ravel()
         if isinstance(material, MatrixRealization) and material.field.size != 6:
             raise ValueError("a stiffness field must be 6 × 6")
         if isinstance(material, MatrixRealization) and material.suits_grids and self.mesh.grid:

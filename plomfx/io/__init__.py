@@ -2,7 +2,7 @@
 
 from plomfx.io.files import replacing, write_json
 from plomfx.io.mesh import Mesh
-from plomfx.io.meshes import read_mesh
+from plomfx.io.meshes import mesh_files, read_mesh
 from plomfx.io.reading import read_table
 from plomfx.io.table import Table
 from plomfx.io.writing import check_output, write_table
@@ -11,6 +11,7 @@ __all__ = [
     "Mesh",
     "Table",
     "check_output",
+    "mesh_files",
     "read_mesh",
     "read_table",
     "replacing",

@@ -35,7 +35,7 @@ class _Card:
 
 def read_abaqus(path: Path) -> Mesh:
     deck = _Deck()
-    for card in _cards(path):
+    for card in _cards(path, []):
         try:
             deck.add(card)
         except (ValueError, KeyError) as error:
@@ -44,8 +44,14 @@ def read_abaqus(path: Path) -> Mesh:
     return deck.mesh()
 
 
-def _cards(path: Path) -> list[_Card]:
-    cards, includes = [_Card("", "", {})], []
+def included_files(path: Path) -> list[Path]:
+    """Return an input file and all that it includes."""
+    _cards(path, includes := list[Path]())
+    return includes
+
+
+def _cards(path: Path, includes: list[Path]) -> list[_Card]:
+    cards = [_Card("", "", {})]
 
     def read(path: Path) -> None:
         includes.append(path)

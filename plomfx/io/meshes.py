@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from plomfx.io.abaqus import read_abaqus
+from plomfx.io.abaqus import included_files, read_abaqus
 from plomfx.io.mesh import CELL_TYPES, Mesh
 
 MAX_BYTES = 2_000_000_000
@@ -38,6 +38,18 @@ def read_mesh(path: str | Path) -> Mesh:
         return _from_meshio(content)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
+
+
+def mesh_files(path: Path) -> list[Path]:
+    """Return a mesh's file, and those that it refers to."""
+    if path.suffix.lower() == ".inp":
+        return included_files(path)
+    heavy = path.with_suffix(".h5")
+    return (
+        [path, heavy]
+        if _MESHIO_MODULES.get(path.suffix.lower()) == "xdmf" and heavy.exists()
+        else [path]
+    )
 
 
 def _from_meshio(content: Any) -> Mesh:

@@ -3,12 +3,14 @@
 from plomfx.report.learning import write_learning_report
 from plomfx.report.optimization import optimization_sections, write_report
 from plomfx.report.page import Picture, Section, write_page
+from plomfx.report.propagation import propagation_sections
 from plomfx.report.provenance import provenance
 
 __all__ = [
     "Picture",
     "Section",
     "optimization_sections",
+    "propagation_sections",
     "provenance",
     "write_learning_report",
     "write_page",

@@ -10,6 +10,7 @@ from matplotlib.patches import Patch
 from plomfx.design import Result
 from plomfx.design.surfaces import Surfaces
 from plomfx.report.plots import REAL, label
+from plomfx.runs import succeeded
 
 _POINTS = 70
 _LIMIT, _ANSWER = "#d62728", "#ffd21f"
@@ -24,11 +25,11 @@ def design_maps(result: Result, surfaces: Surfaces) -> tuple[Figure, np.ndarray]
     shown = problem.variables[:2]
     axes_values = [np.linspace(*problem.bounds[name], _POINTS) for name in shown]
     grid = np.meshgrid(*axes_values)
-    designs = np.tile(list(result.design.values()), (grid[0].size, 1))
+    designs = np.tile(list(result.design.values()), (grid[0].size, 1)).astype(float)
     designs[:, : len(shown)] = np.reshape(grid, (len(shown), -1)).T
     values = surfaces(designs).reshape(-1, len(problem.statistics), *grid[0].shape)
     maps, errors = values[0], values[1:].std(axis=0)
-    infeasible = np.zeros(grid[0].shape, dtype=bool)
+    infeasible = surfaces.risk.excess(designs).reshape(grid[0].shape) > 0
     for constraint, surface in zip(problem.constraints, maps[1:], strict=True):
         infeasible |= constraint.sign * (surface - constraint.limit) > 0
 
@@ -48,8 +49,11 @@ def design_maps(result: Result, surfaces: Surfaces) -> tuple[Figure, np.ndarray]
         "limit": Line2D([], [], color=_LIMIT),
         "infeasible": Patch(facecolor="none", hatch="//", edgecolor="grey"),
     }
+    if not succeeded(result.runs).all():
+        keys["infeasible or failing"] = keys.pop("infeasible")
+        keys["failed run"] = Line2D([], [], marker="x", linestyle="", color=_LIMIT)
     figure.legend(
-        list(keys.values()), list(keys), loc="outside lower center", ncols=4, frameon=False
+        list(keys.values()), list(keys), loc="outside lower center", ncols=5, frameon=False
     )
     return figure, np.median(errors.reshape(len(maps), -1), axis=1)
 
@@ -76,9 +80,9 @@ def _draw_map(
     for i, constraint in enumerate(problem.constraints, 1):
         if index in (0, i) and maps[i].min() < constraint.limit < maps[i].max():
             panel.contour(*grid, maps[i], [constraint.limit], colors=_LIMIT, linestyles="solid")
-    panel.scatter(
-        result.runs[x], result.runs[y], s=12, color=REAL, edgecolor="white", linewidths=0.4
-    )
+    good, failed = result.runs[succeeded(result.runs)], result.runs[~succeeded(result.runs)]
+    panel.scatter(good[x], good[y], s=12, color=REAL, edgecolor="white", linewidths=0.4)
+    panel.scatter(failed[x], failed[y], s=22, color=_LIMIT, marker="x")
     _mark_answer(panel, result.design[x], result.design[y])
     panel.set(xlim=problem.bounds[x], ylim=problem.bounds[y], ylabel=label(y))
 
@@ -101,7 +105,17 @@ def _draw_curve(
     panel.fill_between(
         x, 0, 1, infeasible, transform=strip, facecolor="none", hatch="//", edgecolor="grey"
     )
-    panel.plot(result.runs[name], np.full(len(result.runs), 0.02), ".", color=REAL, transform=strip)
+    for rows, marker, colour in (
+        (succeeded(result.runs), ".", REAL),
+        (~succeeded(result.runs), "x", _LIMIT),
+    ):
+        panel.plot(
+            result.runs[name][rows],
+            np.full(rows.sum(), 0.02),
+            marker,
+            color=colour,
+            transform=strip,
+        )
     if index:
         panel.axhline(result.problem.constraints[index - 1].limit, color=_LIMIT)
     _mark_answer(panel, result.design[name], [result.objective, *result.constraints][index].value)

@@ -7,20 +7,63 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from plomfx.design import Result, paper
+from plomfx.design import Front, Result, paper
+from plomfx.design.control import CHEAP, merge_models
 from plomfx.design.surfaces import Surfaces, realization_groups
 from plomfx.learning import PLoM
 from plomfx.report.maps import design_maps
 from plomfx.report.page import Picture, Section, write_page
-from plomfx.report.plots import learned_against_real
-from plomfx.report.provenance import provenance
+from plomfx.report.plots import LEARNED, REAL, label, learned_against_real, panels
+from plomfx.report.provenance import failure_sections, provenance
+from plomfx.runs import succeeded
 
 _LEARNED_ROWS = 6000
 
 
-def write_report(result: Result, path: str | Path, title: str = "Design under uncertainty") -> None:
-    """Write a self-contained HTML page about the result of ``plomfx.optimize``."""
-    write_page(path, title, optimization_sections(result))
+def write_report(
+    result: Result | Front, path: str | Path, title: str = "Design under uncertainty"
+) -> None:
+    """Write a self-contained HTML page on a result of ``optimize`` or ``pareto_front``."""
+    write_page(
+        path,
+        title,
+        front_sections(result) if isinstance(result, Front) else optimization_sections(result),
+    )
+
+
+def front_sections(front: Front) -> list[Section]:
+    """Return the trade-off between two objectives, and the cost."""
+    figure, (panel,) = panels(1, 4)
+    rows, first = {}, front.points[0]
+    words = {True: "yes", False: "no", None: "not established"}
+    for number, (point, x) in enumerate(zip(front.points, front.second_values, strict=True), 1):
+        y = point.objective
+        errors = [np.nan_to_num([[e.value - e.low], [e.high - e.value]], posinf=0) for e in (y, x)]
+        panel.errorbar(
+            x.value,
+            y.value,
+            errors[0],
+            errors[1],
+            fmt="o",
+            color=REAL if point.feasible else LEARNED,
+        )
+        panel.annotate(f"  {number}", (x.value, y.value), va="bottom")
+        row = {name: f"{value:.4g}" for name, value in point.design.items()}
+        row |= {str(first.problem.objective): str(y), str(front.second): str(x)}
+        row |= dict(
+            zip(map(str, first.problem.constraints), map(str, point.constraints), strict=True)
+        )
+        rows[number] = row | {"feasible": words[point.feasible]}
+    panel.set(xlabel=label(front.second), ylabel=label(first.problem.objective))
+    caption = f"Each design has {first.verification_runs} fresh runs, and 95 % intervals."
+    caption += " Orange ones are not shown to be feasible." * (
+        not all(x.feasible for x in front.points)
+    )
+    return [
+        Section("Pareto front", [Picture.of(figure, caption), pd.DataFrame(rows).T]),
+        *failure_sections(first.runs),
+        _cost(first),
+    ]
 
 
 def optimization_sections(
@@ -33,11 +76,13 @@ def optimization_sections(
     """
     rng = np.random.default_rng(result.seed)
     with threadpool_limits(1, "blas"):
-        surfaces = Surfaces.fit(result.problem, result.runs, rng)
+        runs = merge_models(result.problem, result.runs)[0]
+        surfaces = Surfaces.fit(result.problem, runs, rng)
         return [
             _answer(result, comparisons or {}),
             _maps(result, surfaces),
-            _learned_set(result, surfaces, rng),
+            *failure_sections(result.runs),
+            _learned_set(result, runs[succeeded(runs)], surfaces, rng),
             _cost(result),
         ]
 
@@ -72,6 +117,10 @@ def _answer(result: Result, comparisons: Mapping[str, Sequence[object]]) -> Sect
         "intervals show how much they vary with the runs, and leave out the method's bias.",
         "table": "The values are interpolated between the runs, and were not verified.",
     }
+    if "stage" in result.runs and (result.runs["stage"] == f"{CHEAP}verify").any():
+        basis["sequential"] += (
+            " They are the cheap model's, corrected by repeating some with the full one."
+        )
     return Section("Answer", [f"{result.conclusion} {basis[result.method]}", table])
 
 
@@ -85,8 +134,10 @@ def _maps(result: Result, surfaces: Surfaces) -> Section:
     return Section("Objective and constraints", [Picture.of(figure, caption)])
 
 
-def _learned_set(result: Result, surfaces: Surfaces, rng: np.random.Generator) -> Section:
-    runs, problem = result.runs, result.problem
+def _learned_set(
+    result: Result, runs: pd.DataFrame, surfaces: Surfaces, rng: np.random.Generator
+) -> Section:
+    problem = result.problem
     if result.method == "sequential":
         runs = runs[runs["stage"] != "verify"]
     real = runs[problem.variables + problem.outputs].astype(float)
@@ -94,7 +145,8 @@ def _learned_set(result: Result, surfaces: Surfaces, rng: np.random.Generator) -
         learned = paper.learn(real.to_numpy(), rng)
         note = "The paper's sampler does not restore the mean and the covariance."
     else:
-        spans = {name: (real[name].min(), real[name].max()) for name in problem.variables}
+        continuous = set(problem.variables) - set(problem.integers)
+        spans = {name: (real[name].min(), real[name].max()) for name in continuous}
         model = PLoM(supports=spans, random_state=rng).fit(real, groups=realization_groups(runs))
         learned = np.asarray(model.sample(_LEARNED_ROWS))
         better = [
@@ -113,8 +165,9 @@ def _cost(result: Result) -> Section:
     facts: dict[str, object] = {"method": result.method, "seed": result.seed}
     if result.method != "table":
         stages = result.runs.groupby("stage", sort=False).size()
-        facts["runs"] = ", ".join(f"{count} to {stage}" for stage, count in stages.items())
+        facts["runs"] = ", ".join(f"{count} {stage}" for stage, count in stages.items())
         facts["budget"] = result.budget
+    if result.timings.get("simulator_seconds"):
         facts["time in the simulator"] = (
             f"{result.timings['simulator_seconds']:.1f} s over all workers"
         )

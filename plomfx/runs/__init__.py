@@ -1,6 +1,7 @@
 """Running a simulator on all cores or MPI ranks, and keeping every finished run."""
 
 from plomfx.runs.campaign import Campaign, run_campaign
+from plomfx.runs.command import Command
 from plomfx.runs.execution import Workers, coordinate
 from plomfx.runs.isolation import Isolated
 from plomfx.runs.mpi import is_coordinator
@@ -8,13 +9,14 @@ from plomfx.runs.progress import Progress
 from plomfx.runs.records import plain, versions, write_records
 from plomfx.runs.run import CachingSimulator, Run, SimulationError, Simulator, describe_simulator
 from plomfx.runs.store import FAILURE, RUN_COLUMNS, RunStore, succeeded
-from plomfx.runs.streams import planning_rng, realization_rng
+from plomfx.runs.streams import choose_seed, planning_rng, realization_rng
 
 __all__ = [
     "FAILURE",
     "RUN_COLUMNS",
     "CachingSimulator",
     "Campaign",
+    "Command",
     "Isolated",
     "Progress",
     "Run",
@@ -22,6 +24,7 @@ __all__ = [
     "SimulationError",
     "Simulator",
     "Workers",
+    "choose_seed",
     "coordinate",
     "describe_simulator",
     "is_coordinator",

@@ -1,7 +1,6 @@
 """A study as a plain function that asks for runs. Replaying it on the same folder resumes it."""
 
 import json
-import secrets
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,8 @@ import pandas as pd
 from plomfx.runs.execution import Workers, coordinate
 from plomfx.runs.progress import Progress
 from plomfx.runs.run import describe_simulator
-from plomfx.runs.store import RunStore
+from plomfx.runs.store import SOURCE, RunStore
+from plomfx.runs.streams import choose_seed
 
 T = TypeVar("T")
 MAX_RUNS = 1_000_000
@@ -65,15 +65,16 @@ def run_campaign(
     """Call ``job`` on the coordinator, and give every rank its result.
 
     A folder that was made with another simulator, seed or ``settings`` is refused. By default the
-    seed is the folder's, or else a new one.
+    seed is the folder's, or else a new one. A simulator's ``sources``, if it has any, name the
+    parts that it is made of, each with a digest.
     """
-    if seed is not None and not (seed == int(seed) and 0 <= seed <= 2**63):
-        raise ValueError(f"the seed must be a whole number from 0 to 2**63: {seed!r}")
-    known = {"simulator": describe_simulator(simulate), **(settings or {})}
-    known |= {} if seed is None else {"seed": int(seed)}
+    proposed = choose_seed(seed)
+    known = {SOURCE + name: x for name, x in getattr(simulate, "sources", {}).items()}
+    known |= {"simulator": describe_simulator(simulate), **(settings or {})}
+    known |= {} if seed is None else {"seed": proposed}
 
     def study(pool: Workers) -> T:
-        with RunStore.open(folder, known, secrets.randbits(32)) as store:
+        with RunStore.open(folder, known, proposed) as store:
             return job(Campaign(store, pool, progress))
 
     return coordinate(simulate, study, workers)

@@ -47,6 +47,7 @@ class Isolated(CachingSimulator):
             raise ValueError(f"timeout must be a positive number of seconds: {timeout}")
         self.simulate, self.timeout = simulate, timeout
         self.description = describe_simulator(simulate)
+        self.sources = getattr(simulate, "sources", {})
         self.antithetic = getattr(simulate, "antithetic", False)
 
     @cached_property

@@ -17,6 +17,8 @@ FORMAT_VERSION = 1
 RUN_COLUMNS = ("run", "batch", "stage", "realization", "mirrored")
 #: Where any run failed, this column has the cause, and is empty for the others.
 FAILURE = "failure"
+#: A setting whose name starts with this is the digest of a part of the simulator.
+SOURCE = "source: "
 
 _SCHEMA = (
     "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
@@ -54,6 +56,11 @@ class RunStore:
             _claim(connection, {"seed": proposed_seed, **settings}, path)
             store = cls(connection)
             for name, value in json.loads(json.dumps(settings)).items():
+                if name.startswith(SOURCE) and store.settings.get(name) != value:
+                    raise ValueError(
+                        f"{name.removeprefix(SOURCE)} has changed, so the runs in {folder} are "
+                        "stale; choose another folder, or delete this one"
+                    )
                 if store.settings.get(name) != value:
                     raise ValueError(
                         f"{folder} holds a study with {name} {store.settings.get(name)}, "
@@ -68,13 +75,17 @@ class RunStore:
         return self.settings["seed"]
 
     def plan(
-        self, stage: str, designs: Sequence[Mapping[str, float]], realizations: Iterable[int]
+        self,
+        stage: str | Sequence[str],
+        designs: Sequence[Mapping[str, float]],
+        realizations: Iterable[int],
     ) -> None:
         """Add a batch of runs that are still to be executed."""
         query = "SELECT count(*), coalesce(max(batch) + 1, 0) FROM runs"
         first, batch = self._connection.execute(query).fetchone()
+        stages = [stage] * len(designs) if isinstance(stage, str) else stage
         rows = [
-            (first + i, batch, stage, int(realization), json.dumps(dict(design)))
+            (first + i, batch, stages[i], int(realization), json.dumps(dict(design)))
             for i, (design, realization) in enumerate(zip(designs, realizations, strict=True))
         ]
         with self._connection:

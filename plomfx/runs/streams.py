@@ -1,5 +1,6 @@
 """The random numbers of each realization."""
 
+import secrets
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,13 @@ def realization_rng(seed: int, realization: int, mirrored: bool = False) -> np.r
     """
     sequence = np.random.SeedSequence(seed, spawn_key=(0, int(realization) - bool(mirrored)))
     return (MirroredGenerator if mirrored else np.random.Generator)(np.random.PCG64(sequence))
+
+
+def choose_seed(seed: int | None) -> int:
+    """Return a user's seed, or a new one."""
+    if seed is not None and not (isinstance(seed, int | np.integer) and 0 <= seed <= 2**63):
+        raise ValueError(f"the seed must be a whole number from 0 to 2**63: {seed!r}")
+    return secrets.randbits(32) if seed is None else int(seed)
 
 
 def planning_rng(seed: int, runs: int) -> np.random.Generator:

@@ -155,7 +155,7 @@ def test_grid_search_is_the_obvious_search(seed, limit):
         (lambda design, rng: {"cost": 1.0}, "no 'load'"),
         (lambda design, rng: {"cost": np.nan, "load": 1}, "cost = nan"),
         (lambda design, rng: 1.0, "not a dict"),
-        (lambda design, rng: 1 / 0, r"run 0 \(x = .*ZeroDivisionError"),
+        (lambda design, rng: 1 / 0, "first 10 runs all failed.*ZeroDivisionError"),
     ],
 )
 def test_a_faulty_simulator_is_named(simulate, cause):

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import plomfx
-from plomfx.runs import Progress, RunStore, SimulationError
+from plomfx.runs import Progress, RunStore
 from plomfx.runs import progress as progress_module
 from tests.helpers import ROOT
 
@@ -22,7 +22,7 @@ class Counted:
     def __call__(self, design, rng):
         self.calls += 1
         if self.calls == self.fails_at:
-            raise OSError("licence server down")
+            raise KeyboardInterrupt
         return {"y": (design["x"] - 0.5) ** 2 + 0.1 * rng.standard_normal()}
 
 
@@ -31,8 +31,8 @@ def optimize(simulate, folder, **options):
     return plomfx.optimize(PROBLEM, simulate, folder=folder, **options)
 
 
-def test_a_failed_study_resumes_with_no_run_lost_or_repeated(tmp_path):
-    with pytest.raises(SimulationError, match="licence"):
+def test_an_interrupted_study_resumes_with_no_run_lost_or_repeated(tmp_path):
+    with pytest.raises(KeyboardInterrupt):
         optimize(Counted(fails_at=20), tmp_path)
     second = Counted()
     resumed, whole = optimize(second, tmp_path, random_state=None), optimize(Counted(), None)

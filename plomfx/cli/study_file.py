@@ -1,0 +1,156 @@
+"""The commands on a user's study file."""
+
+import enum
+import importlib.resources
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from plomfx.cli.common import Folder, WorkerCount, check_inputs, conclude, prepare_outputs, say
+
+StudyPath = Annotated[
+    Path, typer.Argument(exists=True, dir_okay=False, help="A study file (TOML).")
+]
+Budget = Annotated[int | None, typer.Option(min=1, help="The most runs, in place of the file's.")]
+Seed = Annotated[int | None, typer.Option(min=0, help="In place of the file's seed.")]
+
+
+class Kind(enum.StrEnum):
+    elasticity = "elasticity"
+    python = "python"
+    command = "command"
+    table = "table"
+
+
+def init(
+    kind: Annotated[
+        Kind, typer.Argument(case_sensitive=False, help="The kind of model.")
+    ] = Kind.elasticity,
+    folder: Annotated[
+        Path, typer.Option("--output", "-o", file_okay=False, help="Where to write it.")
+    ] = Path(),
+) -> None:
+    """Write a working example of a study file, with its model."""
+    example = importlib.resources.files("plomfx") / "studies" / "user" / "examples" / kind.value
+    files = sorted((each for each in example.iterdir() if each.is_file()), key=str)
+    for path in (folder / each.name for each in files if (folder / each.name).exists()):
+        raise ValueError(f"{path} exists already; choose another folder with -o")
+    folder.mkdir(parents=True, exist_ok=True)
+    for each in files:
+        (folder / each.name).write_bytes(each.read_bytes())
+    command = "suggest" if kind == "table" else "optimize"
+    say(
+        f"Wrote {', '.join(each.name for each in files)}. Next: plomfx {command} "
+        f"{folder / 'study.toml'}"
+    )
+
+
+def optimize(
+    file: StudyPath,
+    output: Folder = None,
+    budget: Budget = None,
+    seed: Seed = None,
+    workers: WorkerCount = None,
+) -> None:
+    """Find and verify the best design of a study file. The same command resumes."""
+    from plomfx.studies.user import Study
+
+    study, folder = Study(file), output or file.parent / "results" / file.stem
+    check_inputs(folder, [file, study.table_path])
+    conclude(folder, study.optimize(folder, budget=budget, seed=seed, workers=workers))
+
+
+def run(
+    file: StudyPath,
+    at: Annotated[
+        list[str] | None,
+        typer.Option(help="NAME=VALUE. Other variables are in the middle of their bounds."),
+    ] = None,
+    designs: Annotated[
+        Path | None, typer.Option(exists=True, dir_okay=False, help="Or a table of designs.")
+    ] = None,
+    spread: Annotated[
+        int | None,
+        typer.Option(min=1, max=1_000_000, help="Or this many designs that fill the bounds."),
+    ] = None,
+    realizations: Annotated[
+        int | None,
+        typer.Option(
+            "--realizations", "-n", min=1, help="For each design; by default 100, or 1 for several."
+        ),
+    ] = None,
+    output: Folder = None,
+    seed: Seed = None,
+    workers: WorkerCount = None,
+) -> None:
+    """Propagate the uncertainty at one design, or over a design of experiments."""
+    from plomfx.io import read_table
+    from plomfx.studies.user import Study
+
+    if sum(map(bool, (at, designs, spread))) > 1:
+        raise ValueError("give only one of --at, --designs and --spread")
+    study, folder = Study(file), output or file.parent / "results" / f"{file.stem}-run"
+    check_inputs(folder, [file, designs])
+    if designs:
+        table = read_table(designs)
+        if missing := [name for name in study.bounds if table.find(name) not in table.numbers]:
+            raise ValueError(f"{designs} has no column of numbers for {', '.join(missing)}")
+        columns = [str(table.find(name)) for name in study.bounds]
+        chosen = table.complete(columns, False, str(designs)).to_dict("records")
+    else:
+        chosen = study.spread(spread) if spread else [dict(map(_assignment, at or []))]
+    count = realizations or (100 if len(chosen) == 1 else 1)
+    conclude(folder, study.run(folder, chosen, count, seed=seed, workers=workers))
+
+
+def suggest(
+    file: StudyPath,
+    count: Annotated[int, typer.Option("--count", "-n", min=1, help="How many runs.")] = 10,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", dir_okay=False, help="A text table or .xlsx.")
+    ] = Path("next.csv"),
+    budget: Budget = None,
+    seed: Seed = None,
+) -> None:
+    """Propose the next runs for a table that you fill in yourself."""
+    from plomfx.io import check_output, write_table
+    from plomfx.studies.user import Study
+
+    if output.suffix.lower() in (".npy", ".mat"):
+        raise ValueError("the designs have names, so they need a text table or .xlsx")
+    study = Study(file)
+    check_output(output)
+    prepare_outputs(filter(None, [file, study.table_path]), [output])
+    designs = study.suggest(count, budget=budget, seed=seed)
+    if designs.empty:
+        return say(f"No more runs are needed, or the budget is spent. Next: plomfx optimize {file}")
+    if output.exists() and _has_results(output, study.problem.outputs, study.table_path):
+        raise ValueError(f"{output} has results that are not in the table yet; add them, or use -o")
+    write_table(output, [designs], len(designs))
+    say(
+        f"Wrote {len(designs)} designs to {output}. Run them, and add the rows to "
+        f"{study.table_path}."
+    )
+
+
+def _has_results(path: Path, outputs: list[str], table: Path | None) -> bool:
+    """Whether an earlier batch was filled in, and not yet copied to the table."""
+    from plomfx.io import read_table
+
+    def values(path: Path | None) -> set[float]:
+        if path is None or not path.exists():
+            return set()
+        found = read_table(path)
+        columns = [name for name in map(found.find, outputs) if name in found.numbers]
+        return set(found.numbers[columns].stack().dropna().astype("float32"))
+
+    return not values(path) <= values(table)
+
+
+def _assignment(text: str) -> tuple[str, float]:
+    name, _, value = text.partition("=")
+    try:
+        return name, float(value)
+    except ValueError:
+        raise ValueError(f"--at takes NAME=VALUE, such as thickness=8, not {text!r}") from None

@@ -1,0 +1,75 @@
+"""A cheap model as a control variate for the full one, with which it shares realizations."""
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from plomfx.design.problem import DesignProblem
+from plomfx.design.statistics import Statistic, rms
+from plomfx.estimate import Estimate, estimate_mean
+from plomfx.learning.regression import Regression
+from plomfx.runs import FAILURE, succeeded
+
+#: The stages of the cheap model's runs start with this.
+CHEAP = "cheap "
+
+
+def control_columns(output: str) -> list[str]:
+    """Name the columns of a merged table with what the cheap and the full model returned."""
+    return [f"{output} (cheap)", f"{output} (full)"]
+
+
+def controlled_estimate(
+    statistic: Statistic, cheap: np.ndarray, full: np.ndarray, confidence: float
+) -> Estimate:
+    """Estimate a mean or a root mean square without bias, where ``full`` is mostly NaN.
+
+    It is the cheap model's mean, plus the mean difference on the runs that have both.
+    """
+    power = 2 if isinstance(statistic, rms) else 1
+    cheap, full = ((x**power).reshape(len(x), -1).mean(axis=1) for x in (cheap, full))
+    cheap, differences = cheap[~np.isnan(cheap)], (full - cheap)[~np.isnan(cheap)]
+    count = int((~np.isnan(differences)).sum())
+    if count < 3:
+        return Estimate(np.nan, *statistic.range)
+    shift = np.nanmean(differences)
+    # These terms have the estimate as their mean, and its variance as that of their mean.
+    gain = len(cheap) / np.sqrt(count * (count - 1))
+    terms = cheap + shift + gain * np.nan_to_num(differences - shift)
+    share = min(1, len(cheap) / count * np.nanvar(differences, ddof=1) / (terms.var(ddof=1) or 1))
+    freedom = 1 / (share**2 / (count - 1) + (1 - share) ** 2 / (len(cheap) - 1))
+    wider = special.stdtr(len(cheap) - 1, special.stdtrit(freedom, (1 + confidence) / 2))
+    estimate = estimate_mean(terms, max(confidence, min(2 * wider - 1, 1 - 1e-12)))
+    return estimate.sqrt() if power == 2 else estimate
+
+
+def merge_models(
+    problem: DesignProblem, runs: pd.DataFrame
+) -> tuple[pd.DataFrame, dict[str, float]]:
+    """Return a row for each design and realization, as if the full model had run them all.
+
+    The cheap outputs are corrected by a Gaussian process through the differences. Also return the
+    variance of each output's differences around that.
+    """
+    is_cheap = runs["stage"].astype(str).str.startswith(CHEAP) if "stage" in runs else None
+    if is_cheap is None or not is_cheap.any():
+        return runs, {}
+    keys, outputs = ["batch", "realization", *problem.variables], problem.outputs
+    cheap = runs[is_cheap].assign(stage=runs["stage"].str.removeprefix(CHEAP))
+    full = runs[~is_cheap].drop_duplicates(keys)
+    partners = cheap[keys].merge(full, how="left", on=keys).set_axis(cheap.index)
+    differences = (partners[outputs] - cheap[outputs]).dropna()
+    for name in outputs:
+        cheap[control_columns(name)] = np.column_stack([cheap[name], partners[name]])
+    if FAILURE in runs:
+        cheap[FAILURE] = cheap[FAILURE].where(~succeeded(cheap), partners[FAILURE].fillna(""))
+    variances = {}
+    if len(differences) > 3:
+        designs, ones = cheap[problem.variables].astype(float), np.ones(len(differences))
+        paired = designs.loc[differences.index].to_numpy()
+        groups = pd.factorize((cheap["realization"] - cheap["mirrored"])[differences.index])[0]
+        gap = Regression.fit_runs(paired, differences.to_numpy(), groups, ones)
+        cheap[outputs] += gap.mean(designs.to_numpy())
+        variances = dict(zip(outputs, (gap.residuals**2).mean(axis=0).tolist(), strict=True))
+    alone = runs[~is_cheap & ~runs["batch"].isin(cheap["batch"])]
+    return pd.concat([cheap, alone]).sort_index().reset_index(drop=True), variances

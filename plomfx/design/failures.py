@@ -1,0 +1,49 @@
+"""Where in the box runs fail."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from plomfx.design.problem import DesignProblem
+from plomfx.learning.gaussian_process import GaussianProcess, Observations
+from plomfx.runs import succeeded
+
+#: A design is avoided if it is this much likelier to fail than the safest, and it is not called
+#: feasible if more than this share of its own runs fail.
+TOLERATED_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class FailureRisk:
+    """The chance that a run fails, as a Gaussian process through the runs' zeros and ones."""
+
+    problem: DesignProblem
+    process: GaussianProcess | None = None
+    #: The chance at the safest designs. Failures that strike everywhere are no reason to move.
+    background: float = 0.0
+
+    @classmethod
+    def fit(cls, problem: DesignProblem, runs: pd.DataFrame) -> "FailureRisk":
+        failed, designs = ~succeeded(runs).to_numpy(), runs[problem.variables].to_numpy(float)
+        if not failed.any():
+            return cls(problem)
+        ones = np.ones(len(runs))
+        rows = Observations(
+            _inputs(problem, designs), 2.0 * failed, np.arange(len(runs)), ones, ones
+        )
+        process = GaussianProcess.fit(rows)
+        return cls(problem, process, np.quantile(cls(problem, process)(designs[~failed]), 0.5))
+
+    def __call__(self, designs: np.ndarray) -> np.ndarray:
+        if self.process is None:
+            return np.zeros(len(designs))
+        return (self.process.mean(_inputs(self.problem, designs)) / 2).clip(0, 1)
+
+    def excess(self, designs: np.ndarray) -> np.ndarray:
+        """Return a number that is positive where designs are to be avoided."""
+        return self(designs) - self.background - TOLERATED_SHARE
+
+
+def _inputs(problem: DesignProblem, designs: np.ndarray) -> np.ndarray:
+    return (problem.to_unit_cube(designs) - 0.5) * np.sqrt(12)

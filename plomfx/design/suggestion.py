@@ -1,0 +1,82 @@
+"""The search for users who run the simulator themselves: ask and tell."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from plomfx.design.driver import check_budget, optimize
+from plomfx.design.problem import DesignProblem
+from plomfx.design.result import Result
+from plomfx.design.sequential import Sequential
+from plomfx.design.table import check_table
+from plomfx.runs import choose_seed
+
+
+@dataclass
+class Search:
+    """Proposes batches of designs, and takes their results. Its whole state is ``runs``.
+
+    Args:
+        budget: The most runs in all. The last of them repeat one design, to verify it.
+        runs: Any runs that exist. A row without outputs is a run that failed.
+    """
+
+    problem: DesignProblem
+    budget: int = 200
+    random_state: int | None = None
+    runs: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
+
+    def __post_init__(self) -> None:
+        check_budget(self.budget, Sequential.least_budget(self.problem), None)
+        self.random_state = self._seed = choose_seed(self.random_state)
+        given, self.runs = self.runs, pd.DataFrame()
+        self.tell(given)
+
+    def ask(self, count: int) -> pd.DataFrame:
+        """Return up to ``count`` designs to run next, or no rows once the search is over.
+
+        Keep their ``stage``, and give each run its own random numbers: ``realization`` is a seed.
+        """
+        if not 1 <= count <= self.budget:
+            raise ValueError(f"the count must lie between 1 and the budget {self.budget}: {count}")
+        with threadpool_limits(1, "blas"):
+            batch = self._planner(count).next_batch(self._labelled())
+        if batch is None:
+            return pd.DataFrame(columns=[*self.problem.variables, "stage", "realization"])
+        designs = pd.DataFrame(map(self.problem.named, batch.designs))
+        return designs.assign(stage=batch.stage, realization=batch.realizations)
+
+    def tell(self, runs: Any) -> None:
+        """Add finished runs: the rows that ``ask`` gave, with a column for each output."""
+        if len(new := pd.DataFrame(runs)):
+            self.runs = check_table(
+                self.problem, pd.concat([self.runs, check_table(self.problem, new)])
+            )
+
+    def result(self) -> Result:
+        """Return the verified design, or the best interpolated one before verification."""
+        runs = self._labelled()
+        if not (runs["stage"] == "verify").sum() >= 2:
+            return optimize(self.problem, self.runs, random_state=self._seed)
+        how = {"method": "sequential", "seed": self._seed, "budget": self.budget, "timings": {}}
+        return Result.of(self.problem, self._planner(None).answer(runs), runs, **how)
+
+    def _planner(self, count: int | None) -> Sequential:
+        return Sequential(
+            self.problem, self.budget, self._seed, 0.01, batch_size=count, sharing=False
+        )
+
+    def _labelled(self) -> pd.DataFrame:
+        """Return the runs with every label of a study's table, and verification runs in order."""
+        runs = self.runs.reindex(columns=list(dict.fromkeys([*self.runs, "stage", "realization"])))
+        stages = runs["stage"].astype(object).fillna("given").astype(str).str.strip().str.lower()
+        unused = np.nan_to_num(runs["realization"].min()) - len(runs) + np.arange(len(runs))
+        numbers = runs["realization"].fillna(pd.Series(unused, runs.index)).astype(int)
+        runs = runs.assign(
+            stage=stages, realization=numbers + max(-numbers.max() - 1, 0) if len(runs) else numbers
+        )
+        runs = runs.sort_values("realization", kind="stable", ignore_index=True)
+        return runs.assign(batch=np.arange(len(runs)), mirrored=runs.get("mirrored", 0) == 1)

@@ -1,0 +1,69 @@
+"""A search that leans on a cheap model, and repeats some of its runs with the full one."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from plomfx.design.control import CHEAP, merge_models
+from plomfx.design.method import Answer, Batch
+from plomfx.design.sequential import Sequential
+from plomfx.runs import Run, describe_simulator
+
+#: One pair of cheap runs in this many is repeated with the full model.
+REPEAT_EVERY = 5
+
+
+class TwoModels:
+    """A simulator that calls the cheap or the full model, by the run's stage."""
+
+    takes_run = True
+
+    def __init__(self, full: Any, cheap: Any) -> None:
+        self.full, self.cheap, self.ranks = full, cheap, getattr(full, "ranks", 1)
+        self.antithetic = getattr(full, "antithetic", False)
+        self.sources = getattr(cheap, "sources", {}) | getattr(full, "sources", {})
+        self.description = f"{describe_simulator(full)} and the cheap {describe_simulator(cheap)}"
+
+    def share_with(self, comm: Any) -> None:
+        for model in (self.full, self.cheap):
+            model.share_with(comm)
+
+    def __call__(
+        self, design: dict[str, float], rng: np.random.Generator, run: Run
+    ) -> Mapping[str, float]:
+        model = self.cheap if run.stage.startswith(CHEAP) else self.full
+        return model(design, rng, *[run] * getattr(model, "takes_run", False))
+
+
+@dataclasses.dataclass(frozen=True)
+class CheapSearch:
+    """Plans as ``search`` would on the merged runs, within the same budget for both models."""
+
+    search: Sequential
+
+    @staticmethod
+    def least_budget(search_budget: int) -> int:
+        return max(200, 2 * search_budget)
+
+    def next_batch(self, runs: pd.DataFrame) -> Batch | None:
+        merged, variances = merge_models(self.search.problem, runs)
+        budget = (self.search.budget - 2) * REPEAT_EVERY // (REPEAT_EVERY + 1)
+        # The differences' scatter counts once in verification, and about as much in the search.
+        extra = {name: 2 * REPEAT_EVERY * x for name, x in variances.items()}
+        batch = dataclasses.replace(self.search, budget=budget, extra_variances=extra).next_batch(
+            merged
+        )
+        if batch is None or (batch.stage == "verify" and not self.search.problem.has_only_averages):
+            return batch
+        places = np.arange(len(batch.designs))
+        repeated = places[(len(merged) + places) // 2 % REPEAT_EVERY == 0]
+        # The full runs come first, so that the short ones fill the workers' last gaps.
+        rows = np.append(repeated, places)
+        stages = [str(batch.stage)] * len(repeated) + [f"{CHEAP}{batch.stage}"] * len(places)
+        return Batch(stages, batch.designs[rows], batch.realizations[rows])
+
+    def answer(self, runs: pd.DataFrame) -> Answer:
+        return self.search.answer(merge_models(self.search.problem, runs)[0])

@@ -1,0 +1,96 @@
+"""From a study file's [model] to a simulator, with every check that needs no solve."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from plomfx.io.names import unknown_name
+from plomfx.runs import Command
+from plomfx.studies.user import schema
+from plomfx.studies.user.function import PythonFunction
+from plomfx.studies.user.inputs import WithInputs
+
+
+def build_model(
+    content: schema.StudyFile,
+    key: str,
+    random: Mapping[str, Any],
+    trials: Sequence[Mapping[str, float]],
+    source: Path,
+    runs_folder: Path,
+) -> WithInputs:
+    """Return the simulator of the table ``key``.
+
+    Args:
+        trials: Designs to check a geometry at. One of them must work.
+        source: The study file's folder.
+    """
+    given: schema.Model = getattr(content, key)
+    others = {**given.parameters, **{name: float(x.median()) for name, x in random.items()}}
+    typical, files = (
+        {**others, **trials[0]},
+        [source / name for name in (*given.files, *given.templates)],
+    )
+    model: Any
+    if given.python:
+        name, _, function = given.python.partition(":")
+        if not name.endswith(".py"):
+            raise ValueError(f'python should be like "model.py:simulate", not {given.python!r}')
+        model = PythonFunction(source / name, function or "simulate")
+        files, used, known = files + model.files(), set(typical), []
+    elif given.command:
+        options: dict[str, Any] = {"results": given.results} if given.results else {}
+        model = Command(
+            given.command,
+            source,
+            runs_folder,
+            given.templates,
+            given.files,
+            patterns=given.patterns,
+            **options,
+        )
+        used = model.check(typical)
+        known = list(used)
+    else:
+        from plomfx.studies.user.part import Part
+
+        model = Part(source / str(given.geometry), content, typical)
+        _check_somewhere(model, [{**others, **design} for design in trials])
+        files, used, known = model.files, model.used, list(model.constants)
+    for name in (name for name in typical if name not in used):
+        raise ValueError(
+            f"nothing uses {name!r}: {unknown_name('such name in the model as', name, known)}"
+        )
+    tables = {key: given.model_dump(exclude={"timeout", "ranks"}, exclude_defaults=True)}
+    tables |= content.model_dump(
+        include={"random", "materials", "supports", "loads", "outputs"}, exclude_defaults=True
+    )
+    sources = {f"[{name}]": json.dumps(table) for name, table in tables.items()}
+    sources["the list of tables"] = ", ".join(name for name in tables if name != key)
+    for path in files:
+        sources[os.path.relpath(path, source)] = _digest(path)
+    return WithInputs(model, given.parameters, random, sources, given.ranks)
+
+
+def _check_somewhere(part: Any, trials: Sequence[Mapping[str, float]]) -> None:
+    """A shape may be impossible for some designs, so only a mistake at all of them is one."""
+    errors = []
+    for inputs in trials if set(part.constants) & set(trials[0]) else trials[:1]:
+        try:
+            return part.check(inputs)
+        except ValueError as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def _digest(path: Path) -> str:
+    digest = hashlib.sha256()
+    for each in sorted(x for x in path.rglob("*") if x.is_file()) if path.is_dir() else [path]:
+        with open(each, "rb") as file:
+            digest.update(
+                os.fsencode(each.relative_to(path)) + hashlib.file_digest(file, "sha256").digest()
+            )
+    return digest.hexdigest()

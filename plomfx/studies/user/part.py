@@ -1,0 +1,233 @@
+"""The built-in model: linear elasticity on a user's geometry or mesh."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mpi4py import MPI
+
+from plomfx import fem
+from plomfx.fields import ElasticityField, from_voigt, isotropic, kelvin
+from plomfx.io import mesh_files, read_mesh
+from plomfx.io.names import find_name, unknown_name
+from plomfx.runs import CachingSimulator
+from plomfx.studies.user import schema
+from plomfx.studies.user.mistakes import at_key
+
+Inputs = Mapping[str, float]
+
+
+class Part(CachingSimulator):
+    """Call it with all inputs and a generator. A new mesh is made only when the shape changes.
+
+    Args:
+        typical: A value of each input, for the checks and the preconditioner.
+    """
+
+    def __init__(self, path: Path, content: schema.StudyFile, typical: Inputs) -> None:
+        self.path, self.content, self.typical = path, content, typical
+        self.geometry = fem.Geometry(path) if path.suffix.lower() == ".geo" else None
+        self.files = self.geometry.files if self.geometry else mesh_files(path)
+        self.constants = self.geometry.constants() if self.geometry else {}
+        #: The inputs that the shape, a material or a load has referred to.
+        self.used = set(self.constants) & set(typical)
+
+    @cached_property
+    def comm(self) -> Any:
+        return MPI.COMM_SELF
+
+    @cached_property
+    def _latest(self) -> dict[tuple[float, ...], fem.Elasticity]:
+        return {}
+
+    def body(self, inputs: Inputs) -> fem.Elasticity:
+        shape = {name: inputs[name] for name in sorted(self.constants) if name in inputs}
+        if (key := tuple(shape.values())) not in self._latest:
+            self._latest.clear()
+            source = self.geometry.mesh(shape) if self.geometry else read_mesh(self.path)
+            mesh, held = fem.TaggedMesh(source, self.comm), dict[str, list[int]]()
+            for number, support in enumerate(self.content.supports, 1):
+                with at_key(f"supports[{number}].on"):
+                    mesh.boundary_nodes(support.on)
+                held.setdefault(support.on, []).extend(axis - 1 for axis in support.hold)
+            body = fem.Elasticity(mesh, held, tolerance=1e-6)
+            self._assign(body, self.typical, None)
+            body.keep_preconditioner()
+            self._latest[key] = body
+        return self._latest[key]
+
+    def check(self, inputs: Inputs) -> None:
+        """Do all but the solve, so that any mistake is named first."""
+        body = self.body(inputs)
+        self._outputs(body, inputs, np.zeros_like(forces := self._forces(body, inputs)), forces)
+        self._latest.clear()
+
+    def solve(
+        self, inputs: Inputs, rng: np.random.Generator
+    ) -> tuple[fem.Elasticity, np.ndarray, np.ndarray]:
+        """Return the body, and its (1, nodes, 3) displacements and forces."""
+        body = self.body(inputs)
+        self._assign(body, inputs, rng)
+        forces = self._forces(body, inputs)
+        return body, body.solve(forces).displacements, forces
+
+    def __call__(self, inputs: Inputs, rng: np.random.Generator) -> dict[str, float]:
+        body, displacements, forces = self.solve(inputs, rng)
+        return self._outputs(body, inputs, displacements, forces)
+
+    def _number(self, value: float | str | None, inputs: Inputs) -> float:
+        if not isinstance(value, str):
+            return value or 0.0
+        name = value.strip().removeprefix("-").strip()
+        if name not in inputs:
+            raise ValueError(unknown_name("variable, parameter or random input", name, inputs))
+        self.used.add(name)
+        return -inputs[name] if value.strip().startswith("-") else inputs[name]
+
+    def _numbers(self, values: Sequence[float | str | None], inputs: Inputs) -> np.ndarray:
+        return np.array([self._number(value, inputs) for value in values], dtype=float)
+
+    def _cells(self, body: fem.Elasticity, region: str | None) -> np.ndarray:
+        """The name "all" stands for the whole body, unless a region has it."""
+        is_whole = region is None or (
+            region.lower() == "all" and not find_name(region, body.mesh.regions)
+        )
+        return body.mesh.cells(*[] if is_whole else [str(region)])
+
+    def _assign(
+        self, body: fem.Elasticity, inputs: Inputs, rng: np.random.Generator | None
+    ) -> None:
+        """Give each region its material, or without ``rng`` its mean. A later one overrides."""
+        covered = np.zeros(len(body.volumes), dtype=bool)
+        for region, given in self.content.materials.items():
+            with at_key(f"materials.{region}"):
+                cells = self._cells(body, region)
+                young, poisson, _, *dispersions = self._numbers(
+                    [
+                        given.young,
+                        given.poisson,
+                        given.density,
+                        given.dispersion,
+                        given.class_dispersion,
+                    ],
+                    inputs,
+                )
+                lengths = self._numbers(given.correlation_length or [1], inputs)
+                field = ElasticityField(
+                    from_voigt(given.stiffness)
+                    if given.stiffness
+                    else isotropic(young=young, poisson=poisson),
+                    dispersions[0],
+                    lengths.squeeze(),
+                    symmetry=given.symmetry,
+                    class_dispersion=dispersions[1],
+                    correlation=given.correlation,
+                )
+                body.stiffness.assign_cells(field.realization(rng) if rng else field.mean, cells)
+            covered[cells] = True
+        if self.comm.allreduce(int((~covered).sum())):
+            bare = [name for name, cells in body.mesh.regions.items() if not covered[cells].all()]
+            raise ValueError(f"materials: there is none for {', '.join(bare) or 'some cells'}")
+
+    def _masses(self, body: fem.Elasticity, inputs: Inputs, cells: np.ndarray) -> np.ndarray:
+        """Return the (cells, points) mass at the quadrature points, and zero outside ``cells``."""
+        densities = np.zeros(len(body.volumes))
+        for region, given in self.content.materials.items():
+            density = np.nan if given.density is None else self._number(given.density, inputs)
+            densities[self._cells(body, region)] = density
+        if not (densities[cells] >= 0).all():
+            raise ValueError("this needs a density, not below zero, for each of its materials")
+        return (
+            np.where(np.isin(np.arange(len(densities)), cells), densities, 0)[:, None]
+            * body.volumes
+        )
+
+    def _forces(self, body: fem.Elasticity, inputs: Inputs) -> np.ndarray:
+        mesh, forces = body.mesh, np.zeros(body.fixed.shape)
+        for number, load in enumerate(self.content.loads, 1):
+            with at_key(f"loads[{number}]"):
+                vector = self._numbers(
+                    load.force
+                    or load.traction
+                    or load.body_force
+                    or load.acceleration
+                    or [load.pressure],
+                    inputs,
+                )
+                if load.body_force or load.acceleration:
+                    cells = self._cells(body, load.on)
+                    amounts = body.volumes * np.isin(np.arange(len(body.volumes)), cells)[:, None]
+                    amounts = self._masses(body, inputs, cells) if load.acceleration else amounts
+                    forces += np.outer(fem.nodal_integrals(mesh, amounts), vector)
+                    continue
+                areas, normals = fem.nodal_areas(mesh, mesh.facets(str(load.on)))
+                if load.force:
+                    vector /= self.comm.allreduce(areas.sum())
+                forces += (
+                    -vector * normals if load.pressure is not None else np.outer(areas, vector)
+                )
+        return forces[None]
+
+    def _outputs(
+        self, body: fem.Elasticity, inputs: Inputs, displacements: np.ndarray, forces: np.ndarray
+    ) -> dict[str, float]:
+        values = {}
+        for name, output in self.content.outputs.items():
+            with at_key(f"outputs.{name}"):
+                if output.quantity == "displacement":
+                    values[name] = self._displacement(body, displacements[0], output)
+                    continue
+                cells = self._cells(body, output.on)
+                if output.quantity == "mass":
+                    values[name] = self.comm.allreduce(self._masses(body, inputs, cells).sum())
+                elif output.quantity == "compliance":
+                    work = (
+                        _work_within(body, displacements, cells)
+                        if output.on
+                        else np.vdot(forces, displacements)
+                    )
+                    values[name] = self.comm.allreduce(work)
+                else:
+                    values[name] = self._stress(body, displacements, cells, output)
+        return values
+
+    def _displacement(
+        self, body: fem.Elasticity, displacements: np.ndarray, output: schema.Output
+    ) -> float:
+        source = body.mesh.source
+        if output.on and not find_name(output.on, [*source.regions, "all"]):
+            nodes = body.mesh.boundary_nodes(output.on)
+        else:
+            nodes = np.unique(body.mesh.cell_nodes[self._cells(body, output.on)])
+        axes = [int(output.component) - 1] if output.component else [0, 1, 2]
+        return self.comm.allreduce(
+            np.linalg.norm(displacements[nodes][:, axes], axis=1).max(initial=0), MPI.MAX
+        )
+
+    def _stress(
+        self,
+        body: fem.Elasticity,
+        displacements: np.ndarray,
+        cells: np.ndarray,
+        output: schema.Output,
+    ) -> float:
+        stress = (body.stress if output.smooth else body.nodal_stress)(displacements, cells)[0]
+        sizes = fem.stress_measure(stress, output.component or "von_mises")
+        largest = self.comm.allreduce(sizes.max(initial=0), MPI.MAX)
+        if not (output.smooth and largest):
+            return largest
+        volumes = body.volumes[cells]
+        sums = self.comm.allreduce(
+            np.array([(volumes * (sizes / largest) ** output.smooth).sum(), volumes.sum()])
+        )
+        return largest * (sums[0] / sums[1]) ** (1 / output.smooth)
+
+
+def _work_within(body: fem.Elasticity, displacements: np.ndarray, cells: np.ndarray) -> float:
+    """Return ∫ σ : ε over some cells, which is twice their strain energy."""
+    stress = body.stress(displacements, cells)[0]
+    stiffness = kelvin.unpack(body.stiffness.values[body.stiffness.cell_rows[cells]])
+    strain = np.linalg.solve(stiffness, stress[..., None])[..., 0]
+    return float(((stress * strain).sum(axis=2) * body.volumes[cells]).sum())

@@ -1,0 +1,219 @@
+"""What can be done with a study file: optimize, propagate, and suggest."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.stats import qmc
+
+import plomfx
+from plomfx.design import Front, Propagation, Result
+from plomfx.io import read_table
+from plomfx.io.names import find_name, unknown_name
+from plomfx.runs import FAILURE, Isolated, is_coordinator
+from plomfx.studies.user.inputs import WithInputs, distribution
+from plomfx.studies.user.mistakes import at_key
+from plomfx.studies.user.models import build_model
+from plomfx.studies.user.schema import read_study_file
+from plomfx.studies.user.statements import parse_constraint, parse_statistic
+
+
+class Study:
+    """A study file. Reading it runs none of the user's code."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).absolute()
+        with at_key(self.path.name):
+            self.content = content = read_study_file(self.path)
+            self.random = {}
+            for name, keys in content.random.items():
+                with at_key(f"random.{name}"):
+                    self.random[name] = distribution(keys)
+            self.bounds = {name: (x.low, x.high) for name, x in content.variables.items()}
+            self.integers = [name for name, x in content.variables.items() if x.integer]
+            #: Each objective, and whether it is to be maximized.
+            self.objectives = []
+            for key in ("minimize", "maximize"):
+                with at_key(key):
+                    parsed = map(parse_statistic, getattr(content, key))
+                    self.objectives += [(self._known(x), key == "maximize") for x in parsed]
+            with at_key("constraints"):
+                parsed_limits = map(parse_constraint, content.constraints)
+                self.constraints = [
+                    dataclasses.replace(x, statistic=self._known(x.statistic))
+                    for x in parsed_limits
+                ]
+            if self.bounds:
+                # Any problem checks the variables, and rounds designs.
+                self._space = plomfx.DesignProblem(
+                    self.bounds, plomfx.mean(""), integers=self.integers
+                )
+
+    @property
+    def problem(self) -> plomfx.DesignProblem:
+        """The problem with the first objective."""
+        if not 1 <= len(self.objectives) <= 2 or not self.bounds:
+            raise ValueError(
+                f"{self.path.name}: give [variables], and one or two objectives as minimize "
+                "or maximize"
+            )
+        objective, maximize = self.objectives[0]
+        with at_key(self.path.name):
+            return plomfx.DesignProblem(
+                self.bounds, objective, self.constraints, maximize, self.integers
+            )
+
+    @property
+    def table_path(self) -> Path | None:
+        return self.path.parent / self.content.model.table if self.content.model.table else None
+
+    def optimize(
+        self,
+        folder: str | Path,
+        *,
+        budget: int | None = None,
+        seed: int | None = None,
+        workers: int | None = None,
+    ) -> Result | Front:
+        """Find the best design, or the front of two objectives, and write the folder."""
+        problem, model, content = self.problem, None, self.content
+        how: dict[str, Any] = {"budget": budget or content.budget, "batch_size": content.batch_size}
+        how |= {
+            "random_state": content.seed if seed is None else seed,
+            "folder": folder,
+            "workers": workers,
+        }
+        result: Result | Front
+        if self.table_path:
+            search = self._search(budget, seed)
+            if search.runs.empty:
+                raise ValueError(
+                    f"{self.table_path.name} has no runs yet; plomfx suggest proposes the first"
+                )
+            result = search.result()
+        elif len(self.objectives) == 2:
+            if content.cheap_model:
+                raise ValueError(f"{self.path.name}: two objectives cannot use a cheap_model")
+            (second, maximize), simulate = self.objectives[1], self._simulator("model", folder)[1]
+            result = plomfx.pareto_front(problem, second, simulate, maximize_second=maximize, **how)
+        else:
+            model, simulate = self._simulator("model", folder)
+            cheap = self._simulator("cheap_model", folder)[1] if content.cheap_model else None
+            result = plomfx.optimize(problem, simulate, cheap=cheap, **how)
+        if is_coordinator():
+            from plomfx.studies.user.report import write_optimization
+
+            result.save(folder)
+            write_optimization(result, model, self.path.name, Path(folder))
+        return result
+
+    def run(
+        self,
+        folder: str | Path,
+        designs: Sequence[Mapping[str, float]],
+        realizations: int = 100,
+        *,
+        seed: int | None = None,
+        workers: int | None = None,
+    ) -> Propagation:
+        """Run each design with the same realizations, and write the folder."""
+        if self.table_path:
+            raise ValueError(f"{self.path.name} has a table of runs, and no model to run")
+        designs = [self._complete(design) for design in designs]
+        model, simulate = self._simulator("model", folder, designs[:1])
+        statistics = [x for x, _ in self.objectives] + [x.statistic for x in self.constraints]
+        seed = self.content.seed if seed is None else seed
+        result = plomfx.propagate(
+            simulate,
+            designs,
+            realizations,
+            statistics=statistics,
+            random_state=seed,
+            folder=folder,
+            workers=workers,
+        )
+        if is_coordinator():
+            from plomfx.studies.user.report import write_propagation
+
+            result.save(folder)
+            write_propagation(result, model, self.path.name, Path(folder))
+        return result
+
+    def suggest(
+        self, count: int, *, budget: int | None = None, seed: int | None = None
+    ) -> pd.DataFrame:
+        """Return the next designs for a table of runs, with empty columns for the outputs."""
+        if not self.table_path:
+            raise ValueError(f'{self.path.name}: suggest needs [model] with table = "FILE"')
+        designs = self._search(budget, seed).ask(count)
+        return designs.assign(**dict.fromkeys(self.problem.outputs, np.nan))
+
+    def spread(self, count: int) -> list[dict[str, float]]:
+        """Return designs that fill the bounds evenly. More of them begin with the same ones."""
+        if not self.bounds:
+            return [{}]
+        points = qmc.Halton(len(self.bounds), rng=0).random(count)
+        return [self._space.named(x) for x in self._space.from_unit_cube(points)]
+
+    def _complete(self, design: Mapping[str, float]) -> dict[str, float]:
+        """Return a design with every variable, and the middle of its bounds for any not given."""
+        values = {name: sum(ends) / 2 for name, ends in self.bounds.items()}
+        for given, value in design.items():
+            if (name := find_name(given, values)) is None:
+                raise ValueError(unknown_name("variable", given, values))
+            if not np.isfinite(value) or (name in self.integers and value % 1):
+                raise ValueError(
+                    f"{name} must be a {'whole' if name in self.integers else 'finite'} "
+                    f"number: {value}"
+                )
+            values[name] = float(value)
+        return self._space.named(np.array(list(values.values()))) if values else {}
+
+    def _known(self, statistic: Any) -> Any:
+        """Match a statistic's name to the outputs, where the file lists them."""
+        if not (outputs := [*self.content.outputs, *self.content.model.patterns]):
+            return statistic
+        if (name := find_name(statistic.output, [*outputs, *self.random])) is None:
+            raise ValueError(unknown_name("output", statistic.output, outputs))
+        return dataclasses.replace(statistic, output=name)
+
+    def _simulator(
+        self, key: str, folder: str | Path, first: Sequence[Mapping[str, float]] = ()
+    ) -> tuple[WithInputs, Any]:
+        """Return a model, and the same in a process of its own unless ranks share it."""
+        trials = [self._complete({}), *first, *self.spread(4)]
+        with at_key(self.path.name):
+            model = build_model(
+                self.content,
+                key,
+                self.random,
+                trials,
+                self.path.parent,
+                Path(folder, "runs").absolute(),
+            )
+        return model, model if model.ranks > 1 else Isolated(
+            model, getattr(self.content, key).timeout
+        )
+
+    def _search(self, budget: int | None, seed: int | None) -> plomfx.Search:
+        if len(self.objectives) == 2:
+            raise ValueError(f"{self.path.name}: a table of runs takes one objective")
+        problem, path, runs = self.problem, self.table_path, pd.DataFrame()
+        if path and path.exists():
+            table = read_table(path)
+            with at_key(path.name):
+                runs = table.numbers[[]].copy()
+                for name in problem.variables + problem.outputs:
+                    if (column := table.find(name)) is None:
+                        raise ValueError(
+                            unknown_name("column", name, [*table.numbers, *table.text])
+                        )
+                    runs[name] = table.column(column)
+                for name in ("stage", "realization", "mirrored", FAILURE):
+                    if column := table.find(name):
+                        runs[name] = table.column(column)
+        budget = budget or self.content.budget
+        return plomfx.Search(problem, budget, self.content.seed if seed is None else seed, runs)
