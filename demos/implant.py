@@ -19,7 +19,11 @@ def main(cells=(10, 100, 100), budget=600, folder="results/implant-demo"):
     )
     # Any function simulate(design, rng) that returns a dict can take the implant's place.
     simulate = Implant(cells, dispersion=0.28)
-    result = plomfx.optimize(problem, simulate, budget=budget, random_state=0, folder=folder)
+    # A mesh one cell thick is far cheaper. The result stays unbiased for the full one.
+    cheap = Implant((1, *cells[1:]), dispersion=0.28)
+    result = plomfx.optimize(
+        problem, simulate, cheap=cheap, budget=budget, random_state=0, folder=folder
+    )
     write_results(result, simulate, folder)
     if is_coordinator():
         print(result)

@@ -14,6 +14,9 @@ Folder = Annotated[
         "--output", "-o", file_okay=False, help="The study's folder; by default under results/."
     ),
 ]
+BatchSize = Annotated[
+    int | None, typer.Option(min=2, help="Runs planned at once; make it a multiple of the workers.")
+]
 WorkerCount = Annotated[
     int | None, typer.Option(min=1, help="Local processes; by default one for each core.")
 ]

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from plomfx.cli.common import Folder, Seed, WorkerCount, check_inputs, conclude
+from plomfx.cli.common import BatchSize, Folder, Seed, WorkerCount, check_inputs, conclude
 
 
 class Method(enum.StrEnum):
@@ -38,6 +38,10 @@ def implant(
     ] = Method.sequential,
     shear_limit: Annotated[float, typer.Option(min=0, help="In the channel, GPa.")] = 5.0,
     von_mises_limit: Annotated[float, typer.Option(min=0, help="In the channel, GPa.")] = 18.0,
+    full_only: Annotated[
+        bool, typer.Option("--full-only", help="Do not lean on a mesh one cell thick.")
+    ] = False,
+    batch_size: BatchSize = None,
     workers: WorkerCount = None,
 ) -> None:
     """Optimize a titanium implant in random bone. The same command resumes."""
@@ -47,7 +51,15 @@ def implant(
     folder = _folder(output, "implant" + "-paper" * (method == "paper"), quick)
     problem = study.implant_problem(shear_limit, von_mises_limit)
     result = study.run_study(
-        folder, problem, cells=cells, budget=budget, seed=seed, method=method.value, workers=workers
+        folder,
+        problem,
+        cells=cells,
+        budget=budget,
+        seed=seed,
+        method=method.value,
+        lean_on_coarse=not full_only,
+        batch_size=batch_size,
+        workers=workers,
     )
     conclude(folder, study.mesh_notice(cells), result)
 

@@ -7,7 +7,15 @@ from typing import Annotated
 
 import typer
 
-from plomfx.cli.common import Folder, WorkerCount, check_inputs, conclude, prepare_outputs, say
+from plomfx.cli.common import (
+    BatchSize,
+    Folder,
+    WorkerCount,
+    check_inputs,
+    conclude,
+    prepare_outputs,
+    say,
+)
 
 StudyPath = Annotated[
     Path, typer.Argument(exists=True, dir_okay=False, help="A study file (TOML).")
@@ -50,6 +58,7 @@ def optimize(
     file: StudyPath,
     output: Folder = None,
     budget: Budget = None,
+    batch_size: BatchSize = None,
     seed: Seed = None,
     workers: WorkerCount = None,
 ) -> None:
@@ -58,7 +67,10 @@ def optimize(
 
     study, folder = Study(file), output or file.parent / "results" / file.stem
     check_inputs(folder, [file, study.table_path])
-    conclude(folder, study.optimize(folder, budget=budget, seed=seed, workers=workers))
+    conclude(
+        folder,
+        study.optimize(folder, budget=budget, batch_size=batch_size, seed=seed, workers=workers),
+    )
 
 
 def run(

@@ -17,9 +17,11 @@ from plomfx.design.statistics import (
     std,
 )
 from plomfx.design.suggestion import Search
+from plomfx.design.two_models import LEAST_CHEAP_BUDGET
 from plomfx.estimate import Estimate
 
 __all__ = [
+    "LEAST_CHEAP_BUDGET",
     "Constraint",
     "DesignProblem",
     "Estimate",

@@ -52,6 +52,8 @@ def choose(
         reach[:, 0] = _reaches(
             surfaces, nominal, verification_runs, antithetic, extra_variances or {}
         )
+    # Where the runs could not confirm a limit at any design, there is no margin to aim for.
+    is_confirmable, reach = np.isfinite(reach).all(), np.nan_to_num(reach, posinf=0)
     aim = reach * (1 + caution / Z)
 
     def errors(values: np.ndarray) -> np.ndarray:
@@ -76,7 +78,7 @@ def choose(
     costs = -values[0, 0] if problem.maximize else values[0, 0]
     return Choice(
         design=designs[chosen],
-        chance=float(special.ndtr(scores).prod()),
+        chance=float(special.ndtr(scores).prod() * is_confirmable),
         rivals=designs[rivals],
         regret=float(np.quantile(gaps, CONFIDENCE)),
         objective=float(values[0, 0, chosen]),
@@ -95,11 +97,10 @@ def _reaches(
         if isinstance(constraint.statistic, exceedance):
             allowed = constraint.limit if constraint.is_upper else 1 - constraint.limit
             most = stats.binom.ppf((1 - CONFIDENCE) / 2, runs, np.clip(allowed, 0, 1)) - 0.5
-            # Where no count of events could confirm the limit, there is no margin to aim for.
-            reaches.append(allowed - most / runs if most > 0 else 0)
+            reaches.append(allowed - most / runs if most > 0 else np.inf)
             continue
         estimate = constraint.statistic.estimate(sample[name].to_numpy())
-        reach = np.nan_to_num(abs(constraint.worst(estimate) - estimate.value), posinf=0)
+        reach = abs(constraint.worst(estimate) - estimate.value)
         if antithetic:
             process = surfaces.regression.processes[surfaces.outputs.index(name)]
             reach *= np.sqrt(1 + max(process.mirror_correlation, -0.9))

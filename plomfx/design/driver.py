@@ -16,7 +16,7 @@ from plomfx.design.problem import DesignProblem
 from plomfx.design.result import Result
 from plomfx.design.sequential import Sequential
 from plomfx.design.table import answer_from_table, check_table
-from plomfx.design.two_models import CheapSearch, TwoModels
+from plomfx.design.two_models import LEAST_CHEAP_BUDGET, CheapSearch, TwoModels
 from plomfx.runs import Campaign, Progress, Simulator, choose_seed, planning_rng, run_campaign
 
 MAX_BUDGET = 10_000
@@ -78,7 +78,7 @@ def optimize(
         )
 
     least = _METHODS[method].least_budget(problem)
-    check_budget(budget, least if cheap is None else CheapSearch.least_budget(least), batch_size)
+    check_budget(budget, least if cheap is None else LEAST_CHEAP_BUDGET, batch_size)
     if not 0 <= tolerance < 1:
         raise ValueError(f"tolerance must be at least 0 and below 1: {tolerance!r}")
     if explore and (method != "paper" or not set(explore) <= set(problem.bounds)):

@@ -14,6 +14,8 @@ from plomfx.runs import Run, describe_simulator
 
 #: One pair of cheap runs in this many is repeated with the full model.
 REPEAT_EVERY = 5
+#: Below this, the full model would have too few runs to correct the cheap one.
+LEAST_CHEAP_BUDGET = 200
 
 
 class TwoModels:
@@ -43,10 +45,6 @@ class CheapSearch:
     """Plans as ``search`` would on the merged runs, within the same budget for both models."""
 
     search: Sequential
-
-    @staticmethod
-    def least_budget(search_budget: int) -> int:
-        return max(200, 2 * search_budget)
 
     def next_batch(self, runs: pd.DataFrame) -> Batch | None:
         merged, variances = merge_models(self.search.problem, runs)

@@ -159,7 +159,7 @@ def succeeded(runs: pd.DataFrame) -> pd.Series:
 
 
 def _claim(connection: sqlite3.Connection, settings: Mapping[str, Any], path: str | Path) -> None:
-    """Lock the file until the connection closes, and set it up if it is new."""
+    """Lock the file until the connection closes, and set it up if it holds no finished run."""
     try:
         connection.execute("PRAGMA locking_mode = EXCLUSIVE")
         with connection:
@@ -168,6 +168,11 @@ def _claim(connection: sqlite3.Connection, settings: Mapping[str, Any], path: st
             if version == 0:
                 for statement in _SCHEMA:
                     connection.execute(statement)
+            # Until a run has ended there is nothing to keep, so any settings may take over.
+            finished = "SELECT 1 FROM runs WHERE outputs IS NOT NULL"
+            if version <= FORMAT_VERSION and not connection.execute(finished).fetchone():
+                connection.execute("DELETE FROM runs")
+                connection.execute("DELETE FROM settings")
                 rows = [(name, json.dumps(value)) for name, value in settings.items()]
                 connection.executemany("INSERT INTO settings VALUES (?, ?)", rows)
     except sqlite3.DatabaseError as error:

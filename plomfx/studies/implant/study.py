@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import plomfx
+from plomfx.design import LEAST_CHEAP_BUDGET
 from plomfx.runs import is_coordinator
 from plomfx.studies.implant.model import Implant
 
@@ -55,9 +56,15 @@ def run_study(
     budget: int = 600,
     seed: int = 0,
     method: str = "sequential",
+    lean_on_coarse: bool = True,
+    batch_size: int | None = None,
     workers: int | None = None,
 ) -> plomfx.Result:
-    """Optimize the implant, or resume doing so, and write the results to ``folder``."""
+    """Optimize the implant, or resume doing so, and write the results to ``folder``.
+
+    With ``lean_on_coarse``, most solves of a large enough budget use a mesh one cell thick.
+    """
+    leans = lean_on_coarse and cells[0] > 1 and method != "paper" and budget >= LEAST_CHEAP_BUDGET
     simulate = Implant(cells, random_angle=method == "paper")
     result = plomfx.optimize(
         problem,
@@ -65,6 +72,8 @@ def run_study(
         budget=budget,
         random_state=seed,
         method=method,
+        cheap=Implant((1, *cells[1:])) if leans else None,
+        batch_size=batch_size,
         explore=PAPER_EXPLORES if method == "paper" else None,
         folder=folder,
         workers=workers,

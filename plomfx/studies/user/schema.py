@@ -1,5 +1,6 @@
 """The keys of a study file, and messages about mistakes in it."""
 
+import math
 import re
 import tomllib
 from pathlib import Path
@@ -19,9 +20,14 @@ Axis = Literal[1, 2, 3]
 
 
 def _value(given: Any) -> float | str:
-    if isinstance(given, bool) or not isinstance(given, int | float | str) or given != given:
+    if (
+        isinstance(given, bool)
+        or not isinstance(given, int | float | str)
+        or given in (math.inf, -math.inf)
+        or given != given
+    ):
         raise ValueError("should be a number, or the name of a variable or a random input")
-    return given
+    return given if isinstance(given, str) else float(given)
 
 
 def _listed(given: Any) -> Any:
@@ -29,7 +35,7 @@ def _listed(given: Any) -> Any:
 
 
 #: A number, or the name of a variable or a random input, which may follow a minus sign.
-Value = Annotated[float | str, pydantic.PlainValidator(_value)]
+Value = Annotated[Any, pydantic.AfterValidator(_value)]
 Vector = Annotated[list[Value], Field(min_length=3, max_length=3)]
 Texts = Annotated[list[str], pydantic.BeforeValidator(_listed)]
 

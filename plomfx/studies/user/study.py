@@ -75,12 +75,16 @@ class Study:
         folder: str | Path,
         *,
         budget: int | None = None,
+        batch_size: int | None = None,
         seed: int | None = None,
         workers: int | None = None,
     ) -> Result | Front:
         """Find the best design, or the front of two objectives, and write the folder."""
         problem, model, content = self.problem, None, self.content
-        how: dict[str, Any] = {"budget": budget or content.budget, "batch_size": content.batch_size}
+        how: dict[str, Any] = {
+            "budget": budget or content.budget,
+            "batch_size": batch_size or content.batch_size,
+        }
         how |= {
             "random_state": content.seed if seed is None else seed,
             "folder": folder,
@@ -97,12 +101,12 @@ class Study:
         elif len(self.objectives) == 2:
             if content.cheap_model:
                 raise ValueError(f"{self.path.name}: two objectives cannot use a cheap_model")
-            (second, maximize), simulate = self.objectives[1], self._simulator("model", folder)[1]
+            (second, maximize), simulate = self.objectives[1], self._isolated(self.model(folder))
             result = plomfx.pareto_front(problem, second, simulate, maximize_second=maximize, **how)
         else:
-            model, simulate = self._simulator("model", folder)
-            cheap = self._simulator("cheap_model", folder)[1] if content.cheap_model else None
-            result = plomfx.optimize(problem, simulate, cheap=cheap, **how)
+            model, key = self.model(folder), "cheap_model"
+            cheap = self._isolated(self.model(folder, key), key) if content.cheap_model else None
+            result = plomfx.optimize(problem, self._isolated(model), cheap=cheap, **how)
         if is_coordinator():
             from plomfx.studies.user.report import write_optimization
 
@@ -123,11 +127,11 @@ class Study:
         if self.table_path:
             raise ValueError(f"{self.path.name} has a table of runs, and no model to run")
         designs = [self._complete(design) for design in designs]
-        model, simulate = self._simulator("model", folder, designs[:1])
+        model = self.model(folder, designs=designs[:1])
         statistics = [x for x, _ in self.objectives] + [x.statistic for x in self.constraints]
         seed = self.content.seed if seed is None else seed
         result = plomfx.propagate(
-            simulate,
+            self._isolated(model),
             designs,
             realizations,
             statistics=statistics,
@@ -150,6 +154,17 @@ class Study:
             raise ValueError(f'{self.path.name}: suggest needs [model] with table = "FILE"')
         designs = self._search(budget, seed).ask(count)
         return designs.assign(**dict.fromkeys(self.problem.outputs, np.nan))
+
+    def model(
+        self, folder: str | Path, key: str = "model", designs: Sequence[Mapping[str, float]] = ()
+    ) -> WithInputs:
+        """Return the checked simulator. A geometry must work at some design, or one of these."""
+        trials, runs = (
+            [self._complete({}), *designs, *self.spread(4)],
+            Path(folder, "runs").absolute(),
+        )
+        with at_key(self.path.name):
+            return build_model(self.content, key, self.random, trials, self.path.parent, runs)
 
     def spread(self, count: int) -> list[dict[str, float]]:
         """Return designs that fill the bounds evenly. More of them begin with the same ones."""
@@ -180,23 +195,9 @@ class Study:
             raise ValueError(unknown_name("output", statistic.output, outputs))
         return dataclasses.replace(statistic, output=name)
 
-    def _simulator(
-        self, key: str, folder: str | Path, first: Sequence[Mapping[str, float]] = ()
-    ) -> tuple[WithInputs, Any]:
-        """Return a model, and the same in a process of its own unless ranks share it."""
-        trials = [self._complete({}), *first, *self.spread(4)]
-        with at_key(self.path.name):
-            model = build_model(
-                self.content,
-                key,
-                self.random,
-                trials,
-                self.path.parent,
-                Path(folder, "runs").absolute(),
-            )
-        return model, model if model.ranks > 1 else Isolated(
-            model, getattr(self.content, key).timeout
-        )
+    def _isolated(self, model: WithInputs, key: str = "model") -> Any:
+        """Put a model in a process of its own, unless ranks share it."""
+        return model if model.ranks > 1 else Isolated(model, getattr(self.content, key).timeout)
 
     def _search(self, budget: int | None, seed: int | None) -> plomfx.Search:
         if len(self.objectives) == 2:
