@@ -46,7 +46,8 @@ def test_the_calculix_example_meets_its_limit_by_beam_theory(command):
     assert command("optimize", "study.toml", "--budget", 110)[0] == 0
     runs = pd.read_csv("results/study/runs.csv")
     theory = 4 * runs["load"] * 500**3 / (runs["young"] * runs["width"] * runs["depth"] ** 3)
-    np.testing.assert_allclose(runs["sag"], theory, rtol=0.01)
+    # Shear adds under 1 %, and the clamp stiffens a wide beam by less than plane strain would.
+    assert (runs["sag"] / theory).between(1 - 0.3**2, 1.01).all()
     assert result()["feasible"] and result()["design"]["depth"] > 38
     assert "exists already" in command("init", "command")[1]
 
