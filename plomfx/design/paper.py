@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from plomfx.design.grid_search import best_candidates, unit_grid
+from plomfx.design.grid_search import MOST_GRID_VARIABLES, best_candidates, unit_grid
 from plomfx.design.method import Answer, Batch
 from plomfx.design.problem import DesignProblem
 from plomfx.design.statistics import exceedance, mean, rms, std
 from plomfx.estimate import Estimate, Z
 from plomfx.learning.density import silverman_bandwidth
 from plomfx.learning.diffusion import DiffusionMap
+from plomfx.learning.grid_means import grid_means
 from plomfx.learning.local_polynomial import LocalPolynomial
 from plomfx.learning.reduction import Reduction
 from plomfx.learning.regression import Standardizer
@@ -81,16 +82,21 @@ class OneShot:
         """Return the (statistics, designs) values from kernel means over the ``learned`` rows."""
         problem, dimension = self.problem, designs.shape[1]
         standardize = Standardizer.fit(learned[:, :dimension])
-        kernel = LocalPolynomial(0, (silverman_bandwidth(len(learned), dimension + 1),) * dimension)
+        bandwidths = (silverman_bandwidth(len(learned), dimension + 1),) * dimension
         features = []
         for statistic in problem.statistics:
             output = learned[:, dimension + problem.outputs.index(statistic.output)]
             first = output > statistic.level if isinstance(statistic, exceedance) else output
             features += [first, output**2]
-        smoothers = Smoothers(
-            standardize(learned[:, :dimension]), {kernel: list(range(len(features)))}
-        )
-        moments = smoothers.predict(np.column_stack(features), standardize(designs)).T
+        inputs, queries = standardize(learned[:, :dimension]), standardize(designs)
+        axes, places = zip(*(np.unique(x, return_inverse=True) for x in queries.T), strict=True)
+        if dimension <= MOST_GRID_VARIABLES and len(designs) > 1:
+            moments = grid_means(inputs, np.column_stack(features), axes, bandwidths, 0)[places].T
+        else:
+            smoothers = Smoothers(
+                inputs, {LocalPolynomial(0, bandwidths): list(range(len(features)))}
+            )
+            moments = smoothers.predict(np.column_stack(features), queries).T
         values = []
         for statistic, first, second in zip(
             problem.statistics, moments[::2], moments[1::2], strict=True

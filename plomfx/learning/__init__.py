@@ -2,6 +2,7 @@
 
 from plomfx.learning.conditional import Conditional
 from plomfx.learning.density import silverman_bandwidth
+from plomfx.learning.grid_means import grid_means
 from plomfx.learning.plom import PLoM
 from plomfx.learning.posterior import Posterior
 from plomfx.learning.reduction import Reduction
@@ -20,5 +21,6 @@ __all__ = [
     "Samples",
     "Support",
     "UnreachableTarget",
+    "grid_means",
     "silverman_bandwidth",
 ]

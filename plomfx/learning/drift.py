@@ -15,6 +15,7 @@ from plomfx.simd import (
     exp2,
     inlined,
     kernel,
+    lane_sum,
     load,
     maximum,
     parallel_kernel,
@@ -26,6 +27,8 @@ from plomfx.simd import (
 _ROWS, _COLUMNS = 4, 2 * LANES
 #: The weights of this many centres stay in the first-level cache.
 _CENTRES = 128
+#: From this ν on, most weights may be negligible, which is to say below 2**-32 of the largest.
+_SPARSE_DIMENSION, _NEGLIGIBLE = 8, 32.0
 
 
 class KernelDrift:
@@ -109,9 +112,21 @@ def _scratch(rows: int) -> np.ndarray:
     return buffer[start : start + rows * _COLUMNS].reshape(rows, _COLUMNS)
 
 
+@inlined
+def _live_rows(logs: np.ndarray, count: int, top_a: Vector, top_b: Vector, out: np.ndarray) -> int:
+    """List the rows that are not negligible in every lane, and return their number."""
+    found = 0
+    for row in range(count):
+        excess = maximum(load(logs, (row, 0)) - top_a, load(logs, (row, LANES)) - top_b)
+        out[found] = row
+        found += lane_sum(maximum(excess + _NEGLIGIBLE, 0.0)) > 0
+    return found
+
+
 @kernel
 def _panel_drift(
     points: np.ndarray,
+    nearest: int,
     exponents: np.ndarray,
     moments: np.ndarray,
     precision: float,
@@ -120,13 +135,16 @@ def _panel_drift(
 ) -> None:
     """Set the first ν rows of ``out`` to L at the points in the first ν rows of ``points``.
 
-    The weights are taken relative to the largest so far, so they never all underflow.
+    The weights are taken relative to the largest so far, so they never all underflow. That is
+    soon the largest of all, since the centres from about ``nearest`` on come first.
     """
     dimension = exponents.shape[1] - 1
     points[dimension] = 1
     out[:] = 0
     top_a = top_b = splat(np.float32(-1e30))
-    for start in range(0, len(exponents), _CENTRES):
+    chunks, live = (len(exponents) + _CENTRES - 1) // _CENTRES, np.empty(_CENTRES, np.int64)
+    for chunk in range(chunks):
+        start = (chunk + nearest // _CENTRES) % chunks * _CENTRES
         count = min(_CENTRES, len(exponents) - start)
         new_a, new_b = top_a, top_b
         for row in range(0, count, _ROWS):
@@ -136,14 +154,27 @@ def _panel_drift(
             for i in range(_ROWS):
                 store(weights, (row + i, 0), a[i])
                 store(weights, (row + i, LANES), b[i])
-        for row in range(count):
-            store(weights, (row, 0), exp2(load(weights, (row, 0)) - new_a))
-            store(weights, (row, LANES), exp2(load(weights, (row, LANES)) - new_b))
+        lively = count
+        if dimension >= _SPARSE_DIMENSION:
+            lively = _live_rows(weights, count, new_a, new_b, live)
+        if lively == 0:
+            continue
         fade_a, fade_b = exp2(top_a - new_a), exp2(top_b - new_b)
         for k in range(dimension + 1):
             store(out, (k, 0), load(out, (k, 0)) * fade_a)
             store(out, (k, LANES), load(out, (k, LANES)) * fade_b)
         top_a, top_b = new_a, new_b
+        if 3 * lively < count:
+            for row in live[:lively]:
+                w_a = exp2(load(weights, (row, 0)) - new_a)
+                w_b = exp2(load(weights, (row, LANES)) - new_b)
+                for k in range(dimension + 1):
+                    accumulate(out, (k, 0), moments[k, start + row] * w_a)
+                    accumulate(out, (k, LANES), moments[k, start + row] * w_b)
+            continue
+        for row in range(count):
+            store(weights, (row, 0), exp2(load(weights, (row, 0)) - new_a))
+            store(weights, (row, LANES), exp2(load(weights, (row, LANES)) - new_b))
         _add_product(moments, start, weights, count, out)
     for lane in (0, LANES):
         inverse = 1.0 / load(out, (dimension, lane))
@@ -178,7 +209,7 @@ def _chain_drift(
     for panel in range(len(transposed_basis)):
         points[:] = 0
         _add_product(reduced, 0, transposed_basis[panel], size, points)
-        _panel_drift(points, exponents, moments, precision, weights, pulls)
+        _panel_drift(points, panel * _COLUMNS, exponents, moments, precision, weights, pulls)
         _copy(pulls, drift[:, panel * _COLUMNS :], dimension, _COLUMNS)
     for panel in range(len(basis)):
         pulls[:] = 0
@@ -216,7 +247,7 @@ def _free_points_drift(
     for first in range(0, count, _COLUMNS):
         columns = min(_COLUMNS, count - first)
         _copy(position[:, first:], points, dimension, columns)
-        _panel_drift(points, exponents, moments, precision, weights, pulls)
+        _panel_drift(points, first, exponents, moments, precision, weights, pulls)
         _copy(pulls, out[:, first:], dimension, columns)
 
 

@@ -27,3 +27,14 @@ def test_far_from_the_data_the_drift_points_to_the_nearest_row(rng):
     centres, points = rng.standard_normal((200, 3)), 1e3 * rng.standard_normal((45, 3))
     computed = KernelDrift(centres, 0.2, None)(points.T[None].astype(np.float32, order="C"))
     np.testing.assert_allclose(computed[0].T, plain_drift(points, centres, 0.2), rtol=1e-4)
+
+
+@given(st.integers(8, 70), st.floats(0.3, 1.2))
+def test_skipping_negligible_weights_changes_nothing(dimension, width):
+    rng = np.random.default_rng(dimension)
+    centres = rng.standard_normal((500, dimension))
+    points = centres + 0.5 * width * rng.standard_normal(centres.shape)
+    points[::7] = (points[::7] + points[::-7]) / 2
+    computed = KernelDrift(centres, width, None)(points.T[None].astype(np.float32, order="C"))
+    expected = plain_drift(points, centres, width)
+    np.testing.assert_allclose(computed[0].T, expected, atol=1e-3 * np.abs(expected).max())

@@ -2,15 +2,14 @@
 
 import time
 
-import numba
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from benchmarks.speed.rows import Row
 from plomfx.learning.density import silverman_bandwidth
 from plomfx.learning.sampler import DAMPING, STEP, Sampler
 from plomfx.priors.verlet import stormer_verlet
 
-SIZES = [(400, 3), (600, 5), (1200, 60), (5000, 32)]
+TARGETS = {(400, 3): 8, (600, 5): 8, (1200, 60): 4, (5000, 32): 4}
 
 
 def numpy_drift(sampler):
@@ -45,25 +44,19 @@ def seconds_per_step(steps):
     return min(timings)
 
 
-def main():
-    numba.set_num_threads(1)
+def gaussian_sampler(rows, dimension):
+    """A sampler on Gaussian rows, with Silverman's bandwidth and the default size of basis."""
     rng = np.random.default_rng(0)
-    print("| N, ν | m | plain NumPy, µs | plomfx, µs | ratio |\n|---|---|---|---|---|")
-    for rows, dimension in SIZES:
-        scores = rng.standard_normal((rows, dimension))
-        for size in (dimension + 1, dimension + 1 + min((rows - dimension - 1) // 4, 300)):
-            columns = [np.ones(rows), scores, rng.standard_normal((rows, size - dimension - 1))]
-            basis = np.linalg.qr(np.column_stack(columns))[0]
-            sampler = Sampler(scores, silverman_bandwidth(rows, dimension), basis)
-            schedule = STEP * sampler.width, DAMPING / sampler.width
-            plain = seconds_per_step(
-                stormer_verlet(numpy_drift(sampler), scores.T @ basis, *schedule, rng)
-            )
-            tuned = seconds_per_step(sampler.steps(2, rng)) / 2
-            timings = f"{1e6 * plain:,.0f} | {1e6 * tuned:,.0f} | {plain / tuned:.1f}"
-            print(f"| {rows}, {dimension} | {size} | {timings} |")
+    scores, extra = rng.standard_normal((rows, dimension)), min((rows - dimension - 1) // 4, 300)
+    columns = [np.ones(rows), scores, rng.standard_normal((rows, extra))]
+    basis = np.linalg.qr(np.column_stack(columns))[0]
+    return Sampler(scores, silverman_bandwidth(rows, dimension), basis)
 
 
-if __name__ == "__main__":
-    with threadpool_limits(1):
-        main()
+def sampler():
+    for size, target in TARGETS.items():
+        model, rng = gaussian_sampler(*size), np.random.default_rng(0)
+        start, schedule = model.scores.T @ model.basis, (STEP * model.width, DAMPING / model.width)
+        plain = seconds_per_step(stormer_verlet(numpy_drift(model), start, *schedule, rng))
+        ours = seconds_per_step(model.steps(2, rng)) / 2
+        yield Row(f"Sampler step at {size}", "plain NumPy", ours, plain, target)

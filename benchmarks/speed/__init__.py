@@ -1,0 +1,1 @@
+"""Each headline speed, beside its baseline in the same run."""
