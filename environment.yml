@@ -33,6 +33,7 @@ dependencies:
   - mesalib  # [linux]
   # Development
   - pytest
+  - pytest-xdist
   - hypothesis
   - scikit-learn
   - calculix

@@ -20,7 +20,7 @@ from plomfx.runs import Campaign, RunStore, Workers
 
 RUN_SECONDS, SCATTER = 600, 0.2
 #: Workers, batch size and budget.
-CASES = [(64, 64, 2048), (64, 256, 2048), (1000, 1000, 10_000), (1000, 3000, 10_000)]
+CASES = [(64, 64, 2048), (64, 640, 6400), (1000, 1000, 10_000), (1000, 3000, 10_000)]
 
 
 class Threads(ThreadPoolExecutor):

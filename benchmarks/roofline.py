@@ -35,11 +35,23 @@ def stream(values):
     return lane_sum(total)
 
 
+@numba.njit
+def multiply_and_add(values, repeats):
+    """Twelve independent chains, which keep the arithmetic units full."""
+    x, y = load(values, (0,)), load(values, (1,))
+    a, b, c, d, e, f = x + 1, x + 2, x + 3, x + 4, x + 5, x + 6
+    g, h, i, j, k, m = y + 7, y + 8, y + 9, y + 10, y + 11, y + 12
+    for _ in range(repeats):
+        a, b, c, d, e, f = a * x + y, b * x + y, c * x + y, d * x + y, e * x + y, f * x + y
+        g, h, i, j, k, m = g * x + y, h * x + y, i * x + y, j * x + y, k * x + y, m * x + y
+    return lane_sum(a + b + c + d + e + f + g + h + i + j + k + m)
+
+
 def arithmetic():
-    """The peak is that of BLAS in single precision. The kernel is so wide that none is skipped."""
-    matrix = np.ones((1500, 1500), np.float32)
-    peak = 2 * 1500**3 / seconds(lambda: matrix @ matrix)
-    print(f"Matrix product: {peak / 1e9:.0f} GFLOP/s")
+    """The kernel is so wide that none is skipped."""
+    halves = np.full(LANES + 1, 0.5, np.float32)
+    peak = 24 * LANES * 10**7 / seconds(lambda: multiply_and_add(halves, 10**7))
+    print(f"Single-precision peak: {peak / 1e9:.0f} GFLOP/s")
     for rows, size in [(600, 5), (1200, 60), (5000, 32)]:
         sampler = gaussian_sampler(rows, size)
         drift = KernelDrift(sampler.scores, 5.0, sampler.basis)

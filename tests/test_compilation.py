@@ -20,8 +20,9 @@ with event.install_recorder("numba:compile") as compiled:
 print(len(compiled.buffer))
 """
 MORE = """import plomfx; from plomfx.fem import box_mesh, homogenize
-    plomfx.PLoM(random_state=0).fit(np.random.default_rng(0).random((60, 2))).given({0: [0.5]}).std()
-    [homogenize(box_mesh((1, 1, 1), (9, 9, 9)), np.eye(6), boundary=x) for x in ("affine", "periodic")]"""
+    rows, cube = np.random.default_rng(0).random((60, 2)), box_mesh((1, 1, 1), (9, 9, 9))
+    plomfx.PLoM(random_state=0).fit(rows).given({0: [0.5]}).std()
+    [homogenize(cube, np.eye(6), boundary=x) for x in ("affine", "periodic")]"""
 
 
 def compilations(more="", launcher=(), **options):
@@ -59,7 +60,7 @@ def test_the_kernels_are_right_without_avx_512():
         "fields/test_germs.py",
     ]
     environment = os.environ | {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"}
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *tests]
+    command = [sys.executable, "-m", "pytest", "-q", "-n0", "-p", "no:cacheprovider", *tests]
     finished = subprocess.run(
         command, cwd=ROOT / "tests", env=environment, capture_output=True, text=True
     )

@@ -48,7 +48,7 @@ def draw(rows):
     panel.set(xscale="log", xlabel="times faster than the baseline")
     panel.invert_yaxis()
     panel.legend()
-    figure.savefig(ROOT / "docs" / "speed.png", dpi=90)
+    figure.savefig(ROOT / "docs" / "pictures" / "speed.png", dpi=90)
 
 
 def main():

@@ -13,6 +13,7 @@ from plomfx.cli import field, learning, studies, study_file
 from plomfx.cli.common import say
 
 _FINITE_ELEMENT_MODULES = ("dolfinx", "gmsh", "ufl", "basix", "petsc4py", "mpi4py", "pyvista")
+_INSTALL = "conda install -c conda-forge fenics-dolfinx=0.11 python-gmsh pyvista mesalib"
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 for command in (
@@ -53,8 +54,10 @@ def main() -> None:
     except ModuleNotFoundError as error:
         if error.name not in _FINITE_ELEMENT_MODULES:
             _fail(traceback.format_exc(), 1)
-        _fail(f"this needs {error.name}; run it from a checkout as: python3 run.py plomfx ...", 1)
-    except (ValueError, OSError, RuntimeError, sqlite3.Error) as error:
+        _fail(f"this needs {error.name}. Use a checkout's run.py, or: {_INSTALL}", 1)
+    except sqlite3.Error as error:
+        _fail(f"cannot use the run store: {error}. If the disk is full, make room and resume", 1)
+    except (ValueError, OSError, RuntimeError) as error:
         _fail(str(error), 1)
     except MemoryError as error:
         _fail(f"the machine ran out of memory; try fewer --workers. {error}", 1)

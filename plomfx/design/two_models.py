@@ -27,6 +27,7 @@ class TwoModels:
         self.full, self.cheap, self.ranks = full, cheap, getattr(full, "ranks", 1)
         self.antithetic = getattr(full, "antithetic", False)
         self.sources = getattr(cheap, "sources", {}) | getattr(full, "sources", {})
+        self.memory = getattr(full, "memory", 0) + getattr(cheap, "memory", 0)
         self.description = f"{describe_simulator(full)} and the cheap {describe_simulator(cheap)}"
 
     def share_with(self, comm: Any) -> None:

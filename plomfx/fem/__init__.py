@@ -2,6 +2,7 @@
 
 from plomfx.fem.boxes import box_mesh
 from plomfx.fem.elasticity import Elasticity, Solution
+from plomfx.fem.elements import memory_needed
 from plomfx.fem.errors import ConvergenceError
 from plomfx.fem.geometry import Geometry
 from plomfx.fem.homogenization import Specimen, homogenize
@@ -25,6 +26,7 @@ __all__ = [
     "generated_mesh",
     "gmsh_model",
     "homogenize",
+    "memory_needed",
     "nodal_areas",
     "nodal_integrals",
     "peak_stress",

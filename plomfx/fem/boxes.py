@@ -8,8 +8,10 @@ from typing import Any
 import gmsh
 import numpy as np
 
+from plomfx.fem.elements import memory_needed
 from plomfx.fem.meshes import MAX_CELLS, Box, TaggedMesh, last_box_holding
 from plomfx.fem.meshing import generated_mesh, gmsh_model
+from plomfx.machine import check_memory
 
 
 def box_mesh(
@@ -37,6 +39,7 @@ def box_mesh(
         raise ValueError(f"cells must be three positive whole numbers: {cells!r}")
     if np.prod(cells, dtype=float) > MAX_CELLS:
         raise ValueError(f"{cells!r} makes more than the limit of {MAX_CELLS:,} cells")
+    check_memory(memory_needed("hexahedron", np.prod(cells)), f"a solve on {cells!r} cells")
     spacing = np.divide(size, cells)
     regions = regions or {"body": ((0, 0, 0), size)}
     boundaries = boundaries or _faces(size)

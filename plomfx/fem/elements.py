@@ -18,6 +18,19 @@ KINDS = {
     "hexahedron20": ("hexahedron", 2, 4),
     "hexahedron27": ("hexahedron", 2, 4),
 }
+#: About the peak memory of a solve, for each cell.
+_CELL_BYTES = {
+    "tetra": 2e3,
+    "tetra10": 12e3,
+    "hexahedron": 6e3,
+    "hexahedron20": 60e3,
+    "hexahedron27": 130e3,
+}
+
+
+def memory_needed(kind: str, cells: float) -> float:
+    """Return about how many bytes it takes to solve on this many cells."""
+    return _CELL_BYTES[kind] * cells
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,12 @@ import ufl
 from mpi4py import MPI
 from numpy.typing import ArrayLike
 
-from plomfx.fem.elements import KINDS, element
+from plomfx.fem.elements import KINDS, element, memory_needed
 from plomfx.fem.grid import Grid
 from plomfx.io import Mesh
 from plomfx.io.mesh import CELL_TYPES
 from plomfx.io.names import find_name, look_up
+from plomfx.machine import check_memory
 
 #: The lowest and the highest corner of a box. A patch of boundary is a flat box.
 Box = tuple[Any, Any]
@@ -38,6 +39,8 @@ class TaggedMesh:
             )
         if len(source.cell_labels) > MAX_CELLS:
             raise ValueError(f"the mesh has more than the limit of {MAX_CELLS:,} cells")
+        cells = len(source.cell_labels)
+        check_memory(memory_needed(kinds[0], cells / comm.size), f"a solve on {cells:,} cells")
         self.source, self.comm, self.element = source, comm, element(kinds[0])
         #: The source's (cells, nodes of a cell) connectivity, in the element's order.
         self.source_cell_nodes = source.blocks[0][1][:, self.element.vtk_places]

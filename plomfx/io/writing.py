@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -83,8 +84,14 @@ def _write_sheet(path: Path, names: Iterable[object], blocks: Iterator[pd.DataFr
         cell.data_type = "s"
         return cell
 
+    def cell_of(value: Any) -> object:
+        """A sheet has no NaN or infinity."""
+        if pd.isna(value):
+            return None
+        return text(value) if isinstance(value, str) or value in (np.inf, -np.inf) else value
+
     sheet.append([text(name) for name in names])
     for block in blocks:
         for row in block.itertuples(index=False, name=None):
-            sheet.append([text(x) if isinstance(x, str) else x for x in row])
+            sheet.append([cell_of(x) for x in row])
     book.save(path)

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from plomfx.io.names import unknown_name
+from plomfx.machine import check_memory
 
 MIN_ROWS = 5
 MAX_ROWS = 20_000
@@ -133,6 +134,7 @@ def check_count(count: int, columns: int) -> None:
             f"{count:,} rows would take {8e-9 * count * columns:,.0f} GB; the limit is "
             f"{MAX_VALUES:,} numbers at once, and stream() has none"
         )
+    check_memory(8 * int(count) * columns, f"{count:,} rows at once")
 
 
 def require_finite(values: np.ndarray, labels: Any, columns: Any) -> None:

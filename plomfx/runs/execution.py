@@ -19,6 +19,7 @@ import cloudpickle
 import loky
 from threadpoolctl import threadpool_limits
 
+from plomfx.machine import check_memory, total_memory
 from plomfx.runs.mpi import launched_world
 from plomfx.runs.progress import Progress
 from plomfx.runs.run import Outcome, Run, SimulationError
@@ -34,6 +35,7 @@ START_DELAY_SECONDS = 0.5
 TRIAL_RUNS = 10
 #: With this many helpers, the calling process only feeds them.
 BUSY_HELPERS = 32
+_PROCESS_BYTES = 350e6
 _THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "NUMBA")
 
 #: In a helper process or rank, the simulator. It keeps its meshes and solvers between runs.
@@ -139,18 +141,14 @@ def coordinate(simulate: Any, job: Callable[[Workers], T], workers: int | None =
 
     Under an MPI launcher every rank must call this. The ranks are then the workers, and each gets
     the job's result or its exception. Otherwise there are ``workers`` local processes, by default
-    one for each core. BLAS uses one thread throughout, so that no result depends on the cores.
+    one for each core that memory allows. BLAS uses one thread throughout, so that no result depends on the cores.
     """
     if workers is not None and workers < 1:
         raise ValueError(f"workers must be at least 1: {workers}")
     world, ranks = launched_world(), getattr(simulate, "ranks", 1)
-    if (world.size if world else 1) % ranks:
-        raise ValueError(
-            f"each solve takes {ranks} ranks, so run it with mpiexec -n a multiple of that"
-        )
     with threadpool_limits(1, "blas"):
-        if world is None:
-            return _coordinate_locally(simulate, job, (workers or loky.cpu_count()) - 1)
+        if world is None and ranks == 1:
+            return _coordinate_locally(simulate, job, _local_workers(simulate, workers) - 1)
         outcome: T | BaseException | None = None
         with team_leader(simulate, world, ranks) as (leaders, leading):
             if leading is not None:
@@ -159,6 +157,14 @@ def coordinate(simulate: Any, job: Callable[[Workers], T], workers: int | None =
         if isinstance(shared, BaseException):
             raise outcome if isinstance(outcome, BaseException) else shared
         return shared
+
+
+def _local_workers(simulate: Any, workers: int | None) -> int:
+    """A simulator's ``memory``, if it has that, is the bytes that it takes in each process."""
+    each = _PROCESS_BYTES + getattr(simulate, "memory", 0)
+    count = workers or max(1, min(loky.cpu_count(), int(0.7 * total_memory() / each)))
+    check_memory(count * each, f"{count} workers" if count > 1 else "one solve")
+    return count
 
 
 def _coordinate_ranks(

@@ -48,6 +48,7 @@ class Isolated(CachingSimulator):
         self.simulate, self.timeout = simulate, timeout
         self.description = describe_simulator(simulate)
         self.sources = getattr(simulate, "sources", {})
+        self.memory = getattr(simulate, "memory", 0) + 200e6
         self.antithetic = getattr(simulate, "antithetic", False)
 
     @cached_property

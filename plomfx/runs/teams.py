@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from plomfx.runs.mpi import stop_all_ranks
+from plomfx.runs.mpi import launched_world, stop_all_ranks
 from plomfx.runs.run import Outcome, Run, SimulationError
 
 #: A rank whose run failed waits this long for the rest of its team to end theirs.
@@ -43,6 +43,16 @@ class _Team:
         return Outcome(outcome.outputs, outcome.seconds, failure)
 
 
+def team_for(ranks: int) -> Any:
+    """Return the communicator of this rank's team. Every rank must call this."""
+    world = launched_world()
+    if (world.size if world else 1) % ranks:
+        raise ValueError(
+            f"each solve takes {ranks} ranks, so run it with mpiexec -n a multiple of that"
+        )
+    return world.Split(world.rank // ranks)
+
+
 @contextmanager
 def team_leader(simulate: Any, world: Any, ranks: int) -> Iterator[tuple[Any, Any]]:
     """Yield the communicator of the teams' first ranks, and the simulator that they are to call.
@@ -52,7 +62,7 @@ def team_leader(simulate: Any, world: Any, ranks: int) -> Iterator[tuple[Any, An
     if ranks == 1:
         yield world, simulate
         return
-    team = _Team(simulate, world.Split(world.rank // ranks))
+    team = _Team(simulate, team_for(ranks))
     leaders = world.Split(world.rank % ranks)
     if team.control.rank:
         while run := team.control.bcast(None):

@@ -1,5 +1,6 @@
 """The implant as a simulator: a design and a random generator in, peak stresses out."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,7 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from plomfx.fem import Elasticity, Solution, peak_stress, traction_forces
+from plomfx.fem import Elasticity, Solution, memory_needed, peak_stress, traction_forces
 from plomfx.fields import ElasticityField, isotropic, transversely_isotropic
 from plomfx.runs import CachingSimulator
 from plomfx.studies.implant import geometry
@@ -59,6 +60,10 @@ class Implant(CachingSimulator):
                 f"{self.cells!r}"
             )
         _ = self.bone
+
+    @property
+    def memory(self) -> float:
+        return memory_needed("hexahedron", math.prod(self.cells))
 
     @cached_property
     def bone(self) -> ElasticityField:

@@ -1,5 +1,6 @@
 """Learning plates that meet the targets, and checking them by fresh solves."""
 
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from plomfx.estimate import Estimate, Z, estimate_mean, estimate_share
 from plomfx.fields import kelvin
 from plomfx.io import replacing, write_table
 from plomfx.learning import Posterior, silverman_bandwidth
+from plomfx.machine import check_memory
 from plomfx.runs import (
     Campaign,
     Progress,
@@ -26,6 +28,7 @@ from plomfx.studies.specimens import ENTRIES
 TRAINING_RUNS = 50
 MAX_LEARNED = 100_000
 _CHAINS = 4000
+_BYTES_PER_CELL = 170e3
 #: Rounds that correct the targets, with the fields and the fresh solves of each.
 _ROUNDS, _TRIAL_FIELDS, _TRIAL_SOLVES = 2, 2000, 16
 CHECK_SOLVES = 40
@@ -89,6 +92,7 @@ def run_study(
     """Solve the training set, or resume doing so, learn from it, and write the folder."""
     if not 100 <= learned <= MAX_LEARNED:
         raise ValueError(f"the learned fields must number 100 to {MAX_LEARNED:,}: {learned:,}")
+    check_memory(_BYTES_PER_CELL * math.prod(plate.cells), "learning from this mesh")
     solves = StoredSolves(plate, Path(folder))
 
     def study(campaign: Campaign) -> LearnedPlates:

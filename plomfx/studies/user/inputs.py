@@ -57,6 +57,10 @@ class WithInputs:
     takes_run: ClassVar[bool] = True
     description: ClassVar[str] = "the model of a study file"
 
+    @property
+    def memory(self) -> float:
+        return getattr(self.model, "memory", 0)
+
     def share_with(self, comm: Any) -> None:
         self.model.comm = comm
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from plomfx.io.names import unknown_name
-from plomfx.runs import Command
+from plomfx.runs import Command, team_for
 from plomfx.studies.user import schema
 from plomfx.studies.user.function import PythonFunction
 from plomfx.studies.user.inputs import WithInputs
@@ -58,6 +58,8 @@ def build_model(
         from plomfx.studies.user.part import Part
 
         model = Part(source / str(given.geometry), content, typical)
+        if given.ranks > 1:
+            model.comm = team_for(given.ranks)
         _check_somewhere(model, [{**others, **design} for design in trials])
         files, used, known = model.files, model.used, list(model.constants)
     for name in (name for name in typical if name not in used):

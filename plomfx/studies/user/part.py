@@ -9,11 +9,11 @@ import numpy as np
 from mpi4py import MPI
 
 from plomfx import fem
-from plomfx.fields import ElasticityField, from_voigt, isotropic, kelvin
+from plomfx.fields import ElasticityField, from_voigt, isotropic
 from plomfx.io import mesh_files, read_mesh
 from plomfx.io.names import find_name, unknown_name
 from plomfx.runs import CachingSimulator
-from plomfx.studies.user import schema
+from plomfx.studies.user import measures, schema
 from plomfx.studies.user.mistakes import at_key
 
 Inputs = Mapping[str, float]
@@ -33,6 +33,7 @@ class Part(CachingSimulator):
         self.constants = self.geometry.constants() if self.geometry else {}
         #: The inputs that the shape, a material or a load has referred to.
         self.used = set(self.constants) & set(typical)
+        self.memory = 0.0
 
     @cached_property
     def comm(self) -> Any:
@@ -61,6 +62,7 @@ class Part(CachingSimulator):
     def check(self, inputs: Inputs) -> None:
         """Do all but the solve, so that any mistake is named first."""
         body = self.body(inputs)
+        self.memory = fem.memory_needed(body.mesh.element.kind, len(body.volumes))
         self._outputs(body, inputs, np.zeros_like(forces := self._forces(body, inputs)), forces)
         self._latest.clear()
 
@@ -95,6 +97,12 @@ class Part(CachingSimulator):
             region.lower() == "all" and not find_name(region, body.mesh.regions)
         )
         return body.mesh.cells(*[] if is_whole else [str(region)])
+
+    def _nodes(self, body: fem.Elasticity, place: str | None) -> np.ndarray:
+        """Return the nodes of a boundary or a region."""
+        if place and not find_name(place, [*body.mesh.regions, "all"]):
+            return body.mesh.boundary_nodes(place)
+        return np.unique(body.mesh.cell_nodes[self._cells(body, place)])
 
     def _assign(
         self, body: fem.Elasticity, inputs: Inputs, rng: np.random.Generator | None
@@ -173,61 +181,22 @@ class Part(CachingSimulator):
     def _outputs(
         self, body: fem.Elasticity, inputs: Inputs, displacements: np.ndarray, forces: np.ndarray
     ) -> dict[str, float]:
+        def measure(output: schema.Output) -> float:
+            if output.quantity == "displacement":
+                nodes = self._nodes(body, output.on)
+                return measures.largest_displacement(body, displacements, nodes, output.component)
+            cells = self._cells(body, output.on)
+            if output.quantity == "mass":
+                return self.comm.allreduce(self._masses(body, inputs, cells).sum())
+            if output.quantity == "compliance" and output.on:
+                return measures.work_within(body, displacements, cells)
+            if output.quantity == "compliance":
+                return self.comm.allreduce(np.vdot(forces, displacements))
+            kind = output.component or "von_mises"
+            return measures.largest_stress(body, displacements, cells, kind, output.smooth)
+
         values = {}
         for name, output in self.content.outputs.items():
             with at_key(f"outputs.{name}"):
-                if output.quantity == "displacement":
-                    values[name] = self._displacement(body, displacements[0], output)
-                    continue
-                cells = self._cells(body, output.on)
-                if output.quantity == "mass":
-                    values[name] = self.comm.allreduce(self._masses(body, inputs, cells).sum())
-                elif output.quantity == "compliance":
-                    work = (
-                        _work_within(body, displacements, cells)
-                        if output.on
-                        else np.vdot(forces, displacements)
-                    )
-                    values[name] = self.comm.allreduce(work)
-                else:
-                    values[name] = self._stress(body, displacements, cells, output)
+                values[name] = measure(output)
         return values
-
-    def _displacement(
-        self, body: fem.Elasticity, displacements: np.ndarray, output: schema.Output
-    ) -> float:
-        source = body.mesh.source
-        if output.on and not find_name(output.on, [*source.regions, "all"]):
-            nodes = body.mesh.boundary_nodes(output.on)
-        else:
-            nodes = np.unique(body.mesh.cell_nodes[self._cells(body, output.on)])
-        axes = [int(output.component) - 1] if output.component else [0, 1, 2]
-        return self.comm.allreduce(
-            np.linalg.norm(displacements[nodes][:, axes], axis=1).max(initial=0), MPI.MAX
-        )
-
-    def _stress(
-        self,
-        body: fem.Elasticity,
-        displacements: np.ndarray,
-        cells: np.ndarray,
-        output: schema.Output,
-    ) -> float:
-        stress = (body.stress if output.smooth else body.nodal_stress)(displacements, cells)[0]
-        sizes = fem.stress_measure(stress, output.component or "von_mises")
-        largest = self.comm.allreduce(sizes.max(initial=0), MPI.MAX)
-        if not (output.smooth and largest):
-            return largest
-        volumes = body.volumes[cells]
-        sums = self.comm.allreduce(
-            np.array([(volumes * (sizes / largest) ** output.smooth).sum(), volumes.sum()])
-        )
-        return largest * (sums[0] / sums[1]) ** (1 / output.smooth)
-
-
-def _work_within(body: fem.Elasticity, displacements: np.ndarray, cells: np.ndarray) -> float:
-    """Return ∫ σ : ε over some cells, which is twice their strain energy."""
-    stress = body.stress(displacements, cells)[0]
-    stiffness = kelvin.unpack(body.stiffness.values[body.stiffness.cell_rows[cells]])
-    strain = np.linalg.solve(stiffness, stress[..., None])[..., 0]
-    return float(((stress * strain).sum(axis=2) * body.volumes[cells]).sum())
