@@ -39,7 +39,7 @@ def box_mesh(
         raise ValueError(f"cells must be three positive whole numbers: {cells!r}")
     if np.prod(cells, dtype=float) > MAX_CELLS:
         raise ValueError(f"{cells!r} makes more than the limit of {MAX_CELLS:,} cells")
-    check_memory(memory_needed("hexahedron", np.prod(cells)), f"a solve on {cells!r} cells")
+    check_memory(memory_needed("hexahedron", float(np.prod(cells))), f"a solve on {cells!r} cells")
     spacing = np.divide(size, cells)
     regions = regions or {"body": ((0, 0, 0), size)}
     boundaries = boundaries or _faces(size)

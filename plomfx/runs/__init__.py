@@ -9,6 +9,7 @@ from plomfx.runs.progress import Progress
 from plomfx.runs.records import plain, versions, write_records
 from plomfx.runs.run import CachingSimulator, Run, SimulationError, Simulator, describe_simulator
 from plomfx.runs.store import FAILURE, RUN_COLUMNS, RunStore, succeeded
+from plomfx.runs.teams import team_for
 from plomfx.runs.streams import choose_seed, planning_rng, realization_rng
 
 __all__ = [
@@ -33,6 +34,7 @@ __all__ = [
     "realization_rng",
     "run_campaign",
     "succeeded",
+    "team_for",
     "versions",
     "write_records",
 ]

@@ -141,7 +141,7 @@ def coordinate(simulate: Any, job: Callable[[Workers], T], workers: int | None =
 
     Under an MPI launcher every rank must call this. The ranks are then the workers, and each gets
     the job's result or its exception. Otherwise there are ``workers`` local processes, by default
-    one for each core that memory allows. BLAS uses one thread throughout, so that no result depends on the cores.
+    one for each core that memory allows. BLAS uses one thread, so no result depends on the cores.
     """
     if workers is not None and workers < 1:
         raise ValueError(f"workers must be at least 1: {workers}")

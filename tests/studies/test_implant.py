@@ -91,7 +91,7 @@ def test_an_impossible_design_is_named(design, rng):
 
 
 def test_the_demo_leaves_a_verified_answer_a_report_and_fields(tmp_path):
-    result = runpy.run_path(ROOT / "demos" / "implant.py")["main"]((1, 50, 50), 120, tmp_path)
+    result = runpy.run_path(ROOT / "demos" / "implant.py")["main"]((2, 50, 50), 200, tmp_path)
     check = np.array(
         [stresses(implant((1, 50, 50)), *result.design.values(), s) for s in range(100)]
     )

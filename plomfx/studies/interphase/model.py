@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import gmsh
 import numpy as np
@@ -34,6 +35,7 @@ class Nanocomposite(CachingSimulator):
     matrix: tuple[float, ...] = (5.0, 1.2)
     interphase: tuple[float, ...] = (3.0, 5.0, 1.2, 0.3, 0.3)
     cell_size: float = FULL_SIZE
+    antithetic: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         if [len(self.inclusion), len(self.matrix), len(self.interphase)] != [2, 2, 5]:
