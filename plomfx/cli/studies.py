@@ -163,6 +163,7 @@ def interphase(
             help="The interphase's mean: E radial, E tangential, G radial, ν radial, ν tangential."
         ),
     ] = (3.0, 5.0, 1.2, 0.3, 0.3),
+    noise: Annotated[float, typer.Option(help="The standard error of each measured entry, GPa.")] = 0.0,
     budget: Annotated[int | None, typer.Option(help="The solves; by default 1,200.")] = None,
     quick: Annotated[
         bool, typer.Option("--quick", help="Use a coarse mesh and 600 solves.")
@@ -179,7 +180,7 @@ def interphase(
     result = study.run_study(
         folder,
         model.Nanocomposite(
-            inclusion, matrix, mean, model.QUICK_SIZE if quick else model.FULL_SIZE
+            inclusion, matrix, mean, model.QUICK_SIZE if quick else model.FULL_SIZE, noise
         ),
         study.read_measurements(measured) if measured else None,
         budget=(600 if quick else 1200) if budget is None else budget,

@@ -94,27 +94,24 @@ def identify(
     require_finite(seen, table.index, table.columns)
     if len(seen) < 3 or not outputs or set(outputs) & set(names):
         raise ValueError("measured needs 3 or more rows, and columns not named as the parameters")
-    # A mirrored pair at one point all but cancels the error of the mean.
-    together = 2 if getattr(simulate, "antithetic", False) else 1
     terms = len(exponents(len(names), 2))
     if budget < (least := int(max(RUNS_PER_TERM * terms, 3 * len(outputs)) / _FIRST_SHARE)):
         raise ValueError(f"budget must be at least {least} for this problem: {budget}")
     whole = _Box(*np.array(list(bounds.values()), dtype=float).T)
 
     def study(campaign: Campaign) -> Identification:
-        seed, first = campaign.store.seed, 2 * int(_FIRST_SHARE * budget / 2)
+        seed, first = campaign.store.seed, int(_FIRST_SHARE * budget)
 
         def run(stage: str, box: _Box, count: int, start: int) -> pd.DataFrame:
-            points = qmc.Halton(len(names), rng=planning_rng(seed, start)).random(count // together)
-            values = box.values(points).repeat(together, axis=0).tolist()
-            designs = [dict(zip(names, x, strict=True)) for x in values]
-            return campaign.run(stage, designs, range(start, start + len(designs)), outputs)
+            points = qmc.Halton(len(names), rng=planning_rng(seed, start)).random(count)
+            designs = [dict(zip(names, x, strict=True)) for x in box.values(points).tolist()]
+            return campaign.run(stage, designs, range(start, start + count), outputs)
 
         def profiles(box: _Box, runs: pd.DataFrame) -> _Profiles:
             points = box.points(runs[names].to_numpy())
             inside = ((points >= 0) & (points <= 1)).all(axis=1)
             values = runs[outputs].to_numpy()[inside]
-            return _Profiles(box, points[inside], values, together, seen, planning_rng(seed, budget))
+            return _Profiles(box, points[inside], values, seen, planning_rng(seed, budget))
 
         runs = run("explore", whole, first, 0)
         wide = profiles(whole, runs)
@@ -135,7 +132,7 @@ def identify(
             seed,
         )
 
-    settings = {"bounds": dict(bounds), "outputs": outputs, "antithetic": together == 2}
+    settings = {"bounds": dict(bounds), "outputs": outputs}
     how: dict[str, Any] = {"folder": folder, "workers": workers, "progress": progress}
     return run_campaign(simulate, study, settings=settings, seed=random_state, **how)
 
@@ -174,7 +171,6 @@ class _Profiles:
     """Profile deviances, scaled down until resampled runs and measurements keep to χ².
 
     That allows for the error of the response surfaces, and for outputs that are not Gaussian.
-    Runs are resampled in sets of ``together``.
     """
 
     def __init__(
@@ -182,7 +178,6 @@ class _Profiles:
         box: _Box,
         points: np.ndarray,
         outputs: np.ndarray,
-        together: int,
         measured: np.ndarray,
         rng: np.random.Generator,
     ) -> None:
@@ -192,8 +187,7 @@ class _Profiles:
         self.misfit = float(np.sqrt(likelihood.square_scores(self.best[None]).mean()))
         candidates, excess = np.vstack([candidates, self.best]), []
         for _ in range(_RESAMPLES):
-            sets = np.arange(len(points)).reshape(-1, together)
-            rows = rng.choice(sets, len(sets)).ravel()
+            rows = rng.integers(len(points), size=len(points))
             copy = Likelihood.fit(points[rows], outputs[rows], rng.choice(measured, len(measured)))
             held = [copy.best(candidates, i, self.best[i])[1] for i in axes]
             excess.append(np.subtract(held, copy.best(candidates)[1]))

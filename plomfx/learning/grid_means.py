@@ -24,7 +24,7 @@ def grid_means(
     bandwidths: Sequence[float],
     degree: int = 1,
 ) -> np.ndarray:
-    """Return the Gaussian kernel regression at each point of a grid, as (*grid, outputs).
+    """Return the Gaussian kernel regression at each point of a grid, and then by output.
 
     The rows are spread over a lattice by quintic interpolation, which keeps about four digits.
     The kernel is separable, so the sums are then a few matrix products. Points with too few rows

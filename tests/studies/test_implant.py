@@ -93,7 +93,7 @@ def test_an_impossible_design_is_named(design, rng):
 def test_the_demo_leaves_a_verified_answer_a_report_and_fields(tmp_path):
     result = runpy.run_path(ROOT / "demos" / "implant.py")["main"]((2, 50, 50), 200, tmp_path)
     check = np.array(
-        [stresses(implant((1, 50, 50)), *result.design.values(), s) for s in range(100)]
+        [stresses(implant((2, 50, 50)), *result.design.values(), s) for s in range(100)]
     )
     estimates = [result.objective, *result.constraints]
     for estimate, value in zip(estimates, np.sqrt((check**2).mean(axis=0)), strict=True):

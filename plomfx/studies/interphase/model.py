@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
 
 import gmsh
 import numpy as np
@@ -29,17 +28,20 @@ class Nanocomposite(CachingSimulator):
         interphase: The mean's radial and tangential Young's moduli, its radial shear modulus, and
             its Poisson's ratios under radial stress and within the tangent plane.
         cell_size: The edge of the tetrahedra in the interphase.
+        noise: The standard deviation of a measurement's own error in each entry.
     """
 
     inclusion: tuple[float, ...] = (36.0, 31.0)
     matrix: tuple[float, ...] = (5.0, 1.2)
     interphase: tuple[float, ...] = (3.0, 5.0, 1.2, 0.3, 0.3)
     cell_size: float = FULL_SIZE
-    antithetic: ClassVar[bool] = True
+    noise: float = 0.0
 
     def __post_init__(self) -> None:
         if [len(self.inclusion), len(self.matrix), len(self.interphase)] != [2, 2, 5]:
             raise ValueError("the inclusion and the matrix take 2 constants, and the interphase 5")
+        if not 0 <= self.noise < np.inf:
+            raise ValueError(f"noise must be at least 0: {self.noise}")
         _ = self._materials
 
     @cached_property
@@ -81,7 +83,8 @@ class Nanocomposite(CachingSimulator):
         self, parameters: Mapping[str, float], rng: np.random.Generator
     ) -> dict[str, float]:
         self.specimen.assign({"interphase": self.field(**parameters)}, rng)
-        return named_entries(self.specimen.solve().stiffness)
+        entries = named_entries(self.specimen.solve().stiffness)
+        return {name: rng.normal(value, self.noise) for name, value in entries.items()}
 
 
 def build_mesh(cell_size: float) -> Mesh:
