@@ -163,7 +163,9 @@ def interphase(
             help="The interphase's mean: E radial, E tangential, G radial, ν radial, ν tangential."
         ),
     ] = (3.0, 5.0, 1.2, 0.3, 0.3),
-    noise: Annotated[float, typer.Option(help="The standard error of each measured entry, GPa.")] = 0.0,
+    noise: Annotated[
+        float, typer.Option(help="The standard error of each measured entry, GPa.")
+    ] = 0.0,
     budget: Annotated[int | None, typer.Option(help="The solves; by default 1,200.")] = None,
     quick: Annotated[
         bool, typer.Option("--quick", help="Use a coarse mesh and 600 solves.")

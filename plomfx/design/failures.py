@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.spatial import KDTree
 
 from plomfx.design.problem import DesignProblem
 from plomfx.learning.gaussian_process import GaussianProcess, Observations
@@ -22,6 +23,9 @@ class FailureRisk:
     process: GaussianProcess | None = None
     #: The chance at the safest designs. Failures that strike everywhere are no reason to move.
     background: float = 0.0
+    #: The designs with a run that succeeded, and those with none, in the unit cube.
+    sound: KDTree | None = None
+    broken: KDTree | None = None
 
     @classmethod
     def fit(cls, problem: DesignProblem, runs: pd.DataFrame) -> "FailureRisk":
@@ -33,7 +37,10 @@ class FailureRisk:
             _inputs(problem, designs), 2.0 * failed, np.arange(len(runs)), ones, ones
         )
         process = GaussianProcess.fit(rows)
-        return cls(problem, process, np.quantile(cls(problem, process)(designs[~failed]), 0.5))
+        background = np.quantile(cls(problem, process)(designs[~failed]), 0.5)
+        points, copies = np.unique(problem.to_unit_cube(designs), axis=0, return_inverse=True)
+        works = np.bincount(copies, ~failed) > 0
+        return cls(problem, process, background, KDTree(points[works]), KDTree(points[~works]))
 
     def __call__(self, designs: np.ndarray) -> np.ndarray:
         if self.process is None:
@@ -41,8 +48,16 @@ class FailureRisk:
         return (self.process.mean(_inputs(self.problem, designs)) / 2).clip(0, 1)
 
     def excess(self, designs: np.ndarray) -> np.ndarray:
-        """Return a number that is positive where designs are to be avoided."""
-        return self(designs) - self.background - TOLERATED_SHARE
+        """Return a number that is positive where designs are to be avoided.
+
+        The process blurs a sharp edge, so a design must also be twice as near to a sound one as to
+        a broken one.
+        """
+        excess = self(designs) - self.background - TOLERATED_SHARE
+        if self.sound is None or self.broken is None:
+            return excess
+        points = self.problem.to_unit_cube(designs)
+        return np.maximum(excess, self.sound.query(points)[0] - self.broken.query(points)[0] / 2)
 
 
 def _inputs(problem: DesignProblem, designs: np.ndarray) -> np.ndarray:

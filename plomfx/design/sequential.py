@@ -72,6 +72,7 @@ class Sequential:
     def answer(self, runs: pd.DataFrame) -> Answer:
         """Estimate everything from one series: the last, unless only an earlier one succeeded."""
         series = Verification.find(self.problem, runs)
+        series = [each for each in series if not each.is_failing] or series
         best = series[-1] if series[-1].verdict() else self._confirmed(series) or series[-1]
         return best.answer()
 
@@ -100,7 +101,7 @@ class Sequential:
         series = Verification.find(self.problem, runs)
         current, confirmed = series[-1], self._confirmed(series)
         more = None
-        is_young = len(current.runs) < _LEAST_VERIFICATION
+        is_young = len(current.runs) < _LEAST_VERIFICATION and not current.is_failing
         if is_young or current.early_verdict(self.tolerance) is None:
             designs = np.tile(current.design, (min(self.step, left), 1))
             more = self.batch("verify", designs, runs, rng)
@@ -111,6 +112,7 @@ class Sequential:
         surfaces = Surfaces.fit(self.problem, runs, rng)
         choice = self.choose(surfaces, left)
         worthwhile = choice.chance > _MOVE_GAIN + (current.chance(left, surfaces) if more else 0)
+        worthwhile |= current.is_failing
         worthwhile &= not np.array_equal(choice.design, current.design)
         if confirmed:
             gain = surfaces(confirmed.design[None])[0, 0, 0] - choice.objective

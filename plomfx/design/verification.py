@@ -53,22 +53,26 @@ class Verification:
     def failed(self) -> int:
         return int((~succeeded(self.runs)).sum())
 
+    @property
+    def is_failing(self) -> bool:
+        """Whether clearly too many of the runs fail."""
+        return estimate_share(~succeeded(self.runs).to_numpy()).low > 2 * TOLERATED_SHARE
+
     def answer(self) -> Answer:
         return Answer(self.design, self.estimates(), len(self.runs), self.failed)
 
     def verdict(self, confidence: float = CONFIDENCE) -> bool | None:
         """Return False also for a design whose runs clearly fail too often."""
-        failing = estimate_share(~succeeded(self.runs).to_numpy(), confidence)
-        if failing.low > 2 * TOLERATED_SHARE:
+        if self.is_failing:
             return False
         verdict = self.problem.verdict(self.estimates(confidence)[1:])
-        return None if verdict and failing.value > TOLERATED_SHARE else verdict
+        return None if verdict and self.failed > TOLERATED_SHARE * len(self.runs) else verdict
 
     def early_verdict(self, tolerance: float) -> bool | None:
         """Return None unless feasibility is clear and the objective is known to ``tolerance``."""
         objective = self.estimates()[0]
         precise = objective.high - objective.low <= 2 * tolerance * abs(objective.value)
-        precise |= self.failed > 2 * TOLERATED_SHARE * len(self.runs)
+        precise |= self.is_failing
         return self.verdict(EARLY_CONFIDENCE) if precise else None
 
     def chance(self, left: int, surfaces: Surfaces | None = None) -> float:

@@ -31,6 +31,7 @@ def propagation_sections(result: Propagation) -> list[Section]:
                 )
             else:
                 panel.scatter(runs[x], runs[y], s=6, color=REAL)
+            panel.locator_params(nbins=4)
             panel.set(xlabel=label(x or y), ylabel=label(y) if x else "runs")
         items.append(Picture.of(figure, "The outputs and the random inputs of all runs."))
     if len(summary := result.summary) and len(result.designs) <= _MOST_DESIGNS:

@@ -9,8 +9,8 @@ from plomfx.runs.progress import Progress
 from plomfx.runs.records import plain, versions, write_records
 from plomfx.runs.run import CachingSimulator, Run, SimulationError, Simulator, describe_simulator
 from plomfx.runs.store import FAILURE, RUN_COLUMNS, RunStore, succeeded
-from plomfx.runs.teams import team_for
 from plomfx.runs.streams import choose_seed, planning_rng, realization_rng
+from plomfx.runs.teams import team_for
 
 __all__ = [
     "FAILURE",

@@ -23,6 +23,20 @@ def test_a_region_that_fails_is_avoided_even_if_it_holds_the_optimum():
     assert 0 < len(result.failures) < 40
 
 
+@pytest.mark.parametrize("limit", [-1, 1])
+def test_the_answer_is_never_a_design_whose_runs_all_fail(limit):
+    def corner(design, rng):
+        x, y = design.values()
+        assert x + y > 0.5
+        return {"cost": rng.normal((x - 0.3) ** 2 + y, 0.02), "load": rng.normal(x, 0.02)}
+
+    bounds = {"x": (0, 1), "y": (0, 1)}
+    problem = plomfx.DesignProblem(bounds, plomfx.mean("cost"), [plomfx.mean("load") <= limit])
+    for seed in range(3):
+        result = optimize(problem, corner, random_state=seed)
+        assert result.failed_runs == 0 and result.feasible is (limit > 0)
+
+
 @pytest.mark.parametrize(
     "limit", [plomfx.exceedance("y", 9) <= 0.03, plomfx.quantile("y", 0.97) <= 9]
 )
