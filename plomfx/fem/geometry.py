@@ -98,7 +98,7 @@ class Geometry:
             strings.append(match[1] or match[2] or "")
             return f'"{len(strings) - 1}"'
 
-        code = _STRING_OR_COMMENT.sub(number, path.read_text("latin-1"))
+        code = _STRING_OR_COMMENT.sub(number, path.read_bytes().decode("latin-1"))
         if found := _REFUSED.search(code):
             raise ValueError(
                 f"{path.name} uses {found[0].split()[0]}, which could run a program or write "
