@@ -40,6 +40,7 @@ def test_two_workers_give_the_same_result_as_one(one_worker, tmp_path):
 def test_two_mpi_ranks_give_the_same_result_and_print_it_once(one_worker, tmp_path):
     finished = run(*STUDY, "-o", tmp_path, launcher=["mpiexec", "-n", "2"])
     assert finished.returncode == 0 and finished.stdout.count("Design:") == 1, finished.stderr
+    assert "Warning" not in finished.stderr
     assert outcome(tmp_path) == one_worker
 
 

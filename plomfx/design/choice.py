@@ -13,8 +13,7 @@ from plomfx.estimate import CONFIDENCE, Z
 
 #: The wanted chance that a design is confirmed. If it turns out not to be, a safer one follows.
 ASSURANCE = 0.85
-#: Standard errors that cover the interval of an unverified design, which counts its error twice.
-_TABLE_SAFETY = 1.7 * Z
+_CAUTION = special.ndtri(ASSURANCE)
 
 
 @dataclass(frozen=True)
@@ -38,14 +37,14 @@ def choose(
     verification_runs: int,
     antithetic: bool = False,
     extra_variances: Mapping[str, float] | None = None,
+    caution: float = _CAUTION,
 ) -> Choice:
     """Search the surfaces. ``extra_variances`` add to those of each output's verification runs.
 
     A design must lie inside each limit by the reach of the interval that ``verification_runs``
-    will give, and further by what those runs and the surfaces may be off. With no runs to come,
-    it must lie inside by the surfaces' own interval.
+    will give, and further by ``caution`` standard errors of those runs and the surfaces.
     """
-    problem, pool, caution = surfaces.problem, Candidates.spread(surfaces), special.ndtri(ASSURANCE)
+    problem, pool = surfaces.problem, Candidates.spread(surfaces)
     reach = np.zeros((len(problem.constraints), 1))
     if verification_runs and problem.constraints:
         nominal = pool.designs[pool.best()]
@@ -54,14 +53,13 @@ def choose(
         )
     # Where the runs could not confirm a limit at any design, there is no margin to aim for.
     is_confirmable, reach = np.isfinite(reach).all(), np.nan_to_num(reach, posinf=0)
-    aim = reach * (1 + caution / Z)
+    aim = reach * (1 + _CAUTION / Z)
 
     def errors(values: np.ndarray) -> np.ndarray:
         return np.hypot(values[1:, 1:].std(axis=0), reach / Z)
 
     def best(pool: Candidates) -> int:
-        safety = caution if verification_runs else _TABLE_SAFETY
-        return pool.best(reach + safety * errors(pool.values))
+        return pool.best(reach + caution * errors(pool.values))
 
     pool = pool.refined(best, aim)
     chosen, designs, values = best(pool), pool.designs, pool.values

@@ -17,6 +17,9 @@ from plomfx.learning.dataset import require_finite
 from plomfx.learning.gaussian_process import MAX_ROWS
 from plomfx.runs import FAILURE, succeeded
 
+#: Multiples of the surface's interval to lie inside a limit by, until the reported one does.
+_MARGINS = (1.7, 2.1, 2.8)
+
 
 def check_table(problem: DesignProblem, table: Any) -> pd.DataFrame:
     """Return a copy of a user's runs, in which a row that lacks an output is marked as failed."""
@@ -61,8 +64,13 @@ def answer_from_table(
         if spanned[name][0] >= spanned[name][1]:
             raise ValueError(f"the runs do not vary {name!r} within its bounds {(low, high)}")
     surfaces = Surfaces.fit(dataclasses.replace(problem, bounds=spanned), runs, rng)
-    design = choose(surfaces, verification_runs=0).design
-    return Answer(design, _estimates(surfaces, design[None]))
+    answers = []
+    for margin in _MARGINS:
+        design = choose(surfaces, 0, caution=margin * Z).design
+        answers.append(Answer(design, _estimates(surfaces, design[None])))
+        if problem.verdict(answers[-1].estimates[1:]) is not None:
+            return answers[-1]
+    return answers[0]
 
 
 def _estimates(surfaces: Surfaces, design: np.ndarray) -> list[Estimate]:

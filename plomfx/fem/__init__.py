@@ -1,5 +1,8 @@
 """Linear elasticity with DOLFINx. This is the only package that needs DOLFINx, PETSc and gmsh."""
 
+# If PETSc started MPI, it would not allow the threads that feed other ranks.
+import mpi4py.MPI  # noqa: F401
+
 from plomfx.fem.boxes import box_mesh
 from plomfx.fem.elasticity import Elasticity, Solution
 from plomfx.fem.elements import memory_needed

@@ -33,6 +33,8 @@ class Table:
     text: pd.DataFrame = field(default_factory=pd.DataFrame)
     #: Sentences for the user about lines that were skipped.
     notes: list[str] = field(default_factory=list)
+    #: The columns of both kinds in the file's order, where it has both.
+    order: list[str] = field(default_factory=list)
 
     def find(self, name: str) -> str | None:
         """Return the column with this name, whatever its letter case and outer spaces."""
@@ -201,7 +203,7 @@ def _convert(body: list[Row], names: list[str], decimal: str | None) -> Table:
                 [_number(c, mark, line, name) for line, c in zip(lines, cells, strict=True)]
             )
     ordered = {name: numbers[name] for name in named if name in numbers}
-    return Table(pd.DataFrame(ordered, lines), pd.DataFrame(text, lines))
+    return Table(pd.DataFrame(ordered, lines), pd.DataFrame(text, lines), order=list(named))
 
 
 def _decimal_mark(columns: dict[str, tuple[str, ...]], lines: list[int]) -> str:

@@ -20,7 +20,7 @@ import loky
 from threadpoolctl import threadpool_limits
 
 from plomfx.machine import check_memory, total_memory
-from plomfx.runs.mpi import launched_world
+from plomfx.runs.mpi import check_threads, launched_world
 from plomfx.runs.progress import Progress
 from plomfx.runs.run import Outcome, Run, SimulationError
 from plomfx.runs.store import RunStore
@@ -149,6 +149,7 @@ def coordinate(simulate: Any, job: Callable[[Workers], T], workers: int | None =
     with threadpool_limits(1, "blas"):
         if world is None and ranks == 1:
             return _coordinate_locally(simulate, job, _local_workers(simulate, workers) - 1)
+        check_threads()
         outcome: T | BaseException | None = None
         with team_leader(simulate, world, ranks) as (leaders, leading):
             if leading is not None:

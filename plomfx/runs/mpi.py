@@ -19,6 +19,17 @@ def launched_world() -> Any:
     return MPI.COMM_WORLD
 
 
+def check_threads() -> None:
+    """One thread feeds the other ranks while another simulates, and both may call MPI."""
+    from mpi4py import MPI
+
+    if MPI.COMM_WORLD.size > 1 and MPI.Query_thread() < MPI.THREAD_MULTIPLE:
+        raise RuntimeError(
+            "MPI was started without threads; put 'from mpi4py import MPI' before any import of "
+            "dolfinx or petsc4py"
+        )
+
+
 def is_coordinator() -> bool:
     """Return whether this process should print and write files: it is alone, or it is rank 0."""
     world = launched_world()

@@ -126,6 +126,21 @@ def test_if_the_first_runs_all_fail_it_stops_and_the_mended_model_runs_in_the_sa
     assert command("optimize", "study.toml")[0] == 0 and result()["failed_solves"] == 0
 
 
+def test_suggestions_have_the_columns_of_the_table_in_its_order(command):
+    command("init", "table")
+    table = pd.read_csv("runs.csv")[["warp", "pressure", "strength", "temperature"]]
+    table.rename(columns=str.upper).assign(note="a")[["note", *table.columns.str.upper()]].to_excel(
+        "runs.xlsx", index=False
+    )
+    Path("study.toml").write_text(
+        Path("study.toml").read_text().replace('"runs.csv"', '"runs.xlsx"')
+    )
+    assert command("suggest", "study.toml", "-n", 3, "-o", "next.xlsx")[0] == 0
+    batch = pd.read_excel("next.xlsx")
+    assert list(batch) == ["note", *table.columns.str.upper(), "stage", "realization"]
+    assert batch["WARP"].isna().all() and batch["PRESSURE"].between(40, 120).all()
+
+
 def test_a_changed_model_makes_the_runs_stale(command):
     write(statement="import helper")
     Path("helper.py").write_text("")

@@ -153,7 +153,15 @@ class Study:
         if not self.table_path:
             raise ValueError(f'{self.path.name}: suggest needs [model] with table = "FILE"')
         designs = self._search(budget, seed).ask(count)
-        return designs.assign(**dict.fromkeys(self.problem.outputs, np.nan))
+        designs = designs.assign(**dict.fromkeys(self.problem.outputs, np.nan))
+        if not self.table_path.exists():
+            return designs
+        # In the table's own layout, the rows can be pasted below it.
+        table = read_table(self.table_path)
+        designs = designs.rename(columns=lambda name: table.find(name) or name)
+        return designs.reindex(
+            columns=list(dict.fromkeys([*(table.order or table.numbers), *designs]))
+        )
 
     def model(
         self, folder: str | Path, key: str = "model", designs: Sequence[Mapping[str, float]] = ()
