@@ -209,3 +209,11 @@ def test_ranks_that_share_each_solve_agree_with_one_process(command, tmp_path):
     expected = pd.DataFrame([alone({"length": 30}, realization_rng(0, i)) for i in range(3)])
     pd.testing.assert_frame_equal(runs[list(expected)], expected, rtol=1e-4)
     assert json.loads((tmp_path / "out" / "result.json").read_text())["solves"] == 3
+
+
+def test_a_folder_stored_in_format_1_opens_whole_with_its_failures(tmp_path):
+    stored = ROOT / "tests" / "fixtures" / "study-file-format-1.sqlite"
+    shutil.copy(stored, tmp_path / "runs.sqlite")
+    result = Study(stored.with_name("cubes.toml")).run(tmp_path, [{}], 8)
+    assert list(result.failures) == [2] and result.runs["sag"].count() == 7
+    assert (tmp_path / "runs.sqlite").read_bytes() == stored.read_bytes()
