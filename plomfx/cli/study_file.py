@@ -22,6 +22,7 @@ StudyPath = Annotated[
 ]
 Budget = Annotated[int | None, typer.Option(min=1, help="The most runs, in place of the file's.")]
 Seed = Annotated[int | None, typer.Option(min=0, help="In place of the file's seed.")]
+Retry = Annotated[bool, typer.Option("--retry-failed", help="Repeat the runs that failed.")]
 
 
 class Kind(enum.StrEnum):
@@ -61,12 +62,16 @@ def optimize(
     batch_size: BatchSize = None,
     seed: Seed = None,
     workers: WorkerCount = None,
+    retry_failed: Retry = False,
 ) -> None:
     """Find and verify the best design of a study file. The same command resumes."""
+    from plomfx.runs import forget_failures
     from plomfx.studies.user import Study
 
     study, folder = Study(file), output or file.parent / "results" / file.stem
     check_inputs(folder, [file, study.table_path])
+    if retry_failed:
+        forget_failures(folder)
     conclude(
         folder,
         study.optimize(folder, budget=budget, batch_size=batch_size, seed=seed, workers=workers),
@@ -95,9 +100,11 @@ def run(
     output: Folder = None,
     seed: Seed = None,
     workers: WorkerCount = None,
+    retry_failed: Retry = False,
 ) -> None:
     """Propagate the uncertainty at one design, or over a design of experiments."""
     from plomfx.io import read_table
+    from plomfx.runs import forget_failures
     from plomfx.studies.user import Study
 
     if sum(map(bool, (at, designs, spread))) > 1:
@@ -113,6 +120,8 @@ def run(
     else:
         chosen = study.spread(spread) if spread else [dict(map(_assignment, at or []))]
     count = realizations or (100 if len(chosen) == 1 else 1)
+    if retry_failed:
+        forget_failures(folder)
     conclude(folder, study.run(folder, chosen, count, seed=seed, workers=workers))
 
 

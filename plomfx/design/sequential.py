@@ -54,7 +54,9 @@ class Sequential:
         room = left - self.whole(RESERVE_SHARE * self.budget)
         verifying = runs["stage"].iloc[-1] == "verify"
         if not verifying and left < 4:
-            raise ValueError(f"after the {len(runs)} runs so far, the budget is too small to verify")
+            raise ValueError(
+                f"after the {len(runs)} runs so far, the budget is too small to verify"
+            )
         # After verification has begun there is room only if it ended early, or the budget grew.
         if room >= (self.step if verifying else 1):
             surfaces = Surfaces.fit(self.problem, runs, rng, consult_learned=False)

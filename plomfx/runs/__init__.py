@@ -1,6 +1,6 @@
 """Running a simulator on all cores or MPI ranks, and keeping every finished run."""
 
-from plomfx.runs.campaign import Campaign, run_campaign
+from plomfx.runs.campaign import Campaign, forget_failures, run_campaign
 from plomfx.runs.command import Command
 from plomfx.runs.execution import Workers, coordinate
 from plomfx.runs.isolation import Isolated
@@ -28,6 +28,7 @@ __all__ = [
     "choose_seed",
     "coordinate",
     "describe_simulator",
+    "forget_failures",
     "is_coordinator",
     "plain",
     "planning_rng",

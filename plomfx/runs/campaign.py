@@ -9,9 +9,10 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from plomfx.runs.execution import Workers, coordinate
+from plomfx.runs.mpi import is_coordinator
 from plomfx.runs.progress import Progress
 from plomfx.runs.run import describe_simulator
-from plomfx.runs.store import SOURCE, RunStore
+from plomfx.runs.store import FILE_NAME, SOURCE, RunStore
 from plomfx.runs.streams import choose_seed
 
 T = TypeVar("T")
@@ -50,6 +51,13 @@ class Campaign:
             bar.stage = stage
             self.workers.complete(self.store, required, bar, strict=strict)
         return self.store.table().iloc[[known[key] for key in keys]].reset_index(drop=True)
+
+
+def forget_failures(folder: str | Path) -> None:
+    """Make a study's failed runs pending again, as after an outage. Resuming then repeats them."""
+    if is_coordinator() and Path(folder, FILE_NAME).exists():
+        with RunStore.open(folder, {}, 0) as store:
+            store.forget_failures()
 
 
 def run_campaign(

@@ -30,6 +30,8 @@ def write_records(
         with replacing(Path(folder, "failures.log")) as scratch:
             text = "\n\n".join(f"== run {number}: {log}" for number, log in failures.items())
             scratch.write_text(text + "\n", encoding="utf-8")
+    else:
+        Path(folder, "failures.log").unlink(missing_ok=True)
 
 
 def plain(value: Any) -> Any:

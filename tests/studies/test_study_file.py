@@ -141,6 +141,15 @@ def test_suggestions_have_the_columns_of_the_table_in_its_order(command):
     assert batch["WARP"].isna().all() and batch["PRESSURE"].between(40, 120).all()
 
 
+def test_runs_that_failed_in_an_outage_can_be_repeated(command):
+    write(statement="import os; assert inputs['noise'] < 0 or not os.path.exists('outage')")
+    Path("outage").touch()
+    assert "failed" in command("run", "study.toml", "-n", 12)[1]
+    Path("outage").unlink()
+    assert "failed" not in command("run", "study.toml", "-n", 12, "--retry-failed")[1]
+    assert not Path("results/study-run/failures.log").exists()
+
+
 def test_a_changed_model_makes_the_runs_stale(command):
     write(statement="import helper")
     Path("helper.py").write_text("")
