@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 import numba
+import numpy as np
 from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
@@ -24,6 +25,10 @@ PARTS = [
 START, END = "<!-- speed table -->\n", "<!-- end of speed table -->"
 
 
+def digits(seconds):
+    return np.format_float_positional(seconds, 3, fractional=False, trim="-")
+
+
 def write_table(rows):
     lines = [
         "| work | plomfx | baseline | its time | ratio | target |",
@@ -32,7 +37,7 @@ def write_table(rows):
     for x in rows:
         ratio = f"{x.ratio:,.{int(x.ratio < 10)}f}"
         lines.append(
-            f"| {x.work} | {x.ours:.3g} | {x.baseline} | {x.theirs:.4g} | **{ratio}** | "
+            f"| {x.work} | {digits(x.ours)} | {x.baseline} | {digits(x.theirs)} | **{ratio}** | "
             f"{x.target:g} |"
         )
     page = ROOT / "docs" / "benchmarks.md"

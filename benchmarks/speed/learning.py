@@ -18,7 +18,10 @@ def learning():
 
     for name in datasets.FILES:
         data = datasets.real(name).to_numpy()
-        seconds("plomfx", data, 10), seconds("pyplom", datasets.helix(60, np.random.default_rng(0)), 60)
+        (
+            seconds("plomfx", data, 10),
+            seconds("pyplom", datasets.helix(60, np.random.default_rng(0)), 60),
+        )
         one, some = (seconds("pyplom", data, count * len(data)) for count in (1, PEER_MATRICES))
         theirs = one + (some - one) * (-(-ROWS // len(data)) - 1) / (PEER_MATRICES - 1)
         yield Row(
