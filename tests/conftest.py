@@ -1,3 +1,4 @@
+import os
 import sys
 import warnings
 
@@ -6,6 +7,10 @@ import pytest
 from hypothesis import settings
 
 from plomfx import cli
+
+# Test processes share the cores, so idle threads should sleep and not spin.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 
 settings.register_profile("plomfx", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("plomfx")

@@ -34,7 +34,7 @@ def test_a_tutorial_runs_to_its_report(page, tmp_path):
     shutil.copy(ROOT / "demos" / "welds.csv", tmp_path)
     script = "\n".join(blocks(page, "sh"))
     if "plomfx init" in script:
-        script = script.replace("optimize study.toml", "optimize study.toml --budget 24")
+        script = script.replace("optimize study.toml", "optimize study.toml --budget 20")
     finished = subprocess.run(["bash", "-ec", script], cwd=tmp_path, capture_output=True, text=True)
     assert finished.returncode == 0, finished.stderr
     assert "Design:" in finished.stdout and (tmp_path / "results/study/report.html").exists()

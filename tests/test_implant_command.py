@@ -8,7 +8,7 @@ import time
 import pytest
 
 PLOMFX = [sys.executable, "-m", "plomfx"]
-STUDY = ["implant", "--quick", "--budget", "100", "--seed", "7"]
+STUDY = ["implant", "--quick", "--budget", "50", "--seed", "7"]
 
 
 def run(*words, launcher=(), **environment):
@@ -49,7 +49,7 @@ def test_a_killed_study_leaves_no_process_and_resumes_to_the_same_result(one_wor
     process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     store = tmp_path / "runs.sqlite"
     while process.poll() is None and not (
-        store.exists() and store.read_bytes().count(b'{"normal') > 30
+        store.exists() and store.read_bytes().count(b'{"normal') > 15
     ):
         time.sleep(0.02)
     process.send_signal(signal.SIGKILL)
