@@ -75,8 +75,10 @@ class OneShot:
             rng.choice(by_design, len(by_design)).reshape(rows.shape) for _ in range(RESAMPLES)
         )
         repeats = [self.statistics(learn(each, rng), grid[[best]])[:, 0] for each in resampled]
-        pairs = zip(values[:, best], Z * np.std(repeats, axis=0, ddof=1), strict=True)
-        return Answer(grid[best], [Estimate(x, x - reach, x + reach) for x, reach in pairs])
+        centres, reaches = values[:, best], Z * np.std(repeats, axis=0, ddof=1)
+        ranges = np.transpose([statistic.range for statistic in problem.statistics])
+        lows, highs = np.clip([centres - reaches, centres + reaches], *ranges)
+        return Answer(grid[best], list(map(Estimate, centres, lows, highs)))
 
     def statistics(self, learned: np.ndarray, designs: np.ndarray) -> np.ndarray:
         """Return the (statistics, designs) values from kernel means over the ``learned`` rows."""

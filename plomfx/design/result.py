@@ -9,6 +9,7 @@ import pandas as pd
 from plomfx.design.failures import TOLERATED_SHARE
 from plomfx.design.method import Answer
 from plomfx.design.problem import DesignProblem
+from plomfx.design.statistics import exceedance
 from plomfx.estimate import Estimate
 from plomfx.runs import plain, succeeded, write_records
 
@@ -55,7 +56,15 @@ class Result:
         """About how many runs at the design would establish its open constraints, if any would."""
         pairs = zip(self.problem.constraints, self.constraints, strict=True)
         runs = self.verification_runs or len(self.runs)
-        needs = [c.runs_needed(x, runs) for c, x in pairs if c.holds(x) is None]
+        # An interpolated interval does not tell what runs at the design would give, but a
+        # probability's own value does.
+        needs = [
+            c.runs_needed(x, runs)
+            if self.verification_runs or isinstance(c.statistic, exceedance)
+            else None
+            for c, x in pairs
+            if c.holds(x) is None
+        ]
         return None if None in needs else max(filter(None, needs), default=None)
 
     @property
@@ -70,7 +79,7 @@ class Result:
         elif not doubtful:
             text = "Feasibility is not established, since too many runs fail at this design."
         else:
-            text = f"{doubtful} is not established."
+            text = f"Not established: {doubtful}."
             if needed := self.runs_needed:
                 text += f" That would take about {needed:,} runs at this design."
         if failed := (~succeeded(self.runs)).sum():

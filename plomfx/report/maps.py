@@ -39,7 +39,7 @@ def design_maps(result: Result, surfaces: Surfaces) -> tuple[Figure, np.ndarray]
     titles = [problem.describe()["objective"], *problem.constraints]
     for i, title in enumerate(titles):
         panel = figure.add_subplot(rows, columns, i + 1)
-        panel.set_title(str(title).replace("$", r"\$"), fontsize=11)
+        panel.set_title(str(title).replace("$", r"\$"), fontsize=11, pad=12)
         draw = _draw_curve if len(shown) == 1 else _draw_map
         draw(panel, result, grid, maps, errors, infeasible, i)
         panel.set_xlabel(label(shown[0]))
