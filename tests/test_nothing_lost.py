@@ -105,9 +105,9 @@ def folder(tmp_path):
 
 def test_kill_9_at_20_random_moments(folder, uninterrupted, rng):
     for _ in range(20):
-        goal, process = len(folder.calls()) + rng.integers(1, 12), folder.start(1, 0.002)
+        goal, process = len(folder.calls()) + rng.integers(1, 10), folder.start(1, 0.02)
         folder.wait_until(process, lambda calls, goal=goal: len(calls) >= goal)
-        time.sleep(rng.uniform(0, 0.004))
+        time.sleep(rng.uniform(0, 0.03))
         process.kill()
         folder.end(process)
     assert folder.finish() == uninterrupted
