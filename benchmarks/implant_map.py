@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.interpolate import RectBivariateSpline
 
-from plomfx.runs import Progress, RunStore, coordinate, describe_simulator
+from plomfx.runs import run_campaign
 from plomfx.studies.implant import Implant
 
 SIMULATOR = Implant(cells=(1, 100, 100))
@@ -44,24 +44,18 @@ class TrueMap:
         return (a[best], b[best]), values[best]
 
 
-def run_grid(workers):
-    settings = {"simulator": describe_simulator(SIMULATOR), "seed": SEED}
+def run_grid(campaign):
     plan = [
         ({"a": a, "b": b}, realization)
         for realization in range(EDGE_REALIZATIONS)
         for b in (B_VALUES if realization < REALIZATIONS else B_VALUES[:1])
         for a in A_VALUES
     ]
-    with RunStore.open(FOLDER, settings, SEED) as store:
-        if store.table().empty and not store.pending():
-            store.plan("map", *zip(*plan, strict=True))
-        with Progress(len(plan), len(plan) - len(store.pending())) as progress:
-            workers.complete(store, OUTPUTS, progress)
-        return store.table()
+    return campaign.run("map", *zip(*plan, strict=True), OUTPUTS)
 
 
 def true_map(workers=None):
-    runs = coordinate(SIMULATOR, run_grid, workers)
+    runs = run_campaign(SIMULATOR, run_grid, folder=FOLDER, seed=SEED, workers=workers)
     rows = [row[OUTPUTS].to_numpy() ** 2 for _, row in runs.groupby("b")]
     squares = [row.reshape(-1, len(A_VALUES), len(OUTPUTS)) for row in rows]
 

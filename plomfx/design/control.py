@@ -6,6 +6,7 @@ from scipy import special
 
 from plomfx.design.problem import DesignProblem
 from plomfx.design.statistics import Statistic, rms
+from plomfx.design.surfaces import realization_groups
 from plomfx.estimate import Estimate, estimate_mean
 from plomfx.learning.regression import Regression
 from plomfx.runs import FAILURE, succeeded
@@ -67,7 +68,7 @@ def merge_models(
     if len(differences) > 3:
         designs, ones = cheap[problem.variables].astype(float), np.ones(len(differences))
         paired = designs.loc[differences.index].to_numpy()
-        groups = pd.factorize((cheap["realization"] - cheap["mirrored"])[differences.index])[0]
+        groups = realization_groups(cheap.loc[differences.index])
         gap = Regression.fit_runs(paired, differences.to_numpy(), groups, ones)
         cheap[outputs] += gap.mean(designs.to_numpy())
         variances = dict(zip(outputs, (gap.residuals**2).mean(axis=0).tolist(), strict=True))

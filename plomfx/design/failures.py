@@ -60,5 +60,10 @@ class FailureRisk:
         return np.maximum(excess, self.sound.query(points)[0] - self.broken.query(points)[0] / 2)
 
 
+def despite_failures(verdict: bool | None, failed: int, runs: int) -> bool | None:
+    """Withdraw a verdict of feasible if too many of the design's own runs failed."""
+    return None if verdict and failed > TOLERATED_SHARE * runs else verdict
+
+
 def _inputs(problem: DesignProblem, designs: np.ndarray) -> np.ndarray:
     return (problem.to_unit_cube(designs) - 0.5) * np.sqrt(12)

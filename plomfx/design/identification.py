@@ -114,11 +114,11 @@ def identify(
             return _Profiles(box, points[inside], values, seen, planning_rng(seed, budget))
 
         runs = run("explore", whole, first, 0)
-        wide = profiles(whole, runs)
-        box = whole.around(*wide.intervals(_REACH))
+        wide_ends = profiles(whole, runs).intervals(_REACH)
+        box = whole.around(*wide_ends)
         runs = pd.concat([runs, run("refine", box, budget - first, first)], ignore_index=True)
         near = profiles(box, runs)
-        ends, wide_ends = near.intervals(Z), wide.intervals(_REACH)
+        ends = near.intervals(Z)
         # An interval that leaves the second round's box ends no sooner than the first round's.
         low = np.where(ends[0] > box.low, ends[0], np.minimum(wide_ends[0], box.low))
         high = np.where(ends[1] < box.high, ends[1], np.maximum(wide_ends[1], box.high))

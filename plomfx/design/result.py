@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from plomfx.design.failures import TOLERATED_SHARE
+from plomfx.design.failures import despite_failures
 from plomfx.design.method import Answer
 from plomfx.design.problem import DesignProblem
 from plomfx.design.statistics import exceedance
@@ -45,11 +45,7 @@ class Result:
     def feasible(self) -> bool | None:
         """True or False where the intervals show it, and None where they establish neither."""
         verdict = self.problem.verdict(self.constraints)
-        return (
-            None
-            if verdict and self.failed_runs > TOLERATED_SHARE * self.verification_runs
-            else verdict
-        )
+        return despite_failures(verdict, self.failed_runs, self.verification_runs)
 
     @property
     def runs_needed(self) -> int | None:

@@ -38,7 +38,7 @@ class TwoModels:
         self, design: dict[str, float], rng: np.random.Generator, run: Run
     ) -> Mapping[str, float]:
         model = self.cheap if run.stage.startswith(CHEAP) else self.full
-        return model(design, rng, *[run] * getattr(model, "takes_run", False))
+        return run.call(model, design, rng)
 
 
 @dataclasses.dataclass(frozen=True)

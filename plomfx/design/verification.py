@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import special
 
 from plomfx.design.control import control_columns, controlled_estimate
-from plomfx.design.failures import TOLERATED_SHARE
+from plomfx.design.failures import TOLERATED_SHARE, despite_failures
 from plomfx.design.method import Answer
 from plomfx.design.problem import DesignProblem
 from plomfx.design.surfaces import Surfaces
@@ -66,7 +66,7 @@ class Verification:
         if self.is_failing:
             return False
         verdict = self.problem.verdict(self.estimates(confidence)[1:])
-        return None if verdict and self.failed > TOLERATED_SHARE * len(self.runs) else verdict
+        return despite_failures(verdict, self.failed, len(self.runs))
 
     def early_verdict(self, tolerance: float) -> bool | None:
         """Return None unless feasibility is clear and the objective is known to ``tolerance``."""

@@ -21,6 +21,11 @@ if sys.platform == "linux":
 import pyvista
 
 
+def paraview_tensor(components: np.ndarray) -> np.ndarray:
+    """Reorder (n, 6) components from 11 22 33 23 13 12 to ParaView's 11 22 33 12 23 13."""
+    return components[:, [0, 1, 2, 5, 3, 4]]
+
+
 def field_mesh(
     vtk_arrays: Sequence[np.ndarray],
     cell_data: Mapping[str, np.ndarray],

@@ -43,16 +43,15 @@ class Run:
     stage: str
 
     def execute(self, simulate: Any, required: Sequence[str] = ()) -> Outcome:
-        """Call the simulator. One whose ``takes_run`` is true also gets this run.
+        """Call the simulator, and check what it returns.
 
         A lack of memory or disk is raised, since it says nothing about the design.
         """
         start = time.perf_counter()
         rng = realization_rng(self.seed, self.realization, self.mirrored)
-        extra = [self] if getattr(simulate, "takes_run", False) else []
         outputs, failure = {}, ""
         try:
-            outputs = _checked(simulate(dict(self.design), rng, *extra), required)
+            outputs = _checked(self.call(simulate, dict(self.design), rng), required)
         except SimulationError as error:
             failure = str(error)
         except (Exception, SystemExit) as error:
@@ -61,6 +60,12 @@ class Run:
             cause = " ".join(f"{type(error).__name__}: {error}".split())
             failure = f"{cause}\n{traceback.format_exc()}"
         return Outcome(outputs, time.perf_counter() - start, failure)
+
+    def call(self, simulate: Any, inputs: dict[str, float], rng: np.random.Generator) -> Any:
+        """A simulator whose ``takes_run`` is true also gets this run."""
+        if getattr(simulate, "takes_run", False):
+            return simulate(inputs, rng, self)
+        return simulate(inputs, rng)
 
     def __str__(self) -> str:
         values = ", ".join(f"{name} = {value:.6g}" for name, value in self.design.items())

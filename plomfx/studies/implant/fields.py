@@ -8,7 +8,7 @@ import plomfx
 from plomfx.fields import stress_components, von_mises
 from plomfx.fields.kelvin import PACKED_INDEX
 from plomfx.report import Section
-from plomfx.report.views import field_mesh, view, write_for_paraview
+from plomfx.report.views import field_mesh, paraview_tensor, view, write_for_paraview
 from plomfx.runs import realization_rng
 from plomfx.studies.implant.model import Implant
 
@@ -32,8 +32,7 @@ def fields_section(result: plomfx.Result, simulate: Implant, path: Path) -> Sect
             "region": regions,
             "C2222": stiffness.mean(axis=1),
             "von_mises": von_mises(stress).max(axis=1),
-            # ParaView orders a symmetric tensor 11 22 33 12 23 13.
-            "stress": stress_components(stress.mean(axis=1))[:, [0, 1, 2, 5, 3, 4]],
+            "stress": paraview_tensor(stress_components(stress.mean(axis=1))),
         },
         point_data={"displacement": np.tensordot(mix, solution.displacements, 1)},
     )

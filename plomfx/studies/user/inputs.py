@@ -69,6 +69,6 @@ class WithInputs:
         return {name: float(self.random[name].ppf(rng.random())) for name in sorted(self.random)}
 
     def __call__(self, design: Mapping[str, float], rng: np.random.Generator, run: Run) -> Any:
-        drawn, extra = self.draw(rng), [run] * getattr(self.model, "takes_run", False)
-        outputs = self.model({**self.parameters, **design, **drawn}, rng, *extra)
+        drawn = self.draw(rng)
+        outputs = run.call(self.model, {**self.parameters, **design, **drawn}, rng)
         return {**drawn, **outputs} if hasattr(outputs, "items") else outputs

@@ -46,7 +46,7 @@ def _fields(
         return [
             Section("Fields", ["A model that ranks share is not drawn. Use ranks = 1 for that."])
         ]
-    from plomfx.report.views import field_mesh, view, write_for_paraview
+    from plomfx.report.views import field_mesh, paraview_tensor, view, write_for_paraview
 
     rng = realization_rng(seed, own["realization"].iloc[0])
     body, displacements, _ = model.model.solve(
@@ -55,8 +55,7 @@ def _fields(
     stress = body.nodal_stress(displacements, body.mesh.cells())[0]
     stiffness = body.stiffness.values[body.stiffness.cell_rows, 0].mean(axis=1)
     at_nodes = {"displacement": displacements[0], "von_mises": von_mises(stress)}
-    # ParaView orders a symmetric tensor 11 22 33 12 23 13.
-    at_nodes["stress"] = stress_components(stress)[:, [0, 1, 2, 5, 3, 4]]
+    at_nodes["stress"] = paraview_tensor(stress_components(stress))
     mesh = field_mesh(body.mesh.vtk_arrays(), {"C1111": stiffness}, at_nodes)
     write_for_paraview(mesh, path)
     factor = 0.05 * mesh.length / (np.abs(displacements).max() or np.inf)
