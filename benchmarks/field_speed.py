@@ -5,22 +5,16 @@ The covariance error is that of one realization, which its waves give exactly.
 """
 
 import importlib.util
-import time
 import tracemalloc
 
 import numpy as np
 
+from benchmarks.speed.rows import cpu_seconds
 from plomfx.fields import ElasticityField, GaussianField, isotropic
 
 POINTS, LENGTH = 1_000_000, 0.1
 #: GSTools is timed on one germ at this many points, and scaled.
 PEER_POINTS = 100_000
-
-
-def cpu_seconds(work):
-    start = time.process_time()
-    work()
-    return time.process_time() - start
 
 
 def covariance_error(waves, rng):
@@ -59,14 +53,15 @@ def main():
     field.sample(points[:1], rng)
     for count in (POINTS // 10, POINTS):
         tracemalloc.start()
-        ours = cpu_seconds(lambda count=count: field.sample(points[:count], rng))
+        ours = cpu_seconds(lambda _, count=count: field.sample(points[:count], rng))[0]
         extra = tracemalloc.get_traced_memory()[1] - 288 * count
         tracemalloc.stop()
         print(f"{count:,} points: {ours:.2f} CPU-s, {extra / 1e6:.0f} MB besides the result")
     print(f"Covariance error: {covariance_error(our_waves, np.random.default_rng(0)):.4f}")
     if importlib.util.find_spec("gstools"):
         generator = peer(0)
-        theirs = cpu_seconds(lambda: generator(points[:PEER_POINTS].T)) * 21 * POINTS / PEER_POINTS
+        one_germ = cpu_seconds(lambda _: generator(points[:PEER_POINTS].T))[0]
+        theirs = one_germ * 21 * POINTS / PEER_POINTS
         print(f"GSTools: {theirs:.0f} CPU-s, or {theirs / ours:.0f} times that")
         print(f"Its covariance error: {covariance_error(peer_waves, np.random.default_rng(0)):.4f}")
 

@@ -1,12 +1,12 @@
 """How near the sampler comes to one core's arithmetic peak, and the solvers to its bandwidth."""
 
-import time
 from pathlib import Path
 
 import numba
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from benchmarks.speed.rows import cpu_seconds
 from benchmarks.speed.sampler import gaussian_sampler
 from plomfx import fem
 from plomfx.fem import blocks
@@ -16,12 +16,7 @@ from plomfx.studies.implant import Implant
 
 
 def seconds(work):
-    def once():
-        start = time.process_time()
-        work()
-        return time.process_time() - start
-
-    return min(once() for _ in range(12))
+    return min(cpu_seconds(lambda _: work())[0] for _ in range(12))
 
 
 @numba.njit

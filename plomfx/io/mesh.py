@@ -101,10 +101,3 @@ class Mesh:
         return np.vstack([x.mean(axis=1) for x in corners]), np.vstack(
             [np.ptp(x, axis=1) for x in corners]
         )
-
-    def vtk_arrays(self, cells: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Return VTK's cells, cell types and points."""
-        blocks = self.take(cells)
-        listed = [np.insert(x, 0, x.shape[1], axis=1).ravel() for _, x in blocks]
-        types = [np.full(len(x), CELL_TYPES[kind].vtk_number) for kind, x in blocks]
-        return np.concatenate(listed), np.concatenate(types), self.points

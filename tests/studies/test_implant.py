@@ -1,6 +1,5 @@
 import functools
 import json
-import runpy
 
 import numpy as np
 import pytest
@@ -11,7 +10,7 @@ from hypothesis import strategies as st
 from benchmarks import plain_dolfinx
 from plomfx.fem import traction_forces
 from plomfx.studies.implant import Implant, geometry
-from tests.helpers import ROOT, assert_mean
+from tests.helpers import assert_mean, run_demo
 
 implant = functools.cache(Implant)
 
@@ -91,7 +90,7 @@ def test_an_impossible_design_is_named(design, rng):
 
 
 def test_the_demo_leaves_a_verified_answer_a_report_and_fields(tmp_path):
-    result = runpy.run_path(ROOT / "demos" / "implant.py")["main"]((2, 50, 50), 200, tmp_path)
+    result = run_demo("implant", cells=(2, 50, 50), budget=200, folder=tmp_path)
     check = np.array(
         [stresses(implant((2, 50, 50)), *result.design.values(), s) for s in range(100)]
     )
