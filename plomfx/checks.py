@@ -1,0 +1,42 @@
+"""Checks that a model makes of its own solutions, in the runs for which a study asks for them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Check:
+    """A figure that should be small, such as a solution's relative residual."""
+
+    #: What was measured, as a phrase for the report.
+    subject: str
+    value: float
+    #: What was done about a value that was too large, as a sentence, or "".
+    remedy: str = ""
+
+
+_collected: ContextVar[list[Check] | None] = ContextVar("checks", default=None)
+
+
+@contextmanager
+def collecting_checks() -> Iterator[list[Check]]:
+    """Ask the code within the block for its checks, which arrive in the list."""
+    found: list[Check] = []
+    token = _collected.set(found)
+    try:
+        yield found
+    finally:
+        _collected.reset(token)
+
+
+def is_check_wanted(subject: str) -> bool:
+    """Return whether checks are being collected, and none of this subject has been made yet."""
+    found = _collected.get()
+    return found is not None and all(check.subject != subject for check in found)
+
+
+def record_check(check: Check) -> None:
+    if (found := _collected.get()) is not None:
+        found.append(check)
