@@ -13,8 +13,8 @@ from sklearn.preprocessing import StandardScaler
 
 import plomfx
 from benchmarks import datasets
-from plomfx.learning.regression import Standardizer
-from plomfx.learning.selection import Smoothers
+from plomfx.surrogates.regression import Standardizer
+from plomfx.surrogates.selection import Smoothers
 
 FOLDS = 4
 

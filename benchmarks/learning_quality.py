@@ -13,10 +13,10 @@ from scipy.spatial import KDTree
 
 import plomfx
 from benchmarks import datasets
+from plomfx.learning.checks.diagnostics import moment_errors
+from plomfx.learning.checks.validation import energy_distance
 from plomfx.learning.dataset import number_groups
-from plomfx.learning.diagnostics import moment_errors
-from plomfx.learning.regression import Standardizer
-from plomfx.learning.validation import energy_distance
+from plomfx.surrogates.regression import Standardizer
 
 ROWS, ENERGY_ROWS = 10_000, 4000
 

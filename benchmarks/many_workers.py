@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.problems import PROBLEMS
 from benchmarks.suite import statement
 from plomfx.design.driver import spend
-from plomfx.design.sequential import Sequential
+from plomfx.design.search.sequential import Sequential
 from plomfx.runs import Campaign, RunStore, Workers
 
 RUN_SECONDS, SCATTER = 600, 0.2

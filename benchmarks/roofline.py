@@ -9,8 +9,8 @@ from threadpoolctl import threadpool_limits
 from benchmarks.speed.rows import cpu_seconds
 from benchmarks.speed.sampler import gaussian_sampler
 from plomfx import fem
-from plomfx.fem import blocks
-from plomfx.learning.drift import KernelDrift
+from plomfx.fem.solvers.blocks import matrices as blocks
+from plomfx.learning.sampling.drift import KernelDrift
 from plomfx.simd import LANES, aligned_zeros, lane_sum, load, splat
 from plomfx.studies.implant import Implant
 

@@ -43,8 +43,8 @@ def sequential(problem, seed):
 
 def paper(problem, seed):
     """The one-shot scheme, without the resampling that only its intervals need."""
-    from plomfx.design import paper
-    from plomfx.design.grid_search import best_candidates, unit_grid
+    from plomfx.design.search import paper
+    from plomfx.design.search.grid_search import best_candidates, unit_grid
 
     rng, stated = np.random.default_rng(seed), statement(problem)
     designs = rng.random((BUDGET // paper.REPEATS, problem.size)).repeat(paper.REPEATS, axis=0)

@@ -8,10 +8,10 @@ import plomfx
 from tests.helpers import ROOT
 
 MAY_IMPORT = {
-    "report": {"design", "learning", "runs", "io"},
-    "design": {"learning", "runs", "priors", "io"},
+    "report": {"surrogates", "design", "learning", "runs", "io"},
+    "design": {"surrogates", "learning", "runs", "priors", "io"},
     "fem": {"fields", "io"},
-    "learning": {"priors", "io"},
+    "learning": {"surrogates", "priors", "io"},
     "fields": {"priors", "io"},
     "runs": {"priors", "io"},
     "priors": set(),

@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.speed.rows import Row
 from plomfx.learning.density import silverman_bandwidth
-from plomfx.learning.sampler import DAMPING, STEP, Sampler
+from plomfx.learning.sampling.sampler import DAMPING, STEP, Sampler
 from plomfx.priors.verlet import stormer_verlet
 
 SIZES = [(400, 3), (600, 5), (1200, 60), (5000, 32)]

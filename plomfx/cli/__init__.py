@@ -77,7 +77,7 @@ def main() -> None:
 def _meet_launcher() -> None:
     """Check a launcher before DOLFINx starts MPI, which aborts under the wrong one."""
     if any(name.endswith(("_RANK", "_PROCID")) for name in os.environ):
-        from plomfx.runs.mpi import launched_world
+        from plomfx.runs.executors.mpi import launched_world
 
         launched_world()
 
@@ -87,6 +87,6 @@ def _warn(message: Warning | str, *_: Any, **__: Any) -> None:
 
 
 def _fail(message: str, status: int) -> NoReturn:
-    from plomfx.runs.mpi import stop_all_ranks
+    from plomfx.runs.executors.mpi import stop_all_ranks
 
     stop_all_ranks(f"plomfx: {message}", status)

@@ -25,7 +25,7 @@ WorkerCount = Annotated[
 
 def say(text: str, *, error: bool = False) -> None:
     """Print once, however many MPI ranks there are."""
-    from plomfx.runs.mpi import is_coordinator
+    from plomfx.runs.executors.mpi import is_coordinator
 
     if is_coordinator():
         typer.echo(text, err=error)

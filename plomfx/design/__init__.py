@@ -6,6 +6,8 @@ from plomfx.design.pareto import Front, pareto_front
 from plomfx.design.problem import DesignProblem
 from plomfx.design.propagation import Propagation, propagate
 from plomfx.design.result import Result
+from plomfx.design.search.suggestion import Search
+from plomfx.design.search.two_models import LEAST_CHEAP_BUDGET
 from plomfx.design.statistics import (
     Constraint,
     Statistic,
@@ -16,8 +18,6 @@ from plomfx.design.statistics import (
     rms,
     std,
 )
-from plomfx.design.suggestion import Search
-from plomfx.design.two_models import LEAST_CHEAP_BUDGET
 from plomfx.estimate import Estimate
 
 __all__ = [

@@ -10,8 +10,8 @@ from plomfx.design.problem import DesignProblem
 from plomfx.design.statistics import Statistic, mean, rms
 from plomfx.design.surfaces import realization_groups
 from plomfx.estimate import Estimate
-from plomfx.learning.regression import Regression
 from plomfx.runs import FAILURE, succeeded
+from plomfx.surrogates.regression import Regression
 
 #: The stages of the cheap model's runs start with this.
 CHEAP = "cheap "

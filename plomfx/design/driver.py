@@ -12,14 +12,14 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from plomfx.design.copies import without_copies
-from plomfx.design.method import MAX_BUDGET, Answer, Method
-from plomfx.design.paper import OneShot
 from plomfx.design.problem import DesignProblem
-from plomfx.design.questions import Question, check_study
 from plomfx.design.result import Result
-from plomfx.design.sequential import Sequential
+from plomfx.design.search.method import MAX_BUDGET, Answer, Method
+from plomfx.design.search.paper import OneShot
+from plomfx.design.search.questions import Question, check_study
+from plomfx.design.search.sequential import Sequential
+from plomfx.design.search.two_models import LEAST_CHEAP_BUDGET, CheapSearch, TwoModels
 from plomfx.design.table import answer_from_table, check_table
-from plomfx.design.two_models import LEAST_CHEAP_BUDGET, CheapSearch, TwoModels
 from plomfx.machine import check_memory
 from plomfx.runs import (
     Campaign,
@@ -31,7 +31,7 @@ from plomfx.runs import (
     planning_rng,
     run_campaign,
 )
-from plomfx.runs.execution import DRAWS
+from plomfx.runs.executors.execution import DRAWS
 
 T = TypeVar("T")
 _LARGE_BUDGET = 5000

@@ -7,8 +7,8 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from plomfx.design.problem import DesignProblem
-from plomfx.learning.gaussian_process import GaussianProcess, Observations
 from plomfx.runs import succeeded
+from plomfx.surrogates.gaussian_process import GaussianProcess, Observations
 
 #: A design is avoided if it is this much likelier to fail than the safest, and it is not called
 #: feasible if more than this share of its own runs fail.

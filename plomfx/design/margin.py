@@ -3,8 +3,8 @@
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from plomfx.design.choice import choose
 from plomfx.design.result import Result
+from plomfx.design.search.choice import choose
 from plomfx.estimate import CONFIDENCE, Estimate
 
 

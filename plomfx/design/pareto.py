@@ -9,11 +9,11 @@ from typing import Any
 import pandas as pd
 
 from plomfx.design.driver import check_budget, check_size, provenance, spend, with_pairs
-from plomfx.design.front_search import FrontSearch, with_second_objective
 from plomfx.design.problem import DesignProblem
-from plomfx.design.questions import Question, check_study
 from plomfx.design.result import Result
-from plomfx.design.sequential import Sequential
+from plomfx.design.search.front_search import FrontSearch, with_second_objective
+from plomfx.design.search.questions import Question, check_study
+from plomfx.design.search.sequential import Sequential
 from plomfx.design.statistics import Statistic
 from plomfx.estimate import Estimate
 from plomfx.runs import Campaign, Simulator, run_campaign, write_records

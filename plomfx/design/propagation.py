@@ -21,7 +21,7 @@ from plomfx.runs import (
     write_records,
 )
 from plomfx.runs.campaign import MAX_RUNS
-from plomfx.runs.execution import DRAWS
+from plomfx.runs.executors.execution import DRAWS
 from plomfx.runs.names import check_names
 
 _MOST_NOTICES = 6

@@ -11,11 +11,11 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from plomfx.design.control import CHEAP, merge_models
-from plomfx.design.deterministic import ranked_runs
 from plomfx.design.failures import despite_failures
-from plomfx.design.method import MAX_BUDGET, Answer
 from plomfx.design.problem import DesignProblem
 from plomfx.design.randomness import IF_MEANT_TO_BE_RANDOM
+from plomfx.design.search.deterministic import ranked_runs
+from plomfx.design.search.method import MAX_BUDGET, Answer
 from plomfx.design.statistics import exceedance, mean, rms
 from plomfx.design.surfaces import Surfaces
 from plomfx.estimate import Estimate

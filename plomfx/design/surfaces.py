@@ -12,9 +12,9 @@ from plomfx.design.randomness import Randomness
 from plomfx.design.statistics import exceedance
 from plomfx.estimate import CONFIDENCE, Estimate, are_equal
 from plomfx.learning import PLoM
-from plomfx.learning.gaussian_process import ErrorDraws
-from plomfx.learning.learned_means import LearnedMeans, learned_count
-from plomfx.learning.regression import Regression
+from plomfx.surrogates.gaussian_process import ErrorDraws
+from plomfx.surrogates.learned_means import LearnedMeans, learned_count
+from plomfx.surrogates.regression import Regression
 
 VARIANTS = 100
 #: An output whose largest value is this many times its least may be fitted as a logarithm.

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from plomfx.design.choice import choose
 from plomfx.design.control import merge_models
-from plomfx.design.method import Answer
 from plomfx.design.problem import DesignProblem
 from plomfx.design.randomness import Randomness
+from plomfx.design.search.choice import choose
+from plomfx.design.search.method import Answer
 from plomfx.design.surfaces import Surfaces, realization_groups
 from plomfx.estimate import Estimate, Z
 from plomfx.io.names import unknown_name
-from plomfx.learning.dataset import require_finite
-from plomfx.learning.gaussian_process import MAX_ROWS
 from plomfx.runs import FAILURE, succeeded
+from plomfx.surrogates.gaussian_process import MAX_ROWS
+from plomfx.surrogates.rows import require_finite
 
 #: Multiples of the surface's interval to lie inside a limit by, until the reported one does.
 _MARGINS = (1.7, 2.1, 2.8)

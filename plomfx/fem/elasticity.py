@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from plomfx.fem import blocks
-from plomfx.fem import cells as kernels
-from plomfx.fem.gamg_solver import GamgSolver
-from plomfx.fem.grid_solver import GridSolver
 from plomfx.fem.meshes import TaggedMesh
 from plomfx.fem.pieces import check_apart, connected_pieces
 from plomfx.fem.quadrature import QuadratureStiffness
-from plomfx.fem.sparse_solver import SparseSolver
+from plomfx.fem.solvers.blocks import cells as kernels
+from plomfx.fem.solvers.blocks import matrices as blocks
+from plomfx.fem.solvers.blocks.sparse_solver import SparseSolver
+from plomfx.fem.solvers.gamg_solver import GamgSolver
+from plomfx.fem.solvers.grid.grid_solver import GridSolver
 from plomfx.fem.supports import check_supports
 
 

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
 from plomfx.estimate import Z
-from plomfx.learning.learned_means import LearnedMeans
 from plomfx.learning.supports import Supports
+from plomfx.surrogates.learned_means import LearnedMeans
 
 #: The residuals' overall shape counts as this many rows beside the shape near a query.
 _PRIOR_ROWS = 30

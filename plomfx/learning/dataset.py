@@ -11,6 +11,7 @@ from scipy import sparse
 
 from plomfx.io.names import unknown_name
 from plomfx.machine import check_memory
+from plomfx.surrogates.rows import require_finite
 
 MIN_ROWS = 5
 MAX_ROWS = 20_000
@@ -135,16 +136,3 @@ def check_count(count: int, columns: int) -> None:
             f"{MAX_VALUES:,} numbers at once, and stream() has none"
         )
     check_memory(8 * int(count) * columns, f"{count:,} rows at once")
-
-
-def require_finite(values: np.ndarray, labels: Any, columns: Any) -> None:
-    """Name the first cell that is empty, NaN or infinite."""
-    if np.isfinite(values.min(initial=0)) and np.isfinite(values.max(initial=0)):
-        return
-    for label, row in zip(labels, values, strict=True):
-        if not np.isfinite(row).all():
-            column = np.isfinite(row).argmin()
-            raise ValueError(
-                f"row {label}, column {columns[column]!r} is {row[column]}; drop such rows first, "
-                "for example with data[np.isfinite(data).all(axis=1)]"
-            )

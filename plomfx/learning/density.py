@@ -3,6 +3,8 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from plomfx.surrogates.rows import evenly_spaced
+
 #: Single precision resolves no narrower kernel.
 MIN_BANDWIDTH = 0.005
 _QUERIES = 500
@@ -16,11 +18,6 @@ def silverman_bandwidth(rows: int, dimension: int) -> float:
 def shrinkage(bandwidth: float, rows: int) -> float:
     """Return ŝ / s. Shrinking the centres and the bandwidth by it keeps the covariance (7.19)."""
     return (bandwidth**2 + (rows - 1) / rows) ** -0.5
-
-
-def evenly_spaced(count: int, most: int) -> np.ndarray:
-    """Return up to ``most`` indices that are spread evenly over ``range(count)``."""
-    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
 def cross_validated_bandwidth(scores: np.ndarray, groups: np.ndarray) -> float:

@@ -9,11 +9,11 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from plomfx.learning.dataset import Dataset, number_groups
-from plomfx.learning.density import evenly_spaced
-from plomfx.learning.learned_means import held_out_rows
 from plomfx.learning.part import BLOCK_VALUES, Part, join
 from plomfx.learning.partition import independent_columns
 from plomfx.learning.supports import Support, Supports
+from plomfx.surrogates.learned_means import held_out_rows
+from plomfx.surrogates.rows import evenly_spaced
 
 #: The size of the learned set behind a statistic.
 LEARNED_ROWS = 10_000

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plomfx.learning import tuning
 from plomfx.learning.reduction import Reduction
-from plomfx.learning.sampler import Sampler
+from plomfx.learning.sampling import tuning
+from plomfx.learning.sampling.sampler import Sampler
 from plomfx.learning.supports import Supports, nearest_rows
 
 _CHAINS = 8

@@ -10,19 +10,20 @@ import numpy as np
 import pandas as pd
 
 from plomfx.io.names import unknown_name
-from plomfx.learning import storage, validation
-from plomfx.learning.chaos import Chaos, fit_chaos
+from plomfx.learning import storage
+from plomfx.learning.checks import validation
+from plomfx.learning.checks.diagnostics import Diagnostics
 from plomfx.learning.conditional import Conditional
+from plomfx.learning.constraints.posterior import CHAINS, Posterior
+from plomfx.learning.constraints.targets import Target
 from plomfx.learning.dataset import Dataset, check_count
-from plomfx.learning.density import evenly_spaced
-from plomfx.learning.diagnostics import Diagnostics
 from plomfx.learning.fitted import CHECKED_COLUMNS, LEARNED_ROWS, Fitted, serial_blas
-from plomfx.learning.learned_means import LearnedMeans, held_out_rows, learned_count
 from plomfx.learning.part import BLOCK_VALUES, Part
-from plomfx.learning.posterior import CHAINS, Posterior
-from plomfx.learning.regression import Regression
 from plomfx.learning.sobol import sobol_indices
-from plomfx.learning.targets import Target
+from plomfx.surrogates.chaos import Chaos, fit_chaos
+from plomfx.surrogates.learned_means import LearnedMeans, held_out_rows, learned_count
+from plomfx.surrogates.regression import Regression
+from plomfx.surrogates.rows import evenly_spaced
 
 
 class PLoM:

@@ -8,9 +8,9 @@ import pandas as pd
 from scipy import special
 from scipy.stats import qmc
 
-from plomfx.learning.gaussian_process import MAX_ROWS, GaussianProcess, Observations
 from plomfx.learning.partition import dependent_pairs
-from plomfx.learning.regression import Standardizer
+from plomfx.surrogates.gaussian_process import MAX_ROWS, GaussianProcess, Observations
+from plomfx.surrogates.regression import Standardizer
 
 MAX_INPUTS, MAX_OUTPUTS = 50, 200
 UNEXPLAINED = "(unexplained)"

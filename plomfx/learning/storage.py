@@ -14,9 +14,9 @@ from plomfx.learning.dataset import Dataset
 from plomfx.learning.fitted import Fitted
 from plomfx.learning.part import Part
 from plomfx.learning.reduction import Reduction
-from plomfx.learning.sampler import Sampler
+from plomfx.learning.sampling.sampler import Sampler
+from plomfx.learning.sampling.tuning import Pilot
 from plomfx.learning.supports import Support, Supports
-from plomfx.learning.tuning import Pilot
 
 FORMAT, FORMAT_VERSION = "plomfx model", 1
 _BIT_GENERATORS = ("PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64")

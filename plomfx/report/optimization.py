@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from plomfx.design import Front, Result, paper
+from plomfx.design import Front, Result
 from plomfx.design.control import CHEAP, merge_models
 from plomfx.design.margin import about_the_margin
+from plomfx.design.search import paper
 from plomfx.design.surfaces import Surfaces, realization_groups
 from plomfx.learning import PLoM
 from plomfx.report.maps import design_maps

@@ -1,17 +1,17 @@
 """Running a simulator on all cores or MPI ranks, and keeping every finished run."""
 
 from plomfx.runs.campaign import Campaign, forget_failures, run_campaign
-from plomfx.runs.command import Command
-from plomfx.runs.execution import Workers, coordinate
-from plomfx.runs.identity import keep_runs
-from plomfx.runs.isolation import Isolated
-from plomfx.runs.mpi import is_coordinator
+from plomfx.runs.commands.command import Command
+from plomfx.runs.executors.execution import Workers, coordinate
+from plomfx.runs.executors.isolation import Isolated
+from plomfx.runs.executors.mpi import is_coordinator
+from plomfx.runs.executors.teams import team_for
+from plomfx.runs.identity.comparison import keep_runs
 from plomfx.runs.progress import Progress
 from plomfx.runs.records import plain, versions, write_records
 from plomfx.runs.run import CachingSimulator, Run, SimulationError, Simulator, describe_simulator
 from plomfx.runs.store import FAILURE, RUN_COLUMNS, RunStore, succeeded
 from plomfx.runs.streams import choose_seed, planning_rng, realization_rng
-from plomfx.runs.teams import team_for
 
 __all__ = [
     "FAILURE",

@@ -11,18 +11,18 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from plomfx.runs.dependencies import STORE_NAME
-from plomfx.runs.execution import Workers, coordinate
-from plomfx.runs.fingerprint import Fingerprint
-from plomfx.runs.identity import Identity
-from plomfx.runs.ledger import Ledger
-from plomfx.runs.mpi import is_coordinator
+from plomfx.runs.executors.execution import Workers, coordinate
+from plomfx.runs.executors.mpi import is_coordinator
+from plomfx.runs.identity.comparison import Identity
+from plomfx.runs.identity.fingerprint import Fingerprint
+from plomfx.runs.identity.ledger import Ledger
 from plomfx.runs.names import check_names
 from plomfx.runs.progress import Progress
-from plomfx.runs.scratch import close_scratches, open_scratches
 from plomfx.runs.store import RunStore, succeeded
 from plomfx.runs.streams import choose_seed
-from plomfx.runs.trace import SharedFile, Site
+from plomfx.runs.watching.dependencies import STORE_NAME
+from plomfx.runs.watching.scratch import close_scratches, open_scratches
+from plomfx.runs.watching.trace import SharedFile, Site
 
 T = TypeVar("T")
 MAX_RUNS = 1_000_000

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from plomfx.runs.streams import Draws
-from plomfx.runs.trace import ModelChanged, SharedFile, Site, Trace
-from plomfx.runs.watch import Watch, current_watch, enter_workspace, unwatched
+from plomfx.runs.watching.trace import ModelChanged, SharedFile, Site, Trace
+from plomfx.runs.watching.watch import Watch, current_watch, enter_workspace, unwatched
 
 Simulator = Callable[[dict[str, float], np.random.Generator], Mapping[str, float]]
 

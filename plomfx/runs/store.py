@@ -9,9 +9,9 @@ from typing import Any
 
 import pandas as pd
 
-from plomfx.runs.dependencies import STORE_NAME
 from plomfx.runs.run import Outcome, Run
-from plomfx.runs.trace import Site
+from plomfx.runs.watching.dependencies import STORE_NAME
+from plomfx.runs.watching.trace import Site
 
 FORMAT_VERSION = 1
 #: The columns of a table of runs, besides the design variables and the outputs.

@@ -17,7 +17,7 @@ from plomfx.io.ownership import withdraw
 from plomfx.report import Picture, Section, write_page
 from plomfx.report.plots import LEARNED, REAL, panels
 from plomfx.runs import Progress, realization_rng
-from plomfx.runs.dependencies import STORE_NAME
+from plomfx.runs.watching.dependencies import STORE_NAME
 
 #: Abaqus and CalculiX list an anisotropic stiffness by columns, in this order of components.
 _SOLVER_ORDER = ("11", "22", "33", "12", "13", "23")

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import plomfx
-from plomfx.design import paper
-from plomfx.design.grid_search import best_candidates
+from plomfx.design.search import paper
+from plomfx.design.search.grid_search import best_candidates
 from plomfx.runs import SimulationError, realization_rng
 
 BOUNDS = {"x": (0, 1), "y": (0, 1)}

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import softmax
 
-from plomfx.learning.drift import KernelDrift
+from plomfx.learning.sampling.drift import KernelDrift
 
 
 def plain_drift(points, centres, width):

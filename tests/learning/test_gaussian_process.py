@@ -3,8 +3,8 @@ import pytest
 from scipy import optimize, stats
 from scipy.spatial.distance import cdist
 
-from plomfx.learning.gaussian_process import GaussianProcess, Observations
-from plomfx.learning.regression import Regression
+from plomfx.surrogates.gaussian_process import GaussianProcess, Observations
+from plomfx.surrogates.regression import Regression
 
 SETTINGS = np.array([0.3, -3, -2, -1.5, 1.0, 0.2, 0.7])
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from plomfx.learning import grid_means
-from plomfx.learning.local_polynomial import LocalPolynomial
+from plomfx.surrogates.local_polynomial import LocalPolynomial
 
 
 @given(st.integers(1, 3), st.integers(0, 1), st.floats(0.1, 1), st.floats(0.5, 6))

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from plomfx.learning.local_polynomial import LocalPolynomial
+from plomfx.surrogates.local_polynomial import LocalPolynomial
 
 
 @pytest.mark.parametrize("degree", [0, 1, 2])

@@ -5,9 +5,9 @@ from scipy import stats
 from scipy.spatial.distance import cdist
 
 from benchmarks.datasets import helix
-from plomfx.learning import diffusion
 from plomfx.learning.reduction import Reduction
-from plomfx.learning.sampler import Sampler
+from plomfx.learning.sampling import diffusion
+from plomfx.learning.sampling.sampler import Sampler
 
 
 def test_without_reduction_the_chains_sample_the_kernel_density(rng):

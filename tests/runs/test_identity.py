@@ -13,8 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import plomfx
-from plomfx.runs import Isolated, dependencies, keep_runs
-from plomfx.runs.fingerprint import Fingerprint
+from plomfx.runs import Isolated, keep_runs
+from plomfx.runs.identity.fingerprint import Fingerprint
+from plomfx.runs.watching import dependencies
 from tests.runs import projects
 
 project = projects.project
@@ -577,7 +578,7 @@ def test_a_file_edited_during_a_study_stops_it_with_no_run_of_the_new_model(
 ):
     def edit(x):
         if x == 3 and not Path(project.root, "edited").exists():
-            with plomfx.runs.watch.unwatched():
+            with plomfx.runs.watching.watch.unwatched():
                 Path(project.root, "project", "load.txt").write_text("340")
                 Path(project.root, "edited").touch()
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from plomfx.runs import Command, Run, is_coordinator
-from plomfx.runs.mpi import LaunchError
+from plomfx.runs.executors.mpi import LaunchError
 
 STUDY = "[random]\nx = { support = [0, 1] }\n[model]\n"
 # Each run loads MPI, as DOLFINx would. The first worker waits until a second has been started.

@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from plomfx.runs import Command, Run
-from plomfx.runs.readings import read_outputs
+from plomfx.runs.commands.readings import read_outputs
 
 FLOATS = st.floats(allow_nan=False, allow_infinity=False).filter(lambda x: abs(x) < 1e300)
 

@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from plomfx.runs import Isolated, execution, workspace
+from plomfx.runs import Isolated
+from plomfx.runs.executors import execution
+from plomfx.runs.watching import workspace
 from tests.runs import projects
 
 project = projects.project
@@ -112,7 +114,7 @@ def test_another_trial_by_hand_is_no_change_of_the_model(project):
 # Each run waits until a second process has begun one, so that two of them overlap.
 MEET = """
 def meet():
-    from plomfx.runs.watch import unwatched
+    from plomfx.runs.watching.watch import unwatched
     with unwatched():
         os.makedirs(f'$ROOT/../met/{os.getpid()}', exist_ok=True)
         while len(os.listdir('$ROOT/../met')) < 2:

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from plomfx.runs.templates import Template, format_value
+from plomfx.runs.commands.templates import Template, format_value
 
 FLOATS = st.floats(-1e300, 1e300, allow_subnormal=False)
 CUBE = """*NODE, NSET=N

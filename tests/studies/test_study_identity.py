@@ -118,7 +118,7 @@ def test_the_command_keeps_scratch_files_apart_names_an_array_and_keeps_runs(com
 
 
 def test_a_list_that_a_geometry_reads_is_known(project):
-    from plomfx.runs.fingerprint import Fingerprint
+    from plomfx.runs.identity.fingerprint import Fingerprint
 
     shape = (
         'SetFactory("OpenCASCADE"); a() = ListFromFile("sizes.txt"); Box(1) = {0,0,0, a(0),1,1};'

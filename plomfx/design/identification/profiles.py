@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from plomfx.design.grid_search import unit_grid
 from plomfx.design.identification.likelihood import Likelihood
 from plomfx.design.identification.regions import Region
+from plomfx.design.search.grid_search import unit_grid
 from plomfx.estimate import Z
 
 _RESAMPLES, _PROFILE_POINTS, _BINS = 120, 17, 10

@@ -14,7 +14,7 @@ import numpy as np
 
 from plomfx.runs import CachingSimulator
 from plomfx.runs.streams import GlobalGenerators
-from plomfx.runs.watch import enter_workspace, loading_model
+from plomfx.runs.watching.watch import enter_workspace, loading_model
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from scipy import stats
 from plomfx.io.names import find_name, look_up, unknown_name
 from plomfx.priors import maximum_entropy
 from plomfx.runs import Run, SimulationError, realization_rng, succeeded
-from plomfx.runs.readings import Remark, Unreadable
+from plomfx.runs.commands.readings import Remark, Unreadable
 from plomfx.studies.user.schema import Model, StudyFile
 
 _MAXIMUM_ENTROPY_KEYS = ("support", "mean", "dispersion", "std")

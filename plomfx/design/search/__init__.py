@@ -1,0 +1,1 @@
+"""The planners, which decide the runs of a search."""

@@ -1,0 +1,133 @@
+"""Choosing the design to verify: the best one that the remaining runs can show to be feasible."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special, stats
+
+from plomfx.design.search.candidates import Candidates
+from plomfx.design.statistics import exceedance
+from plomfx.design.surfaces import Surfaces
+from plomfx.estimate import CONFIDENCE, Z, are_equal
+
+#: The wanted chance that a design is confirmed. If it turns out not to be, a safer one follows.
+ASSURANCE = 0.85
+_CAUTION = special.ndtri(ASSURANCE)
+
+
+@dataclass(frozen=True)
+class Choice:
+    design: np.ndarray
+    #: The estimated chance that verification confirms the constraints there.
+    chance: float
+    #: Whether the surfaces put it within the limits, confirmable or not.
+    seems_feasible: bool
+    #: The best design of each variant of surfaces: where the optimum may be.
+    rivals: np.ndarray
+    #: How much better the objective may be at a rival, with 95 % confidence.
+    regret: float
+    #: The estimated objective at the design, and its range over all designs.
+    objective: float
+    objective_range: float
+    #: Whether a constraint has a say in the choice.
+    is_constrained: bool
+
+
+def choose(
+    surfaces: Surfaces,
+    verification_runs: int,
+    antithetic: bool = False,
+    extra_variances: Mapping[str, float] | None = None,
+    caution: float = _CAUTION,
+) -> Choice:
+    """Search the surfaces. ``extra_variances`` add to those of each output's verification runs.
+
+    A design must lie inside each limit by the reach of the interval that ``verification_runs``
+    will give, and further by ``caution`` standard errors of those runs and the surfaces.
+    """
+    problem, pool = surfaces.problem, Candidates.spread(surfaces)
+    margins = Margins.of(pool, verification_runs, antithetic, extra_variances)
+    aim = margins.reach * (1 + _CAUTION / Z)
+
+    def best(pool: Candidates) -> int:
+        return pool.best(margins.reach + caution * margins.errors(pool))
+
+    pool = pool.refined(best, aim)
+    chosen, designs, values = best(pool), pool.designs, pool.values
+    rivals = pool.rivals(aim)
+    objectives = values[1:, 0]
+    gaps = np.abs(objectives[:, chosen] - objectives[np.arange(len(rivals)), rivals])
+    costs = -values[0, 0] if problem.maximize else values[0, 0]
+    return Choice(
+        design=designs[chosen],
+        chance=float(margins.chances(pool)[chosen]),
+        seems_feasible=bool((_slacks(pool)[:, chosen] >= 0).all()),
+        rivals=designs[rivals],
+        regret=float(np.quantile(gaps, CONFIDENCE)),
+        objective=float(values[0, 0, chosen]),
+        objective_range=float(np.ptp(costs)),
+        is_constrained=bool(costs[chosen] > costs.min()),
+    )
+
+
+@dataclass(frozen=True)
+class Margins:
+    """How far inside each limit a design must lie, for verification to confirm it."""
+
+    #: With shape (constraints, 1).
+    reach: np.ndarray
+    #: Where the runs could not confirm a limit at any design, there is no margin to aim for.
+    is_confirmable: bool
+
+    @classmethod
+    def of(
+        cls, pool: Candidates, runs: int, antithetic: bool, extra: Mapping[str, float] | None
+    ) -> "Margins":
+        """Take the scatter from the best of the candidates."""
+        reach = np.zeros((len(pool.surfaces.problem.constraints), 1))
+        if runs and len(reach):
+            nominal = pool.designs[pool.best()]
+            reach[:, 0] = _reaches(pool.surfaces, nominal, runs, antithetic, extra or {})
+        return cls(np.nan_to_num(reach, posinf=0), bool(np.isfinite(reach).all()))
+
+    def errors(self, pool: Candidates) -> np.ndarray:
+        """Return the (constraints, designs) standard errors of the surfaces and the runs."""
+        return np.hypot(pool.values[1:, 1:].std(axis=0), self.reach / Z)
+
+    def chances(self, pool: Candidates) -> np.ndarray:
+        """Return the chance that each design is confirmed."""
+        scores = (_slacks(pool) - self.reach) / np.maximum(self.errors(pool), 1e-150)
+        return special.ndtr(scores).prod(axis=0) * self.is_confirmable
+
+
+def _slacks(pool: Candidates) -> np.ndarray:
+    """Return how far inside each limit each design is estimated to lie."""
+    pairs = zip(pool.surfaces.problem.constraints, pool.values[0, 1:], strict=True)
+    return np.reshape([c.sign * (c.limit - x) for c, x in pairs], pool.values[0, 1:].shape)
+
+
+def _reaches(
+    surfaces: Surfaces, design: np.ndarray, runs: int, antithetic: bool, extra: Mapping[str, float]
+) -> list[float]:
+    """Return how far inside each limit an estimate from these runs must lie, to be confirmed."""
+    problem, sample, reaches = surfaces.problem, surfaces.typical_sample(design, runs), []
+    for index, constraint in enumerate(problem.constraints, 1):
+        name = constraint.statistic.output
+        if isinstance(constraint.statistic, exceedance):
+            allowed = constraint.limit if constraint.is_upper else 1 - constraint.limit
+            most = stats.binom.ppf((1 - CONFIDENCE) / 2, runs, np.clip(allowed, 0, 1)) - 0.5
+            reaches.append(allowed - most / runs if most > 0 else np.inf)
+            continue
+        if are_equal(values := sample[name].to_numpy()) and name not in surfaces.outcomes:
+            reaches.append(0.0)
+            continue
+        estimate, unseen = constraint.statistic.estimate(values), surfaces.outcomes.get(name, ())
+        bound = constraint.worst(surfaces.typical_estimate(index, design, runs, unseen))
+        # Where failures would leave it unbounded, a later retry may still confirm the design.
+        reach = abs((bound if np.isfinite(bound) else constraint.worst(estimate)) - estimate.value)
+        if antithetic:
+            process = surfaces.regression.processes[surfaces.outputs.index(name)]
+            reach *= np.sqrt(1 + max(process.mirror_correlation, -0.9))
+        reaches.append(np.hypot(reach, Z * np.sqrt(extra.get(name, 0) / runs)))
+    return reaches

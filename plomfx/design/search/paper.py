@@ -1,0 +1,120 @@
+"""The implant paper's one-shot scheme (Soize 2018, section 5.3 and appendices B and C)."""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from plomfx.design.problem import DesignProblem
+from plomfx.design.search.grid_search import MOST_GRID_VARIABLES, best_candidates, unit_grid
+from plomfx.design.search.method import Answer, Batch
+from plomfx.design.statistics import exceedance, mean, rms, std
+from plomfx.estimate import Estimate, Z
+from plomfx.learning.density import silverman_bandwidth
+from plomfx.learning.reduction import Reduction
+from plomfx.learning.sampling.diffusion import DiffusionMap
+from plomfx.learning.sampling.sampler import Sampler
+from plomfx.runs import SimulationError, planning_rng, succeeded
+from plomfx.surrogates.grid_means import grid_means
+from plomfx.surrogates.local_polynomial import LocalPolynomial
+from plomfx.surrogates.regression import Standardizer
+from plomfx.surrogates.selection import Smoothers
+
+REPEATS = 5
+LEARNED_MATRICES = 250
+KERNEL_WIDTH = 10.0
+DAMPING = 150.0
+GRID_POINTS = 100 * 100
+RESAMPLES = 30
+
+
+@dataclass(frozen=True)
+class OneShot:
+    """Random designs, five runs of each, plain PLoM, and kernel means on a grid.
+
+    Nothing is verified, and the learned set's moments are not restored. The paper gives no
+    intervals; these come from repeating it on resampled designs, and leave out its bias.
+    """
+
+    problem: DesignProblem
+    budget: int
+    seed: int
+    #: The box that designs are drawn from, with shape (2, variables).
+    explored: np.ndarray
+
+    def __post_init__(self) -> None:
+        for statistic in self.problem.statistics:
+            if not isinstance(statistic, mean | rms | std | exceedance):
+                raise ValueError(
+                    f"the paper's method has only conditional means, so no {statistic}"
+                )
+
+    @staticmethod
+    def least_budget(problem: DesignProblem) -> int:
+        return REPEATS * (len(problem.variables) + len(problem.outputs) + 2)
+
+    def next_batch(self, runs: pd.DataFrame) -> Batch | None:
+        low, high = self.explored
+        shape = (self.budget // REPEATS, len(self.problem.variables))
+        designs = planning_rng(self.seed, 0).uniform(low, high, shape)
+        designs = self.problem.rounded(designs).repeat(REPEATS, axis=0)
+        new = np.arange(len(runs), len(designs))
+        return Batch("explore", designs[new], new) if len(new) else None
+
+    def answer(self, runs: pd.DataFrame) -> Answer:
+        problem, rng = self.problem, planning_rng(self.seed, len(runs))
+        if not succeeded(runs).all():
+            raise SimulationError("some runs failed, which the paper's method cannot allow for")
+        rows = runs[problem.variables + problem.outputs].to_numpy(float)
+        grid = problem.from_unit_cube(unit_grid(len(problem.variables), GRID_POINTS))
+        values = self.statistics(learn(rows, rng), grid)
+        best = best_candidates(problem, values[None])[0]
+        by_design = rows.reshape(-1, REPEATS, rows.shape[1])
+        resampled = (
+            rng.choice(by_design, len(by_design)).reshape(rows.shape) for _ in range(RESAMPLES)
+        )
+        repeats = [self.statistics(learn(each, rng), grid[[best]])[:, 0] for each in resampled]
+        centres, reaches = values[:, best], Z * np.std(repeats, axis=0, ddof=1)
+        ranges = np.transpose([statistic.range for statistic in problem.statistics])
+        lows, highs = np.clip([centres - reaches, centres + reaches], *ranges)
+        return Answer(grid[best], list(map(Estimate, centres, lows, highs)))
+
+    def statistics(self, learned: np.ndarray, designs: np.ndarray) -> np.ndarray:
+        """Return the (statistics, designs) values from kernel means over the ``learned`` rows."""
+        problem, dimension = self.problem, designs.shape[1]
+        standardize = Standardizer.fit(learned[:, :dimension])
+        bandwidths = (silverman_bandwidth(len(learned), dimension + 1),) * dimension
+        features = []
+        for statistic in problem.statistics:
+            output = learned[:, dimension + problem.outputs.index(statistic.output)]
+            first = output > statistic.level if isinstance(statistic, exceedance) else output
+            features += [first, output**2]
+        inputs, queries = standardize(learned[:, :dimension]), standardize(designs)
+        axes, places = zip(*(np.unique(x, return_inverse=True) for x in queries.T), strict=True)
+        if dimension <= MOST_GRID_VARIABLES and len(designs) > 1:
+            moments = grid_means(inputs, np.column_stack(features), axes, bandwidths, 0)[places].T
+        else:
+            smoothers = Smoothers(
+                inputs, {LocalPolynomial(0, bandwidths): list(range(len(features)))}
+            )
+            moments = smoothers.predict(np.column_stack(features), queries).T
+        values = []
+        for statistic, first, second in zip(
+            problem.statistics, moments[::2], moments[1::2], strict=True
+        ):
+            squares = second - first**2 if isinstance(statistic, std) else second
+            values.append(np.sqrt(squares.clip(0)) if isinstance(statistic, rms | std) else first)
+        return np.array(values)
+
+
+def learn(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return the rows that the paper's sampler learns: every step of one strongly damped chain."""
+    reduction = Reduction.fit(rows, tolerance=1e-12)
+    count, dimension = reduction.scores.shape
+    vectors = DiffusionMap.fit(reduction.scores, KERNEL_WIDTH, dimension + 1).vectors
+    basis = np.linalg.qr(vectors[:, 1:])[0]
+    sampler = Sampler(reduction.scores, silverman_bandwidth(count, dimension), basis)
+    steps = sampler.steps(1, rng, step=2 * np.pi * sampler.width / 20, damping=DAMPING)
+    matrices = [basis @ position[0].T for position in itertools.islice(steps, LEARNED_MATRICES)]
+    return reduction.restore(np.vstack(matrices))

@@ -1,0 +1,98 @@
+"""The questions that a folder has been asked: its objectives, limits and bounds over time.
+
+A new question searches on all the earlier runs, and verifies with its own.
+"""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from plomfx.design.control import CHEAP
+from plomfx.design.problem import DesignProblem
+from plomfx.design.search.method import EARLIER
+from plomfx.runs import RunStore
+
+_SETTING = "questions"
+#: A folder with one question may have these settings instead.
+_PARTS = ("bounds", "objective", "constraints", "integers", "second objective", "points")
+
+
+@dataclass(frozen=True)
+class Question:
+    """One question, and the runs that it owns: those from ``first`` on, and before ``end``."""
+
+    problem: DesignProblem
+    #: The problem as plain data, by which the folder knows it again.
+    statement: dict[str, Any]
+    has_cheap_model: bool = False
+    first: int = 0
+    end: int | None = None
+
+    def resumed(self, store: RunStore) -> "Question | None":
+        """Return it with the runs of the latest time that it was asked, if it was."""
+        end = None
+        for first, statement in reversed(_asked(store)):
+            if _is_same(statement, self.statement):
+                return dataclasses.replace(self, first=first, end=end)
+            end = first
+        return None
+
+    def posed(self, store: RunStore) -> "Question":
+        """Begin it anew, and drop what an interrupted question had still planned."""
+        store.drop_plans()
+        first = store.planned()
+        asked = [each for each in _asked(store) if each[0] < first]
+        store.remember(_SETTING, [*asked, [first, self.statement]])
+        return dataclasses.replace(self, first=first, end=None)
+
+    def runs(self, store: RunStore) -> pd.DataFrame:
+        """Return the finished runs up to this question's last, with a column for each output."""
+        runs = store.table()
+        runs = runs if self.end is None else runs[runs["run"] < self.end]
+        if not len(runs):
+            return runs
+        return runs.assign(**{name: np.nan for name in self.problem.outputs if name not in runs})
+
+    def for_planning(self, runs: pd.DataFrame) -> pd.DataFrame:
+        """Relabel the runs of earlier questions, and blank those of a cheap model that is gone."""
+        if not len(runs):
+            return runs
+        is_cheap, stages = runs["stage"].str.startswith(CHEAP), runs["stage"]
+        earlier = np.where(is_cheap & self.has_cheap_model, CHEAP + EARLIER, EARLIER)
+        is_unused = is_cheap & (not self.has_cheap_model)
+        runs = runs.assign(stage=stages.mask((runs["run"] < self.first) | is_unused, earlier))
+        runs[self.problem.outputs] = runs[self.problem.outputs].mask(is_unused, axis=0)
+        return runs
+
+
+def check_study(store: RunStore, folder: object, settings: Mapping[str, Any]) -> None:
+    """Refuse a folder whose runs were made for other variables or by another method."""
+    if not store.planned():
+        store.remember_all(settings)
+        return
+    stored = dict(store.settings)
+    if "second objective" in stored:
+        stored = {"method": "sequential", "variables": list(stored["bounds"]), **stored}
+    for name, value in settings.items():
+        found = stored.get(name)
+        if found != value and not (name == "variables" and set(found or ()) == set(value)):
+            raise ValueError(
+                f"{folder} holds a study with {name} {found}, not {value}; choose another folder"
+            )
+
+
+def _asked(store: RunStore) -> list[list[Any]]:
+    """Return the first run and the statement of each question."""
+    only = {name: store.settings[name] for name in _PARTS if name in store.settings}
+    return store.settings.get(_SETTING, [[0, only]] if only else [])
+
+
+def _is_same(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+    def unordered(statement: Mapping[str, Any]) -> dict[str, Any]:
+        return {**statement, **{x: set(statement.get(x, ())) for x in ("constraints", "integers")}}
+
+    return unordered(one) == unordered(other)

@@ -1,0 +1,1 @@
+"""The accelerator for any mesh on one process: algebraic multigrid."""

@@ -1,0 +1,1 @@
+"""The accelerator for box meshes: geometric multigrid."""

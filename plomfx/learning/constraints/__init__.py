@@ -1,0 +1,1 @@
+"""Learning under constraints (overview 7.3)."""

@@ -1,0 +1,1 @@
+"""The reduced ISDE, whose chains are the learned rows."""

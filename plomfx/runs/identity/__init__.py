@@ -1,0 +1,1 @@
+"""How a stored study knows its model again."""

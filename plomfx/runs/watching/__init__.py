@@ -1,0 +1,1 @@
+"""The files and programs that a run uses, and the folders that keep runs apart."""

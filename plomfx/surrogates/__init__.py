@@ -1,0 +1,1 @@
+"""Cheap models of outputs given inputs, fitted to a table of runs."""

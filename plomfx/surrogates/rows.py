@@ -1,0 +1,23 @@
+"""Checking and thinning the rows that a model is fitted to."""
+
+from typing import Any
+
+import numpy as np
+
+
+def evenly_spaced(count: int, most: int) -> np.ndarray:
+    """Return up to ``most`` indices that are spread evenly over ``range(count)``."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+
+
+def require_finite(values: np.ndarray, labels: Any, columns: Any) -> None:
+    """Name the first cell that is empty, NaN or infinite."""
+    if np.isfinite(values.min(initial=0)) and np.isfinite(values.max(initial=0)):
+        return
+    for label, row in zip(labels, values, strict=True):
+        if not np.isfinite(row).all():
+            column = np.isfinite(row).argmin()
+            raise ValueError(
+                f"row {label}, column {columns[column]!r} is {row[column]}; drop such rows first, "
+                "for example with data[np.isfinite(data).all(axis=1)]"
+            )

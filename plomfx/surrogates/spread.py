@@ -1,0 +1,38 @@
+"""The scale σ(x) and the shape ε of the scatter in Y = μ(x) + σ(x) ε."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from plomfx.surrogates.selection import Smoothers
+
+#: The share of the overall scatter that every local scale includes, which keeps it positive.
+_FLOOR = 0.02
+
+
+@dataclass(frozen=True)
+class Spread:
+    """σ is a kernel mean of absolute residuals, which heavy tails upset less than squares."""
+
+    smoothers: Smoothers
+    #: What the smoothers average, with shape (rows, outputs).
+    deviations: np.ndarray
+    #: ε for each row: its residual over σ from the other groups.
+    shapes: np.ndarray
+
+    @classmethod
+    def fit(cls, inputs: np.ndarray, residuals: np.ndarray, groups: np.ndarray) -> "Spread":
+        typical = np.abs(residuals).mean(axis=0)
+        deviations = np.abs(residuals) + _FLOOR * typical
+        relative = deviations / np.where(typical > 0, typical, 1) + (typical == 0)
+        smoothers = Smoothers.select(inputs, relative, groups, degrees=(0,), loss=_laplace_loss)
+        scales = np.where(typical > 0, smoothers.predict(deviations, inputs, groups), 1)
+        return cls(smoothers, deviations, residuals / scales)
+
+    def __call__(self, queries: np.ndarray) -> np.ndarray:
+        """Return σ at standardized queries, with shape (queries, outputs)."""
+        return self.smoothers.predict(self.deviations, queries)
+
+
+def _laplace_loss(deviations: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    return deviations / scales + np.log(scales)
