@@ -11,8 +11,9 @@ from threadpoolctl import threadpool_limits
 import plomfx
 from benchmarks.speed import solves
 from plomfx.studies import interphase, plate, rve
+from plomfx.studies.interphase.measurements import PLANTED
 from plomfx.studies.interphase.model import FULL_SIZE, QUICK_SIZE
-from plomfx.studies.interphase.study import BOUNDS, PLANTED
+from plomfx.studies.interphase.study import BOUNDS
 
 
 def volume_element():

@@ -21,7 +21,7 @@ import numpy as np
 from plomfx import fem
 from plomfx.io import Mesh, read_mesh
 from plomfx.studies.user import schema
-from plomfx.studies.user.part import Part
+from plomfx.studies.user.finite_elements import FiniteElementModel
 
 #: The largest difference at any node, relative to the largest displacement.
 TOLERANCE = 1e-3
@@ -92,9 +92,9 @@ def solve_with_plomfx(path: Path, mesh: Mesh) -> tuple[dict, dict[int, np.ndarra
         if np.isin(in_cells, mesh.node_sets[name]).mean() > 0.7:
             continue
         study["supports"] = [{"on": f"nodes.{name}"}]
-        part = Part(path, schema.StudyFile.model_validate(study), {})
+        model = FiniteElementModel(path, schema.StudyFile.model_validate(study), {})
         try:
-            body, displacements, _ = part.solve({}, np.random.default_rng(0))
+            body, displacements, _ = model.solve({}, np.random.default_rng(0))
         except ValueError as error:
             if re.search("free to|belongs to a cell|not defined", str(error)):
                 continue

@@ -46,9 +46,9 @@ def implant(
 ) -> None:
     """Optimize a titanium implant in random bone. The same command resumes."""
     from plomfx.design.margin import about_the_margin
-    from plomfx.studies.implant import study
+    from plomfx.studies.implant import model, study
 
-    cells = study.QUICK_CELLS if quick else study.FULL_CELLS
+    cells = model.QUICK_CELLS if quick else model.FULL_CELLS
     folder = _folder(output, "implant" + "-paper" * (method == "paper"), quick)
     problem = study.implant_problem(shear_limit, von_mises_limit)
     result = study.run_study(
@@ -62,7 +62,7 @@ def implant(
         batch_size=batch_size,
         workers=workers,
     )
-    conclude(folder, study.mesh_notice(cells), result, about_the_margin(result))
+    conclude(folder, model.mesh_notice(cells), result, about_the_margin(result))
 
 
 def rve(
@@ -85,12 +85,12 @@ def rve(
     workers: WorkerCount = None,
 ) -> None:
     """Find how large a specimen of a random material must be to be representative."""
-    from plomfx.studies.rve import study
+    from plomfx.studies.rve import model, study
 
     folder = _folder(output, "rve", quick)
     result = study.run_study(
         folder,
-        study.RandomCube(bulk, shear, dispersion, boundary.value),
+        model.RandomCube(bulk, shear, dispersion, boundary.value),
         tolerance=tolerance,
         probability=probability,
         lengths=study.QUICK_LENGTHS if quick else study.LENGTHS,
@@ -178,7 +178,7 @@ def interphase(
 ) -> None:
     """Identify a nanocomposite's random interphase from measured apparent stiffnesses."""
     from plomfx.runs.folders import check_folder
-    from plomfx.studies.interphase import model, study
+    from plomfx.studies.interphase import measurements, model, study
 
     folder = _folder(output, "interphase", quick)
     check_folder(folder, inputs=[measured])
@@ -187,7 +187,7 @@ def interphase(
         model.Nanocomposite(
             inclusion, matrix, mean, model.QUICK_SIZE if quick else model.FULL_SIZE, noise
         ),
-        study.read_measurements(measured) if measured else None,
+        measurements.read_measurements(measured) if measured else None,
         budget=(600 if quick else 1200) if budget is None else budget,
         seed=seed,
         workers=workers,
@@ -195,7 +195,7 @@ def interphase(
     conclude(
         folder,
         "This study uses a coarse mesh." * quick,
-        "" if measured else study.SYNTHETIC,
+        "" if measured else measurements.SYNTHETIC,
         result,
     )
 

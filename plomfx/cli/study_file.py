@@ -105,7 +105,7 @@ def run(
     keep_runs: KeepRuns = False,
 ) -> None:
     """Propagate the uncertainty at one design, or over a design of experiments."""
-    from plomfx.io import read_table
+    from plomfx.io.columns import read_columns
     from plomfx.runs.folders import check_folder
     from plomfx.studies.user import Study
 
@@ -114,11 +114,7 @@ def run(
     study, folder = Study(file), output or file.parent / "results" / f"{file.stem}-run"
     check_folder(folder, inputs=[designs])
     if designs:
-        table = read_table(designs)
-        if missing := [name for name in study.bounds if table.find(name) not in table.numbers]:
-            raise ValueError(f"{designs} has no column of numbers for {', '.join(missing)}")
-        columns = [str(table.find(name)) for name in study.bounds]
-        chosen = table.complete(columns, False, str(designs)).to_dict("records")
+        chosen = read_columns(designs, list(study.bounds)).to_dict("records")
     else:
         chosen = study.spread(spread) if spread else [dict(map(_assignment, at or []))]
     count = realizations or (100 if len(chosen) == 1 else 1)

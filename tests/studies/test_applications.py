@@ -8,14 +8,14 @@ from scipy import stats
 from plomfx.fields import ElasticityField, isotropic, kelvin, to_voigt
 from plomfx.fields.definiteness import positive_combinations
 from plomfx.studies.interphase import read_measurements
+from plomfx.studies.interphase.measurements import PLANTED, SYNTHETIC
 from plomfx.studies.interphase.model import RADIUS, THICKNESS, Nanocomposite
-from plomfx.studies.interphase.study import PLANTED, SYNTHETIC
 from plomfx.studies.plate import Plate
 from plomfx.studies.plate.model import StoredSolves
 from plomfx.studies.plate.reduced import ReducedPlate
 from plomfx.studies.rve.study import required_side
 from plomfx.studies.specimens import ENTRIES
-from tests.helpers import run_demo
+from tests.helpers import random_stiffness, run_demo
 
 
 def test_the_volume_element_matches_the_published_shares_and_its_own_check(tmp_path):
@@ -109,3 +109,12 @@ def test_a_file_of_measurements_with_a_mistake_is_named(tmp_path):
     table.assign(c12=[0, 2, 0]).to_csv(tmp_path / "a.csv", index=False)
     with pytest.raises(ValueError, match="not positive definite"):
         read_measurements(tmp_path / "a.csv")
+    table.assign(c12=[0, np.nan, 0]).to_csv(tmp_path / "a.csv", index=False)
+    with pytest.raises(ValueError, match=r"row 3, column 'c12' is empty, NaN or infinite$"):
+        read_measurements(tmp_path / "a.csv")
+
+
+def test_measurements_are_read_by_their_names_in_any_order(tmp_path, rng):
+    table = pd.DataFrame([kelvin.pack(random_stiffness(rng)) for _ in range(3)], columns=ENTRIES)
+    table[rng.permutation(ENTRIES)].to_csv(tmp_path / "a.csv", index=False)
+    np.testing.assert_allclose(read_measurements(tmp_path / "a.csv"), table)

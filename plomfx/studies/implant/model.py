@@ -23,6 +23,7 @@ BONE = transversely_isotropic(
     poisson_transverse=0.37,
 )
 CORRELATION_LENGTHS = (10, 0.05, 0.05)
+FULL_CELLS, QUICK_CELLS = (10, 100, 100), (1, 100, 100)
 FORCE = 0.1
 #: The load at the angle Φ is cos Φ times the first traction plus sin Φ times the second.
 TRACTIONS = FORCE / (geometry.SIZE[0] * geometry.WIDTH) * np.array([[0, -1, 0], [0, 0, -1]])
@@ -46,7 +47,7 @@ class Implant(CachingSimulator):
         random_angle: Draw one Φ for each call, as the paper does, in place of the mean over Φ.
     """
 
-    cells: tuple[int, int, int] = (10, 100, 100)
+    cells: tuple[int, int, int] = FULL_CELLS
     dispersion: float = 0.28
     random_angle: bool = False
     #: Bone that is stiff at a peak is soft there in the mirrored realization, so pairs of the two
@@ -92,6 +93,16 @@ class Implant(CachingSimulator):
         return outputs(
             interface, self.body.stress(solution.displacements, mesh.cells("channel")), angles
         )
+
+
+def mesh_notice(cells: tuple[int, int, int]) -> str | None:
+    """Return a warning if these are not the paper's cells."""
+    if tuple(cells) == FULL_CELLS:
+        return None
+    return (
+        f"This study uses a coarse mesh of {' × '.join(map(str, cells))} cells, not the paper's "
+        "10 × 100 × 100. Peak stresses depend on the mesh, so they differ from the full study's."
+    )
 
 
 def outputs(interface: np.ndarray, channel: np.ndarray, angles: np.ndarray) -> dict[str, float]:

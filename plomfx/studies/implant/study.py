@@ -7,28 +7,13 @@ from plomfx.design import LEAST_CHEAP_BUDGET
 from plomfx.io import writing_into
 from plomfx.runs import is_coordinator
 from plomfx.runs.folders import check_folder
-from plomfx.studies.implant.model import Implant
+from plomfx.studies.implant.model import FULL_CELLS, Implant
 
-FULL_CELLS, QUICK_CELLS = (10, 100, 100), (1, 100, 100)
 #: The paper's b starts at 0.85, midway between two of the heights that its fixed mesh can hold.
 #: Its published optimum is that of the lower one.
 BOUNDS = {"a": (0.1, 0.298), "b": (0.84, 0.898)}
 #: The paper draws its designs from a box that reaches past the optimum's edge.
 PAPER_EXPLORES = {"b": (0.8075, 0.898)}
-#: a, b, the three statistics, and the number of solves.
-PUBLISHED = {
-    "paper, brute force": ["0.260", "0.850", "6.014", "5.00", "17.7", "17,400"],
-    "paper, PLoM": ["0.256", "0.850", "7.29", "4.61", "16.7", "600"],
-}
-ABOUT = (
-    "A titanium implant holds a channel of bone of depth a and height b (mm). The bone's stiffness "
-    "is a random field, and the load comes from a random direction. The objective is the peak "
-    "normal stress where the implant's arm meets the bone, and the constraints limit the peak "
-    "stresses in the channel (GPa). The geometry is a reconstruction of that of Soize (2018). Its "
-    "fixed mesh cannot hold the published b = 0.85, and its results are those of b = 0.84, so the "
-    "admissible set starts there. The stresses are far above what bone bears: this is a benchmark, "
-    "not a clinical model."
-)
 
 
 def implant_problem(
@@ -42,16 +27,6 @@ def implant_problem(
             plomfx.rms("shear") <= shear_limit,
             plomfx.rms("von_mises") <= von_mises_limit,
         ],
-    )
-
-
-def mesh_notice(cells: tuple[int, int, int]) -> str | None:
-    """Return a warning if these are not the paper's cells."""
-    if tuple(cells) == FULL_CELLS:
-        return None
-    return (
-        f"This study uses a coarse mesh of {' × '.join(map(str, cells))} cells, not the paper's "
-        "10 × 100 × 100. Peak stresses depend on the mesh, so they differ from the full study's."
     )
 
 
@@ -96,13 +71,7 @@ def write_results(result: plomfx.Result, simulate: Implant, folder: str | Path) 
         return
     result.save(folder, model={"cells": simulate.cells, "dispersion": simulate.dispersion})
     # Loading Matplotlib and VTK takes seconds, which the workers are spared.
-    from plomfx.report import Section, optimization_sections, write_page
-    from plomfx.studies.implant.fields import fields_section
+    from plomfx.studies.implant.report import write_report
 
-    answer, *others, cost = optimization_sections(result, PUBLISHED)
-    notice = mesh_notice(simulate.cells)
-    title = "A titanium implant in random bone"
     with writing_into(folder) as new:
-        fields = fields_section(result, simulate, new / "optimum.vtu")
-        sections = [answer, Section("The problem", [ABOUT]), *others, fields, cost]
-        write_page(new / "report.html", title, sections, [notice] if notice else [])
+        write_report(result, simulate, new)

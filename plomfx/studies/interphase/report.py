@@ -10,8 +10,8 @@ from plomfx.report import Picture, Section, provenance, write_page
 from plomfx.report.plots import LEARNED, REAL, panels
 from plomfx.report.views import view
 from plomfx.runs import realization_rng
+from plomfx.studies.interphase.measurements import PLANTED, SYNTHETIC
 from plomfx.studies.interphase.model import FULL_SIZE, Nanocomposite
-from plomfx.studies.interphase.study import PLANTED, SYNTHETIC
 from plomfx.studies.specimens import solved_fields
 
 _COLOURS = {"inclusion": "#b5498f", "interphase": "#d19a2e", "matrix": "#4fb0ae"}

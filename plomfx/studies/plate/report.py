@@ -10,9 +10,9 @@ from plomfx.fields import kelvin
 from plomfx.report import Picture, Section, provenance, write_page
 from plomfx.report.plots import LEARNED, REAL, panels
 from plomfx.report.views import view
+from plomfx.studies.plate.learning import CHECK_SOLVES, LearnedPlates
 from plomfx.studies.plate.model import FULL_CELLS, PRIORS, Plate
 from plomfx.studies.plate.reduced import ReducedPlate
-from plomfx.studies.plate.study import CHECK_SOLVES, LearnedPlates
 from plomfx.studies.specimens import ENTRIES, solved_fields
 
 

@@ -11,10 +11,10 @@ from plomfx.report import Picture, Section, provenance, write_page
 from plomfx.report.plots import REAL, panels
 from plomfx.report.views import view
 from plomfx.runs import realization_rng
-from plomfx.studies.rve.study import LEAST_CELLS, RandomCube, VolumeElement
+from plomfx.studies.rve.model import LEAST_CELLS, RandomCube
+from plomfx.studies.rve.result import TOLERANCES, VolumeElement
 from plomfx.studies.specimens import solved_fields
 
-TOLERANCES = (0.02, 0.04, 0.08)
 PUBLISHED = ("", "0.36", "0.65", "0.95")
 
 

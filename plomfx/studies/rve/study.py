@@ -2,8 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -12,92 +10,15 @@ from scipy import special
 
 import plomfx
 from plomfx.estimate import Estimate, estimate_share
-from plomfx.fem import Specimen, box_mesh
-from plomfx.fields import ElasticityField, isotropic
 from plomfx.io import writing_into
-from plomfx.runs import CachingSimulator, Campaign, is_coordinator, run_campaign, write_records
+from plomfx.runs import Campaign, is_coordinator, run_campaign, write_records
 from plomfx.runs.folders import check_folder
-from plomfx.studies.specimens import kelvin_matrices, named_entries
+from plomfx.studies.rve.model import MOST_CELLS, RandomCube, cells_for
+from plomfx.studies.rve.result import TOLERANCES, VolumeElement
+from plomfx.studies.specimens import kelvin_matrices
 
 #: The correlation lengths that are studied, in sides of the cube.
 LENGTHS, QUICK_LENGTHS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7), (0.1, 0.2, 0.4, 0.7)
-LEAST_CELLS, MOST_CELLS = 12, 36
-
-
-def cells_for(length: float) -> int:
-    """Return the cells along a side: two Gauss points span less than a correlation length."""
-    return max(LEAST_CELLS, math.ceil(1.2 / length - 1e-9))
-
-
-@dataclass(frozen=True)
-class RandomCube(CachingSimulator):
-    """Call it with ``({"length": L}, rng)`` for the Voigt entries of one apparent stiffness."""
-
-    bulk: float = 109.0
-    shear: float = 68.5
-    dispersion: float = 0.4
-    boundary: str = "affine"
-
-    def __post_init__(self) -> None:
-        if not self.dispersion > 0:
-            raise ValueError(f"dispersion must be positive: {self.dispersion}")
-        self.field(1.0)
-
-    @cached_property
-    def _specimens(self) -> dict[int, Specimen]:
-        return {}
-
-    @cached_property
-    def _fields(self) -> dict[float, ElasticityField]:
-        return {}
-
-    def field(self, length: float) -> ElasticityField:
-        if length not in self._fields:
-            mean = isotropic(bulk=self.bulk, shear=self.shear)
-            self._fields[length] = ElasticityField(mean, self.dispersion, length, extent=1)
-        return self._fields[length]
-
-    def specimen(self, length: float, rng: np.random.Generator) -> Specimen:
-        """Return the unit cube with a new realization."""
-        if (cells := cells_for(length)) not in self._specimens:
-            self._specimens[cells] = Specimen(box_mesh((1, 1, 1), (cells,) * 3), self.boundary)
-            self._specimens[cells].assign(self.field(length).mean_at)
-            self._specimens[cells].body.keep_preconditioner()
-        self._specimens[cells].assign(self.field(length), rng)
-        return self._specimens[cells]
-
-    def __call__(self, design: Mapping[str, float], rng: np.random.Generator) -> dict[str, float]:
-        return named_entries(self.specimen(design["length"], rng).solve().stiffness)
-
-
-@dataclass(frozen=True)
-class VolumeElement:
-    """Z is the operator norm of a cube's Kelvin apparent stiffness, over its mean."""
-
-    tolerance: float
-    probability: float
-    #: The side, in correlation lengths, at which \\|Z − 1\\| ≤ ``tolerance`` has that probability.
-    side: Estimate
-    #: The share of fresh cubes of that side within the tolerance; None if they are too large.
-    check: Estimate | None
-    #: The values of Z at each correlation length, in sides of the cube.
-    samples: dict[float, np.ndarray] = field(repr=False)
-    runs: pd.DataFrame = field(repr=False)
-    seed: int
-
-    def within(self, length: float, tolerance: float) -> Estimate:
-        """Return P(\\|Z − 1\\| ≤ tolerance) at one of the studied lengths."""
-        return estimate_share(np.abs(self.samples[length] - 1) <= tolerance)
-
-    def __str__(self) -> str:
-        answer = (
-            f"To lie within {100 * self.tolerance:g} % of the mean with probability "
-            f"{self.probability:g}, a cube needs a side of {self.side} correlation lengths."
-        )
-        if self.check is None:
-            return f"{answer} That is extrapolated: such cubes are too large to check."
-        short = " That is too few: the side must be larger." * (self.check.high < self.probability)
-        return f"{answer} Of fresh cubes of that size, a share of {self.check} did.{short}"
 
 
 def run_study(
@@ -133,7 +54,7 @@ def run_study(
 
     result = run_campaign(simulate, study, folder=folder, seed=seed, workers=workers)
     if is_coordinator():
-        from plomfx.studies.rve.report import TOLERANCES, write_report
+        from plomfx.studies.rve.report import write_report
 
         content = {
             name: getattr(result, name)

@@ -73,9 +73,10 @@ def build_model(
             *(typical | {k: x[end] for k, x in ranges.items()} for end in (0, 1))
         )
     else:
-        from plomfx.studies.user.part import Part
+        # Only this kind of model needs DOLFINx to be installed.
+        from plomfx.studies.user.finite_elements import FiniteElementModel
 
-        model = Part(source / str(given.geometry), content, typical)
+        model = FiniteElementModel(source / str(given.geometry), content, typical)
         if given.ranks > 1:
             model.comm = team_for(given.ranks)
         _check_somewhere(model, [{**others, **design} for design in trials])
@@ -97,12 +98,12 @@ def build_model(
     )
 
 
-def _check_somewhere(part: Any, trials: Sequence[Mapping[str, float]]) -> None:
+def _check_somewhere(model: Any, trials: Sequence[Mapping[str, float]]) -> None:
     """A shape may be impossible for some designs, so only a mistake at all of them is one."""
     errors = []
-    for inputs in trials if set(part.constants) & set(trials[0]) else trials[:1]:
+    for inputs in trials if set(model.constants) & set(trials[0]) else trials[:1]:
         try:
-            return part.check(inputs)
+            return model.check(inputs)
         except ValueError as error:
             errors.append(error)
     raise errors[0]

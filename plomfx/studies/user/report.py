@@ -9,12 +9,7 @@ import pandas as pd
 from plomfx.design import Front, Propagation, Result
 from plomfx.fields import stress_components, von_mises
 from plomfx.io import writing_into
-from plomfx.report import (
-    Section,
-    optimization_sections,
-    propagation_sections,
-    write_page,
-)
+from plomfx.report import Section, optimization_sections, propagation_sections, write_page
 from plomfx.report.optimization import front_sections
 from plomfx.runs import realization_rng, succeeded
 from plomfx.studies.user.inputs import WithInputs

@@ -42,7 +42,7 @@ Vector = Annotated[list[Value], Field(min_length=3, max_length=3)]
 Texts = Annotated[list[str], pydantic.BeforeValidator(_listed)]
 
 
-class Table(pydantic.BaseModel):
+class TomlTable(pydantic.BaseModel):
     """A table of the file. Its keys may have any letter case."""
 
     @pydantic.model_validator(mode="before")
@@ -67,7 +67,7 @@ class Table(pydantic.BaseModel):
         return self
 
 
-class Variable(Table):
+class Variable(TomlTable):
     low: Number
     high: Number
     integer: bool = False
@@ -81,7 +81,7 @@ def _pair(given: Any) -> Any:
     return {"low": given[0], "high": given[1]}
 
 
-class Material(Table):
+class Material(TomlTable):
     young: Value | None = None
     poisson: Value | None = None
     stiffness: list[list[Number]] | None = None
@@ -104,12 +104,12 @@ class Material(Table):
         return self
 
 
-class Support(Table):
+class Support(TomlTable):
     on: str
     hold: Annotated[list[Axis], Field(min_length=1)] = [1, 2, 3]
 
 
-class Load(Table):
+class Load(TomlTable):
     on: str | None = None
     force: Vector | None = None
     traction: Vector | None = None
@@ -125,7 +125,7 @@ class Load(Table):
         return self
 
 
-class Output(Table):
+class Output(TomlTable):
     quantity: Literal["displacement", "compliance", "mass", "stress", "von_mises"]
     on: str | None = None
     component: Annotated[str, pydantic.BeforeValidator(lambda given: str(given))] | None = None
@@ -149,7 +149,7 @@ class Output(Table):
         return self
 
 
-class Model(Table):
+class Model(TomlTable):
     geometry: str | None = None
     python: str | None = None
     command: Annotated[list[str], Field(min_length=1)] | None = None
@@ -212,7 +212,7 @@ _KEYS_OF_KINDS = {
 }
 
 
-class StudyFile(Table):
+class StudyFile(TomlTable):
     minimize: Texts = []
     maximize: Texts = []
     constraints: Texts = []

@@ -1,4 +1,4 @@
-"""The mesh, the bone and the stress at the chosen design, as pictures and for ParaView."""
+"""The report on the implant, with the mesh, the bone and the stress at the chosen design."""
 
 from pathlib import Path
 
@@ -7,15 +7,37 @@ import numpy as np
 import plomfx
 from plomfx.fields import stress_components, von_mises
 from plomfx.fields.kelvin import PACKED_INDEX
-from plomfx.report import Section
+from plomfx.report import Section, optimization_sections, write_page
 from plomfx.report.views import field_mesh, paraview_tensor, view, write_for_paraview
 from plomfx.runs import realization_rng
-from plomfx.studies.implant.model import Implant
+from plomfx.studies.implant.model import Implant, mesh_notice
 
+#: a, b, the three statistics, and the number of solves.
+PUBLISHED = {
+    "paper, brute force": ["0.260", "0.850", "6.014", "5.00", "17.7", "17,400"],
+    "paper, PLoM": ["0.256", "0.850", "7.29", "4.61", "16.7", "600"],
+}
+ABOUT = (
+    "A titanium implant holds a channel of bone of depth a and height b (mm). The bone's stiffness "
+    "is a random field, and the load comes from a random direction. The objective is the peak "
+    "normal stress where the implant's arm meets the bone, and the constraints limit the peak "
+    "stresses in the channel (GPa). The geometry is a reconstruction of that of Soize (2018). Its "
+    "fixed mesh cannot hold the published b = 0.85, and its results are those of b = 0.84, so the "
+    "admissible set starts there. The stresses are far above what bone bears: this is a benchmark, "
+    "not a clinical model."
+)
 _COLOURS = {"bone": "#c9ad74", "channel": "#e07b39", "titanium": "#7d8ca3"}
 
 
-def fields_section(result: plomfx.Result, simulate: Implant, path: Path) -> Section:
+def write_report(result: plomfx.Result, simulate: Implant, folder: Path) -> None:
+    answer, *others, cost = optimization_sections(result, PUBLISHED)
+    fields = _fields(result, simulate, folder / "optimum.vtu")
+    sections = [answer, Section("The problem", [ABOUT]), *others, fields, cost]
+    notices = list(filter(None, [mesh_notice(simulate.cells)]))
+    write_page(folder / "report.html", "A titanium implant in random bone", sections, notices)
+
+
+def _fields(result: plomfx.Result, simulate: Implant, path: Path) -> Section:
     """Solve the study's last realization at the answer, with the load at 45°."""
     last = result.runs.iloc[-1]
     rng = realization_rng(result.seed, last["realization"], last["mirrored"])

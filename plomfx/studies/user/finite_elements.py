@@ -21,7 +21,7 @@ from plomfx.studies.user.mistakes import at_key
 Inputs = Mapping[str, float]
 
 
-class Part(CachingSimulator):
+class FiniteElementModel(CachingSimulator):
     """Call it with all inputs and a generator. A new mesh is made only when the shape changes.
 
     Args:
@@ -48,28 +48,19 @@ class Part(CachingSimulator):
         return {}
 
     def body(self, inputs: Inputs) -> fem.Elasticity:
-        shape = {name: inputs[name] for name in sorted(self.constants) if name in inputs}
-        if (key := tuple(shape.values())) not in self._latest:
+        """Return the body of these inputs' shape, ready for many solves."""
+        if (key := tuple(self._shape(inputs).values())) not in self._latest:
             self._latest.clear()
-            source = self.geometry.mesh(shape) if self.geometry else read_mesh(self.path)
-            mesh, held = fem.TaggedMesh(source, self.comm), dict[str, list[int]]()
-            self.notices, mesh.notices = mesh.notices, ()
-            for number, support in enumerate(self.content.supports, 1):
-                with at_key(f"supports[{number}].on"):
-                    mesh.boundary_nodes(support.on)
-                held.setdefault(support.on, []).extend(axis - 1 for axis in support.hold)
-            body = fem.Elasticity(mesh, held, tolerance=1e-6)
-            self._assign(body, self.typical, None)
+            body = self._new_body(inputs)
             body.keep_preconditioner()
             self._latest[key] = body
         return self._latest[key]
 
     def check(self, inputs: Inputs) -> None:
         """Do all but the solve, so that any mistake is named first."""
-        body = self.body(inputs)
+        body = self._new_body(inputs)
         self.memory = fem.memory_needed(body.mesh.element.kind, len(body.volumes))
         self._outputs(body, inputs, np.zeros_like(forces := self._forces(body, inputs)), forces)
-        self._latest.clear()
         for notice in self.notices:
             warnings.warn(notice, stacklevel=2)
 
@@ -85,6 +76,22 @@ class Part(CachingSimulator):
     def __call__(self, inputs: Inputs, rng: np.random.Generator) -> dict[str, float]:
         body, displacements, forces = self.solve(inputs, rng)
         return self._outputs(body, inputs, displacements, forces)
+
+    def _shape(self, inputs: Inputs) -> dict[str, float]:
+        return {name: inputs[name] for name in sorted(self.constants) if name in inputs}
+
+    def _new_body(self, inputs: Inputs) -> fem.Elasticity:
+        """Mesh and support the shape of these inputs, and give it the typical materials."""
+        source = self.geometry.mesh(self._shape(inputs)) if self.geometry else read_mesh(self.path)
+        mesh, held = fem.TaggedMesh(source, self.comm), dict[str, list[int]]()
+        self.notices, mesh.notices = mesh.notices, ()
+        for number, support in enumerate(self.content.supports, 1):
+            with at_key(f"supports[{number}].on"):
+                mesh.boundary_nodes(support.on)
+            held.setdefault(support.on, []).extend(axis - 1 for axis in support.hold)
+        body = fem.Elasticity(mesh, held, tolerance=1e-6)
+        self._assign(body, self.typical, None)
+        return body
 
     def _number(self, value: float | str | None, inputs: Inputs) -> float:
         if not isinstance(value, str):
