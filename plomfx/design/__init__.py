@@ -6,8 +6,8 @@ from plomfx.design.pareto import Front, pareto_front
 from plomfx.design.problem import DesignProblem
 from plomfx.design.propagation import Propagation, propagate
 from plomfx.design.result import Result
-from plomfx.design.search.suggestion import Search
-from plomfx.design.search.two_models import LEAST_CHEAP_BUDGET
+from plomfx.design.search.ask_and_tell import Search
+from plomfx.design.search.cheap import LEAST_CHEAP_BUDGET
 from plomfx.design.statistics import (
     Constraint,
     Statistic,

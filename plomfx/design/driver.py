@@ -14,11 +14,11 @@ from threadpoolctl import threadpool_limits
 from plomfx.design.copies import without_copies
 from plomfx.design.problem import DesignProblem
 from plomfx.design.result import Result
-from plomfx.design.search.method import MAX_BUDGET, Answer, Method
+from plomfx.design.search.cheap import LEAST_CHEAP_BUDGET, CheapSearch, TwoModels
 from plomfx.design.search.paper import OneShot
+from plomfx.design.search.planner import MAX_BUDGET, Answer, Method
 from plomfx.design.search.questions import Question, check_study
 from plomfx.design.search.sequential import Sequential
-from plomfx.design.search.two_models import LEAST_CHEAP_BUDGET, CheapSearch, TwoModels
 from plomfx.design.table import answer_from_table, check_table
 from plomfx.machine import check_memory
 from plomfx.runs import (

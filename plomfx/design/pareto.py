@@ -11,7 +11,7 @@ import pandas as pd
 from plomfx.design.driver import check_budget, check_size, provenance, spend, with_pairs
 from plomfx.design.problem import DesignProblem
 from plomfx.design.result import Result
-from plomfx.design.search.front_search import FrontSearch, with_second_objective
+from plomfx.design.search.front import FrontSearch, with_second_objective
 from plomfx.design.search.questions import Question, check_study
 from plomfx.design.search.sequential import Sequential
 from plomfx.design.statistics import Statistic

@@ -15,7 +15,7 @@ from plomfx.design.failures import despite_failures
 from plomfx.design.problem import DesignProblem
 from plomfx.design.randomness import IF_MEANT_TO_BE_RANDOM
 from plomfx.design.search.deterministic import ranked_runs
-from plomfx.design.search.method import MAX_BUDGET, Answer
+from plomfx.design.search.planner import MAX_BUDGET, Answer
 from plomfx.design.statistics import exceedance, mean, rms
 from plomfx.design.surfaces import Surfaces
 from plomfx.estimate import Estimate

@@ -11,7 +11,7 @@ from plomfx.design.control import merge_models
 from plomfx.design.problem import DesignProblem
 from plomfx.design.randomness import Randomness
 from plomfx.design.search.choice import choose
-from plomfx.design.search.method import Answer
+from plomfx.design.search.planner import Answer
 from plomfx.design.surfaces import Surfaces, realization_groups
 from plomfx.estimate import Estimate, Z
 from plomfx.io.names import unknown_name

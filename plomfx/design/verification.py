@@ -13,7 +13,7 @@ from plomfx.design.evidence import Evidence, Finding
 from plomfx.design.failures import TOLERATED_SHARE, despite_failures
 from plomfx.design.problem import DesignProblem
 from plomfx.design.randomness import Randomness
-from plomfx.design.search.method import Answer
+from plomfx.design.search.planner import Answer
 from plomfx.design.statistics import Average
 from plomfx.design.surfaces import Surfaces
 from plomfx.estimate import CONFIDENCE, Estimate, Z, estimate_share

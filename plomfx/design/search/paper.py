@@ -8,7 +8,7 @@ import pandas as pd
 
 from plomfx.design.problem import DesignProblem
 from plomfx.design.search.grid_search import MOST_GRID_VARIABLES, best_candidates, unit_grid
-from plomfx.design.search.method import Answer, Batch
+from plomfx.design.search.planner import Answer, Batch
 from plomfx.design.statistics import exceedance, mean, rms, std
 from plomfx.estimate import Estimate, Z
 from plomfx.learning.density import silverman_bandwidth

@@ -13,7 +13,7 @@ import pandas as pd
 
 from plomfx.design.control import CHEAP
 from plomfx.design.problem import DesignProblem
-from plomfx.design.search.method import EARLIER
+from plomfx.design.search.planner import EARLIER
 from plomfx.runs import RunStore
 
 _SETTING = "questions"

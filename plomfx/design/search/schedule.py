@@ -9,7 +9,7 @@ from scipy.stats import qmc
 from plomfx.design.problem import DesignProblem
 from plomfx.design.search.choice import Choice
 from plomfx.design.search.deterministic import untried
-from plomfx.design.search.method import EARLIER, Batch
+from plomfx.design.search.planner import EARLIER, Batch
 from plomfx.runs import SimulationError
 
 #: Shares of the budget: the first batch, each later one, and the reserve for verification.

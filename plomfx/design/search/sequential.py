@@ -18,7 +18,7 @@ from plomfx.design.randomness import MOST_REPEATS, Randomness
 from plomfx.design.search.candidates import Candidates
 from plomfx.design.search.choice import ASSURANCE, Choice, Margins, choose
 from plomfx.design.search.deterministic import promising_designs, ranked_runs
-from plomfx.design.search.method import Answer, Batch
+from plomfx.design.search.planner import Answer, Batch
 from plomfx.design.search.schedule import Schedule
 from plomfx.design.statistics import Average
 from plomfx.design.surfaces import Surfaces

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from plomfx.design.control import CHEAP, merge_models
-from plomfx.design.search.method import EARLIER, Answer, Batch
+from plomfx.design.search.planner import EARLIER, Answer, Batch
 from plomfx.design.search.sequential import Sequential
 from plomfx.runs import Run, describe_simulator
 

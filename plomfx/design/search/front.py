@@ -10,7 +10,7 @@ from plomfx.design.problem import DesignProblem
 from plomfx.design.randomness import Randomness
 from plomfx.design.search.choice import Choice
 from plomfx.design.search.deterministic import promising_designs, ranked_runs
-from plomfx.design.search.method import Answer, Batch
+from plomfx.design.search.planner import Answer, Batch
 from plomfx.design.search.sequential import Sequential
 from plomfx.design.statistics import Constraint, Statistic
 from plomfx.design.surfaces import Surfaces
