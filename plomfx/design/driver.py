@@ -31,7 +31,7 @@ from plomfx.runs import (
     planning_rng,
     run_campaign,
 )
-from plomfx.runs.executors.execution import DRAWS
+from plomfx.runs.workers import DRAWS
 
 T = TypeVar("T")
 _LARGE_BUDGET = 5000

@@ -21,8 +21,8 @@ from plomfx.runs import (
     write_records,
 )
 from plomfx.runs.campaign import MAX_RUNS
-from plomfx.runs.executors.execution import DRAWS
 from plomfx.runs.names import check_names
+from plomfx.runs.workers import DRAWS
 
 _MOST_NOTICES = 6
 

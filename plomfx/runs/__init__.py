@@ -2,7 +2,6 @@
 
 from plomfx.runs.campaign import Campaign, forget_failures, run_campaign
 from plomfx.runs.commands.command import Command
-from plomfx.runs.executors.execution import Workers, coordinate
 from plomfx.runs.executors.isolation import Isolated
 from plomfx.runs.executors.mpi import is_coordinator
 from plomfx.runs.executors.teams import team_for
@@ -12,6 +11,7 @@ from plomfx.runs.records import plain, versions, write_records
 from plomfx.runs.run import CachingSimulator, Run, SimulationError, Simulator, describe_simulator
 from plomfx.runs.store import FAILURE, RUN_COLUMNS, RunStore, succeeded
 from plomfx.runs.streams import choose_seed, planning_rng, realization_rng
+from plomfx.runs.workers import Workers, coordinate
 
 __all__ = [
     "FAILURE",

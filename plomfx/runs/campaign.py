@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from plomfx.runs.executors.execution import Workers, coordinate
 from plomfx.runs.executors.mpi import is_coordinator
 from plomfx.runs.identity.comparison import Identity
 from plomfx.runs.identity.fingerprint import Fingerprint
@@ -23,6 +22,7 @@ from plomfx.runs.streams import choose_seed
 from plomfx.runs.watching.dependencies import STORE_NAME
 from plomfx.runs.watching.scratch import close_scratches, open_scratches
 from plomfx.runs.watching.trace import SharedFile, Site
+from plomfx.runs.workers import Workers, coordinate
 
 T = TypeVar("T")
 MAX_RUNS = 1_000_000

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from plomfx.runs import Isolated
-from plomfx.runs.executors import execution
+from plomfx.runs import workers as execution
 from plomfx.runs.watching import workspace
 from tests.runs import projects
 
