@@ -1,0 +1,1 @@
+"""The default paths of this checkout, timed against those of another."""
