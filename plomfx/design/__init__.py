@@ -9,6 +9,7 @@ from plomfx.design.result import Result
 from plomfx.design.search.ask_and_tell import Search
 from plomfx.design.search.cheap import LEAST_CHEAP_BUDGET
 from plomfx.design.statistics import (
+    STATISTICS,
     Constraint,
     Statistic,
     cvar,
@@ -22,6 +23,7 @@ from plomfx.estimate import Estimate
 
 __all__ = [
     "LEAST_CHEAP_BUDGET",
+    "STATISTICS",
     "Constraint",
     "DesignProblem",
     "Estimate",

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import special
 
 from plomfx.design.problem import DesignProblem
-from plomfx.design.statistics import Statistic, mean, rms
+from plomfx.design.statistics import Statistic, mean
 from plomfx.design.surfaces import realization_groups
 from plomfx.estimate import Estimate
 from plomfx.runs import FAILURE, succeeded
@@ -46,12 +46,11 @@ def controlled_estimate(
     confidence: float,
     unseen: Sequence[float] = (),
 ) -> Estimate:
-    """Estimate a mean or a root mean square without bias, where ``full`` is mostly NaN.
+    """Estimate an average without bias, where ``full`` is mostly NaN.
 
     It is the cheap model's mean, plus the mean difference on the runs that have both.
     """
-    power = 2 if isinstance(statistic, rms) else 1
-    cheap, full = ((x**power).reshape(len(x), -1).mean(axis=1) for x in (cheap, full))
+    cheap, full = (statistic.terms(x)[0].reshape(len(x), -1).mean(axis=1) for x in (cheap, full))
     cheap, differences = cheap[~np.isnan(cheap)], (full - cheap)[~np.isnan(cheap)]
     count = int((~np.isnan(differences)).sum())
     if count < 3:
@@ -65,9 +64,9 @@ def controlled_estimate(
     wider = special.stdtr(len(cheap) - 1, special.stdtrit(freedom, (1 + confidence) / 2))
     confidence = max(confidence, min(2 * wider - 1, 1 - 1e-12))
     estimate = mean(statistic.output).estimate_with_gaps(
-        terms, 1, confidence, [value**power for value in unseen]
+        terms, 1, confidence, statistic.terms(np.array(unseen, float))[0].tolist()
     )
-    return estimate.sqrt() if power == 2 else estimate
+    return Estimate(*statistic.of_means(np.array([estimate.value, estimate.low, estimate.high])))
 
 
 def merge_models(

@@ -10,7 +10,7 @@ import pandas as pd
 from plomfx.design.control import control_columns, controlled_estimate
 from plomfx.design.copies import may_tie_by_chance
 from plomfx.design.randomness import Randomness
-from plomfx.design.statistics import Average, Statistic, mean, rms
+from plomfx.design.statistics import Statistic
 from plomfx.estimate import CONFIDENCE, Estimate, are_equal
 from plomfx.runs import succeeded
 
@@ -33,45 +33,46 @@ class Evidence:
     def find(self, statistic: Statistic, worst: int, confidence: float = CONFIDENCE) -> Finding:
         """Estimate a statistic, for which ``worst`` is 1 if larger is worse, and otherwise −1."""
         name = statistic.output
-        cheap, full = map(self._sample, control_columns(name))
-        is_controlled = not np.isnan(cheap).all()
-        sample = cheap if is_controlled else self._sample(name)
-        seen, unseen = sample[~np.isnan(sample)], self.extremes.get(name, ())
-        if name in self.randomness.outcomes:
-            unseen = self.randomness.outcomes[name]
-        if is_controlled and self._failed:
-            sample = self._sample(name)
-        if self.is_constant(name) and name not in self.randomness.outcomes and not len(unseen):
-            exact = full[~np.isnan(full)] if is_controlled else seen
-            if len(exact):
-                return self._of_constant(statistic, exact[0])
-        if self.randomness.is_deterministic and len(seen):
-            return self._of_constant(statistic, seen[0])
-        if is_controlled and not self._failed:
+        if (value := self._only_value(name)) is not None:
+            return self._of_constant(statistic, value)
+        if self._is_controlled(name) and not self._failed:
+            cheap, full = map(self._sample, control_columns(name))
+            unseen = self._unseen(name)
             return Finding(controlled_estimate(statistic, cheap, full, confidence, unseen))
-        estimate = statistic.estimate_with_gaps(sample, worst, confidence, unseen)
-        if np.isnan(sample).any() and isinstance(statistic, Average):
+        return self._of_sample(statistic, worst, confidence)
+
+    def is_constant(self, name: str) -> bool:
+        """Return whether an output had one value in all the runs that gave it."""
+        samples = self._values(name)
+        return len(samples[0]) > 1 and all(are_equal(each) for each in samples if len(each))
+
+    def _only_value(self, name: str) -> float | None:
+        """Return an output's value, if nothing suggests that it could have another here."""
+        samples = self._values(name)
+        may_differ = name in self.randomness.outcomes or len(self._unseen(name))
+        if self.is_constant(name) and not may_differ and len(samples[-1]):
+            return samples[-1][0]
+        return samples[0][0] if self.randomness.is_deterministic and len(samples[0]) else None
+
+    def _of_sample(self, statistic: Statistic, worst: int, confidence: float) -> Finding:
+        name, sample = statistic.output, self._sample(statistic.output)
+        estimate = statistic.estimate_with_gaps(sample, worst, confidence, self._unseen(name))
+        if np.isnan(sample).any() and not statistic.is_robust:
             return Finding(estimate, self._about_failures(statistic, sample))
         if self._distinct is not None:
             fewer = statistic.estimate_with_gaps(self._distinct[name].to_numpy(), worst, confidence)
             ends = min(estimate.low, fewer.low), max(estimate.high, fewer.high)
             return Finding(Estimate(estimate.value, *ends), self._about_replays())
-        if self.is_constant(name) and isinstance(statistic, Average):
-            advice = f" For a probability, use exceedance({name}, 0.5)." * (seen[0] in (0, 1))
+        if self.is_constant(name) and not statistic.is_robust:
+            is_event = sample.flat[0] in (0, 1)
+            advice = f" For a probability, use exceedance({name}, 0.5)." * is_event
             return Finding(estimate, f"{self._about_equal_values(name)}{advice}")
         return Finding(estimate)
-
-    def is_constant(self, name: str) -> bool:
-        """Return whether an output had one value in all the runs that gave it."""
-        cheap, full = control_columns(name)
-        columns = [cheap, full] if cheap in self.runs and self.runs[cheap].notna().any() else [name]
-        samples = [self.runs[each].dropna().to_numpy(float) for each in columns]
-        return len(samples[0]) > 1 and all(are_equal(each) for each in samples if len(each))
 
     def _of_constant(self, statistic: Statistic, value: float) -> Finding:
         """Take an output as exact only if the model is not random, or shows that elsewhere."""
         name, exact = statistic.output, statistic.of_constants(np.array([value]))[0]
-        if not isinstance(statistic, mean | rms):
+        if not statistic.is_average:
             doubt = (
                 f"Nothing varied: {name} is the same in every run of this design, so {statistic} "
                 "is not known. If it should be random, the model ignores rng or fixes its own "
@@ -82,6 +83,19 @@ class Evidence:
         else:
             doubt = self._about_equal_values(name)
         return Finding(Estimate(exact, *statistic.range), doubt)
+
+    def _unseen(self, name: str) -> Sequence[float]:
+        """Return values that an output can have here, whether or not these runs gave them."""
+        return self.randomness.outcomes.get(name, self.extremes.get(name, ()))
+
+    def _is_controlled(self, name: str) -> bool:
+        """Return whether a cheap model made these runs, and the full one repeated some."""
+        return not np.isnan(self._sample(control_columns(name)[0])).all()
+
+    def _values(self, name: str) -> list[np.ndarray]:
+        """Return the values that an output had: the cheap model's if it ran, and the full one's."""
+        samples = map(self._sample, control_columns(name) if self._is_controlled(name) else [name])
+        return [each[~np.isnan(each)] for each in samples]
 
     def _sample(self, column: str) -> np.ndarray:
         """Return a column, with a row for each mirrored pair if there are pairs."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from plomfx.design.statistics import Constraint, Statistic, mean, rms
+from plomfx.design.statistics import Constraint, Statistic
 from plomfx.estimate import Estimate
 from plomfx.io.names import unknown_name
 from plomfx.runs.names import check_names
@@ -72,7 +72,7 @@ class DesignProblem:
     @property
     def has_only_averages(self) -> bool:
         """Whether every statistic is a mean or an RMS, as mirrored pairs and controls need."""
-        return all(isinstance(statistic, mean | rms) for statistic in self.statistics)
+        return all(statistic.is_average for statistic in self.statistics)
 
     @property
     def outputs(self) -> list[str]:

@@ -58,7 +58,8 @@ class Propagation:
     @property
     def notices(self) -> list[str]:
         """What to know before relying on the statistics, besides their intervals."""
-        found = [x.doubt for _, statistic, x in self._findings if isinstance(statistic, mean)]
+        means = set(map(mean, self.outputs))
+        found = [x.doubt for _, statistic, x in self._findings if statistic in means]
         if self._findings and self._randomness.is_deterministic:
             found.append(f"Nothing varied between the runs of a design. {IF_MEANT_TO_BE_RANDOM}")
         return list(dict.fromkeys(filter(None, found)))[:_MOST_NOTICES]

@@ -16,7 +16,6 @@ from plomfx.design.problem import DesignProblem
 from plomfx.design.randomness import IF_MEANT_TO_BE_RANDOM
 from plomfx.design.search.deterministic import ranked_runs
 from plomfx.design.search.planner import MAX_BUDGET, Answer
-from plomfx.design.statistics import exceedance, mean, rms
 from plomfx.design.surfaces import Surfaces
 from plomfx.estimate import Estimate
 from plomfx.runs import FAILURE, plain, succeeded, write_records
@@ -77,15 +76,8 @@ class Result:
         if any(doubt and c.holds(x) is None for (c, x), doubt in doubted):
             return None
         runs = self.verification_runs or len(self.runs)
-        # An interpolated interval does not tell what runs at the design would give, but a
-        # probability's own value does.
-        needs = [
-            c.runs_needed(x, runs)
-            if self.verification_runs or isinstance(c.statistic, exceedance)
-            else None
-            for c, x in pairs
-            if c.holds(x) is None
-        ]
+        interpolated = not self.verification_runs
+        needs = [c.runs_needed(x, runs, interpolated) for c, x in pairs if c.holds(x) is None]
         return None if None in needs else max(filter(None, needs), default=None)
 
     @property
@@ -161,7 +153,7 @@ class Result:
 
     def _others_meet_the_limits(self) -> bool:
         ranking = ranked_runs(self.problem, self.runs.dropna(subset=self.problem.outputs))
-        are_means = all(isinstance(x, mean | rms) for x in self.problem.statistics[1:])
+        are_means = all(x.is_average for x in self.problem.statistics[1:])
         return are_means and (ranking["violation"] == 0).sum() > 2
 
     def _stages_at_design(self) -> dict[str, int]:

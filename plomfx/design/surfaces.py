@@ -9,7 +9,7 @@ import pandas as pd
 from plomfx.design.failures import FailureRisk
 from plomfx.design.problem import DesignProblem
 from plomfx.design.randomness import Randomness
-from plomfx.design.statistics import exceedance
+from plomfx.design.statistics import Statistic
 from plomfx.estimate import CONFIDENCE, Estimate, are_equal
 from plomfx.learning import PLoM
 from plomfx.surrogates.gaussian_process import ErrorDraws
@@ -120,18 +120,13 @@ class Surfaces:
             location = locations[:, k] + np.vstack([np.zeros(len(designs)), errors.T])
             scale = scales[:, k] + np.vstack([np.zeros(len(designs)), scale_errors[:, k].T])
             laws[name] = location, scale.clip(0), self._shapes(k)
-        logged = dict(zip(self.outputs, self.is_logged, strict=True))
+        risk, problem = self.risk(designs), self.problem
         values = [
-            each.of_events(laws[each.output][0], *self.outcomes[each.output])
-            if each.output in self.outcomes
-            else (each.of_log_family if logged[each.output] else each.of_family)(*laws[each.output])
-            for each in self.problem.statistics
+            _made_finite(
+                each, each.at_risk(self._values(each, *laws[each.output]), risk, worst), worst
+            )
+            for each, worst in zip(problem.statistics, problem.worst_sides, strict=True)
         ]
-        for value, statistic, worst in zip(
-            values, self.problem.statistics, self.problem.worst_sides, strict=True
-        ):
-            if isinstance(statistic, exceedance):
-                value += self.risk(designs) * ((worst > 0) - value)
         if self.tie_break:
             values[0] = values[0] + self.tie_break * values[-1]
         return np.stack(values, axis=1)
@@ -178,9 +173,27 @@ class Surfaces:
         sample = np.append(sample, [np.nan] * failed)
         return statistic.estimate_with_gaps(sample, worst, CONFIDENCE, unseen)
 
+    def _values(
+        self, statistic: Statistic, location: np.ndarray, scale: np.ndarray, shapes: np.ndarray
+    ) -> np.ndarray:
+        if statistic.output in self.outcomes:
+            return statistic.of_events(location, *self.outcomes[statistic.output])
+        if self.is_logged[self.outputs.index(statistic.output)]:
+            return statistic.of_log_family(location, scale, shapes)
+        return statistic.of_family(location, scale, shapes)
+
     def _shapes(self, output: int) -> np.ndarray:
         shapes = self.regression.spread.shapes[:, output]
         return shapes - shapes.mean()
+
+
+def _made_finite(statistic: Statistic, values: np.ndarray, worst: int) -> np.ndarray:
+    """Where a statistic is not defined, as a ratio to zero is not, it counts as its worst value."""
+    if (is_finite := np.isfinite(values)).all():
+        return values
+    if not is_finite.any():
+        raise ValueError(f"{statistic} is not a finite number for the values that the runs gave")
+    return np.where(is_finite, values, worst * (worst * values[is_finite]).max())
 
 
 def _fit_on_best_scale(

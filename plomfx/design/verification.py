@@ -14,7 +14,6 @@ from plomfx.design.failures import TOLERATED_SHARE, despite_failures
 from plomfx.design.problem import DesignProblem
 from plomfx.design.randomness import Randomness
 from plomfx.design.search.planner import Answer
-from plomfx.design.statistics import Average
 from plomfx.design.surfaces import Surfaces
 from plomfx.estimate import CONFIDENCE, Estimate, Z, estimate_share
 from plomfx.runs import succeeded
@@ -111,7 +110,7 @@ class Verification:
         """
         evidence, extremes = self.evidence, dict(self.evidence.extremes)
         for statistic in self.problem.statistics:
-            if isinstance(statistic, Average) and evidence.is_constant(name := statistic.output):
+            if not statistic.is_robust and evidence.is_constant(name := statistic.output):
                 value = evidence.runs[name].dropna().iloc[0]
                 extremes[name] = [*extremes.get(name, ()), 0, 2 * value]
         wary = dataclasses.replace(evidence, extremes=extremes)
@@ -123,6 +122,19 @@ class Verification:
         objective = self.problem.objective
         values = self._alone.runs[objective.output].dropna().to_numpy(float)
         return self.problem.worst_sides[0] * objective.of_constants(values)
+
+    def outdoes(self, other: "Verification") -> bool:
+        """Return whether these few runs, of which none may fail, show the better objective.
+
+        A few runs tell little about a tail or a scatter, so such a lead must exceed their own.
+        """
+        costs, objective, sign = self.costs, self.problem.objective, self.problem.worst_sides[0]
+        if len(costs) < len(self.runs):
+            return False
+        if objective.is_average:
+            return costs.mean() < other.costs.mean()
+        own, others = (x._alone.find(objective, sign).estimate.value for x in (self, other))
+        return sign * (others - own) > special.stdtrit(len(costs) - 1, 0.99) * costs.std(ddof=1)
 
     def chance(self, left: int, surfaces: Surfaces | None = None) -> float:
         """Return the chance that ``left`` more runs show the design to be feasible.

@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 from plomfx.design.search.candidates import Candidates
-from plomfx.design.statistics import exceedance
 from plomfx.design.surfaces import Surfaces
 from plomfx.estimate import CONFIDENCE, Z, are_equal
 
@@ -114,10 +113,8 @@ def _reaches(
     problem, sample, reaches = surfaces.problem, surfaces.typical_sample(design, runs), []
     for index, constraint in enumerate(problem.constraints, 1):
         name = constraint.statistic.output
-        if isinstance(constraint.statistic, exceedance):
-            allowed = constraint.limit if constraint.is_upper else 1 - constraint.limit
-            most = stats.binom.ppf((1 - CONFIDENCE) / 2, runs, np.clip(allowed, 0, 1)) - 0.5
-            reaches.append(allowed - most / runs if most > 0 else np.inf)
+        if (known := constraint.statistic.half_width_at(constraint, runs)) is not None:
+            reaches.append(known)
             continue
         if are_equal(values := sample[name].to_numpy()) and name not in surfaces.outcomes:
             reaches.append(0.0)

@@ -9,7 +9,6 @@ import pandas as pd
 from plomfx.design.problem import DesignProblem
 from plomfx.design.search.grid_search import MOST_GRID_VARIABLES, best_candidates, unit_grid
 from plomfx.design.search.planner import Answer, Batch
-from plomfx.design.statistics import exceedance, mean, rms, std
 from plomfx.estimate import Estimate, Z
 from plomfx.learning.density import silverman_bandwidth
 from plomfx.learning.reduction import Reduction
@@ -45,7 +44,7 @@ class OneShot:
 
     def __post_init__(self) -> None:
         for statistic in self.problem.statistics:
-            if not isinstance(statistic, mean | rms | std | exceedance):
+            if not statistic.terms(np.ones(1)):
                 raise ValueError(
                     f"the paper's method has only conditional means, so no {statistic}"
                 )
@@ -85,11 +84,9 @@ class OneShot:
         problem, dimension = self.problem, designs.shape[1]
         standardize = Standardizer.fit(learned[:, :dimension])
         bandwidths = (silverman_bandwidth(len(learned), dimension + 1),) * dimension
-        features = []
-        for statistic in problem.statistics:
-            output = learned[:, dimension + problem.outputs.index(statistic.output)]
-            first = output > statistic.level if isinstance(statistic, exceedance) else output
-            features += [first, output**2]
+        outputs = dict(zip(problem.outputs, learned[:, dimension:].T, strict=True))
+        terms = [each.terms(outputs[each.output]) for each in problem.statistics]
+        features = list(itertools.chain(*terms))
         inputs, queries = standardize(learned[:, :dimension]), standardize(designs)
         axes, places = zip(*(np.unique(x, return_inverse=True) for x in queries.T), strict=True)
         if dimension <= MOST_GRID_VARIABLES and len(designs) > 1:
@@ -99,13 +96,10 @@ class OneShot:
                 inputs, {LocalPolynomial(0, bandwidths): list(range(len(features)))}
             )
             moments = smoothers.predict(np.column_stack(features), queries).T
-        values = []
-        for statistic, first, second in zip(
-            problem.statistics, moments[::2], moments[1::2], strict=True
-        ):
-            squares = second - first**2 if isinstance(statistic, std) else second
-            values.append(np.sqrt(squares.clip(0)) if isinstance(statistic, rms | std) else first)
-        return np.array(values)
+        means = np.split(moments, np.cumsum([len(each) for each in terms])[:-1])
+        return np.array(
+            [x.of_means(*own) for x, own in zip(problem.statistics, means, strict=True)]
+        )
 
 
 def learn(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:

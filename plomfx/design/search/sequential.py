@@ -20,7 +20,6 @@ from plomfx.design.search.choice import ASSURANCE, Choice, Margins, choose
 from plomfx.design.search.deterministic import promising_designs, ranked_runs
 from plomfx.design.search.planner import Answer, Batch
 from plomfx.design.search.schedule import Schedule
-from plomfx.design.statistics import Average
 from plomfx.design.surfaces import Surfaces
 from plomfx.design.verification import EARLY_CONFIDENCE, Verification, verification_series
 from plomfx.runs import planning_rng
@@ -194,10 +193,9 @@ class Sequential(Schedule):
         A surface can miss what a single run shows, so only the limits are left to it here.
         """
         problem, left, current = self.problem, self.left(runs), series[-1]
-        if len(series) == 2 and len(current.runs) == _CONTEST_RUNS and not series[0].is_failing:
-            first, costs = series[0], current.costs
-            if len(costs) < len(current.runs) or costs.mean() >= first.costs.mean():
-                return self._repeat(first.design, min(self.step, left), runs, rng)
+        is_tried = len(series) == 2 and len(current.runs) == _CONTEST_RUNS
+        if is_tried and not series[0].is_failing and not current.outdoes(series[0]):
+            return self._repeat(series[0].design, min(self.step, left), runs, rng)
         is_new = len(current.runs) <= min(left - _CONTEST_RUNS, self._first_count)
         if len(series) > 1 or not is_new or len(costs := current.costs) < 2:
             return None
@@ -248,8 +246,8 @@ class Sequential(Schedule):
         problem = self.problem
         others = runs.drop(own.index).dropna(subset=problem.outputs)
         searched = others[others["stage"] != "verify"]
-        has_averages = any(isinstance(statistic, Average) for statistic in problem.statistics)
-        if not has_averages or is_merged(problem, own) or len(searched) < 8:
+        are_robust = all(statistic.is_robust for statistic in problem.statistics)
+        if are_robust or is_merged(problem, own) or len(searched) < 8:
             return {}
         values = searched[problem.variables + problem.outputs].to_numpy(float)
         if (key := hash(values.tobytes())) not in self._known_extremes:

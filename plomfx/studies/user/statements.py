@@ -1,23 +1,11 @@
 """Objectives and constraints as a study file writes them, such as "quantile(sag, 0.95) <= 2"."""
 
-import dataclasses
+import inspect
 import re
 
-import plomfx
-from plomfx.design import Constraint, Statistic
+from plomfx.design import STATISTICS, Constraint, Statistic
 from plomfx.io.names import look_up
 
-_STATISTICS = {
-    each.__name__: each
-    for each in (
-        plomfx.mean,
-        plomfx.rms,
-        plomfx.std,
-        plomfx.quantile,
-        plomfx.cvar,
-        plomfx.exceedance,
-    )
-}
 _CALL = re.compile(r"\s*(\w+)\s*\((.*)\)\s*")
 _COMPARISON = re.compile(r"(.*\))\s*(<=?|>=?|≤|≥)(.*)")
 
@@ -25,14 +13,12 @@ _COMPARISON = re.compile(r"(.*\))\s*(<=?|>=?|≤|≥)(.*)")
 def parse_statistic(text: str) -> Statistic:
     if not (match := _CALL.fullmatch(text)):
         raise ValueError(f"{text!r} should be like mean(NAME) or quantile(NAME, 0.95)")
-    kind = look_up(_STATISTICS, match[1], "statistic")
-    name, number = match[2], []
-    if len(fields := dataclasses.fields(kind)) > 1:
-        name, comma, last = name.rpartition(",")
-        if not comma:
-            raise ValueError(f"{text!r} should be {kind.__name__}(NAME, {fields[1].name})")
-        number = [_number(last, text)]
-    return kind(name.strip().strip("'\""), *number)
+    kind = look_up(STATISTICS, match[1], "statistic")
+    parameters = list(inspect.signature(kind).parameters)[1:]
+    name, *numbers = match[2].rsplit(",", len(parameters))
+    if len(numbers) < len(parameters):
+        raise ValueError(f"{text!r} should be {match[1]}(NAME, {', '.join(parameters)})")
+    return kind(name.strip().strip("'\""), *(_number(word, text) for word in numbers))
 
 
 def parse_constraint(text: str) -> Constraint:
