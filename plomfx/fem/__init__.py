@@ -15,8 +15,10 @@ from plomfx.fem.meshes import TaggedMesh
 from plomfx.fem.meshing import generated_mesh, gmsh_model
 from plomfx.fem.peaks import peak_stress, stress_measure
 from plomfx.fem.quadrature import QuadratureStiffness
+from plomfx.solver_names import SOLVERS
 
 __all__ = [
+    "SOLVERS",
     "ConvergenceError",
     "Elasticity",
     "Geometry",

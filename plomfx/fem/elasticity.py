@@ -17,6 +17,7 @@ from plomfx.fem.solvers.blocks.sparse_solver import SparseSolver
 from plomfx.fem.solvers.gamg_solver import GamgSolver
 from plomfx.fem.solvers.grid.grid_solver import GridSolver
 from plomfx.fem.supports import check_supports
+from plomfx.solver_names import check_solver
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Solution:
 
     displacements: np.ndarray
     iterations: int
+    solver: str
 
 
 class Elasticity:
@@ -52,10 +54,12 @@ class Elasticity:
         mesh: TaggedMesh,
         supports: Mapping[str, Sequence[int]] | np.ndarray,
         *,
+        solver: str = "auto",
         leaders: np.ndarray | None = None,
         tolerance: float = 1e-5,
         max_iterations: int = 1000,
     ) -> None:
+        check_solver(solver)
         if not 0 < tolerance < 1:
             raise ValueError(f"tolerance must lie between 0 and 1: {tolerance}")
         if omitted := mesh.source.omitted:
@@ -85,8 +89,8 @@ class Elasticity:
             self._solver = SparseSolver(self.stiffness, leaders)
             return
         check_supports(mesh, self.fixed, pieces)
-        if mesh.comm.size > 1:
-            self._solver = GamgSolver(self.stiffness)
+        if mesh.comm.size > 1 or solver != "auto":
+            self._solver = GamgSolver(self.stiffness, solver == "direct")
         elif mesh.grid is not None:
             self._solver = GridSolver(self.stiffness)
         else:
@@ -119,7 +123,7 @@ class Elasticity:
             raise ValueError("forces and prescribed displacements must be finite")
         self.stiffness.check()
         limits = self.tolerance, self.max_iterations
-        return Solution(*self._solver.solve(forces, start, self.fixed, *limits))
+        return Solution(*self._solver.solve(forces, start, self.fixed, *limits), self._solver.name)
 
     def stiffness_matrix(self) -> sparse.bsr_array:
         """Return K of the present material and without supports, on this rank's cells."""

@@ -28,9 +28,9 @@ _CELL_BYTES = {
 }
 
 
-def memory_needed(kind: str, cells: float) -> float:
+def memory_needed(kind: str, cells: float, solver: str = "auto") -> float:
     """Return about how many bytes it takes to solve on this many cells."""
-    return _CELL_BYTES[kind] * cells
+    return _CELL_BYTES[kind] * cells * (6 if solver == "direct" else 1)
 
 
 @dataclass(frozen=True)

@@ -38,11 +38,17 @@ class Specimen:
 
     Args:
         boundary: "affine" displacements, "periodic" fluctuations, or uniform "traction".
+        solver: As for :class:`Elasticity`.
         tolerance: As for :class:`Elasticity`.
     """
 
     def __init__(
-        self, mesh: TaggedMesh | Mesh, boundary: str = "affine", *, tolerance: float = 1e-5
+        self,
+        mesh: TaggedMesh | Mesh,
+        boundary: str = "affine",
+        *,
+        solver: str = "auto",
+        tolerance: float = 1e-5,
     ) -> None:
         if boundary not in BOUNDARY_CONDITIONS:
             raise ValueError(unknown_name("boundary condition", boundary, BOUNDARY_CONDITIONS))
@@ -71,7 +77,7 @@ class Specimen:
             # Three corners stop the rigid motions, and take no force since the loads balance.
             pins = KDTree(unit).query([[0, 0, 0], [1, 0, 0], [0, 1, 0]])[1]
             fixed[pins] = np.triu(np.ones((3, 3)))
-        self.body = Elasticity(mesh, fixed, leaders=leaders, tolerance=tolerance)
+        self.body = Elasticity(mesh, fixed, solver=solver, leaders=leaders, tolerance=tolerance)
 
     def assign(self, materials: Materials, rng: np.random.Generator | None = None) -> None:
         """Give the specimen its materials. Each random field gets a new realization."""
@@ -112,6 +118,7 @@ def homogenize(
     rng: np.random.Generator | None = None,
     *,
     boundary: str = "affine",
+    solver: str = "auto",
 ) -> np.ndarray:
     """Return the (6, 6) Kelvin apparent stiffness of a box-shaped specimen.
 
@@ -121,8 +128,9 @@ def homogenize(
             by region.
         rng: The source of the random fields' realizations.
         boundary: "affine", "periodic" or "traction".
+        solver: As for :class:`Elasticity`.
     """
-    specimen = Specimen(mesh, boundary)
+    specimen = Specimen(mesh, boundary, solver=solver)
     specimen.assign(materials, rng)
     return specimen.solve().stiffness
 

@@ -13,7 +13,8 @@ from plomfx.fem.supports import rigid_body_modes
 class GamgSolver:
     """Keeps the compiled form and the sparsity pattern. All loads share one preconditioner."""
 
-    def __init__(self, stiffness: QuadratureStiffness) -> None:
+    def __init__(self, stiffness: QuadratureStiffness, is_direct: bool) -> None:
+        self.name = "direct" if is_direct else "gamg"
         self.mesh = stiffness.mesh
         self.owned = self.mesh.space.dofmap.index_map.size_local
         self.form = fem.form(stiffness.bilinear_form())
@@ -68,6 +69,9 @@ class GamgSolver:
         solver.setOperators(self.matrix)
         solver.setType("cg")
         solver.getPC().setType("gamg")
+        if self.name == "direct":
+            solver.getPC().setType("cholesky")
+            solver.getPC().setFactorSolverType("mumps" if comm.size > 1 else "cholmod")
         solver.setNormType(PETSc.KSP.NormType.NATURAL)
         solver.setTolerances(rtol=tolerance, max_it=max_iterations)
         return solver

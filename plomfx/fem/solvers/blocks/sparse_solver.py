@@ -17,6 +17,8 @@ _MOST_LOADS = 8
 class SparseSolver:
     """Keeps the sparsity pattern. Each node moves with its entry in ``leaders``."""
 
+    name = "algebraic multigrid"
+
     def __init__(self, stiffness: QuadratureStiffness, leaders: np.ndarray) -> None:
         self.stiffness, self.leaders = stiffness, leaders
         self.follows = leaders != np.arange(len(leaders))

@@ -15,6 +15,8 @@ _ROUND_REDUCTION = 1e-5
 class GridSolver:
     """Iterates in single precision, and accepts a solution on its double-precision residual."""
 
+    name = "geometric multigrid"
+
     def __init__(self, stiffness: QuadratureStiffness) -> None:
         space = stiffness.mesh.space
         grid, rows = stiffness.mesh.grid, stiffness.grid_rows
