@@ -4,6 +4,7 @@
 import mpi4py.MPI  # noqa: F401
 
 from plomfx.fem.boxes import box_mesh
+from plomfx.fem.domain import TaggedMesh
 from plomfx.fem.elasticity import Elasticity, Solution
 from plomfx.fem.elements import memory_needed
 from plomfx.fem.errors import ConvergenceError
@@ -11,7 +12,6 @@ from plomfx.fem.geometry import Geometry
 from plomfx.fem.homogenization import Specimen, homogenize
 from plomfx.fem.lines import fit_lines
 from plomfx.fem.loads import nodal_areas, nodal_integrals, traction_forces
-from plomfx.fem.meshes import TaggedMesh
 from plomfx.fem.meshing import generated_mesh, gmsh_model
 from plomfx.fem.peaks import peak_stress, stress_measure
 from plomfx.fem.quadrature import QuadratureStiffness

@@ -8,8 +8,8 @@ from typing import Any
 import gmsh
 import numpy as np
 
+from plomfx.fem.domain import MAX_CELLS, Box, TaggedMesh, last_box_holding
 from plomfx.fem.elements import memory_needed
-from plomfx.fem.meshes import MAX_CELLS, Box, TaggedMesh, last_box_holding
 from plomfx.fem.meshing import generated_mesh, gmsh_model
 from plomfx.machine import check_memory
 

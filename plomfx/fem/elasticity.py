@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from plomfx.fem.meshes import TaggedMesh
+from plomfx.fem.domain import TaggedMesh
 from plomfx.fem.pieces import check_apart, connected_pieces
 from plomfx.fem.quadrature import QuadratureStiffness
 from plomfx.fem.solvers.blocks import cells as kernels

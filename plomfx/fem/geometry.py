@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from plomfx.fem.meshes import MAX_CELLS
+from plomfx.fem.domain import MAX_CELLS
 from plomfx.fem.meshing import as_mesh
 from plomfx.fem.scripts import client
 from plomfx.fem.scripts.job import Job

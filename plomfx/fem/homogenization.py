@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
+from plomfx.fem.domain import TaggedMesh
 from plomfx.fem.elasticity import Elasticity
 from plomfx.fem.loads import nodal_areas
-from plomfx.fem.meshes import TaggedMesh
 from plomfx.fem.quadrature import Material
 from plomfx.fem.solvers.blocks import cells
 from plomfx.fields import MatrixField, kelvin

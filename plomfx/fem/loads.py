@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from plomfx.fem.meshes import TaggedMesh
+from plomfx.fem.domain import TaggedMesh
 
 
 def nodal_areas(mesh: TaggedMesh, facets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

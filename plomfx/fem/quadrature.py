@@ -8,7 +8,7 @@ import numpy as np
 import ufl
 from dolfinx import fem
 
-from plomfx.fem.meshes import TaggedMesh
+from plomfx.fem.domain import TaggedMesh
 from plomfx.fields import MatrixRealization, kelvin
 
 #: A (6, 6) Kelvin matrix, or a function from (n, 3) points to (n, 6, 6) matrices.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from plomfx.fem.meshes import TaggedMesh
+from plomfx.fem.domain import TaggedMesh
 
 
 def rigid_body_modes(points: np.ndarray, body: np.ndarray | None = None) -> np.ndarray:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from plomfx.fem import TaggedMesh, box_mesh, fit_lines
-from plomfx.fem.meshes import Box
+from plomfx.fem.domain import Box
 
 SIZE = (0.1, 1.0, 1.0)
 #: The implant fills x2 < WIDTH, except for the channel.
