@@ -29,6 +29,7 @@ def test_imports_point_one_way(package):
                     "simd",
                     "estimate",
                     "machine",
+                    "checks",
                 }, path
 
 

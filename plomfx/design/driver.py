@@ -22,12 +22,14 @@ from plomfx.design.search.sequential import Sequential
 from plomfx.design.table import answer_from_table, check_table
 from plomfx.machine import check_memory
 from plomfx.runs import (
+    FIDELITY,
     Campaign,
     Progress,
     RunStore,
     Simulator,
     choose_seed,
     is_coordinator,
+    planners_table,
     planning_rng,
     run_campaign,
 )
@@ -198,7 +200,9 @@ def spend(
                 question, progress.done = question.posed(store), 0
                 continue
             progress.stage = batch.stage if isinstance(batch.stage, str) else batch.stage[0]
-            store.plan(batch.stage, [problem.named(x) for x in batch.designs], batch.realizations)
+            labels = planners_table(pd.DataFrame({"stage": batch.stage}, range(len(batch.designs))))
+            designs = [problem.named(x) for x in batch.designs]
+            store.plan([*labels["stage"]], designs, batch.realizations, fidelities=labels[FIDELITY])
 
 
 def provenance(campaign: Campaign, start: float) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import numpy as np
 from plomfx.design.statistics import Constraint, Statistic
 from plomfx.estimate import Estimate
 from plomfx.io.names import unknown_name
-from plomfx.runs.names import check_names
+from plomfx.runs.store import check_names
 
 MAX_VARIABLES = 20
 

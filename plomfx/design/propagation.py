@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,16 +13,17 @@ from plomfx.design.evidence import Evidence, Finding
 from plomfx.design.randomness import IF_MEANT_TO_BE_RANDOM, Randomness
 from plomfx.design.statistics import Statistic, mean, quantile, std
 from plomfx.runs import (
-    FAILURE,
-    RUN_COLUMNS,
+    RESERVED_COLUMNS,
+    Arrays,
     Campaign,
+    RunCheck,
     Simulator,
     run_campaign,
     succeeded,
     write_records,
 )
 from plomfx.runs.campaign import MAX_RUNS
-from plomfx.runs.names import check_names
+from plomfx.runs.run import Inputs, describe_design
 from plomfx.runs.workers import DRAWS
 
 _MOST_NOTICES = 6
@@ -29,7 +31,7 @@ _MOST_NOTICES = 6
 
 @dataclass(frozen=True)
 class Propagation:
-    designs: list[dict[str, float]]
+    designs: list[dict[str, Any]]
     #: The runs of each design in turn.
     runs: pd.DataFrame = field(repr=False)
     #: Statistics to give besides each output's mean, standard deviation and three quantiles.
@@ -40,10 +42,20 @@ class Propagation:
     draws: bool | None = None
     #: The columns that record random inputs, which say nothing on whether the outputs vary.
     random_inputs: Sequence[str] = ()
+    #: The outputs that are arrays: ``arrays["curve"]`` has the shape (runs, ...).
+    arrays: Arrays = field(default_factory=Arrays, repr=False, compare=False)
+    #: What the model checked of its own solutions.
+    checks: Sequence[RunCheck] = ()
 
     @property
     def outputs(self) -> list[str]:
-        return [name for name in self.runs if name not in (*RUN_COLUMNS, FAILURE, *self.designs[0])]
+        """The names of the outputs that are single numbers."""
+        others = {*RESERVED_COLUMNS, *self._inputs}
+        return [name for name in self.runs if name not in others]
+
+    @cached_property
+    def _inputs(self) -> list[str]:
+        return list(dict.fromkeys(name for design in self.designs for name in design))
 
     @cached_property
     def summary(self) -> pd.DataFrame:
@@ -67,9 +79,8 @@ class Propagation:
     @cached_property
     def _randomness(self) -> Randomness:
         outputs = [name for name in self.outputs if name not in self.random_inputs]
-        return Randomness(
-            self.runs[succeeded(self.runs)], list(self.designs[0]), outputs, self.draws
-        )
+        shared = [name for name in self._inputs if all(name in x for x in self.designs)]
+        return Randomness(self.runs[succeeded(self.runs)], shared, outputs, self.draws)
 
     @cached_property
     def _findings(self) -> list[tuple[int, Statistic, Finding]]:
@@ -89,6 +100,7 @@ class Propagation:
             "designs": self.designs,
             "summary": self.summary.to_dict("records"),
             "notices": self.notices,
+            "checks": self.checks,
             "seed": self.seed,
         }
         content |= {"solves": len(self.runs), "failed_solves": len(self.failures)}
@@ -101,8 +113,8 @@ class Propagation:
         count += f" ({len(self.failures):,} failed)" * bool(self.failures)
         if len(self.designs) > 1 or self.summary.empty:
             return f"{count} at {len(self.designs):,} designs."
-        design = "".join(f", {name} = {x:.6g}" for name, x in self.designs[0].items())
-        return f"95 % intervals from {count}{design}."
+        design = describe_design(self.designs[0])
+        return f"95 % intervals from {count}{', ' * bool(design)}{design}."
 
     def __str__(self) -> str:
         lines = [self.basis, *self.notices]
@@ -114,7 +126,7 @@ class Propagation:
 
 def propagate(
     simulate: Simulator,
-    designs: Mapping[str, float] | Sequence[Mapping[str, float]],
+    designs: Inputs | Sequence[Inputs],
     realizations: int = 100,
     *,
     statistics: Sequence[Statistic] = (),
@@ -131,7 +143,6 @@ def propagate(
     listed = [dict(x) for x in ([designs] if isinstance(designs, Mapping) else designs)]
     if not 1 <= (total := len(listed) * realizations) <= MAX_RUNS:
         raise ValueError(f"there must be 1 to {MAX_RUNS:,} runs, not {total:,}")
-    check_names(dict.fromkeys(name for design in listed for name in design))
     numbers = (
         np.tile(np.arange(realizations), len(listed)) if realizations > 1 else np.arange(total)
     )
@@ -139,9 +150,16 @@ def propagate(
     def study(campaign: Campaign) -> Propagation:
         each = [design for design in listed for _ in range(realizations)]
         runs = campaign.run("run", each, numbers, [x.output for x in statistics], strict=False)
-        store, failures = campaign.store, campaign.failures(runs)
+        store = campaign.store
         return Propagation(
-            listed, runs, statistics, store.seed, failures, store.settings.get(DRAWS)
+            listed,
+            runs,
+            statistics,
+            store.seed,
+            campaign.failures(runs),
+            store.settings.get(DRAWS),
+            arrays=campaign.arrays(runs),
+            checks=store.checks(),
         )
 
     return run_campaign(

@@ -9,19 +9,36 @@ from plomfx.runs.identity.comparison import keep_runs
 from plomfx.runs.progress import Progress
 from plomfx.runs.records import plain, versions, write_records
 from plomfx.runs.run import CachingSimulator, Run, SimulationError, Simulator, describe_simulator
-from plomfx.runs.store import FAILURE, RUN_COLUMNS, RunStore, succeeded
+from plomfx.runs.store import (
+    FAILURE,
+    FIDELITY,
+    RESERVED_COLUMNS,
+    RUN_COLUMNS,
+    WEIGHT,
+    Arrays,
+    RunCheck,
+    RunStore,
+    planners_table,
+    succeeded,
+    users_table,
+)
 from plomfx.runs.streams import choose_seed, planning_rng, realization_rng
 from plomfx.runs.workers import Workers, coordinate
 
 __all__ = [
     "FAILURE",
+    "FIDELITY",
+    "RESERVED_COLUMNS",
     "RUN_COLUMNS",
+    "WEIGHT",
+    "Arrays",
     "CachingSimulator",
     "Campaign",
     "Command",
     "Isolated",
     "Progress",
     "Run",
+    "RunCheck",
     "RunStore",
     "SimulationError",
     "Simulator",
@@ -33,11 +50,13 @@ __all__ = [
     "is_coordinator",
     "keep_runs",
     "plain",
+    "planners_table",
     "planning_rng",
     "realization_rng",
     "run_campaign",
     "succeeded",
     "team_for",
+    "users_table",
     "versions",
     "write_records",
 ]

@@ -1,7 +1,7 @@
 """A study as a plain function that asks for runs. Replaying it on the same folder resumes it."""
 
 import dataclasses
-import json
+import itertools
 import os
 import time
 import warnings
@@ -9,15 +9,18 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from plomfx.runs.executors.mpi import is_coordinator
 from plomfx.runs.identity.comparison import Identity
 from plomfx.runs.identity.fingerprint import Fingerprint
 from plomfx.runs.identity.ledger import Ledger
-from plomfx.runs.names import check_names
 from plomfx.runs.progress import Progress
-from plomfx.runs.store import RunStore, succeeded
+from plomfx.runs.run import Inputs
+from plomfx.runs.store import WEIGHT, Arrays, RunStore, check_names, succeeded, users_table
+from plomfx.runs.store.run_store import encode_inputs, for_each_run
 from plomfx.runs.streams import choose_seed
 from plomfx.runs.watching.dependencies import STORE_NAME
 from plomfx.runs.watching.scratch import close_scratches, open_scratches
@@ -37,30 +40,49 @@ class Campaign:
     def run(
         self,
         stage: str,
-        designs: Sequence[Mapping[str, float]],
+        designs: Sequence[Inputs],
         realizations: Iterable[int],
         required: Sequence[str] = (),
         *,
         strict: bool = True,
+        fidelities: ArrayLike = 0,
+        weights: ArrayLike = 1.0,
     ) -> pd.DataFrame:
         """Return a row for each design with its realization, running those not yet stored.
 
-        ``required`` and ``strict`` are as for :meth:`Workers.complete`.
+        ``required`` and ``strict`` are as for :meth:`Workers.complete`. There is one fidelity and
+        one weight for all the runs, or one for each. A stored run takes the weight given here.
         """
-        if len(designs) > MAX_RUNS:
-            raise ValueError(f"{len(designs):,} runs are more than the limit of {MAX_RUNS:,}")
+        if (count := len(designs)) > MAX_RUNS:
+            raise ValueError(f"{count:,} runs are more than the limit of {MAX_RUNS:,}")
         check_names([*{name for design in designs for name in design}, *set(required)])
-        pairs = zip(designs, realizations, strict=True)
-        keys = [(json.dumps(dict(design)), int(number)) for design, number in pairs]
-        known = self.store.numbers(stage)
-        if new := [key for key in dict.fromkeys(keys) if key not in known]:
-            self.store.plan(stage, [json.loads(design) for design, _ in new], [n for _, n in new])
-            known = self.store.numbers(stage)
+        levels = for_each_run(count, fidelities, "fidelity", int)
+        shares = for_each_run(count, weights, "weight", float)
+        keys = list(zip(encode_inputs(designs), map(int, realizations), levels, strict=True))
+        known, first = self.store.numbers(stage), self.store.planned()
+        if new := {key: row for row, key in enumerate(keys) if key not in known}:
+            self.store.plan(
+                stage,
+                [designs[row] for row in new.values()],
+                [realization for _, realization, _ in new],
+                fidelities=[levels[row] for row in new.values()],
+                weights=[shares[row] for row in new.values()],
+            )
+            known |= zip(new, itertools.count(first))
         total = self.store.planned()
         with Progress(total, total - len(self.store.pending()), show=self.show_progress) as bar:
             bar.stage = stage
             self.workers.complete(self.store, required, bar, strict=strict)
-        return self.store.table().iloc[[known[key] for key in keys]].reset_index(drop=True)
+        numbers = [known[key] for key in keys]
+        runs = self.store.finished().iloc[numbers].reset_index(drop=True)
+        if not np.array_equal(runs[WEIGHT], shares):
+            self.store.reweigh(dict(zip(numbers, shares, strict=True)))
+            runs[WEIGHT] = shares
+        return users_table(runs)
+
+    def arrays(self, runs: pd.DataFrame) -> Arrays:
+        """Return those outputs of these runs that are arrays."""
+        return self.store.arrays(runs["run"].tolist())
 
     def failures(self, runs: pd.DataFrame) -> dict[int, str]:
         """Return the cause and the log of each of these runs that failed, by its number."""

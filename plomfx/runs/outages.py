@@ -18,12 +18,12 @@ class Outages:
     """Watches the runs as they end. A study's cheap and full models each have their own streak."""
 
     def __init__(self) -> None:
-        self._streaks: dict[str, list[int]] = defaultdict(list)
-        self._successes: dict[str, Run] = {}
+        self._streaks: dict[int, list[int]] = defaultdict(list)
+        self._successes: dict[int, Run] = {}
         self._patience = STREAK
 
     def note(self, run: Run, outcome: Outcome) -> None:
-        model = run.stage.rpartition(" ")[0]
+        model = run.fidelity
         if outcome.failure:
             self._streaks[model].append(run.number)
         else:
@@ -42,7 +42,7 @@ class Outages:
         """Repeat a run that succeeded. If it now fails, take the streak back and stop the study."""
         model, streak = max(self._streaks.items(), key=lambda item: len(item[1]))
         self._streaks[model] = []
-        if good := self._successes.get(model) or store.latest_success():
+        if good := self._successes.get(model) or store.latest_success(model):
             # A new number keeps the files of the good run from being replaced.
             again = dataclasses.replace(good, number=store.planned())
             if failure := again.execute(simulate, required).failure:

@@ -15,6 +15,7 @@ import pandas as pd
 import plomfx
 from plomfx.io import write_json, write_table, writing_into
 from plomfx.runs.folders import RESULT_FILES
+from plomfx.runs.store import RunCheck
 
 
 def write_records(
@@ -39,7 +40,9 @@ def write_records(
 
 
 def plain(value: Any) -> Any:
-    """Return dataclasses and arrays as JSON's types. A number that is not finite is None."""
+    """Return checks, dataclasses and arrays as JSON's types, with None for NaN and infinity."""
+    if isinstance(value, RunCheck):
+        value = {"run": value.run, "fidelity": value.fidelity, **vars(value.check)}
     if dataclasses.is_dataclass(value):
         value = vars(value)
     if isinstance(value, np.ndarray | np.generic):

@@ -12,11 +12,15 @@ from typing import Any
 
 import numpy as np
 
+from plomfx.checks import Check
+from plomfx.runs.outputs import RUN_ARRAY_BYTES, LeftOut, kind_of, sort_outputs
 from plomfx.runs.streams import Draws
 from plomfx.runs.watching.trace import ModelChanged, SharedFile, Site, Trace
 from plomfx.runs.watching.watch import Watch, current_watch, enter_workspace, unwatched
 
-Simulator = Callable[[dict[str, float], np.random.Generator], Mapping[str, float]]
+#: A design: each input's number or text, by its name.
+Inputs = Mapping[str, float | str]
+Simulator = Callable[[dict[str, Any], np.random.Generator], Mapping[str, Any]]
 
 #: These say nothing about a design, so they stop the study and are not stored as failures.
 STOPPING_ERRORS = (MemoryError, ModelChanged, SharedFile)
@@ -35,19 +39,19 @@ class Outcome:
     failure: str = ""
     #: Whether the run drew any random number.
     drew: bool = False
-    #: What each output is that is no number, and so is not stored.
-    left_out: dict[str, "LeftOut"] = dataclasses.field(default_factory=dict)
+    #: What each output is that is not stored.
+    left_out: dict[str, LeftOut] = dataclasses.field(default_factory=dict)
     #: What it read and wrote, if anything.
     trace: Trace | None = None
+    #: The outputs that are arrays of numbers.
+    arrays: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    #: What the model checked of its own solutions, in a run that ``is_checked``.
+    checks: Sequence[Check] = ()
 
     @property
     def returned(self) -> dict[str, Any]:
         """What a wrapper of the simulator is to return, so that no output goes unnamed."""
-        return {**self.outputs, **self.left_out}
-
-
-class LeftOut(str):
-    """In place of an output that is no number, what it is: "an array", "text" and so on."""
+        return {**self.outputs, **self.arrays, **self.left_out}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,13 +59,21 @@ class Run:
     """A planned call. Runs with one ``realization`` get the same random numbers."""
 
     number: int
-    design: dict[str, float]
+    design: dict[str, Any]
     seed: int
     realization: int
     mirrored: bool
     stage: str
     #: Without one, the run is made in the current folder, and is not watched.
     site: Site | None = dataclasses.field(default=None, repr=False, compare=False)
+    #: 0 for the full model, and 1, 2, ... for cheaper ones.
+    fidelity: int = 0
+    #: Its weight in an average over runs.
+    weight: float = 1.0
+    #: Whether the model is asked to check its solutions.
+    is_checked: bool = False
+    #: The most bytes of arrays that it keeps.
+    array_bytes: int = dataclasses.field(default=RUN_ARRAY_BYTES, repr=False, compare=False)
 
     def execute(self, simulate: Any, required: Sequence[str] = ()) -> Outcome:
         """Call the simulator, and check what it returns.
@@ -84,10 +96,11 @@ class Run:
         start = time.perf_counter()
         draws = Draws(self.seed, self.realization, self.mirrored)
         outputs, left_out, failure = dict[str, float](), dict[str, LeftOut](), ""
+        arrays: dict[str, np.ndarray] = {}
         try:
             with draws:
                 returned = self.call(simulate, dict(self.design), draws.rng)
-            outputs, left_out = _checked(returned, required)
+            outputs, arrays, left_out = _checked(returned, required, self.array_bytes)
         except SimulationError as error:
             failure = str(error)
         except (Exception, SystemExit) as error:
@@ -95,7 +108,8 @@ class Run:
                 raise
             cause = " ".join(f"{type(error).__name__}: {error}".split())
             failure = f"{cause}\n{traceback.format_exc()}"
-        return Outcome(outputs, time.perf_counter() - start, failure, draws.used, left_out)
+        seconds = time.perf_counter() - start
+        return Outcome(outputs, seconds, failure, draws.used, left_out, arrays=arrays)
 
     def call(self, simulate: Any, inputs: dict[str, float], rng: np.random.Generator) -> Any:
         """A simulator whose ``takes_run`` is true also gets this run."""
@@ -111,8 +125,15 @@ class Run:
         return simulate(inputs, rng)
 
     def __str__(self) -> str:
-        values = ", ".join(f"{name} = {value:.6g}" for name, value in self.design.items())
-        return f"run {self.number} ({values})"
+        return f"run {self.number} ({describe_design(self.design)})"
+
+
+def describe_design(design: Inputs) -> str:
+    """Return a design as in "width = 2.5, alloy = 'steel'"."""
+    return ", ".join(
+        f"{name} = {x:.6g}" if isinstance(x, numbers.Real) else f"{name} = {x!r}"
+        for name, x in design.items()
+    )
 
 
 class CachingSimulator:
@@ -126,37 +147,21 @@ class CachingSimulator:
         }
 
 
-def _checked(returned: Any, required: Sequence[str]) -> tuple[dict[str, float], dict[str, LeftOut]]:
-    """Return the outputs that are numbers, and what the others are."""
+def _checked(
+    returned: Any, required: Sequence[str], array_bytes: int
+) -> tuple[dict[str, float], dict[str, np.ndarray], dict[str, LeftOut]]:
+    """Return the outputs that are numbers, those that are arrays, and what the others are."""
     if not hasattr(returned, "items"):
         raise SimulationError(f"it returned a {type(returned).__name__}, not a dict")
-    outputs = {str(name): float(x) for name, x in returned.items() if _is_number(x)}
+    outputs, arrays, left_out = sort_outputs(returned, array_bytes)
     for name in required:
         if name not in returned:
             raise SimulationError(f"it returned no {name!r}, only {list(returned)}")
         if not math.isfinite(outputs.get(name, math.nan)):
-            value = outputs[name] if name in outputs else _kind(returned[name])
+            value = outputs[name] if name in outputs else kind_of(returned[name])
             cause = f"it returned {name} = {value}, not a finite number"
             raise SimulationError(f"{cause}\n{getattr(returned, 'log', '')}".rstrip())
-    return outputs, {
-        str(name): _kind(x) for name, x in returned.items() if str(name) not in outputs
-    }
-
-
-def _kind(value: object) -> LeftOut:
-    if isinstance(value, LeftOut):
-        return value
-    if value is None or isinstance(value, str):
-        return LeftOut("None" if value is None else f"the text {value!r:.40}")
-    if isinstance(value, np.ndarray) and value.ndim:
-        return LeftOut(f"an array of shape {value.shape}")
-    return LeftOut(f"a {type(value).__name__}")
-
-
-def _is_number(value: object) -> bool:
-    if isinstance(value, np.ndarray | np.generic):
-        return value.ndim == 0 and value.dtype.kind in "biuf"
-    return isinstance(value, numbers.Real)
+    return outputs, arrays, left_out
 
 
 def describe_simulator(simulate: Any) -> str:

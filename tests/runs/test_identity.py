@@ -642,4 +642,4 @@ def test_outputs_that_are_no_numbers_are_named_once_and_again_on_resuming(wrap, 
         with warnings.catch_warnings(record=True, action="always") as told:
             assert "a" not in project.run(wrap(project.load(code)))
         (message,) = [str(each.message) for each in told if each.category is UserWarning]
-        assert "'a' (an array of shape (5,)), 'b' (the text 'ok'), 'c' (None)" in message
+        assert "out: 'b' (the text 'ok'), 'c' (None)" in message

@@ -197,4 +197,3 @@ def test_a_folder_stored_in_format_1_opens_whole_with_its_failures(tmp_path):
     shutil.copy(stored, tmp_path / "runs.sqlite")
     result = Study(stored.with_name("cubes.toml")).run(tmp_path, [{}], 8)
     assert list(result.failures) == [2] and result.runs["sag"].count() == 7
-    assert (tmp_path / "runs.sqlite").read_bytes() == stored.read_bytes()

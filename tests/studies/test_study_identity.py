@@ -95,18 +95,18 @@ def test_comments_a_time_limit_and_a_move_change_nothing(project):
         run(project, study="b/study.toml", folder="b/out")
 
 
-def test_the_command_keeps_scratch_files_apart_names_an_array_and_keeps_runs(command, project):
+def test_the_command_keeps_scratch_files_apart_names_a_text_and_keeps_runs(command, project):
     model = """
         import pathlib, subprocess
         def simulate(inputs, rng):
             pathlib.Path("job.inp").write_text(str(inputs["x"]))
             subprocess.run(["cp", "job.inp", "job.out"])
-            return {"y": float(open("job.out").read()) * float(open("a").read()), "curve": [1, 2]}
+            return {"y": float(open("job.out").read()) * float(open("a").read()), "note": "ok"}
         """
     project.write({"study.toml": HEAD + PYTHON, "model.py": model, "a": "1", "job.out": "7"})
     words = "run", "study.toml", "--spread", 3, "--workers", 1, "-o", "out"
     status, text = command(*words)
-    assert status == 0 and "left out: 'curve' (a list)" in text
+    assert status == 0 and "left out: 'note' (the text 'ok')" in text
     runs = pd.read_csv("out/runs.csv")
     assert runs["y"].equals(runs["x"]) and Path("job.out").read_text() == "7"
     assert float(Path("out/runs/00002/job.out").read_text()) == pytest.approx(runs["x"][2])

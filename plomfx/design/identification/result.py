@@ -1,10 +1,12 @@
 """The outcome of an identification."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
 
 from plomfx.estimate import Estimate
+from plomfx.runs import RunCheck
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class Identification:
     fits: bool = True
     #: The cause and the log of every run that failed, by its number.
     failures: dict[int, str] = field(default_factory=dict, repr=False)
+    #: What the model checked of its own solutions.
+    checks: Sequence[RunCheck] = ()
 
     @property
     def identified(self) -> dict[str, bool]:

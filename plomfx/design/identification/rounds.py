@@ -156,6 +156,7 @@ class _Rounds:
             resolved=all(region.resolved for region in regions),
             fits=any(region.fits for region in regions),
             failures=self.failures,
+            checks=self.campaign.store.checks(),
         )
 
     def _survey(self) -> Survey:

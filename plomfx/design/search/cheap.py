@@ -19,7 +19,7 @@ LEAST_CHEAP_BUDGET = 200
 
 
 class TwoModels:
-    """A simulator that calls the cheap or the full model, by the run's stage."""
+    """A simulator that calls the cheap or the full model, by the run's fidelity."""
 
     takes_run = True
 
@@ -37,7 +37,7 @@ class TwoModels:
     def __call__(
         self, design: dict[str, float], rng: np.random.Generator, run: Run
     ) -> Mapping[str, float]:
-        model = self.cheap if run.stage.startswith(CHEAP) else self.full
+        model = self.cheap if run.fidelity else self.full
         return run.call(model, design, rng)
 
 

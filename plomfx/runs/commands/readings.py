@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from plomfx.runs.run import LeftOut
+from plomfx.runs.outputs import LeftOut
 
 #: Fortran writes D for E in double precision, and no letter before an exponent of three digits.
 _NUMBER = r"[-+]?(?:(?:\d+\.\d*|\.\d+)[-+]\d{3}(?![\d.])|(?:\d++\.?\d*|\.\d+)(?:[edq][-+]?\d+)?)"

@@ -11,7 +11,7 @@ from typing import Any
 from plomfx.runs.executors.mpi import is_coordinator
 from plomfx.runs.folders import RESULT_FILES
 from plomfx.runs.identity.fingerprint import Fingerprint
-from plomfx.runs.identity.first_release import SOURCE, changed_sources
+from plomfx.runs.identity.first_release import SOURCES, changed_sources
 from plomfx.runs.identity.parts import Parts, label
 from plomfx.runs.run import describe_simulator
 from plomfx.runs.store import RunStore
@@ -114,7 +114,7 @@ class Identity:
             warnings.warn(message, stacklevel=2)
         if self.site.is_stored:
             self._unsaved |= {MODEL: self._model(), "simulator": describe_simulator(self.simulate)}
-            self._unsaved |= {name: None for name in store.settings if name.startswith(SOURCE)}
+            self._unsaved |= {SOURCES: None}
         if store.settings.get(KEEP):
             entry = {"runs": store.planned(), "changed": changes}
             self._unsaved |= {KEEP: None, KEPT: [*store.settings.get(KEPT, []), entry]}

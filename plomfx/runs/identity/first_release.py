@@ -8,7 +8,8 @@ from typing import Any
 from plomfx.runs.run import describe_simulator
 from plomfx.runs.store import RunStore
 
-SOURCE = "source: "
+#: The setting in which such a store has its digests.
+SOURCES = "sources"
 
 
 def changed_sources(store: RunStore, simulate: Any, folder: str) -> list[str]:
@@ -17,10 +18,8 @@ def changed_sources(store: RunStore, simulate: Any, folder: str) -> list[str]:
     if before != (now := describe_simulator(simulate)):
         changes.append(f"the simulator (from {before} to {now})")
     sources = getattr(simulate, "sources", {})
-    for name in (x.removeprefix(SOURCE) for x in store.settings if x.startswith(SOURCE)):
-        if store.settings[SOURCE + name] != (
-            sources[name] if name in sources else _first_digest(Path(folder, name))
-        ):
+    for name, digest in store.settings.get(SOURCES, {}).items():
+        if digest != (sources[name] if name in sources else _first_digest(Path(folder, name))):
             changes.append(name)
     return changes
 

@@ -15,7 +15,7 @@ from plomfx.runs.store import RunStore
 from plomfx.runs.watching.scratch import scratch_for
 from plomfx.runs.watching.trace import SharedFile, Trace
 
-#: The setting that holds the outputs that are no numbers.
+#: The setting that holds the outputs that some run did not keep.
 LEFT_OUT = "left out"
 
 
@@ -72,7 +72,7 @@ class Ledger:
     def _warn(self, left_out: Mapping[str, str]) -> None:
         if left_out:
             names = ", ".join(f"{name!r} ({kind})" for name, kind in left_out.items())
-            message = f"a run keeps only single numbers, so these outputs are left out: {names}"
+            message = f"runs keep numbers and arrays of them, and these are left out: {names}"
             warnings.warn(message, stacklevel=2)
 
     def _check_sharing(self, run: Run, trace: Trace) -> None:
@@ -92,6 +92,7 @@ class Ledger:
         """A solver that ends without a word can leave the result of a trial by hand in place."""
         for path in trace.results & self._leftovers.keys():
             for earlier in self._leftovers.pop(path):
+                self.store.reopen([earlier.number])
                 self.store.write(earlier, Outcome({}, 0.0, _not_written(path)))
         self._results |= {path for path in trace.results if os.path.exists(path)}
         for path in trace.leftovers - trace.scratch.keys():

@@ -11,7 +11,7 @@ import pydantic
 from pydantic import Field
 
 from plomfx.io.names import find_name, unknown_name
-from plomfx.runs.names import check_names
+from plomfx.runs.store import check_names
 
 MAX_BYTES = 1_000_000
 

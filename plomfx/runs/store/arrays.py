@@ -1,0 +1,142 @@
+"""The outputs that are arrays, as rows of a store and as a result shows them."""
+
+import contextlib
+import json
+import math
+import sqlite3
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from plomfx.machine import check_memory
+from plomfx.runs.outputs import RUN_ARRAY_BYTES
+from plomfx.runs.store.database import Database
+from plomfx.runs.store.schema import storable
+
+#: The most bytes of arrays in a study with a folder, and in a study without one.
+FOLDER_BYTES, TEMPORARY_BYTES = 10**10, 10**9
+#: A result holds this many bytes of arrays itself, and so outlasts its folder.
+_HELD_BYTES = 2**24
+_CONTENT = "SELECT content FROM arrays WHERE run = ? AND name = ? AND checksum = ?"
+
+
+def array_allowance(planned: int, has_folder: bool) -> int:
+    """Return the bytes of arrays that each of so many runs may keep."""
+    share = (FOLDER_BYTES if has_folder else TEMPORARY_BYTES) // max(planned, 1)
+    return min(RUN_ARRAY_BYTES, share)
+
+
+def array_row(run: int, name: str, array: np.ndarray) -> tuple[Any, ...]:
+    content, shape = array.tobytes(), json.dumps(array.shape)
+    return run, storable(name), array.dtype.str, shape, zlib.crc32(content), content
+
+
+class _Entry(NamedTuple):
+    """An array's row, but for its content."""
+
+    run: int
+    name: str
+    dtype: np.dtype
+    shape: tuple[int, ...]
+    checksum: int
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+
+class Arrays(Mapping[str, np.ndarray]):
+    """The outputs that are arrays, by name, each with the shape (runs, ...).
+
+    The first axis follows the rows of the table of runs. A run that failed or gave no such array
+    has NaN, and a run whose array is shorter than others is filled up with NaN. Whole numbers then
+    become floats. Large arrays stay on disk, and are read each time that they are asked for.
+    """
+
+    def __init__(self, database: Database | None = None, numbers: Sequence[int] = ()) -> None:
+        self._numbers, wanted = [*map(int, numbers)], set(numbers)
+        self._entries: dict[str, dict[int, _Entry]] = defaultdict(dict)
+        self._held: dict[_Entry, bytes] = {}
+        self._database, self._path = database, database.path if database else None
+        query = "SELECT run, name, dtype, shape, checksum FROM arrays ORDER BY run, rowid"
+        for run, name, dtype, shape, checksum in database.query(query) if database else ():
+            if run in wanted:
+                entry = _Entry(run, name, np.dtype(dtype), tuple(json.loads(shape)), checksum)
+                self._entries[name][run] = entry
+        self._entries = dict(self._entries)
+        if sum(entry.size for entry in self._all_entries()) <= _HELD_BYTES:
+            self._held, self._database, self._path = self._contents(), None, None
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        entries = self._entries[name].values()
+        shapes, dtypes = {x.shape for x in entries}, {x.dtype for x in entries}
+        if len({len(shape) for shape in shapes}) > 1:
+            raise ValueError(
+                f"{name!r} has the shape {min(shapes, key=len)} in one run and "
+                f"{max(shapes, key=len)} in another; arrays.each({name!r}) gives each run's own"
+            )
+        has_gaps = len(shapes) > 1 or len(entries) < len(set(self._numbers))
+        dtype = np.result_type(*dtypes)
+        dtype = np.dtype(float) if has_gaps and dtype.kind in "biu" else dtype
+        shape = (len(self._numbers), *map(max, zip(*shapes, strict=True)))
+        check_memory(math.prod(shape) * dtype.itemsize, f"{name!r}, with the shape {shape},")
+        stacked = np.full(shape, np.nan, dtype) if has_gaps else np.empty(shape, dtype)
+        for row, array in enumerate(self.each(name)):
+            if array is not None:
+                stacked[(row, *map(slice, array.shape))] = array
+        return stacked
+
+    def each(self, name: str) -> Iterator[np.ndarray | None]:
+        """Yield each run's array as it was returned, or None. Only one is in memory at a time."""
+        for entry in map(self._entries[name].get, self._numbers):
+            if entry is None:
+                yield None
+            else:
+                yield np.frombuffer(self._content(entry), entry.dtype).reshape(entry.shape).copy()
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._entries
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def __repr__(self) -> str:
+        return f"<arrays {list(self)} of {len(self._numbers)} runs>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process can read a study's folder, but not this one's temporary file."""
+        held = self._held if self._path else self._contents()
+        return vars(self) | {"_database": None, "_held": held}
+
+    def _all_entries(self) -> list[_Entry]:
+        return [entry for entries in self._entries.values() for entry in entries.values()]
+
+    def _contents(self) -> dict[_Entry, bytes]:
+        return {entry: self._content(entry) for entry in self._all_entries()}
+
+    def _content(self, entry: _Entry) -> bytes:
+        if entry in self._held:
+            return self._held[entry]
+        key = entry.run, entry.name, entry.checksum
+        if self._database and self._database.is_open:
+            rows = self._database.query(_CONTENT, *key)
+        else:
+            rows = _query_file(Path(str(self._path)), key)
+        if not rows or zlib.crc32(rows[0][0]) != entry.checksum:
+            raise ValueError(f"{self._path} no longer holds {entry.name!r} of run {entry.run}")
+        return rows[0][0]
+
+
+def _query_file(path: Path, key: tuple[int, str, int]) -> list[Any]:
+    try:
+        with contextlib.closing(sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True)) as file:
+            return file.execute(_CONTENT, key).fetchall()
+    except sqlite3.DatabaseError as error:
+        raise ValueError(f"cannot read the arrays in {path}: {error}") from None

@@ -1,0 +1,304 @@
+"""A study's plans and outcomes, as they are written and asked for."""
+
+import json
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from plomfx.checks import Check
+from plomfx.runs.run import Inputs, Outcome, Run
+from plomfx.runs.store.arrays import Arrays, array_allowance, array_row
+from plomfx.runs.store.database import Database
+from plomfx.runs.store.schema import cause_and_log, storable
+from plomfx.runs.store.tables import joined, tabulate, users_table, with_failures_last
+from plomfx.runs.watching.dependencies import STORE_NAME
+from plomfx.runs.watching.trace import Site
+
+_TABLE = """SELECT run, batch, stage, realization, mirrored, fidelity, weight, coalesce(cause, ''),
+    inputs, coalesce(outputs, '{}') FROM runs"""
+_OUTCOME = "UPDATE runs SET status = ?, outputs = ?, cause = ?, log = ?, seconds = ? WHERE run = ?"
+
+
+class RunCheck(NamedTuple):
+    """A check that the model made of its own solution, and the run in which it did."""
+
+    run: int
+    fidelity: int
+    check: Check
+
+
+class RunStore:
+    """A batch is written before it starts and a run when it ends, so any stop can be resumed."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        rows = database.query("SELECT name, value FROM settings")
+        self.settings = {name: json.loads(value) for name, value in rows}
+        #: Where the runs take place, and what checks each outcome before it is stored.
+        self.site: Site | None = None
+        self.review: Callable[[Run, Outcome], Outcome] = lambda _, outcome: outcome
+        self.on_planning: Callable[[], object] = bool
+        #: The table of the runs before the first pending one, which need not be read again.
+        self._settled = pd.DataFrame()
+        #: The fidelities of which a checked run has succeeded since the store was opened.
+        self._checked = set[int]()
+
+    @classmethod
+    @contextmanager
+    def open(
+        cls, folder: str | Path | None, settings: Mapping[str, Any], proposed_seed: int
+    ) -> Iterator["RunStore"]:
+        """Open or make the store of ``folder``, or a temporary one, for this process alone.
+
+        Stored runs are accepted only if their settings equal ``settings``. If those have no
+        "seed", the stored one is taken, and a new store gets ``proposed_seed``.
+        """
+        path = None
+        if folder is not None:
+            Path(folder).mkdir(parents=True, exist_ok=True)
+            path = Path(folder, STORE_NAME).absolute()
+        database = Database(path, {"seed": proposed_seed, **settings})
+        with database.held():
+            store = cls(database)
+            for name, value in json.loads(json.dumps(settings)).items():
+                if store.settings.get(name) != value:
+                    raise ValueError(
+                        f"{folder} holds a study with {name} {store.settings.get(name)}, "
+                        f"not {value}; choose another folder"
+                    )
+            yield store
+
+    @property
+    def seed(self) -> int:
+        return self.settings["seed"]
+
+    def remember(self, name: str, value: Any) -> None:
+        """Add a setting, or replace one."""
+        self.remember_all({name: value})
+
+    def remember_all(self, settings: Mapping[str, Any], forget: Iterable[str] = ()) -> None:
+        """Add, replace and remove several settings at once."""
+        rows, gone = [(name, json.dumps(x)) for name, x in settings.items()], [[x] for x in forget]
+        with self._database.transaction() as change:
+            change.executemany("DELETE FROM settings WHERE name = ?", gone)
+            change.executemany("INSERT OR REPLACE INTO settings VALUES (?, ?)", rows)
+        for (name,) in gone:
+            self.settings.pop(name, None)
+        self.settings.update((name, json.loads(text)) for name, text in rows)
+
+    def plan(
+        self,
+        stage: str | Sequence[str],
+        designs: Sequence[Inputs],
+        realizations: Iterable[int],
+        *,
+        fidelities: ArrayLike = 0,
+        weights: ArrayLike = 1.0,
+    ) -> None:
+        """Add a batch of runs that are still to be executed.
+
+        There is one stage, fidelity and weight for all of them, or one for each. If the setting
+        "antithetic" is true, the odd realizations are planned as mirror images.
+        """
+        count, first = len(designs), self.planned()
+        numbers, has_pairs = [*map(int, realizations)], bool(self.settings.get("antithetic"))
+        last = self._database.query("SELECT batch FROM runs WHERE run = ?", first - 1)
+        columns = (
+            range(first, first + count),
+            [last[0][0] + 1 if last else 0] * count,
+            [stage] * count if isinstance(stage, str) else [*map(str, stage)],
+            for_each_run(count, fidelities, "fidelity", int),
+            numbers,
+            [has_pairs and number % 2 == 1 for number in numbers],
+            for_each_run(count, weights, "weight", float),
+            encode_inputs(designs),
+        )
+        rows = list(zip(*columns, strict=True))
+        self.on_planning()
+        with self._database.transaction() as change:
+            statement = "INSERT INTO runs VALUES (?,?,?,?,?,?,?,?,'pending',NULL,NULL,NULL,NULL)"
+            change.executemany(statement, rows)
+
+    def planned(self) -> int:
+        """Return the number of runs, finished or not."""
+        return self._database.value("SELECT coalesce(max(run) + 1, 0) FROM runs")
+
+    def numbers(self, stage: str) -> dict[tuple[str, int, int], int]:
+        """Return the number of each run of a stage, by its inputs, realization and fidelity."""
+        query = "SELECT inputs, realization, fidelity, run FROM runs WHERE stage = ?"
+        return {row[:3]: row[3] for row in self._database.query(query, stage)}
+
+    def pending(self) -> list[Run]:
+        """Return the runs that are still to be executed.
+
+        The first of each fidelity is to be checked, until one such has succeeded. That begins anew
+        whenever a study is resumed, which may be with another solver.
+        """
+        condition = "run >= ? AND status = 'pending' ORDER BY run"
+        return self._runs(set(self._checked), condition, len(self._settled))
+
+    def latest_success(self, fidelity: int = 0) -> Run | None:
+        """Return the last run of a fidelity that gave outputs."""
+        condition = "status = 'done' AND fidelity = ? ORDER BY run DESC LIMIT 1"
+        return next(iter(self._runs({fidelity}, condition, fidelity)), None)
+
+    def _runs(self, checked: set[int], condition: str, *values: int) -> list[Run]:
+        query = "SELECT run, inputs, realization, mirrored, stage, fidelity, weight FROM runs"
+        rows = self._database.query(f"{query} WHERE {condition}", *values)
+        designs = json.loads(f"[{','.join(row[1] for row in rows)}]")
+        allowance = array_allowance(self.planned(), self._database.path is not None)
+        runs, seed = [], self.seed
+        for (number, _, realization, mirrored, stage, fidelity, weight), design in zip(
+            rows, designs, strict=True
+        ):
+            labels = number, design, seed, realization, bool(mirrored), stage, self.site
+            runs.append(Run(*labels, fidelity, weight, fidelity not in checked, allowance))
+            checked.add(fidelity)
+        return runs
+
+    def record(self, run: Run, outcome: Outcome) -> None:
+        """Store the outcome of a pending run, once it has passed the review."""
+        self.write(run, self.review(run, outcome))
+
+    def write(self, run: Run, outcome: Outcome) -> None:
+        """Store the outcome of a pending run with no review."""
+        number = run.number
+        with self._database.transaction() as change:
+            if outcome.failure:
+                content = "failed", None, *cause_and_log(outcome.failure)
+                change.execute(_OUTCOME, (*content, outcome.seconds, number))
+            else:
+                outputs = json.dumps(outcome.outputs)
+                change.execute(_OUTCOME, ("done", outputs, None, None, outcome.seconds, number))
+                for name, array in outcome.arrays.items():
+                    row = array_row(number, name, array)
+                    change.execute("INSERT OR REPLACE INTO arrays VALUES (?,?,?,?,?,?)", row)
+            for x in outcome.checks:
+                row = number, storable(x.subject), float(x.value), storable(x.remedy)
+                change.execute("INSERT INTO checks VALUES (?,?,?,?)", row)
+        if run.is_checked and not outcome.failure:
+            self._checked.add(run.fidelity)
+
+    def reweigh(self, weights: Mapping[int, float]) -> None:
+        """Give some runs new weights, by their numbers."""
+        self._settled = pd.DataFrame()
+        with self._database.transaction() as change:
+            rows = [(weight, number) for number, weight in weights.items()]
+            change.executemany("UPDATE runs SET weight = ? WHERE run = ?", rows)
+
+    def reopen(self, numbers: Iterable[int]) -> None:
+        """Make some runs pending again."""
+        self._reopen(numbers)
+
+    def forget_failures(self) -> None:
+        """Make the failed runs pending again."""
+        self._reopen(self.failures())
+
+    def take_back(self, failed: Iterable[int]) -> None:
+        """Make some failed runs pending again, and drop the last batches if nothing in them ended.
+
+        Those batches were planned around the failures. The earliest of the runs keeps its batch.
+        """
+        self._reopen(failed, drops_later_batches=True)
+
+    def _reopen(self, numbers: Iterable[int], drops_later_batches: bool = False) -> None:
+        if not (rows := [[int(number)] for number in sorted(numbers)]):
+            return
+        self._settled = pd.DataFrame()
+        with self._database.transaction() as change:
+            change.executemany(_OUTCOME, [["pending", None, None, None, None, *x] for x in rows])
+            change.executemany("DELETE FROM arrays WHERE run = ?", rows)
+            change.executemany("DELETE FROM checks WHERE run = ?", rows)
+            if drops_later_batches:
+                last = "SELECT max(batch) FROM runs WHERE status != 'pending' OR run = ?"
+                change.execute(f"DELETE FROM runs WHERE batch > ({last})", rows[0])
+
+    def drop_plans(self) -> None:
+        """Drop the runs that were planned after the last one that ended."""
+        with self._database.transaction() as change:
+            last = "SELECT max(run) FROM runs WHERE status != 'pending'"
+            change.execute(f"DELETE FROM runs WHERE run > ({last})")
+
+    def finished(self) -> pd.DataFrame:
+        """Return the planners' table of the runs that have ended, in the order of the plan."""
+        start = len(self._settled)
+        query = f"{_TABLE} WHERE run >= ? AND status != 'pending' ORDER BY run"
+        rows = self._database.query(query, start)
+        count = next((i for i, row in enumerate(rows) if row[0] != start + i), len(rows))
+        if count or not start:
+            self._settled = joined(tabulate(rows[:count]), before=self._settled)
+        later = rows[count:]
+        return with_failures_last(
+            joined(tabulate(later), before=self._settled) if later else self._settled
+        )
+
+    def in_progress(self) -> pd.DataFrame:
+        """Return the planners' table of the runs that are planned and have not ended."""
+        query = f"{_TABLE} WHERE run >= ? AND status = 'pending' ORDER BY run"
+        return with_failures_last(tabulate(self._database.query(query, len(self._settled))))
+
+    def table(self) -> pd.DataFrame:
+        """Return the finished runs as users see them, in the order of the plan."""
+        return users_table(self.finished())
+
+    def arrays(self, numbers: Sequence[int]) -> Arrays:
+        """Return those outputs of some runs that are arrays."""
+        return Arrays(self._database, numbers)
+
+    def failures(self) -> dict[int, str]:
+        """Return the cause and the log of each failed run, by its number."""
+        query = "SELECT run, cause, log FROM runs WHERE status = 'failed' ORDER BY run"
+        rows = self._database.query(query)
+        return {run: cause if log is None else f"{cause}\n{log}" for run, cause, log in rows}
+
+    def checks(self) -> list[RunCheck]:
+        """Return each fidelity's first check of each subject, and its first with each remedy."""
+        query = "SELECT run, fidelity, subject, value, remedy FROM checks JOIN runs USING (run)"
+        found: dict[tuple[int, str, str], RunCheck] = {}
+        for run, fidelity, subject, value, remedy in self._database.query(
+            f"{query} ORDER BY run, checks.rowid"
+        ):
+            check = Check(subject, math.nan if value is None else value, remedy)
+            found.setdefault((fidelity, subject, remedy), RunCheck(run, fidelity, check))
+        return list(found.values())
+
+    def simulator_seconds(self) -> float:
+        """Return the time that all finished runs took."""
+        return self._database.value("SELECT total(seconds) FROM runs")
+
+
+def for_each_run(count: int, values: ArrayLike, name: str, kind: type) -> list[Any]:
+    """Return a fidelity or a weight for each run, from one for all or one for each."""
+    array = np.asarray(values, float)
+    if array.shape not in ((), (count,)):
+        raise ValueError(f"give one {name} for all {count} runs or one for each, not {array.size}")
+    if not (
+        np.isfinite(array).all() and (array >= 0).all() and (array.astype(kind) == array).all()
+    ):
+        raise ValueError(f"a {name} must be a {'whole' if kind is int else 'finite'} number from 0")
+    return np.broadcast_to(array.astype(kind), count).tolist()
+
+
+def encode_inputs(designs: Sequence[Inputs]) -> list[str]:
+    """Return each design as JSON, by which a store knows it again."""
+    texts, last, text = [], None, ""
+    for design in designs:
+        if design is not last:
+            last, text = design, _encode(dict(design))
+        texts.append(text)
+    return texts
+
+
+def _plain(value: object) -> Any:
+    if isinstance(value, np.generic) and value.dtype.kind in "biuf":
+        return value.item()
+    raise ValueError(f"an input must be a number or text, not {value!r:.60}")
+
+
+_encode = json.JSONEncoder(default=_plain).encode

@@ -1,0 +1,92 @@
+"""Tables of runs: their columns, and their two forms, for planners and for users."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+#: The columns of every table of runs, besides the inputs and the outputs.
+RUN_COLUMNS = ("run", "batch", "stage", "realization", "mirrored")
+#: The column that is 0 for a run of the full model, and 1, 2, ... for those of cheaper ones.
+FIDELITY = "run_fidelity"
+#: The column with each run's weight in an average, which is 1 unless its plan gave another.
+WEIGHT = "run_weight"
+#: Where any run failed, this column has the cause, and is empty for the others.
+FAILURE = "failure"
+#: The columns that are neither inputs nor outputs.
+RESERVED_COLUMNS = (*RUN_COLUMNS, FIDELITY, WEIGHT, FAILURE)
+
+_CHEAP = "cheap "
+_RESERVED = frozenset(RESERVED_COLUMNS)
+_TYPES = (np.int64, np.int64, str, np.int64, bool, np.int64, float, str)
+
+
+def succeeded(runs: pd.DataFrame) -> pd.Series:
+    """Return whether each row of a table of runs has its outputs."""
+    return runs[FAILURE] == "" if FAILURE in runs else pd.Series(True, runs.index)
+
+
+def users_table(finished: pd.DataFrame) -> pd.DataFrame:
+    """Return a planner's table as results and ``runs.csv`` show it.
+
+    The stages of cheaper models start with "cheap". There is a column for the fidelity only if any
+    run is of such a model, and one for the weight only if any is not 1.
+    """
+    is_cheap = finished[FIDELITY].to_numpy() > 0
+    shown = {FIDELITY: is_cheap.any(), WEIGHT: (finished[WEIGHT].to_numpy() != 1).any()}
+    table = finished.drop(columns=[name for name in shown if not shown[name]])
+    if shown[FIDELITY] and "stage" in table:
+        table["stage"] = table["stage"].mask(is_cheap, _CHEAP + table["stage"].astype(str))
+    return table
+
+
+def planners_table(table: pd.DataFrame) -> pd.DataFrame:
+    """Return a user's table with plain stages, and each run's fidelity and weight."""
+    table, is_cheap = table.copy(), pd.Series(False, table.index)
+    if "stage" in table:
+        stages = table["stage"].astype(str)
+        if (is_cheap := stages.str.startswith(_CHEAP, na=False)).any():
+            table["stage"] = table["stage"].mask(is_cheap, stages.str.removeprefix(_CHEAP))
+    place = list(table).index("mirrored") + 1 if "mirrored" in table else table.shape[1]
+    for name, default, kind in (FIDELITY, is_cheap, np.int64), (WEIGHT, 1.0, float):
+        if name not in table:
+            table.insert(place, name, np.nan)
+        values = table[name].to_numpy(float)
+        table[name] = np.where(np.isnan(values), default, values).astype(kind)
+        place = list(table).index(name) + 1
+    return table
+
+
+def check_names(names: Iterable[str]) -> None:
+    """Refuse names of inputs and outputs that would share a column of the table of runs."""
+    for name, count in Counter([*RESERVED_COLUMNS, *names]).items():
+        if count > 1:
+            raise ValueError(
+                f"the name {name!r} is used twice: inputs and outputs need distinct names, other "
+                f"than {', '.join(RESERVED_COLUMNS)}"
+            )
+
+
+def tabulate(rows: Sequence[Sequence[Any]]) -> pd.DataFrame:
+    """Return a table of rows that have the reserved columns, and inputs and outputs as JSON."""
+    *labels, inputs, outputs = list(zip(*rows, strict=True)) or [()] * (len(_TYPES) + 2)
+    columns = zip(RESERVED_COLUMNS, labels, _TYPES, strict=True)
+    records = json.loads(f"[{','.join(inputs)}]")
+    for record, outcome in zip(records, json.loads(f"[{','.join(outputs)}]"), strict=True):
+        for name, value in outcome.items():
+            record[f"output_{name}" if name in record or name in _RESERVED else name] = value
+    labelled = {name: pd.Series(values, dtype=kind) for name, values, kind in columns}
+    return pd.DataFrame(labelled | dict(pd.DataFrame(records).items()))
+
+
+def joined(table: pd.DataFrame, before: pd.DataFrame) -> pd.DataFrame:
+    return pd.concat([before, table], ignore_index=True) if len(before) else table
+
+
+def with_failures_last(table: pd.DataFrame) -> pd.DataFrame:
+    """Return a table whose column of failures is its last, or is gone if no run failed."""
+    rest = table.drop(columns=FAILURE)
+    return rest if succeeded(table).all() else rest.assign(**{FAILURE: table[FAILURE]})
