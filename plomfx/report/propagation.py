@@ -45,4 +45,4 @@ def propagation_sections(result: Propagation) -> list[Section]:
     elif len(summary):
         items.append("summary.csv has each design's statistics.")
     facts = {"runs": len(runs), "seed": result.seed}
-    return [Section("Outputs", items), *failure_sections(runs), provenance(facts)]
+    return [Section("Outputs", items), *failure_sections(runs), provenance(facts, result.checks)]

@@ -1,13 +1,17 @@
 """The sections that any study's report has: what failed, and how it was computed."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
 from plomfx.report.page import Section
-from plomfx.runs import FAILURE, succeeded, versions
+from plomfx.runs import FAILURE, RunCheck, succeeded, versions
 
 _MOST_CAUSES = 8
+_NO_CHECKS = (
+    "No solution was checked: the model used no finite-element solver or accelerator of plomfx, "
+    "or a release that made no checks stored its runs."
+)
 
 
 def failure_sections(runs: pd.DataFrame) -> list[Section]:
@@ -20,7 +24,19 @@ def failure_sections(runs: pd.DataFrame) -> list[Section]:
     return [Section("Failed runs", [f"{len(failed)} of {len(runs)} runs failed.", table])]
 
 
-def provenance(facts: Mapping[str, object]) -> Section:
-    """List the settings, and the versions of what computed the result."""
+def provenance(facts: Mapping[str, object], checks: Sequence[RunCheck] | None = None) -> Section:
+    """List the settings, and the versions of what computed the result.
+
+    Args:
+        checks: A result's ``checks``, if its runs were made by a simulator.
+    """
     used = ", ".join(f"{name} {number}" for name, number in versions().items())
-    return Section("How it was computed", [pd.DataFrame({"": {**facts, "versions": used}})])
+    sentences = [] if checks is None else [*map(_sentence, checks)] or [_NO_CHECKS]
+    table = pd.DataFrame({"": {**facts, "versions": used}})
+    return Section("How it was computed", [*sentences, table])
+
+
+def _sentence(made: RunCheck) -> str:
+    run, fidelity, check = made
+    model = ["", ", with the cheap model", f", with cheap model {fidelity}"][min(fidelity, 2)]
+    return f"In run {run}{model}, {check.subject} was {check.value:.1e}. {check.remedy}".rstrip()

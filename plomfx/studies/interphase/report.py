@@ -54,10 +54,11 @@ def write_report(
         ),
         view(shell, "C1111", "One realization of the identified interphase.", title="C1111, GPa"),
     ]
+    facts = {"solves": len(result.runs), "seed": result.seed}
     sections = [
         Section("Answer", [pd.DataFrame(rows).T, fit, Picture.of(figure, caption)]),
         Section("A specimen", [*pictures, "specimen.vtu holds these fields for ParaView."]),
-        provenance(simulate.__getstate__() | {"solves": len(result.runs), "seed": result.seed}),
+        provenance(simulate.__getstate__() | facts, result.checks),
     ]
     notices = [SYNTHETIC] * is_synthetic + result.notices
     notices += ["This study uses a coarse mesh."] * (simulate.cell_size > FULL_SIZE)

@@ -14,7 +14,7 @@ from plomfx.studies.interphase.model import Nanocomposite
 
 BOUNDS = {"dispersion": (0.05, 0.5), "radial_length": (0.2, 3.0), "angular_length": (0.7, 12.0)}
 _RECORDED = ["parameters", "identified", "rivals", "resolved", "fits", "bounds", "misfit"]
-_RECORDED += ["measurements", "notices", "seed"]
+_RECORDED += ["measurements", "notices", "checks", "seed"]
 
 
 def run_study(

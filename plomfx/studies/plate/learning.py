@@ -1,5 +1,6 @@
 """Learning plates that meet the targets, and checking them by fresh solves."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,7 +10,7 @@ import plomfx
 from plomfx.estimate import Estimate, Z, estimate_mean, estimate_share
 from plomfx.fields import kelvin
 from plomfx.learning import Posterior, silverman_bandwidth
-from plomfx.runs import Progress, planning_rng, realization_rng
+from plomfx.runs import Progress, RunCheck, planning_rng, realization_rng
 from plomfx.studies.plate.model import PRIORS, Plate, Targets, bounded
 from plomfx.studies.plate.reduced import ReducedPlate
 from plomfx.studies.specimens import ENTRIES
@@ -45,6 +46,8 @@ class LearnedPlates:
     weights: np.ndarray = field(repr=False)
     runs: pd.DataFrame = field(repr=False)
     seed: int
+    #: What the model checked of its own solutions.
+    checks: Sequence[RunCheck] = ()
 
     def stiffness_field(self, index: int, plate: Plate) -> np.ndarray:
         """Return a learned field: the (points, 6, 6) Kelvin stiffness at ``plate.points()``."""

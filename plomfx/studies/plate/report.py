@@ -40,7 +40,7 @@ def write_report(result: LearnedPlates, plate: Plate, reduced: ReducedPlate, fol
         _answer(result),
         _moduli(result),
         Section("A learned field", [*pictures, "learned.vtu holds these fields for ParaView."]),
-        provenance(plate.__getstate__() | facts),
+        provenance(plate.__getstate__() | facts, result.checks),
     ]
     notices = ["This study uses a coarser mesh than the paper's."] * (plate.cells != FULL_CELLS)
     write_page(folder / "report.html", "A plate learned under target moments", sections, notices)

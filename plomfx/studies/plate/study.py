@@ -1,5 +1,6 @@
 """The study of the plate: its training runs, the learning, and its folder."""
 
+import dataclasses
 import math
 from pathlib import Path
 
@@ -42,6 +43,7 @@ def run_study(
         runs = campaign.run("train", [{}] * TRAINING_RUNS, range(TRAINING_RUNS))
         reduced = ReducedPlate(solves, runs, seed)
         result = learn(reduced, targets, learned, runs, seed)
+        result = dataclasses.replace(result, checks=campaign.store.checks())
         content = {
             name: x
             for name, x in vars(result).items()

@@ -67,6 +67,6 @@ def write_report(result: VolumeElement, simulate: RandomCube, folder: Path) -> N
             "Scatter against size", [about, Picture.of(figure, "The distribution of Z."), table]
         ),
         Section("A specimen", [*pictures, "cube.vtu holds these fields for ParaView."]),
-        provenance(simulate.__getstate__() | facts),
+        provenance(simulate.__getstate__() | facts, result.checks),
     ]
     write_page(folder / "report.html", "The size of a representative volume element", sections)

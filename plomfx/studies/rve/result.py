@@ -1,11 +1,13 @@
 """The size that a representative volume element needs, with the samples that show it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from plomfx.estimate import Estimate, estimate_share
+from plomfx.runs import RunCheck
 
 #: The tolerances at which the overview gives its probabilities.
 TOLERANCES = (0.02, 0.04, 0.08)
@@ -25,6 +27,8 @@ class VolumeElement:
     samples: dict[float, np.ndarray] = field(repr=False)
     runs: pd.DataFrame = field(repr=False)
     seed: int
+    #: What the model checked of its own solutions.
+    checks: Sequence[RunCheck] = ()
 
     def within(self, length: float, tolerance: float) -> Estimate:
         """Return P(\\|Z − 1\\| ≤ tolerance) at one of the studied lengths."""

@@ -50,7 +50,9 @@ def run_study(
             checked = campaign.run("check", [{"length": 1 / side.value}] * len(fresh), fresh)
             check = estimate_share(np.abs(_normalized(checked) - 1) <= tolerance)
             runs = pd.concat([runs, checked], ignore_index=True)
-        return VolumeElement(tolerance, probability, side, check, samples, runs, seed)
+        return VolumeElement(
+            tolerance, probability, side, check, samples, runs, seed, campaign.store.checks()
+        )
 
     result = run_campaign(simulate, study, folder=folder, seed=seed, workers=workers)
     if is_coordinator():
@@ -58,7 +60,7 @@ def run_study(
 
         content = {
             name: getattr(result, name)
-            for name in ("side", "tolerance", "probability", "check", "seed")
+            for name in ("side", "tolerance", "probability", "check", "checks", "seed")
         }
         content["within"] = {x: {y: result.within(x, y) for y in TOLERANCES} for x in lengths}
         write_records(
