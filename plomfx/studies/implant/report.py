@@ -12,7 +12,8 @@ from plomfx.report.views import field_mesh, paraview_tensor, view, write_for_par
 from plomfx.runs import realization_rng
 from plomfx.studies.implant.model import Implant, mesh_notice
 
-#: a, b, the three statistics, and the number of solves.
+_PUBLISHED_ROWS = ["a", "b", "rms(normal)", "rms(shear)", "rms(von_mises)"]
+#: The values of those, and the number of solves.
 PUBLISHED = {
     "paper, brute force": ["0.260", "0.850", "6.014", "5.00", "17.7", "17,400"],
     "paper, PLoM": ["0.256", "0.850", "7.29", "4.61", "16.7", "600"],
@@ -30,7 +31,9 @@ _COLOURS = {"bone": "#c9ad74", "channel": "#e07b39", "titanium": "#7d8ca3"}
 
 
 def write_report(result: plomfx.Result, simulate: Implant, folder: Path) -> None:
-    answer, *others, cost = optimization_sections(result, PUBLISHED)
+    problem = result.problem
+    is_comparable = [*problem.variables, *map(str, problem.statistics)] == _PUBLISHED_ROWS
+    answer, *others, cost = optimization_sections(result, PUBLISHED if is_comparable else None)
     fields = _fields(result, simulate, folder / "optimum.vtu")
     sections = [answer, Section("The problem", [ABOUT]), *others, fields, cost]
     notices = list(filter(None, [mesh_notice(simulate.cells)]))
