@@ -8,6 +8,8 @@ from typing import Annotated
 
 import typer
 
+from plomfx.solver_names import SolverName
+
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
 Folder = Annotated[
     Path | None,
@@ -20,6 +22,13 @@ BatchSize = Annotated[
 ]
 WorkerCount = Annotated[
     int | None, typer.Option(min=1, help="Local processes; by default one for each core.")
+]
+Solver = Annotated[
+    SolverName,
+    typer.Option(
+        case_sensitive=False,
+        help="'auto' picks the fastest; 'dolfinx' and 'direct' use no accelerator.",
+    ),
 ]
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from plomfx.cli.common import BatchSize, Folder, Seed, WorkerCount, conclude
+from plomfx.cli.common import BatchSize, Folder, Seed, Solver, WorkerCount, conclude
 
 
 class Method(enum.StrEnum):
@@ -43,6 +43,7 @@ def implant(
     ] = False,
     batch_size: BatchSize = None,
     workers: WorkerCount = None,
+    solver: Solver = "auto",
 ) -> None:
     """Optimize a titanium implant in random bone. The same command resumes."""
     from plomfx.design.margin import about_the_margin
@@ -55,6 +56,7 @@ def implant(
         folder,
         problem,
         cells=cells,
+        solver=solver,
         budget=budget,
         seed=seed,
         method=method.value,
@@ -83,6 +85,7 @@ def rve(
     seed: Seed = 0,
     output: Folder = None,
     workers: WorkerCount = None,
+    solver: Solver = "auto",
 ) -> None:
     """Find how large a specimen of a random material must be to be representative."""
     from plomfx.studies.rve import model, study
@@ -90,7 +93,7 @@ def rve(
     folder = _folder(output, "rve", quick)
     result = study.run_study(
         folder,
-        model.RandomCube(bulk, shear, dispersion, boundary.value),
+        model.RandomCube(bulk, shear, dispersion, boundary.value, solver=solver),
         tolerance=tolerance,
         probability=probability,
         lengths=study.QUICK_LENGTHS if quick else study.LENGTHS,
@@ -123,6 +126,7 @@ def plate(
     seed: Seed = 0,
     output: Folder = None,
     workers: WorkerCount = None,
+    solver: Solver = "auto",
 ) -> None:
     """Learn random plates whose apparent stiffness has target moments, from 50 solves."""
     from plomfx.io import read_table
@@ -135,7 +139,7 @@ def plate(
         read_table(target_mean).numbers.to_numpy() if target_mean else published.mean,
         published.dispersion if target_dispersion is None else target_dispersion,
     )
-    prior = model.Plate(lengths, model.QUICK_CELLS if quick else model.FULL_CELLS)
+    prior = model.Plate(lengths, model.QUICK_CELLS if quick else model.FULL_CELLS, solver=solver)
     result = run_study(
         folder, prior, targets, learned=2000 if quick else 10_000, seed=seed, workers=workers
     )
@@ -175,6 +179,7 @@ def interphase(
     seed: Seed = 0,
     output: Folder = None,
     workers: WorkerCount = None,
+    solver: Solver = "auto",
 ) -> None:
     """Identify a nanocomposite's random interphase from measured apparent stiffnesses."""
     from plomfx.runs.folders import check_folder
@@ -185,7 +190,12 @@ def interphase(
     result = study.run_study(
         folder,
         model.Nanocomposite(
-            inclusion, matrix, mean, model.QUICK_SIZE if quick else model.FULL_SIZE, noise
+            inclusion,
+            matrix,
+            mean,
+            model.QUICK_SIZE if quick else model.FULL_SIZE,
+            noise,
+            solver=solver,
         ),
         measurements.read_measurements(measured) if measured else None,
         budget=(600 if quick else 1200) if budget is None else budget,

@@ -8,19 +8,18 @@ from typing import Annotated
 
 import typer
 
-from plomfx.cli.common import (
-    BatchSize,
-    Folder,
-    WorkerCount,
-    conclude,
-    say,
-)
+from plomfx.cli.common import BatchSize, Folder, WorkerCount, conclude, say
+from plomfx.solver_names import SolverName
 
 StudyPath = Annotated[
     Path, typer.Argument(exists=True, dir_okay=False, help="A study file (TOML).")
 ]
 Budget = Annotated[int | None, typer.Option(min=1, help="The most runs, in place of the file's.")]
 Seed = Annotated[int | None, typer.Option(min=0, help="In place of the file's seed.")]
+Solver = Annotated[
+    SolverName | None,
+    typer.Option(case_sensitive=False, help="For finite elements, in place of the file's solver."),
+]
 Retry = Annotated[bool, typer.Option("--retry-failed", help="Repeat the runs that failed.")]
 KeepRuns = Annotated[
     bool,
@@ -65,13 +64,14 @@ def optimize(
     batch_size: BatchSize = None,
     seed: Seed = None,
     workers: WorkerCount = None,
+    solver: Solver = None,
     retry_failed: Retry = False,
     keep_runs: KeepRuns = False,
 ) -> None:
     """Find and verify the best design of a study file. The same command resumes."""
     from plomfx.studies.user import Study
 
-    study, folder = Study(file), output or file.parent / "results" / file.stem
+    study, folder = Study(file, solver=solver), output or file.parent / "results" / file.stem
     _prepare_store(folder, retry_failed, keep_runs)
     conclude(
         folder,
@@ -101,6 +101,7 @@ def run(
     output: Folder = None,
     seed: Seed = None,
     workers: WorkerCount = None,
+    solver: Solver = None,
     retry_failed: Retry = False,
     keep_runs: KeepRuns = False,
 ) -> None:
@@ -111,7 +112,10 @@ def run(
 
     if sum(map(bool, (at, designs, spread))) > 1:
         raise ValueError("give only one of --at, --designs and --spread")
-    study, folder = Study(file), output or file.parent / "results" / f"{file.stem}-run"
+    study, folder = (
+        Study(file, solver=solver),
+        output or file.parent / "results" / f"{file.stem}-run",
+    )
     check_folder(folder, inputs=[designs])
     if designs:
         chosen = read_columns(designs, list(study.bounds)).to_dict("records")

@@ -10,8 +10,8 @@ import numpy as np
 
 from plomfx.fem import Elasticity, Solution, memory_needed, peak_stress, traction_forces
 from plomfx.fields import ElasticityField, isotropic, transversely_isotropic
-from plomfx.runs import CachingSimulator
 from plomfx.studies.implant import geometry
+from plomfx.studies.simulator import FiniteElementSimulator
 
 # Stresses are in GPa and lengths in mm, so forces are in kN.
 TITANIUM = isotropic(young=110, poisson=0.35)
@@ -32,7 +32,7 @@ ANGLES = (np.arange(64) + 0.5) / 64 * np.pi / 2
 
 
 @dataclass(frozen=True)
-class Implant(CachingSimulator):
+class Implant(FiniteElementSimulator):
     """Call it with ``({"a": ..., "b": ...}, rng)`` to solve one realization of the bone.
 
     It returns, in GPa and as a root mean square over the load angle Φ:
@@ -45,6 +45,7 @@ class Implant(CachingSimulator):
         cells: The number of hexahedra along x1, x2 and x3.
         dispersion: δ of the bone's elasticity field. Zero gives the mean material.
         random_angle: Draw one Φ for each call, as the paper does, in place of the mean over Φ.
+        solver: "auto", "dolfinx" or "direct".
     """
 
     cells: tuple[int, int, int] = FULL_CELLS
@@ -55,6 +56,7 @@ class Implant(CachingSimulator):
     antithetic: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if len(self.cells) != 3 or self.cells[0] < 1 or min(self.cells[1:]) < geometry.MIN_CELLS:
             raise ValueError(
                 f"cells must be at least (1, {geometry.MIN_CELLS}, {geometry.MIN_CELLS}): "
@@ -64,7 +66,7 @@ class Implant(CachingSimulator):
 
     @property
     def memory(self) -> float:
-        return memory_needed("hexahedron", math.prod(self.cells))
+        return memory_needed("hexahedron", math.prod(self.cells), self.solver)
 
     @cached_property
     def bone(self) -> ElasticityField:
@@ -73,7 +75,7 @@ class Implant(CachingSimulator):
     @cached_property
     def body(self) -> Elasticity:
         """The finite-element model, which is built on first use and then reused."""
-        return Elasticity(geometry.build_mesh(self.cells), {"clamp": (0, 1, 2)})
+        return Elasticity(geometry.build_mesh(self.cells), {"clamp": (0, 1, 2)}, solver=self.solver)
 
     def prepare(self, design: Mapping[str, float], rng: np.random.Generator) -> None:
         """Give ``body`` the shape of a design and a new realization of the bone."""

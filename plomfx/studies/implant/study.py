@@ -7,6 +7,7 @@ from plomfx.design import LEAST_CHEAP_BUDGET
 from plomfx.io import writing_into
 from plomfx.runs import is_coordinator
 from plomfx.runs.folders import check_folder
+from plomfx.solver_names import SolverName
 from plomfx.studies.implant.model import FULL_CELLS, Implant
 
 #: The paper's b starts at 0.85, midway between two of the heights that its fixed mesh can hold.
@@ -35,6 +36,7 @@ def run_study(
     problem: plomfx.DesignProblem,
     *,
     cells: tuple[int, int, int] = FULL_CELLS,
+    solver: SolverName = "auto",
     budget: int = 600,
     seed: int = 0,
     method: str = "sequential",
@@ -48,14 +50,14 @@ def run_study(
     """
     check_folder(folder, "optimum.vtu")
     leans = lean_on_coarse and cells[0] > 1 and method != "paper" and budget >= LEAST_CHEAP_BUDGET
-    simulate = Implant(cells, random_angle=method == "paper")
+    simulate = Implant(cells, random_angle=method == "paper", solver=solver)
     result = plomfx.optimize(
         problem,
         simulate,
         budget=budget,
         random_state=seed,
         method=method,
-        cheap=Implant((1, *cells[1:])) if leans else None,
+        cheap=Implant((1, *cells[1:]), solver=solver) if leans else None,
         batch_size=batch_size,
         explore=PAPER_EXPLORES if method == "paper" else None,
         folder=folder,
@@ -69,7 +71,7 @@ def write_results(result: plomfx.Result, simulate: Implant, folder: str | Path) 
     """Write result.json, runs.csv, optimum.vtu and report.html. Under MPI only rank 0 does."""
     if not is_coordinator():
         return
-    result.save(folder, model={"cells": simulate.cells, "dispersion": simulate.dispersion})
+    result.save(folder, model=simulate.__getstate__())
     # Loading Matplotlib and VTK takes seconds, which the workers are spared.
     from plomfx.studies.implant.report import write_report
 

@@ -10,7 +10,7 @@ import numpy as np
 from plomfx.fem import Specimen, generated_mesh, gmsh_model
 from plomfx.fields import ElasticityField, Spherical, isotropic, transversely_isotropic
 from plomfx.io import Mesh
-from plomfx.runs import CachingSimulator
+from plomfx.studies.simulator import FiniteElementSimulator
 from plomfx.studies.specimens import named_entries
 
 SIDE, RADIUS, THICKNESS = 7.5, 1.5, 2.0
@@ -18,7 +18,7 @@ FULL_SIZE, QUICK_SIZE = 0.45, 0.9
 
 
 @dataclass(frozen=True)
-class Nanocomposite(CachingSimulator):
+class Nanocomposite(FiniteElementSimulator):
     """Call it with ``dispersion``, ``radial_length`` and ``angular_length`` for one specimen.
 
     It returns the Voigt entries of the apparent stiffness under affine displacements.
@@ -29,6 +29,7 @@ class Nanocomposite(CachingSimulator):
             its Poisson's ratios under radial stress and within the tangent plane.
         cell_size: The edge of the tetrahedra in the interphase.
         noise: The standard deviation of a measurement's own error in each entry.
+        solver: "auto", "dolfinx" or "direct".
     """
 
     inclusion: tuple[float, ...] = (36.0, 31.0)
@@ -38,6 +39,7 @@ class Nanocomposite(CachingSimulator):
     noise: float = 0.0
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if [len(self.inclusion), len(self.matrix), len(self.interphase)] != [2, 2, 5]:
             raise ValueError("the inclusion and the matrix take 2 constants, and the interphase 5")
         if not 0 <= self.noise < np.inf:
@@ -61,7 +63,7 @@ class Nanocomposite(CachingSimulator):
 
     @cached_property
     def specimen(self) -> Specimen:
-        specimen = Specimen(build_mesh(self.cell_size), tolerance=1e-6)
+        specimen = Specimen(build_mesh(self.cell_size), solver=self.solver, tolerance=1e-6)
         specimen.assign(self._materials | {"interphase": self.field(0, 1, 1).mean_at})
         specimen.body.keep_preconditioner()
         return specimen

@@ -1,5 +1,6 @@
 """The prior model of the plate, and the published targets. Stiffnesses are in GPa."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,11 +10,12 @@ from typing import ClassVar
 import numpy as np
 from scipy import special
 
-from plomfx.fem import Specimen, box_mesh
+from plomfx.fem import Specimen, box_mesh, memory_needed
 from plomfx.fields import ElasticityField, isotropic
 from plomfx.io import writing_into
 from plomfx.priors import maximum_entropy
-from plomfx.runs import CachingSimulator, Run
+from plomfx.runs import Run
+from plomfx.studies.simulator import FiniteElementSimulator
 from plomfx.studies.specimens import named_entries
 
 SIZE = (1.0, 1.0, 0.1)
@@ -94,15 +96,18 @@ CASES = {
 
 
 @dataclass(frozen=True)
-class Plate(CachingSimulator):
-    """Draws the moduli and a field, and homogenizes it with affine displacements."""
+class Plate(FiniteElementSimulator):
+    """Draws the moduli and a field, and homogenizes it with affine displacements.
+
+    ``solver`` is "auto", "dolfinx" or "direct".
+    """
 
     correlation_lengths: tuple[float, float, float]
     cells: tuple[int, int, int] = FULL_CELLS
 
     @cached_property
     def specimen(self) -> Specimen:
-        return Specimen(box_mesh(SIZE, self.cells))
+        return Specimen(box_mesh(SIZE, self.cells), solver=self.solver)
 
     def points(self) -> np.ndarray:
         """Return the (points, 3) quadrature points."""
@@ -133,6 +138,10 @@ class StoredSolves:
     @property
     def description(self) -> str:
         return repr(self.plate)
+
+    @property
+    def memory(self) -> float:
+        return memory_needed("hexahedron", math.prod(self.plate.cells), self.plate.solver)
 
     def path(self, realization: int) -> Path:
         return self.folder / "displacements" / f"{realization}.npy"

@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from plomfx.fem import Specimen, box_mesh
+from plomfx.fem import Specimen, box_mesh, memory_needed
 from plomfx.fields import ElasticityField, isotropic
-from plomfx.runs import CachingSimulator
+from plomfx.studies.simulator import FiniteElementSimulator
 from plomfx.studies.specimens import named_entries
 
 LEAST_CELLS, MOST_CELLS = 12, 36
@@ -21,8 +21,11 @@ def cells_for(length: float) -> int:
 
 
 @dataclass(frozen=True)
-class RandomCube(CachingSimulator):
-    """Call it with ``({"length": L}, rng)`` for the Voigt entries of one apparent stiffness."""
+class RandomCube(FiniteElementSimulator):
+    """Call it with ``({"length": L}, rng)`` for the Voigt entries of one apparent stiffness.
+
+    ``boundary`` and ``solver`` are as for :class:`plomfx.fem.Specimen`.
+    """
 
     bulk: float = 109.0
     shear: float = 68.5
@@ -30,9 +33,14 @@ class RandomCube(CachingSimulator):
     boundary: str = "affine"
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if not self.dispersion > 0:
             raise ValueError(f"dispersion must be positive: {self.dispersion}")
         self.field(1.0)
+
+    @property
+    def memory(self) -> float:
+        return memory_needed("hexahedron", MOST_CELLS**3, self.solver)
 
     @cached_property
     def _specimens(self) -> dict[int, Specimen]:
@@ -51,7 +59,8 @@ class RandomCube(CachingSimulator):
     def specimen(self, length: float, rng: np.random.Generator) -> Specimen:
         """Return the unit cube with a new realization."""
         if (cells := cells_for(length)) not in self._specimens:
-            self._specimens[cells] = Specimen(box_mesh((1, 1, 1), (cells,) * 3), self.boundary)
+            mesh = box_mesh((1, 1, 1), (cells,) * 3)
+            self._specimens[cells] = Specimen(mesh, self.boundary, solver=self.solver)
             self._specimens[cells].assign(self.field(length).mean_at)
             self._specimens[cells].body.keep_preconditioner()
         self._specimens[cells].assign(self.field(length), rng)

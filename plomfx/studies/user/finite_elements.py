@@ -15,6 +15,7 @@ from plomfx.io import Mesh, mesh_files, read_mesh
 from plomfx.io.names import unknown_name
 from plomfx.io.set_names import Kind
 from plomfx.runs import CachingSimulator
+from plomfx.solver_names import SolverName
 from plomfx.studies.user import measures, schema
 from plomfx.studies.user.mistakes import at_key
 
@@ -28,8 +29,10 @@ class FiniteElementModel(CachingSimulator):
         typical: A value of each input, for the checks and the preconditioner.
     """
 
-    def __init__(self, path: Path, content: schema.StudyFile, typical: Inputs) -> None:
-        self.path, self.content, self.typical = path, content, typical
+    def __init__(
+        self, path: Path, content: schema.StudyFile, typical: Inputs, solver: SolverName = "auto"
+    ) -> None:
+        self.path, self.content, self.typical, self.solver = path, content, typical, solver
         self.geometry = fem.Geometry(path) if path.suffix.lower() == ".geo" else None
         self.files = self.geometry.files if self.geometry else mesh_files(path)
         self.constants = self.geometry.constants() if self.geometry else {}
@@ -59,7 +62,7 @@ class FiniteElementModel(CachingSimulator):
     def check(self, inputs: Inputs) -> None:
         """Do all but the solve, so that any mistake is named first."""
         body = self._new_body(inputs)
-        self.memory = fem.memory_needed(body.mesh.element.kind, len(body.volumes))
+        self.memory = fem.memory_needed(body.mesh.element.kind, len(body.volumes), self.solver)
         self._outputs(body, inputs, np.zeros_like(forces := self._forces(body, inputs)), forces)
         for notice in self.notices:
             warnings.warn(notice, stacklevel=2)
@@ -89,7 +92,7 @@ class FiniteElementModel(CachingSimulator):
             with at_key(f"supports[{number}].on"):
                 mesh.boundary_nodes(support.on)
             held.setdefault(support.on, []).extend(axis - 1 for axis in support.hold)
-        body = fem.Elasticity(mesh, held, tolerance=1e-6)
+        body = fem.Elasticity(mesh, held, solver=self.solver, tolerance=1e-6)
         self._assign(body, self.typical, None)
         return body
 

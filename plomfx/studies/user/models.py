@@ -76,7 +76,7 @@ def build_model(
         # Only this kind of model needs DOLFINx to be installed.
         from plomfx.studies.user.finite_elements import FiniteElementModel
 
-        model = FiniteElementModel(source / str(given.geometry), content, typical)
+        model = FiniteElementModel(source / str(given.geometry), content, typical, given.solver)
         if given.ranks > 1:
             model.comm = team_for(given.ranks)
         _check_somewhere(model, [{**others, **design} for design in trials])
@@ -85,7 +85,7 @@ def build_model(
         raise ValueError(
             f"nothing uses {name!r}: {unknown_name('such name in the model as', name, known)}"
         )
-    tables = {key: given.model_dump(exclude={"timeout", "ranks"}, exclude_defaults=True)}
+    tables = {key: given.model_dump(exclude={"timeout", "ranks", "solver"}, exclude_defaults=True)}
     tables |= content.model_dump(
         include={"random", "materials", "supports", "loads", "outputs"}, exclude_defaults=True
     )

@@ -12,6 +12,7 @@ from pydantic import Field
 
 from plomfx.io.names import find_name, unknown_name
 from plomfx.runs.store import check_names
+from plomfx.solver_names import SolverName, check_solver
 
 MAX_BYTES = 1_000_000
 
@@ -157,6 +158,7 @@ class Model(TomlTable):
     parameters: dict[str, Number] = {}
     timeout: Positive | None = None
     ranks: Count = 1
+    solver: SolverName = "auto"
     files: Texts = []
     templates: Texts = []
     results: str | None = None
@@ -205,7 +207,7 @@ class Model(TomlTable):
 
 
 _KEYS_OF_KINDS = {
-    "geometry": ("parameters", "timeout", "ranks"),
+    "geometry": ("parameters", "timeout", "ranks", "solver"),
     "python": ("parameters", "timeout", "files"),
     "command": ("parameters", "timeout", "files", "templates", "results", "patterns"),
     "table": (),
@@ -249,6 +251,21 @@ class StudyFile(TomlTable):
     def paths(self) -> list[str]:
         """The files and folders that its models name."""
         return self.model.paths + (self.cheap_model.paths if self.cheap_model else [])
+
+    def with_solver(self, solver: SolverName) -> Self:
+        """Return the same study, with this solver for each of its finite-element models."""
+        check_solver(solver)
+        models = {
+            key: model.model_copy(update={"solver": solver})
+            for key, model in (("model", self.model), ("cheap_model", self.cheap_model))
+            if model and model.kind == "geometry"
+        }
+        if not models:
+            raise ValueError(
+                f"a solver can be chosen only for the finite elements of a geometry, and [model] "
+                f"has {self.model.kind!r} instead"
+            )
+        return self.model_copy(update=models)
 
 
 def read_study_file(path: Path) -> StudyFile:

@@ -15,6 +15,7 @@ from plomfx.io import read_table
 from plomfx.io.names import find_name, unknown_name
 from plomfx.runs import FAILURE, Isolated, is_coordinator
 from plomfx.runs.folders import check_folder
+from plomfx.solver_names import SolverName
 from plomfx.studies.user.inputs import WithInputs, distribution
 from plomfx.studies.user.mistakes import at_key
 from plomfx.studies.user.models import build_model
@@ -23,12 +24,17 @@ from plomfx.studies.user.statements import parse_constraint, parse_statistic
 
 
 class Study:
-    """A study file. Reading it runs none of the user's code."""
+    """A study file. Reading it runs none of the user's code.
 
-    def __init__(self, path: str | Path) -> None:
+    Args:
+        solver: "auto", "dolfinx" or "direct", in place of the file's.
+    """
+
+    def __init__(self, path: str | Path, *, solver: SolverName | None = None) -> None:
         self.path = Path(path).absolute()
         with at_key(self.path.name):
-            self.content = content = read_study_file(self.path)
+            content = read_study_file(self.path)
+            self.content = content if solver is None else content.with_solver(solver)
             self.random = {}
             for name, keys in content.random.items():
                 with at_key(f"random.{name}"):
