@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from plomfx.design.copies import without_copies
 from plomfx.design.problem import DesignProblem
 from plomfx.design.result import Result
-from plomfx.design.search.cheap import LEAST_CHEAP_BUDGET, CheapSearch, TwoModels
+from plomfx.design.search.cheap import LEAST_CHEAP_BUDGET, CheapSearch
 from plomfx.design.search.paper import OneShot
 from plomfx.design.search.planner import MAX_BUDGET, Answer, Method
 from plomfx.design.search.questions import Question, check_study
@@ -24,9 +24,11 @@ from plomfx.machine import check_memory
 from plomfx.runs import (
     FIDELITY,
     Campaign,
+    Fidelities,
     Progress,
     RunStore,
     Simulator,
+    Traits,
     choose_seed,
     is_coordinator,
     planners_table,
@@ -106,7 +108,7 @@ def optimize(
     if cheap is not None and method == "paper":
         raise ValueError("the paper's method has no use for a cheap model")
     explored = dataclasses.replace(problem, bounds={**problem.bounds, **(explore or {})}).box
-    pairs = bool(getattr(simulate, "antithetic", False)) and problem.has_only_averages
+    pairs = bool(Traits.of(simulate).antithetic) and problem.has_only_averages
     settings: dict[str, Any] = {"method": method, "variables": problem.variables}
     if method == "paper":
         settings |= {"explored": explored.tolist(), "bounds": problem.describe()["bounds"]}
@@ -128,7 +130,7 @@ def optimize(
         how = {"method": method, "budget": int(budget), **provenance(campaign, start)}
         return Result.of(problem, answer, runs, **how)
 
-    models = simulate if cheap is None else TwoModels(simulate, cheap)
+    models = simulate if cheap is None else Fidelities(simulate, cheap)
     return run_campaign(
         models,
         study,

@@ -8,7 +8,14 @@ from plomfx.runs.executors.teams import team_for
 from plomfx.runs.identity.comparison import keep_runs
 from plomfx.runs.progress import Progress
 from plomfx.runs.records import plain, versions, write_records
-from plomfx.runs.run import CachingSimulator, Run, SimulationError, Simulator, describe_simulator
+from plomfx.runs.run import Run
+from plomfx.runs.simulator import (
+    CachingSimulator,
+    SimulationError,
+    Simulator,
+    Traits,
+    describe_simulator,
+)
 from plomfx.runs.store import (
     FAILURE,
     FIDELITY,
@@ -24,6 +31,7 @@ from plomfx.runs.store import (
 )
 from plomfx.runs.streams import choose_seed, planning_rng, realization_rng
 from plomfx.runs.workers import Workers, coordinate
+from plomfx.runs.wrappers import Fidelities
 
 __all__ = [
     "FAILURE",
@@ -35,6 +43,7 @@ __all__ = [
     "CachingSimulator",
     "Campaign",
     "Command",
+    "Fidelities",
     "Isolated",
     "Progress",
     "Run",
@@ -42,6 +51,7 @@ __all__ = [
     "RunStore",
     "SimulationError",
     "Simulator",
+    "Traits",
     "Workers",
     "choose_seed",
     "coordinate",

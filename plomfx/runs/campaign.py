@@ -19,6 +19,7 @@ from plomfx.runs.identity.fingerprint import Fingerprint
 from plomfx.runs.identity.ledger import Ledger
 from plomfx.runs.progress import Progress
 from plomfx.runs.run import Inputs
+from plomfx.runs.simulator import Traits
 from plomfx.runs.store import WEIGHT, Arrays, RunStore, check_names, succeeded, users_table
 from plomfx.runs.store.run_store import encode_inputs, for_each_run
 from plomfx.runs.streams import choose_seed
@@ -118,7 +119,7 @@ def run_campaign(
     def study(pool: Workers) -> T:
         home = os.getcwd()
         found = Fingerprint(simulate, (home,), digests=folder is not None)
-        site = _site(home, folder, found.writes_unseen, getattr(simulate, "ranks", 1) > 1)
+        site = _site(home, folder, found.writes_unseen, Traits.of(simulate).ranks > 1)
         with RunStore.open(folder, known, proposed) as store:
             identity = Identity(simulate, site, found, folder)
             identity.check(store)

@@ -2,10 +2,10 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable
 
-from plomfx.runs.run import Outcome, Run, SimulationError
+from plomfx.runs.run import Outcome, Run
+from plomfx.runs.simulator import SimulationError
 from plomfx.runs.store import RunStore
 
 #: After this many failures in a row, a run that succeeded is tried again.
@@ -38,14 +38,14 @@ class Outages:
     def longest_streak(self) -> int:
         return max(map(len, self._streaks.values()), default=0)
 
-    def check(self, store: RunStore, simulate: Any, required: Sequence[str], workers: int) -> None:
+    def check(self, store: RunStore, attempt: Callable[[Run], Outcome], workers: int) -> None:
         """Repeat a run that succeeded. If it now fails, take the streak back and stop the study."""
         model, streak = max(self._streaks.items(), key=lambda item: len(item[1]))
         self._streaks[model] = []
         if good := self._successes.get(model) or store.latest_success(model):
             # A new number keeps the files of the good run from being replaced.
             again = dataclasses.replace(good, number=store.planned())
-            if failure := again.execute(simulate, required).failure:
+            if failure := attempt(again).failure:
                 # Runs end out of order, so the outage may have struck some before the streak.
                 earliest = min(streak) - 2 * (workers - 1)
                 store.take_back(number for number in store.failures() if number >= earliest)

@@ -39,10 +39,12 @@ class Progress:
     def advance(self, count: int = 1) -> None:
         self.done += count
         now = monotonic()
+        if self._bar.disable and now - self._logged <= _LOG_INTERVAL_SECONDS:
+            return
         pace = (now - self._start) / max(self.done - self._first, 1)
         left = datetime.timedelta(seconds=round(pace * (self.total - self.done)))
         text = f"{self.stage} {self.done:,}/{self.total:,} {self.unit}, about {left} left".strip()
         self._bar.update(self._task, completed=self.done, description=text)
-        if self._bar.disable and now - self._logged > _LOG_INTERVAL_SECONDS:
+        if self._bar.disable:
             self._logged = now
             self._console.print(text, markup=False, highlight=False)

@@ -2,7 +2,6 @@
 
 import dataclasses
 import errno
-import functools
 import math
 import numbers
 import time
@@ -12,23 +11,20 @@ from typing import Any
 
 import numpy as np
 
-from plomfx.checks import Check
+from plomfx.checks import Check, collecting_checks
 from plomfx.runs.outputs import RUN_ARRAY_BYTES, LeftOut, kind_of, sort_outputs
+from plomfx.runs.simulator import SimulationError, calls_users_code, is_built_in, takes_run
 from plomfx.runs.streams import Draws
 from plomfx.runs.watching.trace import ModelChanged, SharedFile, Site, Trace
 from plomfx.runs.watching.watch import Watch, current_watch, enter_workspace, unwatched
+from plomfx.runs.wrappers import Wrapper
 
 #: A design: each input's number or text, by its name.
 Inputs = Mapping[str, float | str]
-Simulator = Callable[[dict[str, Any], np.random.Generator], Mapping[str, Any]]
 
 #: These say nothing about a design, so they stop the study and are not stored as failures.
 STOPPING_ERRORS = (MemoryError, ModelChanged, SharedFile)
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
-
-
-class SimulationError(RuntimeError):
-    """A run failed. The first line of the message is the cause, and any others are its log."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,8 +46,25 @@ class Outcome:
 
     @property
     def returned(self) -> dict[str, Any]:
-        """What a wrapper of the simulator is to return, so that no output goes unnamed."""
+        """What the simulator returned, as far as that is kept."""
         return {**self.outputs, **self.arrays, **self.left_out}
+
+    def requiring(self, names: Sequence[str]) -> "Outcome":
+        """Return this outcome, or a failure if one of these outputs is no finite number."""
+        for name in () if self.failure else names:
+            if not math.isfinite(self.outputs.get(name, math.nan)):
+                if name not in self.returned:
+                    return self.failed(f"it returned no {name!r}, only {list(self.returned)}")
+                value = self.outputs[name] if name in self.outputs else kind_of(self.returned[name])
+                return self.failed(f"it returned {name} = {value}, not a finite number")
+        return self
+
+    def failed(self, failure: str) -> "Outcome":
+        return dataclasses.replace(self, outputs={}, arrays={}, left_out={}, failure=failure)
+
+    def with_log(self, log: str) -> "Outcome":
+        """Return a failure with what its run printed."""
+        return self.failed(f"{self.failure}\n{log}".rstrip())
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,49 +93,40 @@ class Run:
 
         A lack of memory or disk is raised, since it says nothing about the design.
         """
-        if self.site is None or current_watch():
-            return self._attempt(simulate, required)
-        with Watch(self.site, self.number) as watch:
-            outcome = self._attempt(simulate, required)
-            while watch.should_repeat(bool(outcome.failure)):
-                outcome = self._attempt(simulate, required)
-        if watch.trace is None:
-            return outcome
-        if watch.trace.confused:
-            raise SharedFile(watch.trace.confused)
-        return dataclasses.replace(outcome, trace=watch.trace)
+        if isinstance(simulate, Wrapper):
+            return simulate.outcome_of(self, required)
+        attempt = self._attempt_with_checks if self.is_checked else self._attempt
+        return watched(self, lambda: attempt(simulate).requiring(required))
 
-    def _attempt(self, simulate: Any, required: Sequence[str]) -> Outcome:
+    def _attempt_with_checks(self, simulate: Any) -> Outcome:
+        with collecting_checks() as checks:
+            return dataclasses.replace(self._attempt(simulate), checks=tuple(checks))
+
+    def _attempt(self, simulate: Any) -> Outcome:
         start = time.perf_counter()
         draws = Draws(self.seed, self.realization, self.mirrored)
-        outputs, left_out, failure = dict[str, float](), dict[str, LeftOut](), ""
-        arrays: dict[str, np.ndarray] = {}
         try:
             with draws:
                 returned = self.call(simulate, dict(self.design), draws.rng)
-            outputs, arrays, left_out = _checked(returned, required, self.array_bytes)
-        except SimulationError as error:
-            failure = str(error)
+            if not hasattr(returned, "items"):
+                raise SimulationError(f"it returned a {type(returned).__name__}, not a dict")
+            outputs, arrays, left_out = sort_outputs(returned, self.array_bytes)
         except (Exception, SystemExit) as error:
-            if isinstance(error, STOPPING_ERRORS) or getattr(error, "errno", 0) in _DISK_FULL:
-                raise
-            cause = " ".join(f"{type(error).__name__}: {error}".split())
-            failure = f"{cause}\n{traceback.format_exc()}"
+            return Outcome({}, time.perf_counter() - start, describe_failure(error), draws.used)
         seconds = time.perf_counter() - start
-        return Outcome(outputs, seconds, failure, draws.used, left_out, arrays=arrays)
+        return Outcome(outputs, seconds, "", draws.used, left_out, arrays=arrays)
 
-    def call(self, simulate: Any, inputs: dict[str, float], rng: np.random.Generator) -> Any:
+    def call(self, simulate: Any, inputs: dict[str, Any], rng: np.random.Generator) -> Any:
         """A simulator whose ``takes_run`` is true also gets this run."""
-        is_ours = type(simulate).__module__.startswith("plomfx.")
-        if self.site and self.site.writes_unseen and not is_ours:
+        if self.site and self.site.writes_unseen and not is_built_in(simulate):
             enter_workspace()
-        if getattr(simulate, "takes_run", False):
+        if takes_run(simulate):
             return simulate(inputs, rng, self)
-        if is_ours and not getattr(simulate, "calls_users_code", False):
-            # A built-in model declares its files, and keeps its scratch files apart by itself.
-            with unwatched():
-                return simulate(inputs, rng)
-        return simulate(inputs, rng)
+        if calls_users_code(simulate):
+            return simulate(inputs, rng)
+        # A built-in model declares its files, and keeps its scratch files apart by itself.
+        with unwatched():
+            return simulate(inputs, rng)
 
     def __str__(self) -> str:
         return f"run {self.number} ({describe_design(self.design)})"
@@ -136,40 +140,26 @@ def describe_design(design: Inputs) -> str:
     )
 
 
-class CachingSimulator:
-    """A simulator whose cached properties, such as solvers, are rebuilt in each process."""
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {
-            name: value
-            for name, value in dict(vars(self)).items()
-            if not isinstance(getattr(type(self), name, None), functools.cached_property)
-        }
-
-
-def _checked(
-    returned: Any, required: Sequence[str], array_bytes: int
-) -> tuple[dict[str, float], dict[str, np.ndarray], dict[str, LeftOut]]:
-    """Return the outputs that are numbers, those that are arrays, and what the others are."""
-    if not hasattr(returned, "items"):
-        raise SimulationError(f"it returned a {type(returned).__name__}, not a dict")
-    outputs, arrays, left_out = sort_outputs(returned, array_bytes)
-    for name in required:
-        if name not in returned:
-            raise SimulationError(f"it returned no {name!r}, only {list(returned)}")
-        if not math.isfinite(outputs.get(name, math.nan)):
-            value = outputs[name] if name in outputs else kind_of(returned[name])
-            cause = f"it returned {name} = {value}, not a finite number"
-            raise SimulationError(f"{cause}\n{getattr(returned, 'log', '')}".rstrip())
-    return outputs, arrays, left_out
+def watched(run: Run, attempt: Callable[[], Outcome]) -> Outcome:
+    """Make a run at its site, again if its files call for that, and add its trace."""
+    if run.site is None or current_watch():
+        return attempt()
+    with Watch(run.site, run.number) as watch:
+        outcome = attempt()
+        while watch.should_repeat(bool(outcome.failure)):
+            outcome = attempt()
+    if watch.trace is None:
+        return outcome
+    if watch.trace.confused:
+        raise SharedFile(watch.trace.confused)
+    return dataclasses.replace(outcome, trace=watch.trace)
 
 
-def describe_simulator(simulate: Any) -> str:
-    """Name a simulator, with its settings if it is a dataclass."""
-    if hasattr(simulate, "description"):
-        return str(simulate.description)
-    if isinstance(simulate, functools.partial):
-        return f"{describe_simulator(simulate.func)} with {simulate.args} {simulate.keywords}"
-    if dataclasses.is_dataclass(simulate):
-        return repr(simulate)
-    return getattr(simulate, "__qualname__", type(simulate).__qualname__)
+def describe_failure(error: BaseException) -> str:
+    """Return an error as a run's cause and log, or raise it if it says nothing about the design."""
+    if isinstance(error, STOPPING_ERRORS) or getattr(error, "errno", 0) in _DISK_FULL:
+        raise error
+    if isinstance(error, SimulationError) and str(error):
+        return str(error)
+    cause = " ".join(f"{type(error).__name__}: {error}".split())
+    return f"{cause}\n{''.join(traceback.format_exception(error))}"

@@ -82,6 +82,13 @@ class Draws:
         return self.rng.bit_generator.state, sequence.n_children_spawned
 
 
+def is_unused(rng: np.random.Generator) -> bool:
+    """Return whether a realization's generator has neither drawn nor spawned."""
+    sequence: Any = rng.bit_generator.seed_seq
+    is_at_start = rng.bit_generator.state == np.random.PCG64(sequence).state
+    return is_at_start and not sequence.n_children_spawned
+
+
 def choose_seed(seed: int | None) -> int:
     """Return a user's seed, or a new one."""
     if seed is not None and not (isinstance(seed, int | np.integer) and 0 <= seed <= 2**63):

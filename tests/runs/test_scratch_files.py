@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from plomfx.runs import Isolated
-from plomfx.runs import workers as execution
+from plomfx.runs.executors.local import LocalProcesses
 from plomfx.runs.watching import workspace
 from tests.runs import projects
 
@@ -142,7 +142,7 @@ SHARED = {
 @pytest.mark.filterwarnings("ignore:every run uses the one file")
 @pytest.mark.parametrize("way", SHARED)
 def test_two_workers_never_get_each_others_output(way, project, monkeypatch):
-    monkeypatch.setattr(execution, "START_DELAY_SECONDS", 0)
+    monkeypatch.setattr(LocalProcesses, "delay", 0)
     project.write({"job.inp": "900", "job.out": "900"})
     runs = project.run(model("meet()", *SHARED[way], before=MEET), range(8), workers=2)
     assert runs["y"].tolist() == list(range(8)) and len(os.listdir("../met")) == 2

@@ -1,8 +1,6 @@
 """A search that leans on a cheap model, and repeats some of its runs with the full one."""
 
 import dataclasses
-from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,35 +8,11 @@ import pandas as pd
 from plomfx.design.control import CHEAP, merge_models
 from plomfx.design.search.planner import EARLIER, Answer, Batch
 from plomfx.design.search.sequential import Sequential
-from plomfx.runs import Run, describe_simulator
 
 #: One pair of cheap runs in this many is repeated with the full model.
 REPEAT_EVERY = 5
 #: Below this, the full model would have too few runs to correct the cheap one.
 LEAST_CHEAP_BUDGET = 200
-
-
-class TwoModels:
-    """A simulator that calls the cheap or the full model, by the run's fidelity."""
-
-    takes_run = True
-
-    def __init__(self, full: Any, cheap: Any) -> None:
-        self.full, self.cheap, self.ranks = full, cheap, getattr(full, "ranks", 1)
-        self.antithetic = getattr(full, "antithetic", False)
-        self.sources = getattr(cheap, "sources", {}) | getattr(full, "sources", {})
-        self.memory = getattr(full, "memory", 0) + getattr(cheap, "memory", 0)
-        self.description = f"{describe_simulator(full)} and the cheap {describe_simulator(cheap)}"
-
-    def share_with(self, comm: Any) -> None:
-        for model in (self.full, self.cheap):
-            model.share_with(comm)
-
-    def __call__(
-        self, design: dict[str, float], rng: np.random.Generator, run: Run
-    ) -> Mapping[str, float]:
-        model = self.cheap if run.fidelity else self.full
-        return run.call(model, design, rng)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -14,7 +14,8 @@ from plomfx.runs.commands.program import Finished, check_log, check_room, run_pr
 from plomfx.runs.commands.readings import read_outputs
 from plomfx.runs.commands.templates import Template, encoding_of
 from plomfx.runs.folders import LOG_NAME, check_run_folders, new_run_folder
-from plomfx.runs.run import Run, SimulationError
+from plomfx.runs.run import Run
+from plomfx.runs.simulator import SimulationError
 
 
 @dataclass(frozen=True)

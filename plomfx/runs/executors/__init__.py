@@ -1,1 +1,1 @@
-"""Where runs take place: this process, local processes, or MPI ranks."""
+"""Where runs take place: this process, local processes, MPI ranks, or teams of ranks."""

@@ -9,28 +9,22 @@ import sys
 import tempfile
 import time
 import weakref
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-import cloudpickle
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from plomfx.runs.executors import shipping
 from plomfx.runs.executors.guard import Guard
 from plomfx.runs.executors.mpi import environment_outside_mpi
-from plomfx.runs.run import (
-    STOPPING_ERRORS,
-    CachingSimulator,
-    Outcome,
-    Run,
-    SimulationError,
-    describe_simulator,
-)
+from plomfx.runs.run import STOPPING_ERRORS, Outcome, Run, describe_failure
+from plomfx.runs.simulator import CachingSimulator, SimulationError
 from plomfx.runs.watching import scratch
-from plomfx.runs.watching.watch import current_watch, unwatched
+from plomfx.runs.wrappers import Wrapper
 
+_CHILD_BYTES = 200e6
 _LOG_BYTES = 4000
 _CHILD = """
 import sys
@@ -40,36 +34,64 @@ serve(int(sys.argv[1]))
 """
 
 
-class Isolated(CachingSimulator):
+class Isolated(Wrapper, CachingSimulator):
     """Runs ``simulate`` in a child process that is kept between runs, and logs what it prints.
 
     A run fails if it lasts over ``timeout`` seconds, or if it ends its process twice.
     """
 
-    takes_run = True
-
     def __init__(self, simulate: Any, timeout: float | None = None) -> None:
         if timeout is not None and not 0 < timeout < np.inf:
             raise ValueError(f"timeout must be a positive number of seconds: {timeout}")
         self.simulate, self.timeout = simulate, timeout
-        self.description = describe_simulator(simulate)
-        self.sources = getattr(simulate, "sources", {})
-        self.memory = getattr(simulate, "memory", 0) + 200e6
-        self.antithetic = getattr(simulate, "antithetic", False)
+        super().__init__()
+        self.memory += _CHILD_BYTES
+        if self.ranks > 1:
+            raise ValueError(
+                f"a simulator whose {self.ranks} ranks share each solve cannot be isolated or have "
+                "a timeout, since a child process is no rank; leave Isolated out, or let the "
+                "simulator start mpiexec itself"
+            )
+
+    @property
+    def models(self) -> Mapping[str, Any]:
+        return {"full": self.simulate}
+
+    def outcome_of(self, run: Run, required: Sequence[str]) -> Outcome:
+        if run.site and self._close not in (closers := scratch.scratch_for(run.site).closers):
+            # The child has the simulator as it was, and the programs of one study.
+            self._close()
+            closers.append(self._close)
+        for _attempt in range(2):
+            child, start, outcome = self._child, time.time_ns(), None
+            try:
+                outcome = child.execute(run, required, self.timeout)
+                return outcome.with_log(child.log()) if outcome.failure else outcome
+            except (EOFError, ConnectionError):
+                status = child.process.wait()
+                cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+                failure = f"its process ended: {cause}"
+            except TimeoutError:
+                failure = f"it passed the time limit of {self.timeout:g} s"
+                break
+            except OSError as error:
+                failure = describe_failure(error)
+                break
+            finally:
+                if outcome is None:
+                    self._close(discard=False)
+                    if run.site:
+                        scratch.salvage(child.process.pid, run.site, run.number, start)
+        return Outcome({}, (time.time_ns() - start) / 1e9, failure).with_log(child.log())
 
     @cached_property
     def _child(self) -> "_Child":
-        return _Child(self.simulate)
-
-    def __call__(self, _: object, rng: np.random.Generator, run: Run) -> Mapping[str, Any]:
-        with unwatched():
-            if watch := current_watch():
-                watch.is_elsewhere = True
-            if run.site and self._close not in (closers := scratch.scratch_for(run.site).closers):
-                # The child has the simulator as it was, and the programs of one study.
-                self._close()
-                closers.append(self._close)
-            return self._execute(run, rng)
+        try:
+            parcel = shipping.dumps(self.simulate)
+        except Exception as error:
+            cause = f"the simulator cannot be sent to a process of its own ({error})"
+            raise SimulationError(f"{cause}; leave Isolated out") from error
+        return _Child(parcel)
 
     def _close(self, discard: bool = True) -> None:
         if child := vars(self).pop("_child", None):
@@ -77,46 +99,9 @@ class Isolated(CachingSimulator):
             if discard:
                 scratch.remove_workspaces(child.process.pid)
 
-    def _execute(self, run: Run, rng: np.random.Generator) -> Mapping[str, Any]:
-        for _attempt in range(2):
-            child, outcome, start = self._child, None, time.time_ns()
-            try:
-                outcome = child.execute(run, self.timeout)
-            except (EOFError, ConnectionError):
-                status = child.process.wait()
-                cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-                failure = f"its process ended: {cause}"
-                continue
-            except TimeoutError:
-                failure = f"it passed the time limit of {self.timeout:g} s"
-                break
-            finally:
-                if outcome is None:
-                    self._close(discard=False)
-                    if run.site:
-                        scratch.salvage(child.process.pid, run.site, run.number, start)
-            if watch := current_watch():
-                watch.trace = outcome.trace
-            if outcome.drew:
-                rng.random()
-            if not outcome.failure and np.isfinite(list(outcome.outputs.values())).all():
-                return outcome.returned
-            if not (failure := outcome.failure):
-                return _Logged(outcome.returned, child.log())
-            break
-        raise SimulationError(f"{failure}\n{child.log()}".rstrip())
-
-
-class _Logged(dict[str, Any]):
-    """Outputs that may yet count as a failure, with the log of their run."""
-
-    def __init__(self, outputs: Mapping[str, Any], log: str) -> None:
-        super().__init__(outputs)
-        self.log = log
-
 
 class _Child:
-    def __init__(self, simulate: Any) -> None:
+    def __init__(self, parcel: bytes) -> None:
         self.output = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
         # Or else the child would go on writing at its old offset once the file is emptied.
         fcntl.fcntl(self.output, fcntl.F_SETFL, os.O_APPEND)
@@ -136,14 +121,14 @@ class _Child:
         guard.add_folders(scratch.workspaces_of(self.process.pid))
         self.stop = weakref.finalize(self, _end, self.process, guard)
         weakref.finalize(self, self.output.close)
-        self._unsent = shipping.dumps(simulate)
+        self._unsent = parcel
 
-    def execute(self, run: Run, timeout: float | None) -> Outcome:
+    def execute(self, run: Run, required: Sequence[str], timeout: float | None) -> Outcome:
         self.output.truncate(0)
         if self._unsent:
             self.connection.send_bytes(self._unsent)
             self._unsent = self.connection.recv_bytes()
-        self.connection.send(run)
+        self.connection.send((run, required))
         left = timeout or np.inf
         # The time that a run spends waiting for files does not count.
         while True:
@@ -181,13 +166,13 @@ def serve(descriptor: int) -> None:
     """In the child, execute each run that arrives."""
     os.set_inheritable(descriptor, False)
     connection = multiprocessing.connection.Connection(descriptor)
-    simulate = cloudpickle.loads(connection.recv_bytes())
+    simulate = shipping.loads(connection.recv_bytes())
     threadpool_limits(1, "blas")
     connection.send_bytes(b"")
     scratch.on_waiting = connection.send
     while True:
-        run = connection.recv()
+        run, required = connection.recv()
         try:
-            connection.send(run.execute(simulate))
+            connection.send(run.execute(simulate, required))
         except (*STOPPING_ERRORS, OSError) as error:
             connection.send(error)

@@ -38,17 +38,18 @@ def dumps(simulate: Any) -> bytes:
         file: {code_digest(code) for code in listed} for file, listed in found.imported_code.items()
     }
     started = psutil.Process().create_time()
-    return cloudpickle.dumps(
-        _Parcel(os.getcwd(), cloudpickle.dumps(simulate), values, codes, started)
-    )
+    return cloudpickle.dumps((os.getcwd(), cloudpickle.dumps(simulate), values, codes, started))
 
 
-class _Parcel:
-    def __init__(self, *content: Any) -> None:
-        self.content = content
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _unpack, self.content
+def loads(parcel: bytes) -> Any:
+    """Return the simulator that was sent, or else one that stops the study and says why."""
+    try:
+        return _unpack(*cloudpickle.loads(parcel))
+    except Exception as error:
+        return _Refusal(
+            f"other processes cannot load the simulator ({type(error).__name__}: {error}); define "
+            "it in the script or in a module that they can import, or run it in this process alone"
+        )
 
 
 def _unpack(
@@ -66,7 +67,11 @@ def _unpack(
         if file in loaded and os.path.getmtime(file) > started - 1:
             code = compile(Path(file).read_bytes(), file, "exec", dont_inherit=True)
             if not digests <= set(map(code_digest, _nested(code))):
-                return _Refusal(os.path.basename(file))
+                return _Refusal(
+                    f"{os.path.basename(file)} was edited after it was imported, so other "
+                    "processes would run another model than this one; restart Python, or reload "
+                    "the module"
+                )
     for module, members in values.items():
         if module in sys.modules or (
             members and importlib.util.find_spec(module.partition(".")[0])
@@ -79,14 +84,11 @@ def _unpack(
 
 
 class _Refusal:
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, cause: str) -> None:
+        self.cause = cause
 
     def __call__(self, *_: object) -> NoReturn:
-        raise ModelChanged(
-            f"{self.name} was edited after it was imported, so other processes would run another "
-            "model than this one; restart Python, or reload the module"
-        )
+        raise ModelChanged(self.cause)
 
 
 def _nested(code: types.CodeType) -> Iterator[types.CodeType]:

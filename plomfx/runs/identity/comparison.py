@@ -13,7 +13,7 @@ from plomfx.runs.folders import RESULT_FILES
 from plomfx.runs.identity.fingerprint import Fingerprint
 from plomfx.runs.identity.first_release import SOURCES, changed_sources
 from plomfx.runs.identity.parts import Parts, label
-from plomfx.runs.run import describe_simulator
+from plomfx.runs.simulator import describe_simulator
 from plomfx.runs.store import RunStore
 from plomfx.runs.watching import dependencies
 from plomfx.runs.watching.dependencies import MISSING, STORE_NAME, input_digest, is_within

@@ -16,8 +16,10 @@ from typing import Any
 from plomfx.runs.identity.bytecode import Reads, code_digest, code_reads
 from plomfx.runs.identity.environment import variables_set
 from plomfx.runs.identity.values import Container, ValueWalk
+from plomfx.runs.simulator import declared_identity, is_built_in
 from plomfx.runs.watching.dependencies import is_users_module
 from plomfx.runs.watching.trace import PACKAGE, VARIABLE
+from plomfx.runs.wrappers import Wrapper
 
 ROOT = "simulate"
 _SPECIAL_METHODS = re.compile(r"__(?!repr__|str__|annotate)\w+__")
@@ -112,25 +114,24 @@ class Fingerprint(ValueWalk):
 
     def _simulator(self, path: str, simulate: Any) -> None:
         """plomfx's own simulators are known by their settings, and its wrappers not at all."""
-        kind = type(simulate)
-        if not kind.__module__.startswith("plomfx.") or not hasattr(simulate, "description"):
+        if not is_built_in(simulate) or not hasattr(simulate, "description"):
             self._declared(path, simulate)
             self._visit(path, simulate, ROOT)
         elif hasattr(simulate, "home"):
             self._declared(path, simulate)
             self.folder, self.is_study_file = os.path.abspath(simulate.home), True
             self.files += map(os.path.abspath, simulate.files)
-        elif inner := {name: x for name, x in vars(simulate).items() if callable(x)}:
+        elif inner := _models_in(simulate):
             for name, model in inner.items():
                 self._simulator(path if len(inner) == 1 else f"{path}.{name}", model)
         else:
             self._declared(path, simulate)
 
     def _declared(self, path: str, simulate: Any) -> None:
-        if isinstance(description := getattr(simulate, "description", None), str):
+        description, sources = declared_identity(simulate)
+        if description is not None:
             self.parts[f"{path}.description"] = description
-        if isinstance(sources := getattr(simulate, "sources", None), Mapping):
-            self.parts |= {str(name): self._digest(x) for name, x in sources.items()}
+        self.parts |= {str(name): self._digest(x) for name, x in sources.items()}
 
     def _module(self, module: types.ModuleType, name: str | None, parent: Any) -> str:
         if not is_users_module(module) or not str(vars(module).get("__file__") or ".py").endswith(
@@ -269,6 +270,12 @@ class Fingerprint(ValueWalk):
                 for name in sorted(x for x in scope if _is_made_of(x, words)):
                     self._global(scope, name)
         return before != (len(self.parts), len(self.reads.names))
+
+
+def _models_in(simulate: Any) -> Mapping[str, Any]:
+    if isinstance(simulate, Wrapper):
+        return simulate.models
+    return {name: x for name, x in vars(simulate).items() if callable(x)}
 
 
 def _is_read(name: str, value: Any, reads: Reads) -> bool:

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from plomfx.runs.run import describe_simulator
+from plomfx.runs.simulator import Traits, describe_simulator
 from plomfx.runs.store import RunStore
 
 #: The setting in which such a store has its digests.
@@ -17,7 +17,7 @@ def changed_sources(store: RunStore, simulate: Any, folder: str) -> list[str]:
     changes, before = [], store.settings["simulator"]
     if before != (now := describe_simulator(simulate)):
         changes.append(f"the simulator (from {before} to {now})")
-    sources = getattr(simulate, "sources", {})
+    sources = Traits.of(simulate).sources
     for name, digest in store.settings.get(SOURCES, {}).items():
         if digest != (sources[name] if name in sources else _first_digest(Path(folder, name))):
             changes.append(name)

@@ -63,3 +63,9 @@ class Trace:
     #: When it had its products to itself, as far as it knows, in nanoseconds.
     began: int = 0
     ended: int = 0
+
+    def include(self, other: "Trace") -> None:
+        """Add the files of a part of the run that took place in another process."""
+        for name, files in vars(other).items():
+            if isinstance(files, dict | set):
+                getattr(self, name).update(files)

@@ -41,8 +41,6 @@ class Watch:
         self.site, self.number = site, number
         self.trace: Trace | None = None
         self._files: RunFiles | None = None
-        #: Whether the simulator ran in another process, which has made the trace.
-        self.is_elsewhere = False
 
     def __enter__(self) -> "Watch":
         global _active
@@ -56,7 +54,7 @@ class Watch:
         _active, _thread.is_watched, os.system = None, False, self._system
         if self._files:
             self.trace = self._files.finish(is_interrupted=kind is not None)
-        if not self.is_elsewhere and self.site.is_stored:
+        if self.site.is_stored:
             scratch_for(self.site).count_run()
 
     @property
@@ -67,7 +65,7 @@ class Watch:
 
     def should_repeat(self, failed: bool) -> bool:
         """Take note of how the run ended, and return whether it is worth another attempt."""
-        if self.is_elsewhere or not (self._files or failed):
+        if not (self._files or failed):
             return False
         with unwatched():
             return self.files.should_repeat(failed)
