@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 
 import plomfx
 from benchmarks import datasets
-from plomfx.surrogates.regression import Standardizer
+from plomfx.surrogates import Standardizer
 from plomfx.surrogates.selection import Smoothers
 
 FOLDS = 4

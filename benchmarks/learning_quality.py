@@ -16,7 +16,7 @@ from benchmarks import datasets
 from plomfx.learning.checks.diagnostics import moment_errors
 from plomfx.learning.checks.validation import energy_distance
 from plomfx.learning.dataset import number_groups
-from plomfx.surrogates.regression import Standardizer
+from plomfx.surrogates import Standardizer
 
 ROWS, ENERGY_ROWS = 10_000, 4000
 

@@ -11,8 +11,7 @@ import pandas as pd
 from plomfx.cli.common import say
 from plomfx.io import read_table
 from plomfx.io.names import find_name, unknown_name
-from plomfx.learning import PLoM
-from plomfx.learning.dataset import MAX_ROWS
+from plomfx.learning import MAX_ROWS, PLoM
 
 MODEL_SUFFIX = ".npz"
 _LEAST_COUNTER_ROWS = 10

@@ -11,7 +11,7 @@ from plomfx.design.statistics import Statistic, mean
 from plomfx.design.surfaces import realization_groups
 from plomfx.estimate import Estimate
 from plomfx.runs import FAILURE, succeeded
-from plomfx.surrogates.regression import Regression
+from plomfx.surrogates import Regression
 
 #: The stages of the cheap model's runs start with this.
 CHEAP = "cheap "

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from plomfx.design.problem import DesignProblem
 from plomfx.runs import succeeded
-from plomfx.surrogates.gaussian_process import GaussianProcess, Observations
+from plomfx.surrogates import GaussianProcess, Observations
 
 #: A design is avoided if it is this much likelier to fail than the safest, and it is not called
 #: feasible if more than this share of its own runs fail.
@@ -35,11 +35,7 @@ class FailureRisk:
         failed, designs = ~succeeded(runs).to_numpy(), runs[problem.variables].to_numpy(float)
         if not failed.any():
             return cls(problem)
-        ones = np.ones(len(runs))
-        rows = Observations(
-            _inputs(problem, designs), 2.0 * failed, np.arange(len(runs)), ones, ones
-        )
-        process = GaussianProcess.fit(rows)
+        process = GaussianProcess.fit(Observations.of(_inputs(problem, designs), 2.0 * failed))
         background = np.quantile(cls(problem, process)(designs[~failed]), 0.5)
         points, copies = np.unique(problem.to_unit_cube(designs), axis=0, return_inverse=True)
         works = np.bincount(copies, ~failed) > 0

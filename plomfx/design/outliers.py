@@ -8,8 +8,7 @@ import pandas as pd
 
 from plomfx.design.surfaces import Surfaces
 from plomfx.estimate import gaussian_extreme
-from plomfx.surrogates.regression import Standardizer
-from plomfx.surrogates.spread import Spread
+from plomfx.surrogates import Spread, Standardizer
 
 #: A value counts if it is this many times as far out as a Gaussian sample's extreme would be,
 _RARITY = 1.5

@@ -1,4 +1,4 @@
-"""The objective and the constraints as functions of the design, with plausible variants."""
+"""The objective and the constraints as functions of the design, with posterior draws."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,19 +7,15 @@ import numpy as np
 import pandas as pd
 
 from plomfx.design.failures import FailureRisk
+from plomfx.design.logarithms import better_as_logarithms
 from plomfx.design.problem import DesignProblem
 from plomfx.design.randomness import Randomness
 from plomfx.design.statistics import Statistic
 from plomfx.estimate import CONFIDENCE, Estimate, are_equal
 from plomfx.learning import PLoM
-from plomfx.surrogates.gaussian_process import ErrorDraws
-from plomfx.surrogates.learned_means import LearnedMeans, learned_count
-from plomfx.surrogates.regression import Regression
+from plomfx.surrogates import ErrorDraws, Regression, learned_count
 
-VARIANTS = 100
-#: An output whose largest value is this many times its least may be fitted as a logarithm.
-_WIDE_RANGE = 2.0
-_TRIAL_RUNS = 80
+POSTERIOR_DRAWS = 100
 
 
 def realization_groups(runs: pd.DataFrame) -> np.ndarray:
@@ -43,11 +39,11 @@ class Surfaces:
     #: The outputs that were fitted. Any problem on these can take the place of the first.
     outputs: list[str]
     is_logged: np.ndarray
-    means: LearnedMeans
+    regression: Regression
     #: What each output's μ may be off by.
     location_errors: list[ErrorDraws]
-    #: Perturbations of the rows that σ averages, with shape (runs, outputs, variants).
-    scale_noise: np.ndarray
+    #: The rows that σ averages and then their perturbations, as (runs, outputs, 1 + draws).
+    deviations: np.ndarray
     risk: FailureRisk
     #: The lower and the higher value of each output that has just two. Its mean gives its law.
     outcomes: Mapping[str, Sequence[float]]
@@ -64,8 +60,12 @@ class Surfaces:
         rng: np.random.Generator,
         *,
         consult_learned: bool = True,
+        surrogate: str = "auto",
     ) -> "Surfaces":
-        """Fit the runs. With ``consult_learned``, PLoM's learned set competes for each mean."""
+        """Fit the runs. With ``consult_learned``, PLoM's learned set competes for each mean.
+
+        ``surrogate`` is "auto" or a name in ``plomfx.surrogates.SURROGATES``.
+        """
         risk = FailureRisk.fit(problem, runs)
         randomness = Randomness.of(runs, problem.variables, problem.outputs, None)
         runs = randomness.runs
@@ -77,8 +77,9 @@ class Surfaces:
         found = randomness.outcomes
         outcomes = {name: sorted(values) for name, values in found.items() if len(values) == 2}
         may_log = ~np.isin(problem.outputs, list(outcomes))
-        is_logged, regression = _fit_on_best_scale(designs, outputs, groups, signs, may_log)
-        outputs = regression.outputs
+        is_logged = better_as_logarithms(designs, outputs, groups, signs, may_log)
+        outputs = np.log(outputs, out=outputs.copy(), where=is_logged)
+        regression = Regression.fit_runs(designs, outputs, groups, signs, surrogate)
 
         def learn(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             model = PLoM(random_state=rng).fit(
@@ -87,39 +88,38 @@ class Surfaces:
             learned = np.asarray(model.sample(learned_count(rows.sum())))
             return learned[:, : designs.shape[1]], learned[:, designs.shape[1] :]
 
-        means = LearnedMeans.choose(regression, learn if consult_learned else None)
-        draws = [process.error_draws(VARIANTS, rng) for process in regression.processes.values()]
+        if consult_learned:
+            regression = regression.with_learned_set(learn)
+        draws = [
+            regression.surrogates[k].error_draws(POSTERIOR_DRAWS, rng)
+            for k in range(len(is_logged))
+        ]
         # A wild bootstrap: all runs of one realization get the same multiplier.
-        multipliers = rng.standard_normal((groups.max() + 1, 1, VARIANTS))[groups]
-        scale_errors = regression.spread.deviations - regression.scale(designs)
+        multipliers = rng.standard_normal((groups.max() + 1, 1, POSTERIOR_DRAWS))[groups]
+        deviations = regression.spread.deviations[:, :, None]
+        noise = (deviations - regression.scale(designs)[:, :, None]) * multipliers
         return cls(
             problem,
             problem.outputs,
             is_logged,
-            means,
+            regression,
             draws,
-            scale_errors[:, :, None] * multipliers,
+            np.concatenate([deviations, deviations + noise], axis=2),
             risk,
             outcomes,
             runs.index,
         )
 
-    @property
-    def regression(self) -> Regression:
-        return self.means.regression
-
     def __call__(self, designs: np.ndarray) -> np.ndarray:
-        """Return the (1 + variants, statistics, designs) values. The first is the estimate."""
+        """Return the (1 + draws, statistics, designs) values. The first is the estimate."""
         regression = self.regression
-        queries = regression.standardize(designs)
-        locations, scales = self.means(designs), regression.scale(designs)
-        scale_errors = regression.spread.smoothers.predict(self.scale_noise, queries)
+        queries, means = regression.standardize(designs), regression.mean(designs)
+        scales = regression.spread.smoothers.predict(self.deviations, queries).clip(0)
         laws = {}
         for k, name in enumerate(self.outputs):
             errors = regression.units.scale[k] * self.location_errors[k](queries)
-            location = locations[:, k] + np.vstack([np.zeros(len(designs)), errors.T])
-            scale = scales[:, k] + np.vstack([np.zeros(len(designs)), scale_errors[:, k].T])
-            laws[name] = location, scale.clip(0), self._shapes(k)
+            location = means[:, k] + np.vstack([np.zeros(len(designs)), errors.T])
+            laws[name] = location, scales[:, k].T, self._shapes(k)
         risk, problem = self.risk(designs), self.problem
         values = [
             _made_finite(
@@ -140,24 +140,27 @@ class Surfaces:
     @property
     def is_smooth(self) -> bool:
         """Whether the runs lie on the surfaces, to a hundredth of each output's spread."""
-        return all(each.noise_variance < 1e-4 for each in self.regression.processes.values())
+        surrogates = self.regression.surrogates
+        return all(surrogates[k].noise_variance < 1e-4 for k in range(len(self.outputs)))
+
+    def mirror_correlation(self, output: str) -> float:
+        """Return the correlation between an output's scatter in a run and in its mirror image."""
+        return self.regression.surrogates[self.outputs.index(output)].mirror_correlation
 
     def visited(self) -> np.ndarray:
         """Return the distinct designs of the runs that succeeded."""
-        units = self.regression.standardize
-        return np.unique(self.regression.inputs, axis=0) * units.scale + units.mean
+        return self.regression.standardize.restore(np.unique(self.regression.inputs, axis=0))
 
     def typical_sample(self, design: np.ndarray, count: int) -> pd.DataFrame:
         """Return the outputs that ``count`` runs at a design would give, without the luck."""
         levels = (np.arange(count) + 0.5) / count
         shapes = [np.quantile(self._shapes(k), levels) for k in range(len(self.outputs))]
-        values = self.means(design[None]) + self.regression.scale(design[None]) * np.transpose(
-            shapes
-        )
+        means, scales = self.regression.mean(design[None]), self.regression.scale(design[None])
+        values = means + scales * np.transpose(shapes)
         np.exp(values, out=values, where=self.is_logged)
         for name, (low, high) in self.outcomes.items():
             k = self.outputs.index(name)
-            share = (self.means(design[None])[0, k] - low) / (high - low)
+            share = (means[0, k] - low) / (high - low)
             values[:, k] = np.where(levels > 1 - share, high, low)
         return pd.DataFrame(values, columns=self.outputs)
 
@@ -194,32 +197,3 @@ def _made_finite(statistic: Statistic, values: np.ndarray, worst: int) -> np.nda
     if not is_finite.any():
         raise ValueError(f"{statistic} is not a finite number for the values that the runs gave")
     return np.where(is_finite, values, worst * (worst * values[is_finite]).max())
-
-
-def _fit_on_best_scale(
-    designs: np.ndarray,
-    outputs: np.ndarray,
-    groups: np.ndarray,
-    signs: np.ndarray,
-    may_log: np.ndarray,
-) -> tuple[np.ndarray, Regression]:
-    """Take the logarithm of each output whose held-out runs are likelier on that scale."""
-    is_logged = np.zeros(outputs.shape[1], dtype=bool)
-    wide = np.flatnonzero(
-        may_log
-        & (outputs.min(axis=0) > 0)
-        & (outputs.max(axis=0) > _WIDE_RANGE * outputs.min(axis=0))
-    )
-    logs = np.log(outputs[:, wide])
-    if len(wide):
-        # A few scattered runs are enough to tell.
-        some = np.unique(designs, axis=0, return_index=True)[1]
-        some = (
-            np.sort(some)[:_TRIAL_RUNS] if len(some) > 8 else np.arange(len(designs))[:_TRIAL_RUNS]
-        )
-        both = np.hstack([outputs[:, wide], logs])[some]
-        trial = Regression.fit_runs(designs[some], both, pd.factorize(groups[some])[0], signs[some])
-        plain, logged = np.split(np.abs(trial.residuals).mean(axis=0), 2)
-        is_logged[wide] = logged * np.exp(logs[some].mean(axis=0)) < plain
-    values = np.log(outputs, out=outputs.copy(), where=is_logged)
-    return is_logged, Regression.fit_runs(designs, values, groups, signs)

@@ -14,10 +14,10 @@ from plomfx.design.search.choice import choose
 from plomfx.design.search.planner import Answer
 from plomfx.design.surfaces import Surfaces, realization_groups
 from plomfx.estimate import Estimate, Z
+from plomfx.io.finite import require_finite
 from plomfx.io.names import unknown_name
 from plomfx.runs import FAILURE, succeeded
-from plomfx.surrogates.gaussian_process import MAX_ROWS
-from plomfx.surrogates.rows import require_finite
+from plomfx.surrogates import GaussianProcess
 
 #: Multiples of the surface's interval to lie inside a limit by, until the reported one does.
 _MARGINS = (1.7, 2.1, 2.8)
@@ -52,8 +52,8 @@ def answer_from_table(
     """
     runs = merge_models(problem, runs)[0]
     good = runs[succeeded(runs)]
-    if len(runs) > MAX_ROWS:
-        raise ValueError(f"the table has {len(runs):,} rows; the limit is {MAX_ROWS:,}")
+    if len(runs) > (most := GaussianProcess.most_rows):
+        raise ValueError(f"the table has {len(runs):,} rows; the limit is {most:,}")
     least = 2 * (len(problem.variables) + 2)
     if len(np.unique(realization_groups(good))) < least:
         raise ValueError(f"the table needs at least {least} independent runs that succeeded")

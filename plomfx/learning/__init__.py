@@ -1,16 +1,20 @@
 """Probabilistic learning on manifolds, and statistics from the learned distribution."""
 
+from plomfx.learning.checks.validation import Validation
 from plomfx.learning.conditional import Conditional
 from plomfx.learning.constraints.posterior import Posterior
 from plomfx.learning.constraints.targets import Expectation, Moments, Residual, Samples
+from plomfx.learning.dataset import MAX_ROWS
 from plomfx.learning.density import silverman_bandwidth
 from plomfx.learning.plom import PLoM
 from plomfx.learning.reduction import Reduction
+from plomfx.learning.sampling.published import learn_as_published
 from plomfx.learning.supports import Support
 from plomfx.priors.multipliers import UnreachableTarget
-from plomfx.surrogates.grid_means import grid_means
+from plomfx.surrogates import grid_means
 
 __all__ = [
+    "MAX_ROWS",
     "Conditional",
     "Expectation",
     "Moments",
@@ -21,6 +25,8 @@ __all__ = [
     "Samples",
     "Support",
     "UnreachableTarget",
+    "Validation",
     "grid_means",
+    "learn_as_published",
     "silverman_bandwidth",
 ]

@@ -1,6 +1,6 @@
 """Conditional statistics of the other columns, at given values of some."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -10,10 +10,7 @@ from scipy.spatial import KDTree
 
 from plomfx.estimate import Z
 from plomfx.learning.supports import Supports
-from plomfx.surrogates.learned_means import LearnedMeans
-
-#: The residuals' overall shape counts as this many rows beside the shape near a query.
-_PRIOR_ROWS = 30
+from plomfx.surrogates import Regression
 
 #: Maps some queries, an output, its sorted shapes ε, their (queries, rows) weights and the number
 #: of independent rows behind each query, to a result for each query.
@@ -29,20 +26,20 @@ class Conditional:
 
     def __init__(
         self,
-        means: LearnedMeans,
+        regression: Regression,
         queries: pd.DataFrame,
         names: Sequence[Hashable],
         supports: Supports,
         rng: np.random.Generator,
     ) -> None:
-        self._means, self._regression, self._supports = means, means.regression, supports
+        self._regression, self._supports = regression, supports
         self._queries, self._index = queries.to_numpy(float), queries.index
         self._names, self._rng = list(names), rng
 
     @property
     def from_learned_set(self) -> pd.Series:
         """Whether cross-validation preferred the learned set to the real rows, for each mean."""
-        return pd.Series(self._means.chosen, self._names)
+        return pd.Series(self._regression.from_learned_set, self._names)
 
     @cached_property
     def extrapolation(self) -> pd.Series:
@@ -117,7 +114,7 @@ class Conditional:
             raise ValueError(f"{name!r} has no scatter, so it has no density")
         low, high = self._supports.low[column], self._supports.high[column]
         result = np.zeros((len(self._queries), len(values)))
-        for some, columns, weights, _ in self._shape_weights():
+        for some, columns, weights, _ in self._regression.shape_weights(self._queries):
             for query, row in enumerate(weights if column in columns else (), some.start):
                 scale = self._scale[query, column]
                 centres = (self._location[query, column] + scale * shapes).clip(low, high)
@@ -135,7 +132,7 @@ class Conditional:
         picks = np.empty(uniforms.shape, dtype=int)
         # One real row lends its residuals to all outputs, which keeps their dependence.
         widest = max(regression.spread.smoothers.columns.values(), key=len)
-        for some, columns, weights, _ in self._shape_weights():
+        for some, columns, weights, _ in self._regression.shape_weights(self._queries):
             for query, row in enumerate(weights if columns == widest else (), some.start):
                 picks[query] = np.searchsorted(np.cumsum(row[:-1]), uniforms[query])
         shapes = regression.spread.shapes
@@ -150,7 +147,7 @@ class Conditional:
 
     @cached_property
     def _location(self) -> np.ndarray:
-        return self._means(self._queries)
+        return self._regression.mean(self._queries)
 
     @cached_property
     def _scale(self) -> np.ndarray:
@@ -218,18 +215,9 @@ class Conditional:
             chance += np.sign(z) * np.hypot(moved, at(self._location, z) - chance)
         return self._frame(chance.clip(0, 1))[list(by_name)]
 
-    def _shape_weights(self) -> Iterator[tuple[slice, list[int], np.ndarray, np.ndarray]]:
-        """Yield queries, outputs, the real rows' weights, and how many independent rows that is."""
-        regression = self._regression
-        queries = regression.standardize(self._queries)
-        for some, columns, weights in regression.spread.smoothers.weight_blocks(queries):
-            rows = 1 / (regression.group_sums(weights.T) ** 2).sum(axis=0)
-            local = (rows / (rows + _PRIOR_ROWS))[:, None]
-            yield some, columns, local * weights + (1 - local) / weights.shape[1], rows
-
     def _reduce(self, reducer: Reducer) -> np.ndarray:
         result = np.empty((len(self._queries), len(self._names)))
-        for some, columns, weights, rows in self._shape_weights():
+        for some, columns, weights, rows in self._regression.shape_weights(self._queries):
             for k in columns:
                 order = np.argsort(self._regression.spread.shapes[:, k])
                 shapes = self._regression.spread.shapes[order, k]

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from plomfx.io.finite import require_finite
 from plomfx.io.names import unknown_name
 from plomfx.machine import check_memory
-from plomfx.surrogates.rows import require_finite
 
 MIN_ROWS = 5
 MAX_ROWS = 20_000

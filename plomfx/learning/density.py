@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from plomfx.surrogates.rows import evenly_spaced
+from plomfx.surrogates import evenly_spaced
 
 #: Single precision resolves no narrower kernel.
 MIN_BANDWIDTH = 0.005

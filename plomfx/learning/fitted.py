@@ -12,8 +12,7 @@ from plomfx.learning.dataset import Dataset, number_groups
 from plomfx.learning.part import BLOCK_VALUES, Part, join
 from plomfx.learning.partition import independent_columns
 from plomfx.learning.supports import Support, Supports
-from plomfx.surrogates.learned_means import held_out_rows
-from plomfx.surrogates.rows import evenly_spaced
+from plomfx.surrogates import Regression, evenly_spaced, held_out_rows, learned_count
 
 #: The size of the learned set behind a statistic.
 LEARNED_ROWS = 10_000
@@ -96,6 +95,19 @@ class Fitted:
             rows[filled : filled + len(block)] = block[:, columns]
             filled += len(block)
         return rows
+
+    def regression(self, inputs: np.ndarray, outputs: np.ndarray, method: str) -> Regression:
+        """Fit the law of some columns given others. With "auto", the learned set competes."""
+        values = self.dataset.values
+
+        def learn(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            model = self if rows.all() else self.trial
+            learned = model.draw(learned_count(rows.sum()), self.rng(2))
+            return learned[:, inputs], learned[:, outputs]
+
+        real = Regression.fit(values[:, inputs], values[:, outputs], self.groups, method)
+        affordable = learned_count(len(values)) * values.shape[1] <= BLOCK_VALUES
+        return real.with_learned_set(learn) if affordable and method == "auto" else real
 
     def checked_rows(self) -> tuple[np.ndarray, np.ndarray]:
         """Return some columns' positions, and a fixed set of whole learned matrices of them."""

@@ -11,6 +11,7 @@ import pandas as pd
 
 from plomfx.io.names import unknown_name
 from plomfx.learning import storage
+from plomfx.learning.chaos import Chaos, fit_chaos
 from plomfx.learning.checks import validation
 from plomfx.learning.checks.diagnostics import Diagnostics
 from plomfx.learning.conditional import Conditional
@@ -18,12 +19,9 @@ from plomfx.learning.constraints.posterior import CHAINS, Posterior
 from plomfx.learning.constraints.targets import Target
 from plomfx.learning.dataset import Dataset, check_count
 from plomfx.learning.fitted import CHECKED_COLUMNS, LEARNED_ROWS, Fitted, serial_blas
-from plomfx.learning.part import BLOCK_VALUES, Part
+from plomfx.learning.part import Part
 from plomfx.learning.sobol import sobol_indices
-from plomfx.surrogates.chaos import Chaos, fit_chaos
-from plomfx.surrogates.learned_means import LearnedMeans, held_out_rows, learned_count
-from plomfx.surrogates.regression import Regression
-from plomfx.surrogates.rows import evenly_spaced
+from plomfx.surrogates import Regression, evenly_spaced, held_out_rows
 
 
 class PLoM:
@@ -101,27 +99,18 @@ class PLoM:
         return map(self._fit.dataset.wrap, self._fit.blocks(count, self._fit.next_rng()))
 
     @serial_blas
-    def given(self, points: pd.DataFrame | Mapping[Any, Any]) -> Conditional:
-        """Condition on values of some columns: a DataFrame or a dict, with a row for each query."""
+    def given(self, points: pd.DataFrame | Mapping[Any, Any], method: str = "auto") -> Conditional:
+        """Condition on values of some columns: a DataFrame or a dict, with a row for each query.
+
+        Held-out rows choose each output's surrogate, unless ``method`` names one:
+        "gaussian_process", "local_polynomial", "kernel_mean" or "chaos".
+        """
         fit = self._fit
         queries, inputs, outputs = fit.dataset.split(points)
-        if tuple(inputs) not in self._means:
-            values = fit.dataset.values
-
-            def learn(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-                model = fit if rows.all() else fit.trial
-                learned = model.draw(learned_count(rows.sum()), fit.rng(2))
-                return learned[:, inputs], learned[:, outputs]
-
-            regression = Regression.fit(values[:, inputs], values[:, outputs], fit.groups)
-            affordable = learned_count(len(values)) * values.shape[1] <= BLOCK_VALUES
-            self._means[tuple(inputs)] = LearnedMeans.choose(
-                regression, learn if affordable else None
-            )
+        if (key := (method, *inputs)) not in self._regressions:
+            self._regressions[key] = fit.regression(inputs, outputs, method)
         names, supports = fit.dataset.columns[outputs], fit.supports.take(outputs)
-        return Conditional(
-            self._means[tuple(inputs)], queries, names, supports, self._fit.next_rng()
-        )
+        return Conditional(self._regressions[key], queries, names, supports, fit.next_rng())
 
     def constrain(self, *targets: Target, chains: int = CHAINS) -> Posterior:
         """Return the nearest distribution that meets the targets.
@@ -258,7 +247,7 @@ class PLoM:
             )
 
         self._fitted: Fitted = fitted
-        self._means: dict[tuple[int, ...], LearnedMeans] = {}
+        self._regressions: dict[tuple, Regression] = {}
         self.components_ = each(lambda part: part.reduction.scores.shape[1])
         self.bandwidth_ = each(lambda part: part.sampler.bandwidth)
         self.kernel_width_ = each(lambda part: part.kernel_width)

@@ -9,8 +9,7 @@ from scipy import special
 from scipy.stats import qmc
 
 from plomfx.learning.partition import dependent_pairs
-from plomfx.surrogates.gaussian_process import MAX_ROWS, GaussianProcess, Observations
-from plomfx.surrogates.regression import Standardizer
+from plomfx.surrogates import GaussianProcess, Observations, Standardizer
 
 MAX_INPUTS, MAX_OUTPUTS = 50, 200
 UNEXPLAINED = "(unexplained)"
@@ -33,14 +32,18 @@ def sobol_indices(
     together with drawing from the process's posterior.
     """
     size = inputs.shape[1]
-    if size > MAX_INPUTS or outputs.shape[1] > MAX_OUTPUTS or len(inputs) > MAX_ROWS:
+    if (
+        size > MAX_INPUTS
+        or outputs.shape[1] > MAX_OUTPUTS
+        or len(inputs) > GaussianProcess.most_rows
+    ):
         raise ValueError(
             f"sensitivity takes up to {MAX_INPUTS} inputs, {MAX_OUTPUTS} outputs "
-            f"and {MAX_ROWS:,} rows"
+            f"and {GaussianProcess.most_rows:,} rows"
         )
     _warn_of_dependence(inputs.iloc[np.unique(groups, return_index=True)[1]])
     standardize = Standardizer.fit(inputs.to_numpy())
-    real, ones = standardize(inputs.to_numpy()), np.ones(len(inputs))
+    real = standardize(inputs.to_numpy())
     uniforms = qmc.Sobol(2 * size, rng=rng).random(_POINTS).reshape(_POINTS, 2, size)
     points = _pick_and_freeze(standardize(learned_inputs), uniforms)
     members = list(pd.Series(groups).groupby(groups).indices.values())
@@ -51,8 +54,8 @@ def sobol_indices(
     tables = {}
     for name, column in outputs.items():
         y = Standardizer.fit(column.to_numpy()[:, None])(column.to_numpy()[:, None])[:, 0]
-        process = GaussianProcess.fit(Observations(real, y, groups, ones, ones))
-        errors, shares = process.held_out_errors()
+        process = GaussianProcess.fit(Observations.of(real, y, groups))
+        errors, shares = process.held_out_errors, process.noise_shares
         noise, draws = errors**2 * shares, process.error_draws(_REPLICATES, rng)
         replicates = []
         for i, rows in enumerate(resamples):
@@ -62,10 +65,12 @@ def sobol_indices(
             replicates.append(_shares(draws.path(i, some), size, noise[rows].mean()))
         # The mean function is smoother than the truth, which its variance must allow for.
         value = _shares(process.mean(points), size, np.mean(errors**2))
-        reach = special.stdtrit(_REPLICATES - 1, 0.975) * np.sqrt(
+        half_width = special.stdtrit(_REPLICATES - 1, 0.975) * np.sqrt(
             np.mean((replicates - value) ** 2, axis=0)
         )
-        ends = np.stack([value, value - reach, value + reach], axis=1).clip(0, 1) * y.any()
+        ends = (
+            np.stack([value, value - half_width, value + half_width], axis=1).clip(0, 1) * y.any()
+        )
         labels = [f"{kind}{end}" for kind in ("first", "total") for end in ("", "_low", "_high")]
         tables[name] = pd.DataFrame(ends.reshape(6, -1).T, [*inputs.columns, UNEXPLAINED], labels)
         advance()

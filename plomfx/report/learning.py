@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from plomfx.learning import PLoM
-from plomfx.learning.checks.validation import Validation
+from plomfx.learning import PLoM, Validation
 from plomfx.report.page import Picture, Section, write_page
 from plomfx.report.plots import LEARNED, REAL, label, learned_against_real, panels
-from plomfx.surrogates.rows import evenly_spaced
+from plomfx.surrogates import evenly_spaced
 
 _MOST_LISTED, _MOST_PANELS = 60, 12
 

@@ -10,9 +10,8 @@ from threadpoolctl import threadpool_limits
 from plomfx.design import Front, Result
 from plomfx.design.control import CHEAP, merge_models
 from plomfx.design.margin import about_the_margin
-from plomfx.design.search import paper
 from plomfx.design.surfaces import Surfaces, realization_groups
-from plomfx.learning import PLoM
+from plomfx.learning import PLoM, learn_as_published
 from plomfx.report.maps import design_maps
 from plomfx.report.page import Picture, Section, write_page
 from plomfx.report.plots import LEARNED, REAL, label, learned_against_real, panels
@@ -147,7 +146,7 @@ def _learned_set(
         runs = runs[runs["stage"] != "verify"]
     real = runs[problem.variables + problem.outputs].astype(float)
     if result.method == "paper":
-        learned = paper.learn(real.to_numpy(), rng)
+        learned = learn_as_published(real.to_numpy(), rng)
         note = "The paper's sampler does not restore the mean and the covariance."
     else:
         continuous = set(problem.variables) - set(problem.integers)
@@ -155,7 +154,11 @@ def _learned_set(
         model = PLoM(supports=spans, random_state=rng).fit(real, groups=realization_groups(runs))
         learned = np.asarray(model.sample(_LEARNED_ROWS))
         better = [
-            name for name, used in zip(problem.outputs, surfaces.means.chosen, strict=True) if used
+            name
+            for name, used in zip(
+                problem.outputs, surfaces.regression.from_learned_set, strict=True
+            )
+            if used
         ]
         note = (
             "Learned rows add no information, so a map uses them only where they predict held-out "

@@ -1,1 +1,29 @@
 """Cheap models of outputs given inputs, fitted to a table of runs."""
+
+from plomfx.surrogates.chaos import PolynomialChaos
+from plomfx.surrogates.contest import SURROGATES
+from plomfx.surrogates.gaussian_process import GaussianProcess
+from plomfx.surrogates.grid_means import grid_means
+from plomfx.surrogates.learned_means import learned_count
+from plomfx.surrogates.observations import Observations, Standardizer, evenly_spaced, held_out_rows
+from plomfx.surrogates.regression import Regression
+from plomfx.surrogates.smoother import Smoother
+from plomfx.surrogates.spread import Spread
+from plomfx.surrogates.surrogate import ErrorDraws, Surrogate
+
+__all__ = [
+    "SURROGATES",
+    "ErrorDraws",
+    "GaussianProcess",
+    "Observations",
+    "PolynomialChaos",
+    "Regression",
+    "Smoother",
+    "Spread",
+    "Standardizer",
+    "Surrogate",
+    "evenly_spaced",
+    "grid_means",
+    "held_out_rows",
+    "learned_count",
+]

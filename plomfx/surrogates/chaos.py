@@ -1,89 +1,81 @@
-"""A polynomial chaos expansion of outputs in inputs, fitted to the learned set."""
+"""A polynomial chaos expansion of outputs in inputs, by least squares."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
-import pandas as pd
 
-from plomfx.io.names import unknown_name
 from plomfx.priors.polynomials import ChaosBasis, Polynomials
-from plomfx.surrogates.regression import Standardizer
-from plomfx.surrogates.rows import require_finite
+from plomfx.surrogates.observations import Observations, Standardizer, held_out_rows
+from plomfx.surrogates.surrogate import Surrogate
 
 MAX_DEGREE, MAX_TERMS = 12, 1000
 
 
 @dataclass(frozen=True)
-class Chaos:
-    """Y ≈ Σ c_α Ψ_α(X), where Ψ_α is orthonormal under the inputs' learned marginals.
+class PolynomialChaos(Surrogate):
+    """Y ≈ Σ c_α Ψ_α(X), where Ψ_α is orthonormal under the marginals of the rows' inputs."""
 
-    Call it with a DataFrame or a dict of inputs to get a DataFrame of outputs.
-    """
-
-    degree: int
-    #: c_α, with a row for each α, indexed by the inputs' powers, and a column for each output.
-    coefficients: pd.DataFrame
-    #: Each output's root mean square error on real rows that its fit had not seen.
-    held_out_error: pd.Series
-    standardize: Standardizer
     basis: ChaosBasis
+    degree: int
+    #: c_α, with a row for each α.
+    coefficients: np.ndarray
+    takes_many_outputs = True
 
-    def __call__(self, points: pd.DataFrame | dict) -> pd.DataFrame:
-        points, names = pd.DataFrame(points), list(self.coefficients.index.names)
-        for name in (name for name in names if name not in points):
-            raise ValueError(unknown_name("input", name, points.columns))
-        values = points[names].to_numpy(float)
-        require_finite(values, points.index, names)
-        outputs = self.basis(self.standardize(values)) @ self.coefficients.to_numpy()
-        return pd.DataFrame(outputs, points.index, self.coefficients.columns)
+    @classmethod
+    def competes(cls, rows: Observations, are_runs: bool) -> bool:
+        """A polynomial of high degree swings widely just outside its rows."""
+        return False
+
+    @classmethod
+    def fit(cls, rows: Observations) -> Self:
+        held = held_out_rows(rows.groups)
+        degrees = cls.degrees(rows.inputs.shape[1], len(rows.inputs))
+        return cls.select(rows, rows.take(~held), rows.take(held), degrees)[0]
+
+    @staticmethod
+    def degrees(inputs: int, rows: int) -> list[int]:
+        """Return the degrees whose terms so many rows can determine."""
+        most = min(MAX_TERMS, max(rows // 2, inputs + 1))
+        if inputs >= most:
+            raise ValueError(f"a chaos expansion takes up to {MAX_TERMS - 1} inputs, not {inputs}")
+        return [d for d in range(1, MAX_DEGREE + 1) if math.comb(inputs + d, d) <= most]
+
+    @classmethod
+    def select(
+        cls, rows: Observations, trial: Observations, held: Observations, degrees: Sequence[int]
+    ) -> tuple[Self, np.ndarray]:
+        """Fit ``rows`` at the lowest degree at which ``trial`` predicts ``held`` about best.
+
+        Also return each output's root mean square error in that trial.
+        """
+        factors = [Polynomials.of_sample(x, degrees[-1]) for x in rows.inputs.T]
+        basis = ChaosBasis.total_degree(factors, degrees[-1])
+        terms, held_terms = basis(trial.inputs), basis(held.inputs)
+        gram, moments, errors = terms.T @ terms, terms.T @ trial.outputs, {}
+        for degree in degrees:
+            n = int((basis.exponents.sum(axis=1) <= degree).sum())
+            predicted = held_terms[:, :n] @ _solve(gram[:n, :n], moments[:n])
+            errors[degree] = np.mean((predicted - held.outputs) ** 2, axis=0)
+        variances = Standardizer.fit(trial.outputs).scale ** 2
+        scores = {degree: np.mean(error / variances) for degree, error in errors.items()}
+        best = min(d for d in scores if scores[d] <= 1.05 * min(scores.values()) + 1e-12)
+        basis = ChaosBasis.total_degree(factors, best)
+        return cls(rows, basis, best, _coefficients(basis, rows)), np.sqrt(errors[best])
+
+    def refit(self, rows: Observations) -> Self:
+        return type(self)(rows, self.basis, self.degree, _coefficients(self.basis, rows))
+
+    def mean(self, queries: np.ndarray) -> np.ndarray:
+        return self.basis(queries) @ self.coefficients
 
 
-def fit_chaos(
-    learned: pd.DataFrame,
-    trial: pd.DataFrame,
-    held_out: pd.DataFrame,
-    size: int,
-    real_rows: int,
-    degree: int | None,
-) -> Chaos:
-    """Fit by least squares. In each table the first ``size`` columns are the inputs.
+def _coefficients(basis: ChaosBasis, rows: Observations) -> np.ndarray:
+    terms = basis(rows.inputs)
+    return _solve(terms.T @ terms, terms.T @ rows.outputs)
 
-    Args:
-        learned: The rows to fit.
-        trial: Rows learned without the ``held_out`` real rows, to choose and judge the degree.
-        real_rows: Learned rows add no information, so these limit the number of terms.
-    """
-    most = min(MAX_TERMS, max(real_rows // 2, size + 1))
-    degrees = [d for d in range(1, MAX_DEGREE + 1) if math.comb(size + d, d) <= most]
-    if not degrees or (degree is not None and degree not in degrees):
-        raise ValueError(
-            f"with {size} inputs and {real_rows} rows, degree can be 1 to {len(degrees)}"
-        )
-    standardize = Standardizer.fit(learned.to_numpy()[:, :size])
-    factors = [
-        Polynomials.of_sample(x, degrees[-1]) for x in standardize(learned.to_numpy()[:, :size]).T
-    ]
-    basis = ChaosBasis.total_degree(factors, degree or degrees[-1])
 
-    def split(table: pd.DataFrame, basis: ChaosBasis) -> tuple[np.ndarray, np.ndarray]:
-        return basis(standardize(table.to_numpy()[:, :size])), table.to_numpy()[:, size:]
-
-    def solve(gram: np.ndarray, moments: np.ndarray, count: int) -> np.ndarray:
-        return np.linalg.lstsq(gram[:count, :count], moments[:count], rcond=1e-12)[0]
-
-    (terms, outputs), (test_terms, expected) = split(trial, basis), split(held_out, basis)
-    normal, errors = (terms.T @ terms, terms.T @ outputs), {}
-    for d in [degree] if degree else degrees:
-        count = int((basis.exponents.sum(axis=1) <= d).sum())
-        errors[d] = np.mean((test_terms[:, :count] @ solve(*normal, count) - expected) ** 2, axis=0)
-    scale = Standardizer.fit(outputs).scale ** 2
-    scores = {d: np.mean(error / scale) for d, error in errors.items()}
-    best = min(d for d in scores if scores[d] <= 1.05 * min(scores.values()) + 1e-12)
-
-    basis = ChaosBasis.total_degree(factors, best)
-    terms, outputs = split(learned, basis)
-    index = pd.MultiIndex.from_arrays(list(basis.exponents.T), names=learned.columns[:size])
-    names = learned.columns[size:]
-    coefficients = pd.DataFrame(solve(terms.T @ terms, terms.T @ outputs, len(index)), index, names)
-    return Chaos(best, coefficients, pd.Series(np.sqrt(errors[best]), names), standardize, basis)
+def _solve(gram: np.ndarray, moments: np.ndarray) -> np.ndarray:
+    return np.linalg.lstsq(gram, moments, rcond=1e-12)[0]

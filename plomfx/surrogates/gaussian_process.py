@@ -2,18 +2,21 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
 from scipy import linalg, optimize
 from scipy.linalg import lapack
-from scipy.spatial.distance import cdist
 
-from plomfx.simd import LANES, exp, kernel, load, padded, splat, sqrt, store
+from plomfx.machine import check_memory
+from plomfx.simd import LANES, accumulate, exp, kernel, load, padded, splat, sqrt, store
+from plomfx.surrogates.observations import Observations, shuffled_groups
+from plomfx.surrogates.surrogate import Columns, Surrogate
 
-MAX_ROWS = 10_000
 #: The settings are fitted on about this many rows.
 _TUNING_ROWS = 400
+#: Beyond this many rows of a table, it costs too much to try for every output.
+_COMPETING_ROWS = 5000
 _FEATURES = 512
 _CHUNK_VALUES = 250_000
 #: The prior variances of the constant and of each slope.
@@ -21,61 +24,67 @@ _CONSTANT, _SLOPE = 10.0, 1.0
 
 
 @dataclass(frozen=True)
-class Observations:
-    """Rows of standardized inputs and one standardized output."""
-
-    inputs: np.ndarray
-    outputs: np.ndarray
-    #: Rows of different groups have independent noise.
-    groups: np.ndarray
-    #: The relative size of each row's noise.
-    scales: np.ndarray
-    #: −1 where a row's random numbers mirror those of its group's other rows, and otherwise 1.
-    signs: np.ndarray
-
-    def take(self, rows: np.ndarray) -> "Observations":
-        return Observations(*(values[rows] for values in vars(self).values()))
-
-
-@dataclass(frozen=True)
-class GaussianProcess:
+class GaussianProcess(Surrogate):
     """A linear trend, plus a Matérn 5/2 process with a length for each input, plus noise.
 
     The noise has an independent part, and parts that a group shares with and without the sign of
-    mirroring. The shared parts fade with distance, as common random numbers do.
+    mirroring. The shared parts fade with distance, as common random numbers do. So a group tells
+    much about differences and little about the level.
     """
 
-    rows: Observations
     #: The logarithms of the process's variance, of the independent, even and odd noise variances,
     #: of the shared noise's squared length, and of each input's length.
     settings: np.ndarray
+    #: The most rows of a table that it is fitted to. Its time grows with their cube.
+    most_rows: ClassVar[int] = 10_000
+    required_lead = 0
+    models_noise = True
 
     @classmethod
-    def fit(cls, rows: Observations, start: np.ndarray | None = None) -> "GaussianProcess":
+    def competes(cls, rows: Observations, are_runs: bool) -> bool:
+        return are_runs or len(rows.inputs) <= _COMPETING_ROWS
+
+    @classmethod
+    def fit(cls, rows: Observations, start: np.ndarray | None = None) -> Self:
         """Maximize the settings' posterior density, under weak priors."""
         dimension = rows.inputs.shape[1]
-        order = np.random.default_rng(0).permutation(rows.groups.max() + 1)[rows.groups]
-        subset = rows.take(np.sort(np.argsort(order, kind="stable")[:_TUNING_ROWS]))
+        order = np.argsort(shuffled_groups(rows.groups), kind="stable")
+        subset = rows.take(np.sort(order[:_TUNING_ROWS]))
         prior = np.array(
             [0, -2, -2, -2, np.log(8 * dimension)] + [np.log(2 * dimension**0.5)] * dimension
         )
         widths = np.array([3, 8, 8, 8, 2] + [1.2] * dimension)
         bounds = [(-12, 8), (-15, 3), (-18, 3), (-18, 3), (-4, 9)] + [(-4, 6)] * dimension
 
-        def cost(settings: np.ndarray) -> tuple[float, np.ndarray]:
-            value, gradient = cls(subset, settings)._cost()
-            scores = (settings - prior) / widths
-            return value + scores @ scores / 2, gradient + scores / widths
+        def cost(process: "GaussianProcess") -> float:
+            return process._cost() + (((process.settings - prior) / widths) ** 2).sum() / 2
+
+        def with_gradient(settings: np.ndarray) -> tuple[float, np.ndarray]:
+            process = cls(subset, settings)
+            return cost(process), process._gradient() + (settings - prior) / widths**2
 
         if start is None:
             # The likelihood often has one mode for "rough" and another for "smooth and noisy".
             rough = prior - np.array([0, 2, 2, 2, 0] + [1.5] * dimension)
-            start = min(prior, rough, key=lambda settings: cost(settings)[0])
+            start = min(cls(subset, prior), cls(subset, rough), key=cost).settings
         options = {"maxiter": 60, "ftol": 1e-5}
         best = optimize.minimize(
-            cost, start, jac=True, bounds=bounds, method="L-BFGS-B", options=options
+            with_gradient, start, jac=True, bounds=bounds, method="L-BFGS-B", options=options
         )
         return cls(rows, best.x)
+
+    @classmethod
+    def fit_all(cls, rows: Observations) -> list[tuple[Columns, Self]]:
+        count, outputs = rows.outputs.shape
+        if count > cls.most_rows:
+            raise ValueError(
+                f"a Gaussian process takes up to {cls.most_rows:,} rows, not {count:,}"
+            )
+        check_memory(8.0 * count**2 * (outputs + 2), f"{outputs:,} Gaussian processes")
+        return super().fit_all(rows)
+
+    def refit(self, rows: Observations) -> Self:
+        return self.fit(rows, self.settings)
 
     @property
     def noise_variance(self) -> float:
@@ -84,7 +93,6 @@ class GaussianProcess:
 
     @property
     def mirror_correlation(self) -> float:
-        """Between the noise of a run and that of its mirror image at the same inputs."""
         return float((np.exp(self.settings[2]) - np.exp(self.settings[3])) / self.noise_variance)
 
     def mean(self, queries: np.ndarray) -> np.ndarray:
@@ -102,20 +110,15 @@ class GaussianProcess:
         prior = np.exp(self.settings[0]) + _CONSTANT + _SLOPE * (queries**2).sum(axis=1)
         return np.sqrt((prior - np.concatenate(explained)).clip(0))
 
-    def held_out_errors(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return each row's error with its group left out, and the noise's share of that."""
-        precision = _inverse(self._factor)
-        variances = 1 / np.diag(precision)
-        errors = self._dual * variances
-        for members in self._shared_groups:
-            covariance = np.linalg.inv(precision[np.ix_(members, members)])
-            errors[members], variances[members] = (
-                covariance @ self._dual[members],
-                np.diag(covariance),
-            )
-        return errors, self.noise_variance * self.rows.scales**2 / variances
+    @cached_property
+    def held_out_errors(self) -> np.ndarray:
+        return self._held_out[0]
 
-    def error_draws(self, count: int, rng: np.random.Generator) -> "ErrorDraws":
+    @property
+    def noise_shares(self) -> np.ndarray:
+        return self.noise_variance * self.rows.scales**2 / self._held_out[1]
+
+    def error_draws(self, count: int, rng: np.random.Generator) -> "PosteriorDraws":
         """Draw functions from the posterior less its mean, by updating draws from the prior."""
         rows, dimension = self.rows.inputs.shape
         spread = np.sqrt(5 / rng.chisquare(5, _FEATURES)) / np.exp(self.settings[5:, None])
@@ -129,31 +132,28 @@ class GaussianProcess:
         weights = np.sqrt(variances)[:, None] * rng.standard_normal((len(variances), count))
         normal = rng.standard_normal((rows, count))
         noise = np.sqrt(self.noise_variance) * self.rows.scales[:, None] * normal
-        covariance = self._noise()
-        for members in self._shared_groups:
-            noise[members] = (
-                np.linalg.cholesky(covariance[np.ix_(members, members)]) @ normal[members]
-            )
+        covariance = self._add_noise(np.zeros((rows, rows)))
+        for members in self.rows.shared_groups:
+            blocks = covariance[members[:, :, None], members[:, None]]
+            noise[members] = np.linalg.cholesky(blocks) @ normal[members]
         observed = _features(self.rows.inputs, frequencies, phases) @ weights + noise
-        return ErrorDraws(
-            self, frequencies, phases, weights, linalg.cho_solve((self._factor, True), observed)
-        )
+        return PosteriorDraws(self, frequencies, phases, weights, self._solve(observed))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the factor, whose size is the square of the rows. Means do not need it."""
+        return {name: value for name, value in vars(self).items() if name != "_factor"}
 
     def _chunks(self, queries: np.ndarray) -> list[np.ndarray]:
         return np.array_split(queries, 1 + len(queries) * len(self.rows.inputs) // _CHUNK_VALUES)
 
-    def _distances(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        scale = np.sqrt(5) / np.exp(self.settings[5:])
-        return cdist(a * scale, b * scale)
+    @cached_property
+    def _scale(self) -> np.ndarray:
+        return np.sqrt(5) / np.exp(self.settings[5:])
 
     def _prior(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        scale, columns = (
-            np.sqrt(5) / np.exp(self.settings[5:]),
-            np.zeros((b.shape[1], padded(len(b)))),
-        )
-        columns[:, : len(b)] = b.T
-        result = np.empty((len(a), columns.shape[1]))
-        _covariances(np.ascontiguousarray(a), columns, scale, np.exp(self.settings[0]), result)
+        result = np.empty((len(a), padded(len(b))))
+        variance = np.exp(self.settings[0])
+        _covariances(np.ascontiguousarray(a), _as_lanes(b), self._scale, variance, result)
         return result[:, : len(b)]
 
     def _expand(self, queries: np.ndarray, duals: np.ndarray) -> np.ndarray:
@@ -162,61 +162,67 @@ class GaussianProcess:
         )
 
     @cached_property
-    def _shared_groups(self) -> list[np.ndarray]:
-        members = pd.Series(self.rows.groups).groupby(self.rows.groups).indices.values()
-        return [rows for rows in members if len(rows) > 1]
+    def _noise_parts(self) -> np.ndarray:
+        """The independent, even and odd noise covariances of the pairs within groups."""
+        rows, (i, j, squares) = self.rows, self.rows.pairs
+        shared = np.exp(-squares / np.exp(self.settings[4]))
+        shapes = [i == j, shared, shared * rows.signs[i] * rows.signs[j]]
+        return np.exp(self.settings[1:4, None]) * shapes * (rows.scales[i] * rows.scales[j])
 
-    @cached_property
-    def _noise_parts(self) -> tuple[tuple[np.ndarray, ...], np.ndarray, np.ndarray]:
-        """The pairs within groups, their three noise covariances, and their scaled distances."""
-        rows = self.rows
-        i, j = np.nonzero(rows.groups[:, None] == rows.groups)
-        squares = ((rows.inputs[i] - rows.inputs[j]) ** 2).sum(axis=1) / np.exp(self.settings[4])
-        shapes = [i == j, np.exp(-squares), np.exp(-squares) * rows.signs[i] * rows.signs[j]]
-        return (
-            (i, j),
-            np.exp(self.settings[1:4, None]) * shapes * rows.scales[i] * rows.scales[j],
-            squares,
-        )
-
-    def _noise(self) -> np.ndarray:
-        pairs, parts, _ = self._noise_parts
-        covariance = np.zeros((len(self.rows.inputs),) * 2)
-        covariance[pairs] = parts.sum(axis=0)
+    def _add_noise(self, covariance: np.ndarray) -> np.ndarray:
+        covariance[self.rows.pairs[:2]] += self._noise_parts.sum(axis=0)
         return covariance
 
     @cached_property
     def _factor(self) -> np.ndarray:
         inputs = self.rows.inputs
-        covariance = np.vstack([self._prior(x, inputs) for x in self._chunks(inputs)])
-        pairs, parts, _ = self._noise_parts
-        covariance[pairs] += parts.sum(axis=0)
-        covariance[np.diag_indices_from(covariance)] *= 1 + 1e-11
-        return linalg.cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
+        covariance = self._add_noise(np.ascontiguousarray(self._prior(inputs, inputs)))
+        covariance.flat[:: len(inputs) + 1] *= 1 + 1e-11
+        factor, failure = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)
+        if failure:
+            raise linalg.LinAlgError("the Gaussian process's covariance is not positive definite")
+        return factor
+
+    def _solve(self, values: np.ndarray) -> np.ndarray:
+        return lapack.dpotrs(self._factor, values, lower=True)[0]
 
     @cached_property
     def _dual(self) -> np.ndarray:
-        return linalg.cho_solve((self._factor, True), self.rows.outputs, check_finite=False)
+        return self._solve(self.rows.outputs)
 
-    def _cost(self) -> tuple[float, np.ndarray]:
-        """The negative log likelihood, and its gradient tr((K⁻¹ − α αᵀ) ∂K) / 2."""
-        inputs = self.rows.inputs
-        weights = (_inverse(self._factor) - np.outer(self._dual, self._dual)) / 2
-        pairs, parts, squares = self._noise_parts
-        r = self._distances(inputs, inputs)
-        decayed = weights * np.exp(self.settings[0] - r)
-        slopes, scaled = decayed * (1 + r), inputs / np.exp(self.settings[5:])
-        lengths = (
-            10 / 3 * (slopes.sum(axis=1) @ scaled**2 - (scaled * (slopes @ scaled)).sum(axis=0))
-        )
-        variance = slopes.sum() + (decayed * r * r).sum() / 3
-        fading = (parts[1] + parts[2]) * squares @ weights[pairs]
-        value = self.rows.outputs @ self._dual / 2 + np.log(np.diag(self._factor)).sum()
-        return value, np.array([variance, *(parts @ weights[pairs]), fading, *lengths])
+    def _precision(self) -> np.ndarray:
+        """Return K⁻¹, of which only the upper triangle is set."""
+        return lapack.dpotri(self._factor, lower=True)[0].T
+
+    @cached_property
+    def _held_out(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's error with its group left out, and the variance of that."""
+        precision = self._precision()
+        variances = 1 / np.diag(precision)
+        errors = self._dual * variances
+        for members in self.rows.shared_groups:
+            blocks = np.linalg.inv(_symmetric(precision, members[:, :, None], members[:, None]))
+            errors[members] = np.einsum("gij,gj->gi", blocks, self._dual[members])
+            variances[members] = np.einsum("gii->gi", blocks)
+        return errors, variances
+
+    def _cost(self) -> float:
+        """Return the negative log likelihood, but for a constant."""
+        return self.rows.outputs @ self._dual / 2 + np.log(self._factor.diagonal()).sum()
+
+    def _gradient(self) -> np.ndarray:
+        """Return the cost's gradient in the settings, tr((K⁻¹ − α αᵀ) ∂K) / 2."""
+        precision, dual, (i, j, squares) = self._precision(), self._dual, self.rows.pairs
+        sums = np.zeros((1 + len(self._scale), LANES))
+        _matern_traces(_as_lanes(self.rows.inputs * self._scale), precision, dual, sums)
+        variance, *lengths = np.exp(self.settings[0]) * sums.sum(axis=1)
+        weights, parts = (_symmetric(precision, i, j) - dual[i] * dual[j]) / 2, self._noise_parts
+        fading = (parts[1] + parts[2]) * squares @ weights / np.exp(self.settings[4])
+        return np.array([variance, *(parts @ weights), fading, *lengths])
 
 
 @dataclass(frozen=True)
-class ErrorDraws:
+class PosteriorDraws:
     """Functions that the true mean may differ from the estimate by (Matheron's rule)."""
 
     process: GaussianProcess
@@ -244,6 +250,18 @@ def _features(points: np.ndarray, frequencies: np.ndarray, phases: np.ndarray) -
     )
 
 
+def _as_lanes(points: np.ndarray) -> np.ndarray:
+    """Return the points as columns, padded to whole vectors."""
+    columns = np.zeros((points.shape[1], padded(len(points))))
+    columns[:, : len(points)] = points.T
+    return columns
+
+
+def _symmetric(upper: np.ndarray, i: np.ndarray, j: np.ndarray) -> np.ndarray:
+    """Return entries of a symmetric matrix from its upper triangle."""
+    return upper[np.minimum(i, j), np.maximum(i, j)]
+
+
 @kernel
 def _covariances(
     points: np.ndarray, columns: np.ndarray, scale: np.ndarray, variance: float, out: np.ndarray
@@ -260,6 +278,30 @@ def _covariances(
             store(out, (i, n), trend + variance * (1 + r + square * (1 / 3)) * exp(0.0 - r))
 
 
-def _inverse(factor: np.ndarray) -> np.ndarray:
-    lower = lapack.dpotri(factor, lower=True)[0]
-    return lower + np.tril(lower, -1).T
+@kernel
+def _matern_traces(
+    columns: np.ndarray, precision: np.ndarray, dual: np.ndarray, sums: np.ndarray
+) -> None:
+    """Add tr((K⁻¹ − α αᵀ) ∂K) / 2 to ``sums``, for a variance of 1 and then for each length.
+
+    ``columns`` are the scaled inputs. The sum runs over the upper triangle.
+    """
+    weights = np.zeros(columns.shape[1])
+    for i in range(len(dual)):
+        first = i - i % LANES
+        weights[first:i] = 0
+        for j in range(i, len(dual)):
+            weights[j] = precision[i, j] - dual[i] * dual[j]
+        weights[i] /= 2
+        for n in range(first, len(weights), LANES):
+            square = splat(0.0)
+            for k in range(len(columns)):
+                offset = load(columns, (k, n)) - columns[k, i]
+                square = square + offset * offset
+            r = sqrt(square)
+            decayed = load(weights, (n,)) * exp(0.0 - r)
+            accumulate(sums, (0, 0), decayed * (1 + r + square * (1 / 3)))
+            slope = decayed * (1 + r) * (1 / 3)
+            for k in range(len(columns)):
+                offset = load(columns, (k, n)) - columns[k, i]
+                accumulate(sums, (1 + k, 0), slope * offset * offset)

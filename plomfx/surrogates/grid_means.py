@@ -7,13 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from plomfx.simd import kernel
-from plomfx.surrogates.local_polynomial import LocalPolynomial
-from plomfx.surrogates.selection import Smoothers
+from plomfx.surrogates.smoother import Smoother
 
 #: Lattice nodes in a bandwidth, and those along each axis that a row is spread over.
 _DENSITY, _STENCIL = 4, 6
 #: Rows further than this many bandwidths from the grid have no weight.
-_REACH = 8
+_RADIUS = 8
 _MOST_VALUES = 30_000_000
 
 
@@ -46,10 +45,10 @@ def grid_means(
     shape, origin = [len(x) for x in lines], outputs.mean(axis=0)
     means, solved = np.empty((*shape, outputs.shape[1])), np.zeros(shape, dtype=bool)
     counts = [
-        int(_DENSITY * (np.ptp(x) / h + 2 * _REACH)) for x, h in zip(lines, widths, strict=True)
+        int(_DENSITY * (np.ptp(x) / h + 2 * _RADIUS)) for x, h in zip(lines, widths, strict=True)
     ]
     if math.prod(map(max, counts, shape)) * (1 + outputs.shape[1]) <= _MOST_VALUES:
-        lows = np.array([x.min() for x in lines]) - _REACH * widths
+        lows = np.array([x.min() for x in lines]) - _RADIUS * widths
         lattice = np.zeros((math.prod(counts), 1 + outputs.shape[1]))
         _spread((inputs - lows) * (_DENSITY / widths), outputs - origin, np.array(counts), lattice)
         offsets = [
@@ -60,9 +59,8 @@ def grid_means(
         means += origin
     if not solved.all():
         queries = np.column_stack([x[i] for x, i in zip(lines, np.nonzero(~solved), strict=True)])
-        direct = LocalPolynomial(degree, (1.0,) * size)
-        smoothers = Smoothers(inputs / widths, {direct: list(range(outputs.shape[1]))})
-        means[~solved] = smoothers.predict(outputs, queries / widths)
+        direct = Smoother(degree, (1.0,) * size)
+        means[~solved] = direct.smooth(inputs / widths, outputs, queries / widths)
     return means
 
 

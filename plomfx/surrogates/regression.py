@@ -1,40 +1,26 @@
 """The law of outputs given inputs, as location, scale and shape: Y = μ(x) + σ(x) ε."""
 
 import dataclasses
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
-from plomfx.surrogates.gaussian_process import GaussianProcess, Observations
-from plomfx.surrogates.local_polynomial import LocalPolynomial
-from plomfx.surrogates.selection import MOST_INPUTS, SEPARATE_OUTPUTS, Smoothers, clearly_lower
+from plomfx.surrogates.contest import Assignment, choose_surrogates
+from plomfx.surrogates.learned_means import Learn, learned_means
+from plomfx.surrogates.observations import Observations, Standardizer, group_sums
 from plomfx.surrogates.spread import Spread
 
-#: Queries further out than this many standard deviations are answered as if they were there.
-_REACH = 1e4
-#: Beyond this many rows, a Gaussian process costs too much to try for every output.
-_PROCESS_ROWS = 5000
-
-
-@dataclass(frozen=True)
-class Standardizer:
-    mean: np.ndarray
-    scale: np.ndarray
-
-    @classmethod
-    def fit(cls, values: np.ndarray) -> "Standardizer":
-        shifted = values - values[0]
-        scale = shifted.std(axis=0)
-        return cls(values[0] + shifted.mean(axis=0), np.where(scale > 0, scale, 1))
-
-    def __call__(self, values: np.ndarray) -> np.ndarray:
-        return ((values - self.mean) / self.scale).clip(-_REACH, _REACH)
+#: The residuals' overall shape counts as this many rows beside the shape near a query.
+_PRIOR_ROWS = 30
 
 
 @dataclass(frozen=True)
 class Regression:
-    """Each output's μ is a local polynomial or a Gaussian process."""
+    """Each output's μ is a surrogate, and ε is one of the real rows' standardized residuals.
+
+    So the law at a query is a weighted sample, from which any statistic follows.
+    """
 
     standardize: Standardizer
     units: Standardizer
@@ -42,112 +28,105 @@ class Regression:
     inputs: np.ndarray
     outputs: np.ndarray
     groups: np.ndarray
-    smoothers: Smoothers
-    #: The outputs that a Gaussian process serves, in place of their smoother.
-    processes: dict[int, GaussianProcess]
+    #: The surrogates of the real rows, from which all errors come.
+    surrogates: Assignment
+    #: The same, with surrogates of the learned set in the place of any that they beat.
+    means: Assignment
     #: The outputs less μ from the other groups.
     residuals: np.ndarray
     spread: Spread
 
     @classmethod
     def fit(
-        cls, inputs: np.ndarray, outputs: np.ndarray, groups: np.ndarray, local_only: bool = False
+        cls, inputs: np.ndarray, outputs: np.ndarray, groups: np.ndarray, method: str = "auto"
     ) -> "Regression":
-        """Fit (rows, k) ``outputs`` for prediction, letting held-out groups choose each μ.
+        """Fit (rows, k) ``outputs`` for prediction.
 
         ``groups`` numbers the independent sets of rows from 0. The scatter includes the error of
-        μ, as a prediction interval must.
+        μ, as a prediction interval must. ``method`` is "auto" or a name in ``SURROGATES``.
         """
         standardize, units = Standardizer.fit(inputs), Standardizer.fit(outputs)
-        x, y, ones = standardize(inputs), units(outputs), np.ones(len(inputs))
-        smoothers = Smoothers.select(x, y, groups)
-        errors, processes = y - smoothers.predict(y, x, groups), {}
-        if y.shape[1] <= SEPARATE_OUTPUTS and len(x) <= _PROCESS_ROWS and not local_only:
-            plane = smoothers.columns.get(LocalPolynomial(1, (np.inf,) * x.shape[1]), [])
-            # Where a plane beat every local fit in a few inputs, there is no curvature to find.
-            settled = plane if x.shape[1] <= MOST_INPUTS // 4 else []
-            for k in np.setdiff1d(np.flatnonzero(errors.any(axis=0)), settled):
-                process = GaussianProcess.fit(Observations(x, y[:, k], groups, ones, ones))
-                held_out = process.held_out_errors()[0]
-                if clearly_lower(held_out**2, errors[:, k] ** 2, errors=0):
-                    processes[int(k)], errors[:, k] = process, held_out
-        residuals = errors * units.scale
+        x = standardize(inputs)
+        chosen = choose_surrogates(Observations.of(x, units(outputs), groups), method, False)
+        residuals = units.scale * chosen.gather(lambda each: each.held_out_errors, len(x))
         spread = Spread.fit(x, residuals, groups)
-        return cls(standardize, units, x, outputs, groups, smoothers, processes, residuals, spread)
+        return cls(standardize, units, x, outputs, groups, chosen, chosen, residuals, spread)
 
     @classmethod
     def fit_runs(
-        cls, inputs: np.ndarray, outputs: np.ndarray, groups: np.ndarray, signs: np.ndarray
+        cls,
+        inputs: np.ndarray,
+        outputs: np.ndarray,
+        groups: np.ndarray,
+        signs: np.ndarray,
+        method: str = "auto",
     ) -> "Regression":
         """Fit simulator runs whose groups share random numbers, mirrored where ``signs`` is −1.
 
-        Every μ is a Gaussian process, which weighs shared noise rightly: a group tells much about
-        differences and little about the level. The scatter is the simulator's own.
+        The scatter is the simulator's own. Where it is uneven, μ is fitted again with it.
         """
         # Runs crowd around an optimum, so their range is a better scale than their spread.
         span = np.where(np.ptp(inputs, axis=0) > 0, np.ptp(inputs, axis=0), 1)
         standardize = Standardizer(inputs.min(axis=0) + span / 2, span / np.sqrt(12))
         units = Standardizer.fit(outputs)
-        x, y, ones = standardize(inputs), units(outputs), np.ones(len(inputs))
-        processes = [
-            GaussianProcess.fit(Observations(x, each, groups, ones, signs)) for each in y.T
-        ]
+        x = standardize(inputs)
+        rows = Observations(x, units(outputs), groups, np.ones(len(x)), signs)
 
-        def scatter() -> tuple[np.ndarray, Spread]:
-            errors, shares = np.transpose([each.held_out_errors() for each in processes], (1, 2, 0))
-            residuals = errors * units.scale
-            return residuals, Spread.fit(x, residuals * np.sqrt(shares), groups)
+        def fitted(chosen: Assignment) -> "Regression":
+            residuals = units.scale * chosen.gather(lambda each: each.held_out_errors, len(x))
+            shares = chosen.gather(lambda each: each.noise_shares, len(x))
+            spread = Spread.fit(x, residuals * np.sqrt(shares), groups)
+            return cls(standardize, units, x, outputs, groups, chosen, chosen, residuals, spread)
 
-        residuals, spread = scatter()
-        uneven = [
-            (k, scales)
-            for k, scales in enumerate(spread(x).T)
-            if np.ptp(scales) > 0.3 * scales.mean()
-        ]
-        for k, scales in uneven:
-            rows = dataclasses.replace(processes[k].rows, scales=scales / scales.mean())
-            processes[k] = GaussianProcess.fit(rows, processes[k].settings)
-        if uneven:
-            residuals, spread = scatter()
-        smoothers, by_output = Smoothers(x, {}), dict(enumerate(processes))
-        return cls(standardize, units, x, outputs, groups, smoothers, by_output, residuals, spread)
+        even = fitted(choose_surrogates(rows, method, True))
+        surrogates = [even.surrogates[k] for k in range(outputs.shape[1])]
+        scales = even.spread(x)
+        uneven = np.flatnonzero(np.ptp(scales, axis=0) > 0.3 * scales.mean(axis=0))
+        for k in uneven:
+            own = dataclasses.replace(surrogates[k].rows, scales=scales[:, k] / scales[:, k].mean())
+            surrogates[k] = surrogates[k].refit(own)
+        return fitted(Assignment.of(list(enumerate(surrogates)))) if len(uneven) else even
+
+    def with_learned_set(self, learn: Learn) -> "Regression":
+        """Take μ from the learned set, for the outputs whose held-out rows it predicts better."""
+
+        def learned_rows(mask: np.ndarray) -> Observations:
+            inputs, outputs = learn(mask)
+            return Observations.of(self.standardize(inputs), self.units(outputs))
+
+        rows = Observations.of(self.inputs, self.units(self.outputs), self.groups)
+        return dataclasses.replace(self, means=learned_means(self.surrogates, rows, learned_rows))
+
+    @property
+    def from_learned_set(self) -> np.ndarray:
+        """Whether each output's μ comes from the learned set."""
+        return self.means.owners != self.surrogates.owners
 
     def mean(self, queries: np.ndarray) -> np.ndarray:
         """Return μ, with shape (queries, k)."""
         x = self.standardize(queries)
-        means = self._local.predict(self.units(self.outputs), x)
-        for k, process in self.processes.items():
-            means[:, k] = process.mean(x)
-        return self.units.mean + self.units.scale * means
+        return self.units.restore(self.means.gather(lambda each: each.mean(x), len(x)))
 
     def scale(self, queries: np.ndarray) -> np.ndarray:
         """Return σ, with shape (queries, k)."""
         return self.spread(self.standardize(queries))
 
     def mean_error(self, queries: np.ndarray) -> np.ndarray:
-        """Return the standard error of μ, with each group counted once and the bias included.
-
-        For a local polynomial, the variance is that of resampling the groups, and the bias is the
-        smoothed residual. A Gaussian process has its posterior, widened where rows scatter more
-        than it assumed.
-        """
-        x, errors = self.standardize(queries), np.empty((len(queries), self.outputs.shape[1]))
-        for some, columns, weights in self._local.weight_blocks(x):
-            for k in columns:
-                shares = self.group_sums(weights.T * self.residuals[:, k, None])
-                errors[some, k] = np.sqrt((shares**2).sum(axis=0) + shares.sum(axis=0) ** 2)
-        scales = self.spread(x) if self.processes else errors
-        for k, process in self.processes.items():
-            typical = self.spread.deviations[:, k].mean()
-            widening = np.maximum(scales[:, k] / typical, 1) if typical else 0
-            errors[:, k] = self.units.scale[k] * process.error(x) * widening
+        """Return the standard error of μ, widened where rows scatter more than it assumes."""
+        x = self.standardize(queries)
+        errors = self.units.scale * self.surrogates.gather(lambda each: each.error(x), len(x))
+        if modelled := [k for k in range(errors.shape[1]) if self.surrogates[k].models_noise]:
+            typical = self.spread.deviations[:, modelled].mean(axis=0)
+            relative = self.spread(x)[:, modelled] / np.where(typical > 0, typical, 1)
+            errors[:, modelled] *= np.maximum(relative, 1) * (typical > 0)
         return errors
 
-    def group_sums(self, values: np.ndarray) -> np.ndarray:
-        """Sum the rows of ``values`` within each group."""
-        rows = len(self.groups)
-        return sparse.csr_array((np.ones(rows), (self.groups, np.arange(rows)))) @ values
-
-    @property
-    def _local(self) -> Smoothers:
-        return self.smoothers.restricted(set(range(self.outputs.shape[1])) - set(self.processes))
+    def shape_weights(
+        self, queries: np.ndarray
+    ) -> Iterator[tuple[slice, list[int], np.ndarray, np.ndarray]]:
+        """Yield queries, outputs, the weight of each row's ε, and the independent rows in that."""
+        blocks = self.spread.smoothers.weight_blocks(self.standardize(queries))
+        for some, columns, weights in blocks:
+            rows = 1 / (group_sums(self.groups, weights.T) ** 2).sum(axis=0)
+            local = (rows / (rows + _PRIOR_ROWS))[:, None]
+            yield some, columns, local * weights + (1 - local) / weights.shape[1], rows

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plomfx.surrogates.local_polynomial import LocalPolynomial, term_count
-from plomfx.surrogates.rows import evenly_spaced
+from plomfx.surrogates.observations import evenly_spaced
+from plomfx.surrogates.smoother import CHUNK_VALUES, Smoother, term_count
 
 #: Maps held-out outputs and their predictions to a loss for each value.
 Loss = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -17,7 +17,6 @@ SEPARATE_OUTPUTS = 32
 #: With more inputs than this, only a kernel mean with one bandwidth is tried.
 MOST_INPUTS = 24
 _QUERIES = 1200
-_CHUNK_VALUES = 4_000_000
 #: Bandwidths are 4 · 2^(−rung / 2) standard deviations, and rung 0 is infinite.
 _LAST_RUNG = 16
 
@@ -32,7 +31,7 @@ class Smoothers:
 
     inputs: np.ndarray
     #: Each smoother in use, with the output columns that it serves.
-    columns: dict[LocalPolynomial, list[int]]
+    columns: dict[Smoother, list[int]]
 
     @classmethod
     def select(
@@ -45,7 +44,7 @@ class Smoothers:
     ) -> "Smoothers":
         """Search degrees and bandwidths, starting from a global fit of the first degree."""
         rows, dimension = inputs.shape
-        queries = evenly_spaced(rows, min(_QUERIES, _CHUNK_VALUES // rows))
+        queries = evenly_spaced(rows, min(_QUERIES, CHUNK_VALUES // rows))
         pooled = outputs.shape[1] > SEPARATE_OUTPUTS
         judged = outputs[:, evenly_spaced(outputs.shape[1], 200)]
         degrees = tuple(
@@ -56,43 +55,30 @@ class Smoothers:
             degrees = (0,)
 
         @functools.cache
-        def losses(smoother: LocalPolynomial) -> np.ndarray:
+        def losses(smoother: Smoother) -> np.ndarray:
             weights = smoother.weights(inputs, inputs[queries], groups, groups[queries])
             values = loss(judged[queries], weights @ judged)
             return values.mean(axis=1)[None] if pooled else values.T.copy()
 
-        columns: dict[LocalPolynomial, list[int]] = {}
+        columns: dict[Smoother, list[int]] = {}
         for i in range(1 if pooled else outputs.shape[1]):
             best = _search(lambda smoother, i=i: losses(smoother)[i], dimension, degrees)  # type: ignore[misc]
             columns.setdefault(best, []).extend(range(outputs.shape[1]) if pooled else [i])
         return cls(inputs, columns)
 
-    def restricted(self, wanted: set[int]) -> "Smoothers":
-        """Return the smoothers of some output columns."""
-        kept = {key: [k for k in columns if k in wanted] for key, columns in self.columns.items()}
-        return Smoothers(self.inputs, {key: columns for key, columns in kept.items() if columns})
-
-    def weight_blocks(
-        self, queries: np.ndarray, groups: np.ndarray | None = None
-    ) -> Iterator[tuple[slice, list[int], np.ndarray]]:
-        """Yield a slice of the queries, some output columns, and their (queries, rows) weights.
-
-        With ``groups``, the queries are the rows themselves, and each leaves out its own group.
-        """
-        step = max(1, _CHUNK_VALUES // len(self.inputs))
+    def weight_blocks(self, queries: np.ndarray) -> Iterator[tuple[slice, list[int], np.ndarray]]:
+        """Yield a slice of the queries, some output columns, and their (queries, rows) weights."""
         for smoother, columns in self.columns.items():
-            for start in range(0, len(queries), step):
-                some = slice(start, start + step)
-                own = None if groups is None else groups[some]
-                yield some, columns, smoother.weights(self.inputs, queries[some], groups, own)
+            for some, weights in smoother.weight_blocks(self.inputs, queries):
+                yield some, columns, weights
 
     def predict(
         self, outputs: np.ndarray, queries: np.ndarray, groups: np.ndarray | None = None
     ) -> np.ndarray:
         """Smooth the (rows, columns, ...) ``outputs``; the result is (queries, columns, ...)."""
-        result = np.zeros((len(queries), *outputs.shape[1:]))
-        for some, columns, weights in self.weight_blocks(queries, groups):
-            result[some, columns] = np.tensordot(weights, outputs[:, columns], 1)
+        result = np.empty((len(queries), *outputs.shape[1:]))
+        for smoother, columns in self.columns.items():
+            result[:, columns] = smoother.smooth(self.inputs, outputs[:, columns], queries, groups)
         return result
 
 
@@ -103,12 +89,12 @@ def clearly_lower(losses: np.ndarray, others: np.ndarray, errors: float = 0.5) -
 
 
 def _search(
-    losses: Callable[[LocalPolynomial], np.ndarray], dimension: int, degrees: tuple[int, ...]
-) -> LocalPolynomial:
+    losses: Callable[[Smoother], np.ndarray], dimension: int, degrees: tuple[int, ...]
+) -> Smoother:
     """Find the best common bandwidth for each degree, and then adjust one input at a time."""
 
-    def smoother(degree: int, rungs: tuple[int, ...]) -> LocalPolynomial:
-        return LocalPolynomial(degree, tuple(4 * 2 ** (-r / 2) if r else np.inf for r in rungs))
+    def smoother(degree: int, rungs: tuple[int, ...]) -> Smoother:
+        return Smoother(degree, tuple(4 * 2 ** (-r / 2) if r else np.inf for r in rungs))
 
     best = smoother(degrees[0], (0,) * dimension)
     for degree in degrees:

@@ -15,9 +15,9 @@ from plomfx.design.identification.regions import Box, Region, Survey, contenders
 from plomfx.design.identification.result import Identification
 from plomfx.design.problem import check_bounds
 from plomfx.estimate import Estimate
+from plomfx.io.finite import require_finite
 from plomfx.runs import Campaign, SimulationError, Simulator, planning_rng, run_campaign, succeeded
 from plomfx.runs.store import FAILURE
-from plomfx.surrogates.rows import require_finite
 
 MAX_PARAMETERS = 6
 #: The share of the budget that covers the whole box. The later rounds share the rest.

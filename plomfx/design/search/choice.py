@@ -124,7 +124,6 @@ def _reaches(
         # Where failures would leave it unbounded, a later retry may still confirm the design.
         reach = abs((bound if np.isfinite(bound) else constraint.worst(estimate)) - estimate.value)
         if antithetic:
-            process = surfaces.regression.processes[surfaces.outputs.index(name)]
-            reach *= np.sqrt(1 + max(process.mirror_correlation, -0.9))
+            reach *= np.sqrt(1 + max(surfaces.mirror_correlation(name), -0.9))
         reaches.append(np.hypot(reach, Z * np.sqrt(extra.get(name, 0) / runs)))
     return reaches

@@ -10,20 +10,11 @@ from plomfx.design.problem import DesignProblem
 from plomfx.design.search.grid_search import MOST_GRID_VARIABLES, best_candidates, unit_grid
 from plomfx.design.search.planner import Answer, Batch
 from plomfx.estimate import Estimate, Z
-from plomfx.learning.density import silverman_bandwidth
-from plomfx.learning.reduction import Reduction
-from plomfx.learning.sampling.diffusion import DiffusionMap
-from plomfx.learning.sampling.sampler import Sampler
+from plomfx.learning import learn_as_published, silverman_bandwidth
 from plomfx.runs import SimulationError, planning_rng, succeeded
-from plomfx.surrogates.grid_means import grid_means
-from plomfx.surrogates.local_polynomial import LocalPolynomial
-from plomfx.surrogates.regression import Standardizer
-from plomfx.surrogates.selection import Smoothers
+from plomfx.surrogates import Smoother, Standardizer, grid_means
 
 REPEATS = 5
-LEARNED_MATRICES = 250
-KERNEL_WIDTH = 10.0
-DAMPING = 150.0
 GRID_POINTS = 100 * 100
 RESAMPLES = 30
 
@@ -67,13 +58,15 @@ class OneShot:
             raise SimulationError("some runs failed, which the paper's method cannot allow for")
         rows = runs[problem.variables + problem.outputs].to_numpy(float)
         grid = problem.from_unit_cube(unit_grid(len(problem.variables), GRID_POINTS))
-        values = self.statistics(learn(rows, rng), grid)
+        values = self.statistics(learn_as_published(rows, rng), grid)
         best = best_candidates(problem, values[None])[0]
         by_design = rows.reshape(-1, REPEATS, rows.shape[1])
         resampled = (
             rng.choice(by_design, len(by_design)).reshape(rows.shape) for _ in range(RESAMPLES)
         )
-        repeats = [self.statistics(learn(each, rng), grid[[best]])[:, 0] for each in resampled]
+        repeats = [
+            self.statistics(learn_as_published(each, rng), grid[[best]])[:, 0] for each in resampled
+        ]
         centres, reaches = values[:, best], Z * np.std(repeats, axis=0, ddof=1)
         ranges = np.transpose([statistic.range for statistic in problem.statistics])
         lows, highs = np.clip([centres - reaches, centres + reaches], *ranges)
@@ -92,23 +85,8 @@ class OneShot:
         if dimension <= MOST_GRID_VARIABLES and len(designs) > 1:
             moments = grid_means(inputs, np.column_stack(features), axes, bandwidths, 0)[places].T
         else:
-            smoothers = Smoothers(
-                inputs, {LocalPolynomial(0, bandwidths): list(range(len(features)))}
-            )
-            moments = smoothers.predict(np.column_stack(features), queries).T
+            moments = Smoother(0, bandwidths).smooth(inputs, np.column_stack(features), queries).T
         means = np.split(moments, np.cumsum([len(each) for each in terms])[:-1])
         return np.array(
             [x.of_means(*own) for x, own in zip(problem.statistics, means, strict=True)]
         )
-
-
-def learn(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Return the rows that the paper's sampler learns: every step of one strongly damped chain."""
-    reduction = Reduction.fit(rows, tolerance=1e-12)
-    count, dimension = reduction.scores.shape
-    vectors = DiffusionMap.fit(reduction.scores, KERNEL_WIDTH, dimension + 1).vectors
-    basis = np.linalg.qr(vectors[:, 1:])[0]
-    sampler = Sampler(reduction.scores, silverman_bandwidth(count, dimension), basis)
-    steps = sampler.steps(1, rng, step=2 * np.pi * sampler.width / 20, damping=DAMPING)
-    matrices = [basis @ position[0].T for position in itertools.islice(steps, LEARNED_MATRICES)]
-    return reduction.restore(np.vstack(matrices))

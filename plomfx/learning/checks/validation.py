@@ -8,8 +8,7 @@ import pandas as pd
 from scipy import stats
 from scipy.spatial.distance import cdist
 
-from plomfx.surrogates.regression import Standardizer
-from plomfx.surrogates.rows import evenly_spaced
+from plomfx.surrogates import Standardizer, evenly_spaced
 
 _MOST_ROWS = 2000
 _ROWS_PER_COMPONENT = 5

@@ -16,8 +16,7 @@ from plomfx.learning.dataset import Dataset, check_count
 from plomfx.learning.part import Part
 from plomfx.learning.supports import Supports
 from plomfx.priors.multipliers import TOLERANCE, UnreachableTarget, solve_multipliers
-from plomfx.surrogates.learned_means import LearnedMeans
-from plomfx.surrogates.regression import Regression
+from plomfx.surrogates import Regression
 
 CHAINS = 20_000
 #: Every chain holds a whole row, so wide data get fewer chains, down to the least.
@@ -56,7 +55,7 @@ class Posterior:
             )
         self._dataset, self._supports, self._rng = dataset, supports, rng
         self._mixture = mixture = TiltedMixture(parts, groups, chains, rng)
-        self._means: dict[tuple[int, ...], LearnedMeans] = {}
+        self._regressions: dict[tuple[int, ...], Regression] = {}
         prior = mixture.state()[0]
         self._features = [target.features(dataset, prior) for target in targets]
         self._names = [name for each in self._features for name in each.names]
@@ -77,7 +76,7 @@ class Posterior:
         table = {"target": wanted, "reached": reached, "error": errors}
         self.targets_ = pd.DataFrame(table | {"multiplier": self._multipliers}, names)
         self.effective_rows_ = self._mixture.effective_rows()
-        self._means.clear()
+        self._regressions.clear()
 
     def sample(self, count: int) -> np.ndarray | pd.DataFrame:
         """Return ``count`` new rows, in the form of the data."""
@@ -93,17 +92,16 @@ class Posterior:
     def given(self, points: pd.DataFrame | Mapping[Any, Any]) -> Conditional:
         """As :meth:`plomfx.PLoM.given`. Rows that stem from one real row count once."""
         queries, inputs, outputs = self._dataset.split(points)
-        if tuple(inputs) not in self._means:
+        if tuple(inputs) not in self._regressions:
             some = self._some(_CONDITIONING_ROWS)
             rows = self._mixture.state(some)[0]
             groups = pd.factorize(self._mixture.groups[self._mixture.kernels[some, 0]])[0]
             with threadpool_limits(1, "blas"):
-                regression = Regression.fit(
-                    rows[:, inputs], rows[:, outputs], groups, local_only=True
+                self._regressions[tuple(inputs)] = Regression.fit(
+                    rows[:, inputs], rows[:, outputs], groups, "local_polynomial"
                 )
-            self._means[tuple(inputs)] = LearnedMeans.choose(regression, None)
         names, supports = self._dataset.columns[outputs], self._supports.take(outputs)
-        return Conditional(self._means[tuple(inputs)], queries, names, supports, self._rng)
+        return Conditional(self._regressions[tuple(inputs)], queries, names, supports, self._rng)
 
     def _some(self, count: int) -> np.ndarray:
         return self._rng.permutation(len(self._mixture.values))[:count]

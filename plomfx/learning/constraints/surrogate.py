@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from plomfx.surrogates.gaussian_process import GaussianProcess, Observations
-from plomfx.surrogates.regression import Standardizer
+from plomfx.surrogates import GaussianProcess, Observations, Standardizer
 
 
 class KernelSurrogate:
@@ -30,12 +29,10 @@ class KernelSurrogate:
 
     def refit(self) -> None:
         scores, values = np.vstack(self._scores), np.vstack(self._values)
-        self._units, ones = Standardizer.fit(values), np.ones(len(values))
-        rows = (
-            Observations(scores, y, np.arange(len(y)), ones, ones) for y in self._units(values).T
-        )
+        self._units = Standardizer.fit(values)
+        rows = (Observations.of(scores, y) for y in self._units(values).T)
         self._processes = [GaussianProcess.fit(each) for each in rows]
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
         standard = np.column_stack([process.mean(scores) for process in self._processes])
-        return self._units.mean + self._units.scale * standard
+        return self._units.restore(standard)

@@ -10,8 +10,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 
+from plomfx.io.finite import require_finite
 from plomfx.learning.dataset import Dataset
-from plomfx.surrogates.rows import evenly_spaced, require_finite
+from plomfx.surrogates import evenly_spaced
 
 #: Takes rows in the form of the data, a DataFrame or an array, and returns values for each row.
 RowFunction = Callable[[Any], ArrayLike]

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 from scipy.spatial.distance import cdist
 
-from plomfx.surrogates.rows import evenly_spaced
+from plomfx.surrogates import evenly_spaced
 
 #: With more rows than this, the eigenvectors are computed on this many and extended (Nyström).
 LANDMARKS = 1200

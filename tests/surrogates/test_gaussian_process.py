@@ -3,8 +3,7 @@ import pytest
 from scipy import optimize, stats
 from scipy.spatial.distance import cdist
 
-from plomfx.surrogates.gaussian_process import GaussianProcess, Observations
-from plomfx.surrogates.regression import Regression
+from plomfx.surrogates import GaussianProcess, Observations, Regression
 
 SETTINGS = np.array([0.3, -3, -2, -1.5, 1.0, 0.2, 0.7])
 
@@ -27,12 +26,12 @@ def test_the_cost_is_the_gaussian_likelihood_and_has_its_gradient(process):
         scales, scales
     )
     covariance = variance * (1 + r + r**2 / 3) * np.exp(-r) + 10 + x @ x.T + noise
-    value, gradient = process._cost()
+    value, gradient = process._cost(), process._gradient()
     assert value + 20 * np.log(2 * np.pi) == pytest.approx(
         -stats.multivariate_normal(cov=covariance).logpdf(y)
     )
     numeric = optimize.approx_fprime(
-        SETTINGS, lambda s: GaussianProcess(process.rows, s)._cost()[0], 1e-6
+        SETTINGS, lambda s: GaussianProcess(process.rows, s)._cost(), 1e-6
     )
     np.testing.assert_allclose(gradient, numeric, atol=1e-4)
 
@@ -41,7 +40,7 @@ def test_held_out_errors_are_those_of_refitting_without_the_group(process):
     rows, held = process.rows, process.rows.groups == 4
     refitted = GaussianProcess(rows.take(~held), SETTINGS)
     expected = rows.outputs[held] - refitted.mean(rows.inputs[held])
-    np.testing.assert_allclose(process.held_out_errors()[0][held], expected, atol=1e-7)
+    np.testing.assert_allclose(process.held_out_errors[held], expected, atol=1e-7)
 
 
 def test_drawn_errors_have_the_posterior_variance(process, rng):

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from plomfx.surrogates.local_polynomial import LocalPolynomial
+from plomfx.surrogates import Smoother
 
 
 @pytest.mark.parametrize("degree", [0, 1, 2])
@@ -13,7 +13,7 @@ def test_weights_are_those_of_weighted_least_squares(degree, rng):
         np.array([0.3, -0.2]),
         np.arange(203) // 3,
     )
-    smoother = LocalPolynomial(degree, (0.7, 1.3))
+    smoother = Smoother(degree, (0.7, 1.3))
     computed = smoother.weights(inputs, query[None], groups, np.array([5]))[0]
     u, v = (inputs - query).T
     terms = np.column_stack([u**0, u, v, u * u, u * v, v * v])[:, : (1, 3, 6)[degree]]
@@ -27,5 +27,5 @@ def test_a_linear_function_is_reproduced_inside_and_beyond_the_edge(dimension, b
     rng = np.random.default_rng(dimension)
     inputs, slopes = rng.uniform(-1, 1, (80, dimension)), rng.standard_normal(dimension)
     queries = reach * rng.uniform(-1, 1, (9, dimension))
-    weights = LocalPolynomial(1, (bandwidth,) * dimension).weights(inputs, queries)
+    weights = Smoother(1, (bandwidth,) * dimension).weights(inputs, queries)
     np.testing.assert_allclose(weights @ (2 + inputs @ slopes), 2 + queries @ slopes, atol=1e-3)

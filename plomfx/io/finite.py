@@ -1,13 +1,8 @@
-"""Checking and thinning the rows that a model is fitted to."""
+"""Refusing a table with cells that are not finite numbers."""
 
 from typing import Any
 
 import numpy as np
-
-
-def evenly_spaced(count: int, most: int) -> np.ndarray:
-    """Return up to ``most`` indices that are spread evenly over ``range(count)``."""
-    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
 def require_finite(values: np.ndarray, labels: Any, columns: Any) -> None:
