@@ -7,6 +7,7 @@ import argparse
 import time
 
 import numpy as np
+import pandas as pd
 
 from benchmarks.problems import PROBLEMS
 
@@ -45,16 +46,13 @@ def paper(problem, seed):
     """The one-shot scheme, without the resampling that only its intervals need."""
     from plomfx.design.search import paper
     from plomfx.design.search.grid_search import best_candidates, unit_grid
-    from plomfx.learning import learn_as_published
 
     rng, stated = np.random.default_rng(seed), statement(problem)
     designs = rng.random((BUDGET // paper.REPEATS, problem.size)).repeat(paper.REPEATS, axis=0)
     rows = np.array([[*x, *problem(dict(enumerate(x)), rng).values()] for x in designs])
     grid = unit_grid(problem.size, paper.GRID_POINTS)
-    values = paper.OneShot(stated, BUDGET, seed, stated.box).statistics(
-        learn_as_published(rows, rng), grid
-    )
-    return grid[best_candidates(stated, values[None])[0]], {}
+    runs = pd.DataFrame(rows, columns=stated.variables + stated.outputs)
+    return grid[best_candidates(stated, paper.KernelSurfaces.fit(stated, runs, rng)(grid))[0]], {}
 
 
 def botorch(problem, seed):

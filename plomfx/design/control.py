@@ -10,11 +10,11 @@ from plomfx.design.problem import DesignProblem
 from plomfx.design.statistics import Statistic, mean
 from plomfx.design.surfaces import realization_groups
 from plomfx.estimate import Estimate
-from plomfx.runs import FAILURE, succeeded
+from plomfx.runs import FAILURE, FIDELITY, succeeded
 from plomfx.surrogates import Regression
 
-#: The stages of the cheap model's runs start with this.
-CHEAP = "cheap "
+#: One pair of cheap runs in this many is repeated with the full model.
+REPEAT_EVERY = 5
 
 
 def control_columns(output: str) -> list[str]:
@@ -77,11 +77,12 @@ def merge_models(
     The cheap outputs are corrected by a Gaussian process through the differences. Also return the
     variance of each output's differences around that.
     """
-    is_cheap = runs["stage"].astype(str).str.startswith(CHEAP) if "stage" in runs else None
-    if is_cheap is None or not is_cheap.any():
+    if FIDELITY not in runs or not (is_cheap := runs[FIDELITY] > 0).any():
         return runs, {}
-    keys, outputs = ["batch", "realization", *problem.variables], problem.outputs
-    cheap = runs[is_cheap].assign(stage=runs["stage"].str.removeprefix(CHEAP))
+    if "realization" not in runs:
+        raise ValueError("a cheap model's runs need their column 'realization', to be corrected")
+    keys, outputs = ["realization", *problem.variables], problem.outputs
+    cheap = runs[is_cheap].assign(**{FIDELITY: 0})
     full = runs[~is_cheap].drop_duplicates(keys)
     partners = cheap[keys].merge(full, how="left", on=keys).set_axis(cheap.index)
     differences = (partners[outputs] - cheap[outputs]).dropna()
@@ -98,5 +99,5 @@ def merge_models(
         cheap[outputs] += gap.mean(designs.to_numpy())
         variances = dict(zip(outputs, (gap.residuals**2).mean(axis=0).tolist(), strict=True))
     cheap[outputs] = cheap[outputs].where(succeeded(cheap), axis=0)
-    alone = runs[~is_cheap & ~runs["batch"].isin(cheap["batch"])]
+    alone = runs[~is_cheap & ~runs["realization"].isin(cheap["realization"])]
     return pd.concat([cheap, alone]).sort_index().reset_index(drop=True), variances

@@ -1,45 +1,40 @@
-"""``plomfx.optimize``: runs a method's batches on the workers, through the run store."""
+"""``plomfx.optimize``: the best feasible design of a simulator or a table."""
 
 import dataclasses
-import numbers
 import time
-import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from plomfx.design.answer import Answer
 from plomfx.design.copies import without_copies
 from plomfx.design.problem import DesignProblem
 from plomfx.design.result import Result
 from plomfx.design.search.cheap import LEAST_CHEAP_BUDGET, CheapSearch
+from plomfx.design.search.driving import check_budget, check_size, provenance, scheduled, spend
+from plomfx.design.search.optimum import Optimum
 from plomfx.design.search.paper import OneShot
-from plomfx.design.search.planner import MAX_BUDGET, Answer, Method
+from plomfx.design.search.planner import Planner
 from plomfx.design.search.questions import Question, check_study
+from plomfx.design.search.schedule import Schedule, least_budget
 from plomfx.design.search.sequential import Sequential
+from plomfx.design.search.state import EarlierFits
 from plomfx.design.table import answer_from_table, check_table
-from plomfx.machine import check_memory
 from plomfx.runs import (
-    FIDELITY,
     Campaign,
     Fidelities,
-    Progress,
-    RunStore,
     Simulator,
     Traits,
     choose_seed,
-    is_coordinator,
     planners_table,
-    planning_rng,
     run_campaign,
 )
-from plomfx.runs.workers import DRAWS
 
-T = TypeVar("T")
-_LARGE_BUDGET = 5000
-_METHODS: dict[str, Any] = {"sequential": Sequential, "paper": OneShot}
+#: The least budget of each method.
+_METHODS = {"sequential": least_budget, "paper": OneShot.least_budget}
 
 
 def optimize(
@@ -92,13 +87,13 @@ def optimize(
         table = without_copies(problem, check_table(problem, simulate))
         seed = choose_seed(random_state)
         with threadpool_limits(1, "blas"):
-            answer = answer_from_table(problem, table, planning_rng(seed, len(table)))
+            answer = answer_from_table(problem, planners_table(table), seed)
         timings = {"simulator_seconds": 0.0, "wall_seconds": time.perf_counter() - start}
         return Result.of(
             problem, answer, table, method="table", seed=seed, budget=len(table), timings=timings
         )
 
-    least = _METHODS[method].least_budget(problem)
+    least = _METHODS[method](problem)
     check_budget(budget, least if cheap is None else LEAST_CHEAP_BUDGET, batch_size)
     check_size(problem, budget)
     if not 0 <= tolerance < 1:
@@ -114,19 +109,18 @@ def optimize(
         settings |= {"explored": explored.tolist(), "bounds": problem.describe()["bounds"]}
 
     def study(campaign: Campaign) -> Result:
-        seed = campaign.store.seed
         check_study(campaign.store, folder, settings)
-        search = Sequential(problem, int(budget), seed, tolerance, batch_size=batch_size)
-        search = with_pairs(search, campaign.store, pairs and method != "paper")
+        schedule = scheduled(problem, budget, campaign.store, pairs and method != "paper")
+        fits = EarlierFits()
 
-        def planner(draws: bool | None) -> Method[Answer]:
+        def planner_for(schedule: Schedule) -> Planner[Answer]:
             if method == "paper":
-                return OneShot(problem, int(budget), seed, explored)
-            informed = dataclasses.replace(search, draws=draws)
-            return informed if cheap is None else CheapSearch(informed)
+                return OneShot(problem, schedule.budget, schedule.seed, explored)
+            search = Sequential(schedule, Optimum(tolerance), fits)
+            return search if cheap is None else CheapSearch(search)
 
         question = Question(problem, problem.describe(), has_cheap_model=cheap is not None)
-        answer, runs = spend(question, planner, campaign, budget)
+        answer, runs = spend(question, schedule, planner_for, campaign, batch_size)
         how = {"method": method, "budget": int(budget), **provenance(campaign, start)}
         return Result.of(problem, answer, runs, **how)
 
@@ -139,76 +133,3 @@ def optimize(
         workers=workers,
         progress=progress,
     )
-
-
-def check_budget(budget: int, least: int, batch_size: int | None) -> None:
-    for name, value, low in ("budget", budget, least), ("batch_size", batch_size or 2, 2):
-        if not (isinstance(value, numbers.Integral) and low <= value <= MAX_BUDGET):
-            raise ValueError(
-                f"{name} must be a whole number from {low} to {MAX_BUDGET:,}: {value!r}"
-            )
-    if (batch_size or 0) > budget // 3:
-        raise ValueError(f"a batch_size of {batch_size} needs a budget of three times that")
-
-
-def check_size(problem: DesignProblem, budget: int) -> None:
-    """Each output's Gaussian process keeps a matrix of all runs, and needs two more to make it."""
-    needed = 8.0 * budget**2 * (len(problem.outputs) + 2)
-    check_memory(needed, f"planning {budget:,} runs")
-    if budget > _LARGE_BUDGET and is_coordinator():
-        warnings.warn(
-            f"planning {budget:,} runs can take up to {needed / 1e9:.1f} GB and some minutes, "
-            "since its time grows with the cube of the budget",
-            stacklevel=3,
-        )
-
-
-def with_pairs(search: Sequential, store: RunStore, wanted: bool) -> Sequential:
-    """A folder's first question decides whether its odd realizations mirror the even ones."""
-    if not store.planned():
-        store.remember("antithetic", wanted)
-    mirrors = store.settings.get("antithetic", False)
-    return dataclasses.replace(
-        search, antithetic=mirrors and wanted, even_only=mirrors and not wanted
-    )
-
-
-def spend(
-    question: Question,
-    planner: Callable[[bool | None], Method[T]],
-    campaign: Campaign,
-    budget: int,
-) -> tuple[T, pd.DataFrame]:
-    """Finish any interrupted batch, go on until there are no more, and return answer and runs.
-
-    ``planner`` makes the method, given whether the runs so far drew random numbers.
-    """
-    store, problem = campaign.store, question.problem
-    question = question.resumed(store) or question.posed(store)
-    if (planned := (question.end or store.planned()) - question.first) > budget:
-        raise ValueError(
-            f"the folder already has {planned} runs, which is above the budget {budget}"
-        )
-    with Progress(budget, planned - len(store.pending()), show=campaign.show_progress) as progress:
-        while True:
-            campaign.workers.complete(store, problem.outputs, progress, strict=False)
-            runs, method = question.runs(store), planner(store.settings.get(DRAWS))
-            labelled = question.for_planning(runs)
-            if (batch := method.next_batch(labelled)) is None:
-                campaign.workers.check_last_runs(store, problem.outputs)
-                return method.answer(labelled), runs
-            if question.end is not None:
-                # Other questions came since, so their runs now count as earlier ones too.
-                question, progress.done = question.posed(store), 0
-                continue
-            progress.stage = batch.stage if isinstance(batch.stage, str) else batch.stage[0]
-            labels = planners_table(pd.DataFrame({"stage": batch.stage}, range(len(batch.designs))))
-            designs = [problem.named(x) for x in batch.designs]
-            store.plan([*labels["stage"]], designs, batch.realizations, fidelities=labels[FIDELITY])
-
-
-def provenance(campaign: Campaign, start: float) -> dict[str, Any]:
-    """Return the seed, the failures and the timings of a study that began at ``start``."""
-    store, seconds = campaign.store, time.perf_counter() - start
-    timings = {"simulator_seconds": store.simulator_seconds(), "wall_seconds": seconds}
-    return {"seed": store.seed, "failures": store.failures(), "timings": timings}

@@ -3,21 +3,26 @@
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from plomfx.design.control import merge_models
 from plomfx.design.result import Result
 from plomfx.design.search.choice import choose
+from plomfx.design.surfaces import Surfaces
 from plomfx.estimate import CONFIDENCE, Estimate
+from plomfx.runs import planners_table
 
 
 def about_the_margin(result: Result) -> str:
     """Describe the optimum on the limits themselves, or return "" if the design has no margin.
 
-    The intervals hold the optima of 95 % of the surfaces' plausible variants.
+    The verification runs tell most about the limits, so new surfaces are fitted to all the runs.
+    The intervals hold the optima of 95 % of their posterior draws.
     """
     problem = result.problem
     if not (problem.constraints and result.verification_runs) or result.deterministic:
         return ""
-    surfaces = result.surfaces
     with threadpool_limits(1, "blas"):
+        runs = merge_models(problem, planners_table(result.runs))[0]
+        surfaces = Surfaces.fit(problem, runs, np.random.default_rng(result.seed))
         best = choose(surfaces, 0, caution=0)
         values = surfaces(np.array([best.design, list(result.design.values())]))
     gains = problem.worst_sides[0] * (values[:, 0, 1] - values[:, 0, 0])
@@ -25,14 +30,14 @@ def about_the_margin(result: Result) -> str:
         return ""
     tails = [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]
     ends = zip(
-        problem.variables, best.design, *np.quantile(best.rivals, tails, axis=0), strict=True
+        problem.variables, best.design, *np.quantile(best.optima, tails, axis=0), strict=True
     )
     design = ", ".join(f"{name} = {Estimate(*each):.3g}" for name, *each in ends)
     limits = np.array([constraint.limit for constraint in problem.constraints])
     distances = np.abs(values[0, 1:, 0] - limits) / values[1:, 1:, 0].std(axis=0).clip(1e-150)
     gain = Estimate(gains[0], *np.quantile(gains[1:], tails))
     return (
-        f"The optimum itself is estimated, unverified, at {design}, where "
+        f"The optimum itself is estimated from all runs, unverified, at {design}, where "
         f"{problem.constraints[distances.argmin()]} is active and {problem.objective} is better by "
         f"{gain:.2g}. The design keeps a margin so that its runs can confirm it; a larger budget "
         "narrows that."

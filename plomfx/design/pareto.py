@@ -1,6 +1,7 @@
 """``plomfx.pareto_front``: verified designs along the trade-off between two objectives."""
 
 import dataclasses
+import functools
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,12 +9,14 @@ from typing import Any
 
 import pandas as pd
 
-from plomfx.design.driver import check_budget, check_size, provenance, spend, with_pairs
 from plomfx.design.problem import DesignProblem
 from plomfx.design.result import Result
-from plomfx.design.search.front import FrontSearch, with_second_objective
+from plomfx.design.search.driving import check_budget, check_size, provenance, scheduled, spend
+from plomfx.design.search.front import TradeOff, with_second_objective
 from plomfx.design.search.questions import Question, check_study
+from plomfx.design.search.schedule import least_budget
 from plomfx.design.search.sequential import Sequential
+from plomfx.design.search.state import EarlierFits
 from plomfx.design.statistics import Statistic
 from plomfx.estimate import Estimate
 from plomfx.runs import Campaign, Simulator, run_campaign, write_records
@@ -66,7 +69,8 @@ class Front:
             for point, second in zip(each, self.second_values, strict=True)
         ]
         shared = {
-            name: each[0][name] for name in ("solves", "failed_solves", "budget", "seed", "timings")
+            name: each[0][name]
+            for name in ("solves", "failed_solves", "budget", "seed", "timings", "checks")
         }
         content = {"front": front, "notices": self.notices, **shared}
         write_records(
@@ -104,7 +108,7 @@ def pareto_front(
         raise ValueError(f"points must lie between 2 and {MAX_POINTS}: {points}")
     check_budget(
         budget,
-        max(2 * _LEAST_RUNS_AT_A_POINT * points, 2 * Sequential.least_budget(problem)),
+        max(2 * _LEAST_RUNS_AT_A_POINT * points, 2 * least_budget(problem)),
         batch_size,
     )
     both = with_second_objective(problem, second, maximize_second)
@@ -116,13 +120,9 @@ def pareto_front(
     def study(campaign: Campaign) -> Front:
         store = campaign.store
         check_study(store, folder, {"method": "sequential", "variables": problem.variables})
-        search = Sequential(both, budget, store.seed, 0, batch_size=batch_size)
-        search = with_pairs(search, store, False)
-
-        def planner(draws: bool | None) -> FrontSearch:
-            return FrontSearch(dataclasses.replace(search, draws=draws), points)
-
-        answers, runs = spend(question, planner, campaign, budget)
+        planner_for = functools.partial(Sequential, goal=TradeOff(points), fits=EarlierFits())
+        schedule = scheduled(both, budget, store, pairs=False)
+        answers, runs = spend(question, schedule, planner_for, campaign, batch_size)
         how = {"method": "sequential", "budget": budget, **provenance(campaign, start)}
         results = [
             Result.of(problem, dataclasses.replace(x, estimates=x.estimates[:-1]), runs, **how)

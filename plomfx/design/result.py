@@ -2,23 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
-from plomfx.design.control import CHEAP, merge_models
+from plomfx.design.answer import Answer, SurfaceFit
 from plomfx.design.failures import despite_failures
 from plomfx.design.problem import DesignProblem
 from plomfx.design.randomness import IF_MEANT_TO_BE_RANDOM
 from plomfx.design.search.deterministic import ranked_runs
-from plomfx.design.search.planner import MAX_BUDGET, Answer
-from plomfx.design.surfaces import Surfaces
+from plomfx.design.search.planner import MAX_BUDGET, VERIFY
 from plomfx.estimate import Estimate
-from plomfx.runs import FAILURE, plain, succeeded, write_records
+from plomfx.runs import FAILURE, FIDELITY, RunCheck, plain, planners_table, succeeded, write_records
 
 #: Bounds of one sign that differ by this factor or more hide their small end from the search.
 _WIDEST_RATIO = 1000
@@ -48,19 +44,29 @@ class Result:
     doubts: Sequence[str] = ()
     #: Whether the model did not scatter, so that the values are those of one run.
     deterministic: bool = False
+    #: What the model checked of its own solutions, such as a fast solver's residual.
+    checks: Sequence[RunCheck] = field(default=(), repr=False)
+    #: The ``surfaces``, with the runs that they were fitted to.
+    fit: SurfaceFit | None = field(default=None, repr=False, compare=False)
 
     @classmethod
     def of(cls, problem: DesignProblem, answer: Answer, runs: pd.DataFrame, **how: Any) -> "Result":
         (objective, *constraints), design = answer.estimates, problem.named(answer.design)
-        how |= {name: getattr(answer, name) for name in ("failed_runs", "doubts", "deterministic")}
+        shared = ("failed_runs", "doubts", "deterministic", "fit")
+        how |= {name: getattr(answer, name) for name in shared}
         return cls(problem, design, objective, constraints, runs, answer.verification_runs, **how)
 
-    @cached_property
-    def surfaces(self) -> Surfaces:
-        """The statistics as functions of the design, fitted to all runs on first use."""
-        runs = merge_models(self.problem, self.runs)[0]
-        with threadpool_limits(1, "blas"):
-            return Surfaces.fit(self.problem, runs, np.random.default_rng(self.seed))
+    @property
+    def surfaces(self) -> Any:
+        """The statistics as functions of the design, as they stood when they chose it.
+
+        Called with an array of designs, one in each row, they return the values with shape
+        (1 + posterior draws, statistics, designs). The first is the estimate. For a point of a
+        Pareto front, the second objective is the last statistic.
+        """
+        if self.fit is None:
+            raise ValueError("only the result of a search has surfaces")
+        return self.fit.surfaces
 
     @property
     def feasible(self) -> bool | None:
@@ -109,8 +115,7 @@ class Result:
         if failed := (~succeeded(self.runs)).sum():
             text += f" {failed} of {len(self.runs)} runs failed, {self.failed_runs} at this design."
             text += f" The last cause: {self.runs[FAILURE][~succeeded(self.runs)].iloc[-1]:.200}."
-            stages = self.runs.get("stage", pd.Series("", self.runs.index)).astype(str)
-            if cheap := (stages.str.startswith(CHEAP) & ~succeeded(self.runs)).sum():
+            if cheap := planners_table(self.runs)[FIDELITY][~succeeded(self.runs)].gt(0).sum():
                 text += f" The cheap model had {cheap} of the failures."
         if self.failed_runs:
             text += (
@@ -147,21 +152,25 @@ class Result:
             return "Values from the run at this design"
         fresh = self.verification_runs
         source = f"{fresh} fresh runs at this design" if fresh else "interpolation, unverified"
-        if (stages := self._stages_at_design()).get(f"{CHEAP}verify"):
-            source += f", {stages.get('verify', 0)} of them with the full model"
+        if self.leans_on_cheap_model:
+            source += f", {self._verified_fidelities().eq(0).sum()} of them with the full model"
         return f"95 % intervals from {source}"
+
+    @property
+    def leans_on_cheap_model(self) -> bool:
+        """Whether the values are a cheap model's, corrected by the full one's differences."""
+        return bool(self.verification_runs and self._verified_fidelities().any())
 
     def _others_meet_the_limits(self) -> bool:
         ranking = ranked_runs(self.problem, self.runs.dropna(subset=self.problem.outputs))
         are_means = all(x.is_average for x in self.problem.statistics[1:])
         return are_means and (ranking["violation"] == 0).sum() > 2
 
-    def _stages_at_design(self) -> dict[str, int]:
-        """Count the runs at the design in each stage."""
-        if not self.verification_runs:
-            return {}
-        own = (self.runs[list(self.design)] == pd.Series(self.design)).all(axis=1)
-        return self.runs["stage"][own].value_counts().to_dict()
+    def _verified_fidelities(self) -> pd.Series:
+        """Return the fidelity of each verification run at the design."""
+        runs = planners_table(self.runs)
+        is_own = (runs[list(self.design)] == pd.Series(self.design)).all(axis=1)
+        return runs[FIDELITY][is_own & (runs["stage"] == VERIFY)]
 
     def to_dict(self) -> dict[str, Any]:
         """Return the content of ``result.json``. An unbounded end of an interval is None."""
@@ -186,6 +195,7 @@ class Result:
             "seed": self.seed,
             "problem": self.problem.describe(),
             "timings": self.timings,
+            "checks": plain(self.checks),
         }
 
     def save(self, folder: str | Path, **extra: Any) -> None:

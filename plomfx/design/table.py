@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from plomfx.design.answer import Answer, SurfaceFit
 from plomfx.design.control import merge_models
 from plomfx.design.problem import DesignProblem
 from plomfx.design.randomness import Randomness
 from plomfx.design.search.choice import choose
-from plomfx.design.search.planner import Answer
 from plomfx.design.surfaces import Surfaces, realization_groups
 from plomfx.estimate import Estimate, Z
 from plomfx.io.finite import require_finite
@@ -42,9 +42,7 @@ def check_table(problem: DesignProblem, table: Any) -> pd.DataFrame:
     return runs
 
 
-def answer_from_table(
-    problem: DesignProblem, runs: pd.DataFrame, rng: np.random.Generator
-) -> Answer:
+def answer_from_table(problem: DesignProblem, runs: pd.DataFrame, seed: int) -> Answer:
     """Search the part of the bounds that the runs span.
 
     An interval adds the surface's error at the design to the sampling error of as many runs as
@@ -65,12 +63,13 @@ def answer_from_table(
             spanned[name] = (np.ceil(spanned[name][0]), np.floor(spanned[name][1]))
         if spanned[name][0] >= spanned[name][1]:
             raise ValueError(f"the runs do not vary {name!r} within its bounds {(low, high)}")
-    surfaces = Surfaces.fit(dataclasses.replace(problem, bounds=spanned), runs, rng)
+    fit = SurfaceFit(dataclasses.replace(problem, bounds=spanned), runs, seed)
+    surfaces = fit.surfaces
     outcomes = Randomness.of(runs, problem.variables, problem.outputs, None).outcomes
     answers = []
     for margin in _MARGINS:
         design = choose(surfaces, 0, caution=margin * Z).design
-        answers.append(Answer(design, _estimates(surfaces, design[None], outcomes)))
+        answers.append(Answer(design, _estimates(surfaces, design[None], outcomes), fit=fit))
         if problem.verdict(answers[-1].estimates[1:]) is not None:
             return answers[-1]
     return answers[0]

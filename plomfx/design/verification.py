@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from plomfx.design.answer import Answer
 from plomfx.design.evidence import Evidence, Finding
 from plomfx.design.failures import TOLERATED_SHARE, despite_failures
 from plomfx.design.problem import DesignProblem
 from plomfx.design.randomness import Randomness
-from plomfx.design.search.planner import Answer
 from plomfx.design.surfaces import Surfaces
 from plomfx.estimate import CONFIDENCE, Estimate, Z, estimate_share
 from plomfx.runs import succeeded

@@ -8,7 +8,6 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from plomfx.design import Result
-from plomfx.design.surfaces import Surfaces
 from plomfx.report.plots import REAL, label
 from plomfx.runs import succeeded
 
@@ -16,19 +15,21 @@ _POINTS = 70
 _LIMIT, _ANSWER = "#d62728", "#ffd21f"
 
 
-def design_maps(result: Result, surfaces: Surfaces) -> tuple[Figure, np.ndarray]:
+def design_maps(result: Result) -> tuple[Figure, np.ndarray | None]:
     """Draw each statistic along the first two variables, with the others as in the answer.
 
-    Also return each map's median standard error.
+    Also return each map's median standard error, if the surfaces have posterior draws.
     """
-    problem = result.problem
+    problem, surfaces = result.problem, result.surfaces
     shown = problem.variables[:2]
     axes_values = [np.linspace(*problem.bounds[name], _POINTS) for name in shown]
     grid = np.meshgrid(*axes_values)
     designs = np.tile(list(result.design.values()), (grid[0].size, 1)).astype(float)
     designs[:, : len(shown)] = np.reshape(grid, (len(shown), -1)).T
-    values = surfaces(designs).reshape(-1, len(problem.statistics), *grid[0].shape)
-    maps, errors = values[0], values[1:].std(axis=0)
+    values = surfaces(designs)[:, : len(problem.statistics)]
+    values = values.reshape(*values.shape[:2], *grid[0].shape)
+    maps, has_draws = values[0], len(values) > 1
+    errors = values[1:].std(axis=0) if has_draws else np.zeros_like(maps)
     infeasible = surfaces.risk.excess(designs).reshape(grid[0].shape) > 0
     for constraint, surface in zip(problem.constraints, maps[1:], strict=True):
         infeasible |= constraint.sign * (surface - constraint.limit) > 0
@@ -55,7 +56,7 @@ def design_maps(result: Result, surfaces: Surfaces) -> tuple[Figure, np.ndarray]
     figure.legend(
         list(keys.values()), list(keys), loc="outside lower center", ncols=5, frameon=False
     )
-    return figure, np.median(errors.reshape(len(maps), -1), axis=1)
+    return figure, np.median(errors.reshape(len(maps), -1), axis=1) if has_draws else None
 
 
 def _mark_answer(panel: Any, x: float, y: float) -> None:

@@ -8,10 +8,9 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from plomfx.design import Front, Result
-from plomfx.design.control import CHEAP, merge_models
 from plomfx.design.margin import about_the_margin
-from plomfx.design.surfaces import Surfaces, realization_groups
-from plomfx.learning import PLoM, learn_as_published
+from plomfx.design.surfaces import realization_groups
+from plomfx.learning import PLoM
 from plomfx.report.maps import design_maps
 from plomfx.report.page import Picture, Section, write_page
 from plomfx.report.plots import LEARNED, REAL, label, learned_against_real, panels
@@ -21,13 +20,17 @@ _LEARNED_ROWS = 6000
 
 
 def write_report(
-    result: Result | Front, path: str | Path, title: str = "Design under uncertainty"
+    result: Result | Front,
+    path: str | Path,
+    title: str = "Design under uncertainty",
+    notices: Sequence[str] = (),
 ) -> None:
     """Write a self-contained HTML page on a result of ``optimize`` or ``pareto_front``."""
     write_page(
         path,
         title,
         front_sections(result) if isinstance(result, Front) else optimization_sections(result),
+        notices,
     )
 
 
@@ -80,13 +83,11 @@ def optimization_sections(
     """
     rng = np.random.default_rng(result.seed)
     with threadpool_limits(1, "blas"):
-        runs = merge_models(result.problem, result.runs)[0]
-        surfaces = result.surfaces
         return [
             _answer(result, comparisons or {}),
-            _maps(result, surfaces),
+            _maps(result),
             *failure_sections(result.runs),
-            _learned_set(result, runs.dropna(subset=result.problem.outputs), surfaces, rng),
+            _learned_set(result, rng),
             _cost(result),
         ]
 
@@ -122,31 +123,39 @@ def _answer(result: Result, comparisons: Mapping[str, Sequence[object]]) -> Sect
     }
     if result.deterministic:
         basis["sequential"] = "The values are those of the run at this design."
-    elif "stage" in result.runs and (result.runs["stage"] == f"{CHEAP}verify").any():
+    elif result.leans_on_cheap_model:
         basis["sequential"] += " The values are the cheap model's, corrected by the differences."
     margin = filter(None, [about_the_margin(result)])
     return Section("Answer", [f"{result.conclusion} {basis[result.method]}", table, *margin])
 
 
-def _maps(result: Result, surfaces: Surfaces) -> Section:
-    figure, errors = design_maps(result, surfaces)
-    pairs = zip(result.problem.statistics, errors, strict=True)
-    caption = "Estimates from all runs. Their median standard errors are "
-    caption += ", ".join(f"{error:.2g} for {statistic}" for statistic, error in pairs) + "."
+def _maps(result: Result) -> Section:
+    figure, errors = design_maps(result)
+    caption = "The surfaces that chose the design"
+    if result.deterministic:
+        caption = "Surfaces through all the runs"
+    elif result.verification_runs:
+        caption += ", before it was verified"
+    if errors is None:
+        caption += ". They are kernel means, with intervals like those of the answer."
+    else:
+        pairs = zip(result.problem.statistics, errors, strict=True)
+        caption += ". Their median standard errors are "
+        caption += ", ".join(f"{error:.2g} for {statistic}" for statistic, error in pairs) + "."
     if len(result.design) > 2:
         caption += " The other variables are held at the answer's values."
     return Section("Objective and constraints", [Picture.of(figure, caption)])
 
 
-def _learned_set(
-    result: Result, runs: pd.DataFrame, surfaces: Surfaces, rng: np.random.Generator
-) -> Section:
-    problem = result.problem
+def _learned_set(result: Result, rng: np.random.Generator) -> Section:
+    assert result.fit is not None
+    problem, surfaces = result.problem, result.surfaces
+    runs = result.fit.runs.dropna(subset=problem.outputs)
     if result.method == "sequential":
         runs = runs[runs["stage"] != "verify"]
     real = runs[problem.variables + problem.outputs].astype(float)
     if result.method == "paper":
-        learned = learn_as_published(real.to_numpy(), rng)
+        learned = surfaces.learned
         note = "The paper's sampler does not restore the mean and the covariance."
     else:
         continuous = set(problem.variables) - set(problem.integers)
@@ -179,4 +188,4 @@ def _cost(result: Result) -> Section:
         facts["time in the simulator"] = (
             f"{result.timings['simulator_seconds']:.1f} s over all workers"
         )
-    return provenance(facts)
+    return provenance(facts, result.checks if result.timings.get("simulator_seconds") else None)

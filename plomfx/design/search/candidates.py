@@ -14,7 +14,7 @@ _ZOOM_RADII = (0.25, 0.08, 0.025)
 
 @dataclass(frozen=True)
 class Candidates:
-    """Designs, the (1 + variants, statistics, designs) values there, and the risk of failure."""
+    """Designs, the (1 + draws, statistics, designs) values there, and the risk of failure."""
 
     surfaces: Surfaces
     designs: np.ndarray
@@ -41,12 +41,12 @@ class Candidates:
         """Return the index of the best design that lies ``margins`` inside the limits."""
         return best_candidates(self.surfaces.problem, self.values[:1], margins, self.barred)[0]
 
-    def rivals(self, margins: np.ndarray | float) -> np.ndarray:
-        """Return the same for each variant of the surfaces."""
+    def optima(self, margins: np.ndarray | float) -> np.ndarray:
+        """Return the same for each posterior draw of the surfaces."""
         return best_candidates(self.surfaces.problem, self.values[1:], margins, self.barred)
 
     def refined(self, choose: Callable[["Candidates"], int], aim: np.ndarray) -> "Candidates":
-        """Add designs around the one that ``choose`` picks, and around the variants' best."""
+        """Add designs around the one that ``choose`` picks, and around the candidate optima."""
         pool, problem = self, self.surfaces.problem
         size = len(problem.variables)
         if size <= MOST_GRID_VARIABLES:
@@ -60,12 +60,12 @@ class Candidates:
         # A step of a whole-number variable must be able to reach its next value.
         least = np.isin(problem.variables, problem.integers) * 0.3 / np.ptp(problem.box, axis=0)
         for radius in np.geomspace(0.25, 0.005, 8 + size):
-            chosen, rivals, costs = choose(pool), pool.rivals(aim), pool.values[0, 0]
-            parents = problem.to_unit_cube(pool.designs[[chosen] * (_NEARBY // 2) + list(rivals)])
+            chosen, optima, costs = choose(pool), pool.optima(aim), pool.values[0, 0]
+            parents = problem.to_unit_cube(pool.designs[[chosen] * (_NEARBY // 2) + list(optima)])
             mates = rng.permutation(parents) - rng.permutation(parents)
             steps = np.maximum(radius, least) * rng.standard_normal(parents.shape)
             steps *= rng.random(parents.shape) < rng.uniform(1 / size, 1, (len(parents), 1))
-            kept = np.unique([chosen, *rivals, costs.argmin(), costs.argmax()])
+            kept = np.unique([chosen, *optima, costs.argmin(), costs.argmax()])
             pool = pool._joined(
                 kept, parents + steps + 0.5 * mates * (rng.random((len(parents), 1)) < 0.3)
             )

@@ -22,15 +22,19 @@ class Choice:
     chance: float
     #: Whether the surfaces put it within the limits, confirmable or not.
     seems_feasible: bool
-    #: The best design of each variant of surfaces: where the optimum may be.
-    rivals: np.ndarray
-    #: How much better the objective may be at a rival, with 95 % confidence.
+    #: The candidate optima: the best design of each posterior draw of the surfaces.
+    optima: np.ndarray
+    #: How much better the objective may be at one of those, with 95 % confidence.
     regret: float
     #: The estimated objective at the design, and its range over all designs.
     objective: float
     objective_range: float
     #: Whether a constraint has a say in the choice.
     is_constrained: bool
+
+    def negligible(self, tolerance: float) -> float:
+        """Return a change of the objective that is small beside both its value and its range."""
+        return tolerance * min(abs(self.objective), 5 * self.objective_range)
 
 
 def choose(
@@ -42,27 +46,27 @@ def choose(
 ) -> Choice:
     """Search the surfaces. ``extra_variances`` add to those of each output's verification runs.
 
-    A design must lie inside each limit by the reach of the interval that ``verification_runs``
+    A design must lie inside each limit by the half-width of the interval that ``verification_runs``
     will give, and further by ``caution`` standard errors of those runs and the surfaces.
     """
     problem, pool = surfaces.problem, Candidates.spread(surfaces)
     margins = Margins.of(pool, verification_runs, antithetic, extra_variances)
-    aim = margins.reach * (1 + _CAUTION / Z)
+    aim = margins.half_width * (1 + _CAUTION / Z)
 
     def best(pool: Candidates) -> int:
-        return pool.best(margins.reach + caution * margins.errors(pool))
+        return pool.best(margins.half_width + caution * margins.errors(pool))
 
     pool = pool.refined(best, aim)
     chosen, designs, values = best(pool), pool.designs, pool.values
-    rivals = pool.rivals(aim)
+    optima = pool.optima(aim)
     objectives = values[1:, 0]
-    gaps = np.abs(objectives[:, chosen] - objectives[np.arange(len(rivals)), rivals])
+    gaps = np.abs(objectives[:, chosen] - objectives[np.arange(len(optima)), optima])
     costs = -values[0, 0] if problem.maximize else values[0, 0]
     return Choice(
         design=designs[chosen],
         chance=float(margins.chances(pool)[chosen]),
         seems_feasible=bool((_slacks(pool)[:, chosen] >= 0).all()),
-        rivals=designs[rivals],
+        optima=designs[optima],
         regret=float(np.quantile(gaps, CONFIDENCE)),
         objective=float(values[0, 0, chosen]),
         objective_range=float(np.ptp(costs)),
@@ -75,7 +79,7 @@ class Margins:
     """How far inside each limit a design must lie, for verification to confirm it."""
 
     #: With shape (constraints, 1).
-    reach: np.ndarray
+    half_width: np.ndarray
     #: Where the runs could not confirm a limit at any design, there is no margin to aim for.
     is_confirmable: bool
 
@@ -84,19 +88,19 @@ class Margins:
         cls, pool: Candidates, runs: int, antithetic: bool, extra: Mapping[str, float] | None
     ) -> "Margins":
         """Take the scatter from the best of the candidates."""
-        reach = np.zeros((len(pool.surfaces.problem.constraints), 1))
-        if runs and len(reach):
+        half_width = np.zeros((len(pool.surfaces.problem.constraints), 1))
+        if runs and len(half_width):
             nominal = pool.designs[pool.best()]
-            reach[:, 0] = _reaches(pool.surfaces, nominal, runs, antithetic, extra or {})
-        return cls(np.nan_to_num(reach, posinf=0), bool(np.isfinite(reach).all()))
+            half_width[:, 0] = _half_widths(pool.surfaces, nominal, runs, antithetic, extra or {})
+        return cls(np.nan_to_num(half_width, posinf=0), bool(np.isfinite(half_width).all()))
 
     def errors(self, pool: Candidates) -> np.ndarray:
         """Return the (constraints, designs) standard errors of the surfaces and the runs."""
-        return np.hypot(pool.values[1:, 1:].std(axis=0), self.reach / Z)
+        return np.hypot(pool.values[1:, 1:].std(axis=0), self.half_width / Z)
 
     def chances(self, pool: Candidates) -> np.ndarray:
         """Return the chance that each design is confirmed."""
-        scores = (_slacks(pool) - self.reach) / np.maximum(self.errors(pool), 1e-150)
+        scores = (_slacks(pool) - self.half_width) / np.maximum(self.errors(pool), 1e-150)
         return special.ndtr(scores).prod(axis=0) * self.is_confirmable
 
 
@@ -106,24 +110,26 @@ def _slacks(pool: Candidates) -> np.ndarray:
     return np.reshape([c.sign * (c.limit - x) for c, x in pairs], pool.values[0, 1:].shape)
 
 
-def _reaches(
+def _half_widths(
     surfaces: Surfaces, design: np.ndarray, runs: int, antithetic: bool, extra: Mapping[str, float]
 ) -> list[float]:
     """Return how far inside each limit an estimate from these runs must lie, to be confirmed."""
-    problem, sample, reaches = surfaces.problem, surfaces.typical_sample(design, runs), []
+    problem, sample, half_widths = surfaces.problem, surfaces.typical_sample(design, runs), []
     for index, constraint in enumerate(problem.constraints, 1):
         name = constraint.statistic.output
         if (known := constraint.statistic.half_width_at(constraint, runs)) is not None:
-            reaches.append(known)
+            half_widths.append(known)
             continue
         if are_equal(values := sample[name].to_numpy()) and name not in surfaces.outcomes:
-            reaches.append(0.0)
+            half_widths.append(0.0)
             continue
         estimate, unseen = constraint.statistic.estimate(values), surfaces.outcomes.get(name, ())
         bound = constraint.worst(surfaces.typical_estimate(index, design, runs, unseen))
         # Where failures would leave it unbounded, a later retry may still confirm the design.
-        reach = abs((bound if np.isfinite(bound) else constraint.worst(estimate)) - estimate.value)
+        half_width = abs(
+            (bound if np.isfinite(bound) else constraint.worst(estimate)) - estimate.value
+        )
         if antithetic:
-            reach *= np.sqrt(1 + max(surfaces.mirror_correlation(name), -0.9))
-        reaches.append(np.hypot(reach, Z * np.sqrt(extra.get(name, 0) / runs)))
-    return reaches
+            half_width *= np.sqrt(1 + max(surfaces.mirror_correlation(name), -0.9))
+        half_widths.append(np.hypot(half_width, Z * np.sqrt(extra.get(name, 0) / runs)))
+    return half_widths

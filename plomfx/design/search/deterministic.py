@@ -1,10 +1,16 @@
 """The search on a model that does not scatter. Each run is exact, so the best run is the answer."""
 
+import dataclasses
+
 import numpy as np
 import pandas as pd
 
+from plomfx.design.answer import Answer
 from plomfx.design.problem import DesignProblem
 from plomfx.design.search.choice import Choice
+from plomfx.design.search.exploration import spread
+from plomfx.design.search.state import SearchState
+from plomfx.design.verification import Verification
 
 
 def ranked_runs(problem: DesignProblem, runs: pd.DataFrame) -> pd.DataFrame:
@@ -26,23 +32,51 @@ def ranked_runs(problem: DesignProblem, runs: pd.DataFrame) -> pd.DataFrame:
     return table.sort_values(["violation", "cost"], kind="stable")
 
 
+def is_exact(state: SearchState) -> bool:
+    """Return whether the model is deterministic, and has a run within the bounds."""
+    randomness = state.randomness
+    return randomness.is_deterministic and len(ranked_runs(state.problem, randomness.runs)) > 0
+
+
+def exact_run(state: SearchState, row: int) -> Verification:
+    """Return what a run shows, with any repeats of its design."""
+    randomness = state.randomness
+    designs = randomness.runs[state.problem.variables]
+    own = randomness.runs[(designs == designs.loc[row]).all(axis=1)]
+    return Verification(state.problem, own.assign(mirrored=False), randomness)
+
+
+def exact_answer(state: SearchState, row: int) -> Answer:
+    """The runs themselves chose it, so its surfaces are those of all the runs."""
+    return dataclasses.replace(exact_run(state, row).answer(), fit=state.fit)
+
+
 def promising_designs(
-    problem: DesignProblem, choice: Choice, best: np.ndarray, count: int, rng: np.random.Generator
+    state: SearchState, choice: Choice, best: np.ndarray, count: int
 ) -> np.ndarray:
-    """Return the surfaces' choice, and then in turn a rival and a step away from the best run.
+    """Return the surfaces' choice, and then in turn candidate optima and steps from the best run.
 
     The steps have every size, so they help where the surfaces are poor.
     """
+    problem, rng = state.problem, state.rng
     radii = np.exp(rng.uniform(np.log(0.002), np.log(0.1), (count, 1)))
     steps = radii * rng.standard_normal((count, len(best)))
     designs = problem.from_unit_cube(problem.to_unit_cube(best) + steps)
-    rivals = rng.choice(choice.rivals, count)
-    designs[np.arange(count) % 3 < 2] = rivals[np.arange(count) % 3 < 2]
+    optima = rng.choice(choice.optima, count)
+    designs[np.arange(count) % 3 < 2] = optima[np.arange(count) % 3 < 2]
     return np.vstack([choice.design, designs])
 
 
-def untried(problem: DesignProblem, designs: np.ndarray, runs: pd.DataFrame) -> np.ndarray:
-    """Return the designs that have no run yet, each once and in order."""
-    every = np.vstack([runs[problem.variables].to_numpy(float), designs])
-    is_copy = pd.DataFrame(problem.to_unit_cube(every).round(9)).duplicated().to_numpy()
-    return designs[~is_copy[len(runs) :]]
+def new_designs(state: SearchState, designs: np.ndarray, count: int) -> np.ndarray:
+    """Return the first designs that have no run, and some that keep exploring."""
+    count = max(count, 0)
+    designs = _untried(state, designs)[: count - count // 6]
+    others = spread(state.problem, 4 * count, state.rng)
+    return _untried(state, np.vstack([designs, others]))[:count]
+
+
+def _untried(state: SearchState, designs: np.ndarray) -> np.ndarray:
+    """Return the designs that have no run yet, finished or pending, each once and in order."""
+    problem, tried = state.problem, state.planned[state.problem.variables].to_numpy(float)
+    every = pd.DataFrame(problem.to_unit_cube(np.vstack([tried, designs])).round(9))
+    return designs[~every.duplicated().to_numpy()[len(tried) :]]

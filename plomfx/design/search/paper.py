@@ -1,14 +1,17 @@
 """The implant paper's one-shot scheme (Soize 2018, section 5.3 and appendices B and C)."""
 
 import itertools
+import math
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from plomfx.design.answer import Answer, SurfaceFit
+from plomfx.design.failures import FailureRisk
 from plomfx.design.problem import DesignProblem
 from plomfx.design.search.grid_search import MOST_GRID_VARIABLES, best_candidates, unit_grid
-from plomfx.design.search.planner import Answer, Batch
+from plomfx.design.search.planner import EXPLORE, Batch
 from plomfx.estimate import Estimate, Z
 from plomfx.learning import learn_as_published, silverman_bandwidth
 from plomfx.runs import SimulationError, planning_rng, succeeded
@@ -44,37 +47,55 @@ class OneShot:
     def least_budget(problem: DesignProblem) -> int:
         return REPEATS * (len(problem.variables) + len(problem.outputs) + 2)
 
-    def next_batch(self, runs: pd.DataFrame) -> Batch | None:
+    def propose(
+        self, finished: pd.DataFrame, pending: pd.DataFrame, count: int | None
+    ) -> Batch | None:
         low, high = self.explored
         shape = (self.budget // REPEATS, len(self.problem.variables))
         designs = planning_rng(self.seed, 0).uniform(low, high, shape)
         designs = self.problem.rounded(designs).repeat(REPEATS, axis=0)
-        new = np.arange(len(runs), len(designs))
-        return Batch("explore", designs[new], new) if len(new) else None
+        new = np.arange(len(finished) + len(pending), len(designs))[:count]
+        return Batch(EXPLORE, designs[new], new) if len(new) else None
 
-    def answer(self, runs: pd.DataFrame) -> Answer:
-        problem, rng = self.problem, planning_rng(self.seed, len(runs))
-        if not succeeded(runs).all():
+    def answer(self, finished: pd.DataFrame) -> Answer:
+        if not succeeded(finished).all():
             raise SimulationError("some runs failed, which the paper's method cannot allow for")
-        rows = runs[problem.variables + problem.outputs].to_numpy(float)
+        problem = self.problem
+        fit = SurfaceFit(problem, finished, self.seed, KernelSurfaces.fit)
         grid = problem.from_unit_cube(unit_grid(len(problem.variables), GRID_POINTS))
-        values = self.statistics(learn_as_published(rows, rng), grid)
-        best = best_candidates(problem, values[None])[0]
-        by_design = rows.reshape(-1, REPEATS, rows.shape[1])
-        resampled = (
-            rng.choice(by_design, len(by_design)).reshape(rows.shape) for _ in range(RESAMPLES)
-        )
+        values = fit.surfaces(grid)
+        best = best_candidates(problem, values)[0]
+        by_design = np.arange(len(finished)).reshape(-1, REPEATS)
+        resampled = (fit.rng.choice(by_design, len(by_design)).ravel() for _ in range(RESAMPLES))
         repeats = [
-            self.statistics(learn_as_published(each, rng), grid[[best]])[:, 0] for each in resampled
+            KernelSurfaces.fit(problem, finished.iloc[rows], fit.rng)(grid[[best]])[0, :, 0]
+            for rows in resampled
         ]
-        centres, reaches = values[:, best], Z * np.std(repeats, axis=0, ddof=1)
+        centres, half_widths = values[0, :, best], Z * np.std(repeats, axis=0, ddof=1)
         ranges = np.transpose([statistic.range for statistic in problem.statistics])
-        lows, highs = np.clip([centres - reaches, centres + reaches], *ranges)
-        return Answer(grid[best], list(map(Estimate, centres, lows, highs)))
+        lows, highs = np.clip([centres - half_widths, centres + half_widths], *ranges)
+        return Answer(grid[best], list(map(Estimate, centres, lows, highs)), fit=fit)
 
-    def statistics(self, learned: np.ndarray, designs: np.ndarray) -> np.ndarray:
-        """Return the (statistics, designs) values from kernel means over the ``learned`` rows."""
-        problem, dimension = self.problem, designs.shape[1]
+
+@dataclass(frozen=True)
+class KernelSurfaces:
+    """Each statistic from kernel means over the learned set. There are no posterior draws."""
+
+    problem: DesignProblem
+    #: The learned rows, with the variables and then the outputs.
+    learned: np.ndarray
+    risk: FailureRisk
+
+    @classmethod
+    def fit(
+        cls, problem: DesignProblem, runs: pd.DataFrame, rng: np.random.Generator
+    ) -> "KernelSurfaces":
+        rows = runs[problem.variables + problem.outputs].to_numpy(float)
+        return cls(problem, learn_as_published(rows, rng), FailureRisk.fit(problem, runs))
+
+    def __call__(self, designs: np.ndarray) -> np.ndarray:
+        """Return the values, with shape (1, statistics, designs)."""
+        problem, learned, dimension = self.problem, self.learned, designs.shape[1]
         standardize = Standardizer.fit(learned[:, :dimension])
         bandwidths = (silverman_bandwidth(len(learned), dimension + 1),) * dimension
         outputs = dict(zip(problem.outputs, learned[:, dimension:].T, strict=True))
@@ -82,11 +103,11 @@ class OneShot:
         features = list(itertools.chain(*terms))
         inputs, queries = standardize(learned[:, :dimension]), standardize(designs)
         axes, places = zip(*(np.unique(x, return_inverse=True) for x in queries.T), strict=True)
-        if dimension <= MOST_GRID_VARIABLES and len(designs) > 1:
+        if dimension <= MOST_GRID_VARIABLES and 1 < math.prod(map(len, axes)) <= len(designs):
             moments = grid_means(inputs, np.column_stack(features), axes, bandwidths, 0)[places].T
         else:
             moments = Smoother(0, bandwidths).smooth(inputs, np.column_stack(features), queries).T
         means = np.split(moments, np.cumsum([len(each) for each in terms])[:-1])
         return np.array(
-            [x.of_means(*own) for x, own in zip(problem.statistics, means, strict=True)]
+            [[x.of_means(*own) for x, own in zip(problem.statistics, means, strict=True)]]
         )

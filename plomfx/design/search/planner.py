@@ -1,47 +1,45 @@
-"""What the driver and a search method exchange."""
+"""What the driver and a planner exchange."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from plomfx.estimate import Estimate
-
 Conclusion = TypeVar("Conclusion", covariant=True)
 MAX_BUDGET = 10_000
+
+#: The stages that runs are stored with.
+EXPLORE, REFINE, VERIFY = "explore", "refine", "verify"
 #: To a planner, the stage of the runs that were made for an earlier question.
 EARLIER = "earlier"
 
 
 @dataclass(frozen=True)
 class Batch:
-    #: One for all runs, or one for each.
-    stage: str | list[str]
+    stage: str
     #: Shape (runs, variables).
     designs: np.ndarray
     realizations: np.ndarray
+    #: For all runs or for each: 0 for the full model, and 1 for the cheap one.
+    fidelities: int | np.ndarray = 0
 
 
-@dataclass(frozen=True)
-class Answer:
-    design: np.ndarray
-    #: The objective, and then each constraint's statistic.
-    estimates: list[Estimate]
-    #: The fresh runs at the design that the estimates come from; 0 if they are interpolated.
-    verification_runs: int = 0
-    #: How many of those failed.
-    failed_runs: int = 0
-    #: For each estimate, what keeps the runs from bounding it as their number would, or "".
-    doubts: Sequence[str] = ()
-    #: Whether the model gave the same outputs again, so that the estimates are one run's.
-    deterministic: bool = False
+class Planner(Protocol[Conclusion]):
+    """Decides from its arguments and its seed alone, so that a replayed study decides the same."""
 
+    def propose(
+        self, finished: pd.DataFrame, pending: pd.DataFrame, count: int | None
+    ) -> Batch | None:
+        """Return the runs to start now, or None. With nothing pending, None ends the study.
 
-class Method(Protocol[Conclusion]):
-    def next_batch(self, runs: pd.DataFrame) -> Batch | None:
-        """Return the runs to do next, or None when the study is over."""
+        Args:
+            finished: The runs that have ended, in the order in which they were planned.
+            pending: The runs in progress, with no outputs. They count towards the budget, and
+                their realizations are taken.
+            count: How many runs are wanted, or None to leave that to the planner. Only runs that
+                must be planned together go beyond it.
+        """
 
-    def answer(self, runs: pd.DataFrame) -> Conclusion:
-        """Return the conclusion from all runs."""
+    def answer(self, finished: pd.DataFrame) -> Conclusion:
+        """Return the conclusion, once the study has ended."""

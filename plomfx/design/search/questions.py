@@ -11,14 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from plomfx.design.control import CHEAP
 from plomfx.design.problem import DesignProblem
 from plomfx.design.search.planner import EARLIER
-from plomfx.runs import RunStore
+from plomfx.runs import FIDELITY, RunStore
 
 _SETTING = "questions"
-#: A folder with one question may have these settings instead.
-_PARTS = ("bounds", "objective", "constraints", "integers", "second objective", "points")
 
 
 @dataclass(frozen=True)
@@ -51,7 +48,7 @@ class Question:
 
     def runs(self, store: RunStore) -> pd.DataFrame:
         """Return the finished runs up to this question's last, with a column for each output."""
-        runs = store.table()
+        runs = store.finished()
         runs = runs if self.end is None else runs[runs["run"] < self.end]
         if not len(runs):
             return runs
@@ -61,11 +58,13 @@ class Question:
         """Relabel the runs of earlier questions, and blank those of a cheap model that is gone."""
         if not len(runs):
             return runs
-        is_cheap, stages = runs["stage"].str.startswith(CHEAP), runs["stage"]
-        earlier = np.where(is_cheap & self.has_cheap_model, CHEAP + EARLIER, EARLIER)
-        is_unused = is_cheap & (not self.has_cheap_model)
-        runs = runs.assign(stage=stages.mask((runs["run"] < self.first) | is_unused, earlier))
-        runs[self.problem.outputs] = runs[self.problem.outputs].mask(is_unused, axis=0)
+        is_unused = (runs[FIDELITY] > 0) & (not self.has_cheap_model)
+        runs = runs.assign(
+            stage=runs["stage"].mask((runs["run"] < self.first) | is_unused, EARLIER)
+        )
+        if is_unused.any():
+            runs.loc[is_unused, self.problem.outputs] = np.nan
+            runs[FIDELITY] = 0
         return runs
 
 
@@ -74,11 +73,8 @@ def check_study(store: RunStore, folder: object, settings: Mapping[str, Any]) ->
     if not store.planned():
         store.remember_all(settings)
         return
-    stored = dict(store.settings)
-    if "second objective" in stored:
-        stored = {"method": "sequential", "variables": list(stored["bounds"]), **stored}
     for name, value in settings.items():
-        found = stored.get(name)
+        found = store.settings.get(name)
         if found != value and not (name == "variables" and set(found or ()) == set(value)):
             raise ValueError(
                 f"{folder} holds a study with {name} {found}, not {value}; choose another folder"
@@ -87,8 +83,7 @@ def check_study(store: RunStore, folder: object, settings: Mapping[str, Any]) ->
 
 def _asked(store: RunStore) -> list[list[Any]]:
     """Return the first run and the statement of each question."""
-    only = {name: store.settings[name] for name in _PARTS if name in store.settings}
-    return store.settings.get(_SETTING, [[0, only]] if only else [])
+    return store.settings.get(_SETTING, [])
 
 
 def _is_same(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:

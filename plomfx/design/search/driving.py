@@ -1,0 +1,99 @@
+"""Running a planner's batches on the workers, through the run store."""
+
+import dataclasses
+import numbers
+import time
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+
+from plomfx.design.problem import DesignProblem
+from plomfx.design.search.planner import MAX_BUDGET, Conclusion, Planner
+from plomfx.design.search.questions import Question
+from plomfx.design.search.schedule import Schedule
+from plomfx.machine import check_memory
+from plomfx.runs import Campaign, Progress, RunStore, is_coordinator, users_table
+from plomfx.runs.workers import DRAWS
+
+_LARGE_BUDGET = 5000
+
+
+def check_budget(budget: int, least: int, batch_size: int | None) -> None:
+    for name, value, low in ("budget", budget, least), ("batch_size", batch_size or 2, 2):
+        if not (isinstance(value, numbers.Integral) and low <= value <= MAX_BUDGET):
+            raise ValueError(
+                f"{name} must be a whole number from {low} to {MAX_BUDGET:,}: {value!r}"
+            )
+    if (batch_size or 0) > budget // 3:
+        raise ValueError(f"a batch_size of {batch_size} needs a budget of three times that")
+
+
+def check_size(problem: DesignProblem, budget: int) -> None:
+    """Each output's Gaussian process keeps a matrix of all runs, and needs two more to make it."""
+    needed = 8.0 * budget**2 * (len(problem.outputs) + 2)
+    check_memory(needed, f"planning {budget:,} runs")
+    if budget > _LARGE_BUDGET and is_coordinator():
+        warnings.warn(
+            f"planning {budget:,} runs can take up to {needed / 1e9:.1f} GB and some minutes, "
+            "since its time grows with the cube of the budget",
+            stacklevel=3,
+        )
+
+
+def scheduled(problem: DesignProblem, budget: int, store: RunStore, pairs: bool) -> Schedule:
+    """A folder's first question decides whether its odd realizations mirror the even ones."""
+    if not store.planned():
+        store.remember("antithetic", pairs)
+    mirrors = store.settings.get("antithetic", False)
+    return Schedule(
+        problem,
+        int(budget),
+        store.seed,
+        antithetic=mirrors and pairs,
+        even_only=mirrors and not pairs,
+    )
+
+
+def spend(
+    question: Question,
+    schedule: Schedule,
+    planner_for: Callable[[Schedule], Planner[Conclusion]],
+    campaign: Campaign,
+    batch_size: int | None,
+) -> tuple[Conclusion, pd.DataFrame]:
+    """Finish any interrupted batch, go on until there are no more, and return answer and runs."""
+    store, problem, budget = campaign.store, question.problem, schedule.budget
+    question = question.resumed(store) or question.posed(store)
+    if (planned := (question.end or store.planned()) - question.first) > budget:
+        raise ValueError(
+            f"the folder already has {planned} runs, which is above the budget {budget}"
+        )
+    with Progress(budget, planned - len(store.pending()), show=campaign.show_progress) as progress:
+        while True:
+            campaign.workers.complete(store, problem.outputs, progress, strict=False)
+            planner = planner_for(dataclasses.replace(schedule, draws=store.settings.get(DRAWS)))
+            runs = question.runs(store)
+            finished = question.for_planning(runs)
+            if (batch := planner.propose(finished, store.in_progress(), batch_size)) is None:
+                campaign.workers.check_last_runs(store, problem.outputs)
+                return planner.answer(finished), users_table(runs)
+            if question.end is not None:
+                # Other questions came since, so their runs now count as earlier ones too.
+                question, progress.done = question.posed(store), 0
+                continue
+            progress.stage = batch.stage
+            designs = [problem.named(design) for design in batch.designs]
+            store.plan(batch.stage, designs, batch.realizations, fidelities=batch.fidelities)
+
+
+def provenance(campaign: Campaign, start: float) -> dict[str, Any]:
+    """Return the seed, the failures, the checks and the timings of a study begun at ``start``."""
+    store, seconds = campaign.store, time.perf_counter() - start
+    return {
+        "seed": store.seed,
+        "failures": store.failures(),
+        "checks": store.checks(),
+        "timings": {"simulator_seconds": store.simulator_seconds(), "wall_seconds": seconds},
+    }
