@@ -2,6 +2,9 @@
 
 import random
 import secrets
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +13,8 @@ from plomfx.runs.mirroring import MirroredGenerator
 
 #: Making one of these takes longer than a cheap run, so they are kept for reuse.
 _SPARE_TWISTERS: list[np.random.MT19937] = []
+#: Whether the state of ``random`` is nobody's, as between the runs of a batch.
+_is_borrowed = ContextVar("is_borrowed", default=False)
 
 
 def realization_rng(seed: int, realization: int, mirrored: bool = False) -> np.random.Generator:
@@ -21,38 +26,51 @@ def realization_rng(seed: int, realization: int, mirrored: bool = False) -> np.r
     return MirroredGenerator(sequence) if mirrored else np.random.default_rng(sequence)
 
 
+@contextmanager
+def borrowing_random() -> Iterator[None]:
+    """Give ``random`` its state back once after many runs, which is cheaper than after each."""
+    state, token = random.getstate(), _is_borrowed.set(True)
+    try:
+        yield
+    finally:
+        _is_borrowed.reset(token)
+        random.setstate(state)
+
+
 class GlobalGenerators:
     """Seeds ``numpy.random`` and ``random`` within a block, and then gives the caller's back."""
 
     def __init__(self, seed: int) -> None:
-        self.seed = seed % 2**32
-        #: After the block, whether it drew from either.
-        self.used = False
+        self._seed = seed % 2**32
 
     def __enter__(self) -> Self:
-        self._callers = np.random.get_bit_generator(), random.getstate()
+        self._callers_numpy = np.random.get_bit_generator()
+        self._callers_random = None if _is_borrowed.get() else random.getstate()
+        self._token = _is_borrowed.set(False)
         self._twister = _SPARE_TWISTERS.pop() if _SPARE_TWISTERS else np.random.MT19937(0)
-        np.random.set_bit_generator(self._twister)
-        self._reseed()
-        self._first = self._next()
         self._reseed()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.used = self._next() != self._first
-        np.random.set_bit_generator(self._callers[0])
-        random.setstate(self._callers[1])
+        np.random.set_bit_generator(self._callers_numpy)
+        if self._callers_random:
+            random.setstate(self._callers_random)
+        _is_borrowed.reset(self._token)
         _SPARE_TWISTERS.append(self._twister)
 
+    def _have_moved(self) -> bool:
+        """At the end of the block, tell whether their next numbers are not their first."""
+        upcoming = np.random.random(), random.random()  # noqa: NPY002
+        self._reseed()
+        return upcoming != (np.random.random(), random.random())  # noqa: NPY002
+
     def _reseed(self) -> None:
-        np.random.seed(self.seed)  # noqa: NPY002
-        random.seed(self.seed)
-
-    def _next(self) -> tuple[float, float]:
-        return np.random.random(), random.random()  # noqa: NPY002
+        np.random.set_bit_generator(self._twister)
+        np.random.seed(self._seed)  # noqa: NPY002
+        random.seed(self._seed)
 
 
-class Draws:
+class Draws(GlobalGenerators):
     """The random numbers of one run, as a context: ``rng``, and the global generators.
 
     So a simulator that draws from those gets its own numbers in each realization too, whichever
@@ -60,33 +78,27 @@ class Draws:
     """
 
     def __init__(self, seed: int, realization: int, mirrored: bool = False) -> None:
-        self.rng = realization_rng(seed, realization, mirrored)
         # Multiplying by an odd number keeps the seeds distinct, and those of two studies apart.
-        self._globals = GlobalGenerators(int(seed) * 0x9E3779B1 + int(realization) * 0x85EBCA6B + 1)
-        self._unused = self._position()
-
-    def __enter__(self) -> Self:
-        self._globals.__enter__()
-        return self
+        super().__init__(int(seed) * 0x9E3779B1 + int(realization) * 0x85EBCA6B + 1)
+        self.rng = realization_rng(seed, realization, mirrored)
+        self._start = self.rng.bit_generator.state
+        #: After the block, whether it drew any of them.
+        self.used = False
 
     def __exit__(self, *_: object) -> None:
-        self._globals.__exit__()
-
-    @property
-    def used(self) -> bool:
-        """After the block, whether it drew any of them."""
-        return self._globals.used or self._position() != self._unused
-
-    def _position(self) -> tuple[Any, int]:
-        sequence: Any = self.rng.bit_generator.seed_seq
-        return self.rng.bit_generator.state, sequence.n_children_spawned
+        self.used = not _is_at(self.rng, self._start) or self._have_moved()
+        super().__exit__()
 
 
 def is_unused(rng: np.random.Generator) -> bool:
     """Return whether a realization's generator has neither drawn nor spawned."""
     sequence: Any = rng.bit_generator.seed_seq
-    is_at_start = rng.bit_generator.state == np.random.PCG64(sequence).state
-    return is_at_start and not sequence.n_children_spawned
+    return _is_at(rng, np.random.PCG64(sequence).state)
+
+
+def _is_at(rng: np.random.Generator, state: Mapping[str, Any]) -> bool:
+    bits: Any = rng.bit_generator
+    return bits.state == state and not bits.seed_seq.n_children_spawned
 
 
 def choose_seed(seed: int | None) -> int:

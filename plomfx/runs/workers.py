@@ -17,6 +17,7 @@ from plomfx.runs.progress import Progress
 from plomfx.runs.run import Outcome, Run
 from plomfx.runs.simulator import SimulationError, Traits
 from plomfx.runs.store import RunStore
+from plomfx.runs.streams import borrowing_random
 
 T = TypeVar("T")
 
@@ -109,10 +110,11 @@ class Workers:
         self, runs: Sequence[Run], required: Sequence[str], record: Callable[[Run, Outcome], None]
     ) -> None:
         dispatch = Dispatch(runs, required, record)
-        if self.executor.is_joined:
-            self.delay = dispatch.share(ThisProcess(self.simulate), self.executor, self.delay)
-        else:
-            dispatch.feed(self.executor)
+        with borrowing_random():
+            if self.executor.is_joined:
+                self.delay = dispatch.share(ThisProcess(self.simulate), self.executor, self.delay)
+            else:
+                dispatch.feed(self.executor)
         for error in dispatch.errors:
             if not isinstance(error, _Streak):
                 raise error
