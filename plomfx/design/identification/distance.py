@@ -17,7 +17,7 @@ _POPULATION, _GENERATIONS = 256, 60
 
 
 @dataclass(frozen=True)
-class Evidence:
+class BoxRuns:
     """The runs in a box, with their parameters scaled to its unit cube, and the measurements."""
 
     points: np.ndarray
@@ -56,22 +56,22 @@ class Distance:
     failed runs. So it may rule parameters out even where the surfaces do not hold.
     """
 
-    def __init__(self, evidence: Evidence) -> None:
-        points, outputs = evidence.successes
-        self.evidence, count = evidence, len(evidence.measured)
-        self.likelihood = fit = Likelihood.fit(points, outputs, evidence.measured)
+    def __init__(self, runs: BoxRuns) -> None:
+        points, outputs = runs.successes
+        self.runs, count = runs, len(runs.measured)
+        self.likelihood = fit = Likelihood.fit(points, outputs, runs.measured)
         terms = monomials(points, fit.powers)
         self._covariance = np.linalg.pinv(terms.T @ terms, hermitian=True)
         scores = fit.residuals / np.sqrt(fit.moments(points)[1])
         self._kurtosis = np.maximum(stats.kurtosis(scores, fisher=False), 3)
         sizes = np.minimum(scores**2, 9)
-        sizes, failures = sizes - sizes.mean(axis=0), evidence.failed - evidence.failed.mean()
+        sizes, failures = sizes - sizes.mean(axis=0), runs.failed - runs.failed.mean()
         neighbours = Neighbours.of(points)
         of_means, of_variances = map(neighbours.shared_variance, (scores, sizes))
         of_means[of_means < _HARMLESS**2 / count] = 0
         of_variances[of_variances < _HARMLESS**2 * 2 / count] = 0
         self.failures_cluster = bool(
-            failures.any() and Neighbours.of(evidence.points).shared_variance(failures[:, None])[0]
+            failures.any() and Neighbours.of(runs.points).shared_variance(failures[:, None])[0]
         )
         #: Whether the surfaces describe the runs, as far as the measurements could tell.
         self.holds = not (of_means.any() or of_variances.any() or self.failures_cluster)
@@ -79,7 +79,7 @@ class Distance:
         self.unexplained = np.zeros(
             (len(failures), (of_means > 0).sum() + (of_variances > 0).sum())
         )
-        self.unexplained[~evidence.failed] = np.hstack(
+        self.unexplained[~runs.failed] = np.hstack(
             [scores[:, of_means > 0], sizes[:, of_variances > 0]]
         )
         # The worst residual counts as two standard errors, as far as it is not scatter.
@@ -87,13 +87,13 @@ class Distance:
         self._variance_errors = 4 * of_variances + (np.inf if of_means.any() else 0)
         self.statistics = max(2 * scores.shape[1], 1)
         # An output that no run here moves has no axis. A rare move could still have been missed.
-        still, measured = np.ptp(outputs, axis=0) == 0, evidence.measured
-        errors = measured.var(axis=0) / count + 2 * (evidence.spans / len(points)) ** 2
+        still, measured = np.ptp(outputs, axis=0) == 0, runs.measured
+        errors = measured.var(axis=0) / count + 2 * (runs.spans / len(points)) ** 2
         gaps = (measured - outputs[0]).mean(axis=0) ** 2
         self._offset = (gaps / np.maximum(errors, 1e-12 * gaps + 1e-300))[still].sum()
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
-        fit, (mean_bias, variance_bias) = self.likelihood, self.evidence.failure_bias
+        fit, (mean_bias, variance_bias) = self.likelihood, self.runs.failure_bias
         terms, (means, variances) = monomials(points, fit.powers), fit.moments(points)
         # Twice the leverage leaves room for a lack of fit that is too small to detect.
         leverage = 2 * ((terms @ self._covariance) * terms).sum(axis=1, keepdims=True)
@@ -111,7 +111,7 @@ class Distance:
 
     def level(self, least: float) -> float:
         """Return the distance that rules a point out, beside one at the ``least`` distance."""
-        reach = special.chdtri(self.evidence.points.shape[1], RISK)
+        reach = special.chdtri(self.runs.points.shape[1], RISK)
         return least + reach * max(1, least / self.statistics)
 
     def plausible(self, rng: np.random.Generator) -> np.ndarray:
@@ -119,7 +119,7 @@ class Distance:
 
         They gather there by differential evolution, which keeps separate modes.
         """
-        known, size = self.evidence.points, self.evidence.points.shape[1]
+        known, size = self.runs.points, self.runs.points.shape[1]
         points = np.vstack([known[-_POPULATION:], rng.random((_POPULATION, size))])
         values = self(points)
         for _ in range(_GENERATIONS * (1 + size // 3)):
@@ -131,4 +131,4 @@ class Distance:
             better = found <= np.maximum(values, roams * self.level(values.min()))
             points[better], values[better] = moved[better], found[better]
         points = points[np.argsort(values)[: (values <= self.level(values.min())).sum()]]
-        return np.vstack([points, known[self.evidence.failed & self.failures_cluster]])
+        return np.vstack([points, known[self.runs.failed & self.failures_cluster]])

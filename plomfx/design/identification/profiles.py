@@ -56,7 +56,7 @@ def profiles(regions: list[Region], rng: np.random.Generator) -> list[Profile]:
 
 
 def _likelihood_profile(region: Region, rng: np.random.Generator) -> Profile:
-    likelihood, evidence = region.distance.likelihood, region.distance.evidence
+    likelihood, runs = region.distance.likelihood, region.distance.runs
     plausible, size = region.box.to_unit(region.plausible), len(region.box.low)
     candidates = np.vstack([unit_grid(size, 128), plausible[:: 1 + len(plausible) // 128]])
     best = likelihood.best(candidates)[0]
@@ -65,7 +65,7 @@ def _likelihood_profile(region: Region, rng: np.random.Generator) -> Profile:
     paths = [likelihood.best(candidates, i, row[i])[0] for row in grid for i in range(size)]
     excess, inflation = _calibrated(region, np.vstack([best, *paths]), rng)
     # What the failed runs may hide moves the root by this much.
-    of_mean, of_variance = evidence.failure_bias
+    of_mean, of_variance = runs.failure_bias
     shift = np.sqrt(
         likelihood.count * (of_mean**2 + bool(likelihood.degrees[1]) * of_variance**2 / 2)
     )
@@ -96,8 +96,8 @@ def _calibrated(
     show more, from the error of the surfaces and from outputs that are not Gaussian. Only their
     scatter downwards could mislead.
     """
-    likelihood, evidence = region.distance.likelihood, region.distance.evidence
-    (inputs, outputs), measured = evidence.successes, evidence.measured
+    likelihood, runs = region.distance.likelihood, region.distance.runs
+    (inputs, outputs), measured = runs.successes, runs.measured
     deviances = [likelihood.deviance(points)]
     for _ in range(_RESAMPLES):
         rows, drawn = (

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from plomfx.design.identification.distance import RISK, Distance, Evidence
+from plomfx.design.identification.distance import RISK, BoxRuns, Distance
 from plomfx.design.identification.likelihood import FEWEST_PER_TERM, exponents, monomials
 
 #: Plausible points are apart if the gap between them is this share of their extent.
@@ -103,19 +103,17 @@ class Survey:
     measured: np.ndarray
     rng: np.random.Generator
 
-    def evidence(self, box: Box) -> Evidence:
+    def runs_in(self, box: Box) -> BoxRuns:
         inside = box.holds(self.points)
         spans = np.nanmax(self.outputs, axis=0) - np.nanmin(self.outputs, axis=0)
-        return Evidence(
-            box.to_unit(self.points[inside]), self.outputs[inside], self.measured, spans
-        )
+        return BoxRuns(box.to_unit(self.points[inside]), self.outputs[inside], self.measured, spans)
 
     def examine(self, box: Box) -> Region | None:
         """Fit surfaces to the runs in a box, if enough of them succeeded."""
-        evidence = self.evidence(box)
-        if (~evidence.failed).sum() < _fewest_runs(evidence):
+        runs = self.runs_in(box)
+        if (~runs.failed).sum() < _fewest_runs(runs):
             return None
-        distance = Distance(evidence)
+        distance = Distance(runs)
         return Region(box, box.from_unit(distance.plausible(self.rng)), distance, box)
 
     def divide(self, box: Box) -> list[Region]:
@@ -139,9 +137,9 @@ class Survey:
         ]
 
 
-def _fewest_runs(evidence: Evidence) -> int:
-    terms = len(exponents(evidence.points.shape[1], 2))
-    return max(30, FEWEST_PER_TERM * terms, terms + 3 * evidence.outputs.shape[1])
+def _fewest_runs(runs: BoxRuns) -> int:
+    terms = len(exponents(runs.points.shape[1], 2))
+    return max(30, FEWEST_PER_TERM * terms, terms + 3 * runs.outputs.shape[1])
 
 
 def _parts(region: Region) -> list[Region]:
@@ -151,16 +149,16 @@ def _parts(region: Region) -> list[Region]:
         return []
     ordered = np.sort(points, axis=0)
     gaps = np.diff(ordered, axis=0, append=ordered[-1:]) / focus.widths
-    evidence = region.distance.evidence
-    inside = focus.holds(box.from_unit(evidence.successes[0])).sum()
+    runs = region.distance.runs
+    inside = focus.holds(box.from_unit(runs.successes[0])).sum()
     if gaps.max() > _GAP and not region.resolved:
         row, axis = np.unravel_index(gaps.argmax(), gaps.shape)
         boxes = box.halves(int(axis), ordered[row : row + 2, axis].mean())
     elif (focus.widths / box.widths).prod() < _NARROWER:
         # Surfaces that seem to hold are still safer on a smaller box, once most runs lie there.
-        crowded = inside >= max(len(evidence.points) / 2, 4 * _fewest_runs(evidence))
+        crowded = inside >= max(len(runs.points) / 2, 4 * _fewest_runs(runs))
         boxes = [focus] if crowded or not region.resolved else []
-    elif region.resolved or len(evidence.points) < 2 * _fewest_runs(evidence):
+    elif region.resolved or len(runs.points) < 2 * _fewest_runs(runs):
         boxes = []
     else:
         cut = _best_cut(region)
@@ -174,11 +172,11 @@ def _parts(region: Region) -> list[Region]:
 
 def _best_cut(region: Region) -> int:
     """Return the axis whose halves best explain the lack of fit."""
-    evidence, size = region.distance.evidence, len(region.box.low)
-    values = np.column_stack([region.distance.unexplained, evidence.failed])
+    runs, size = region.distance.runs, len(region.box.low)
+    values = np.column_stack([region.distance.unexplained, runs.failed])
     values = values / np.where(values.std(axis=0) > 0, values.std(axis=0), 1)
-    terms, left = monomials(evidence.points, exponents(size, 2)), []
-    for coordinate in evidence.points.T:
+    terms, left = monomials(runs.points, exponents(size, 2)), []
+    for coordinate in runs.points.T:
         both = np.hstack([terms, terms * (coordinate > 0.5)[:, None]])
         left.append(((values - both @ np.linalg.lstsq(both, values)[0]) ** 2).sum())
     return int(np.argmin(left))
