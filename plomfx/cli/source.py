@@ -68,7 +68,8 @@ class Source:
         reasons |= dict.fromkeys(resolve(self.ignore, everything), "ignored")
         reasons |= {groups: "the groups"} if groups else {}
         learned = [name for name in table.numbers if name not in reasons]
-        data = table.complete(learned, self.drop_missing, str(self.path))
+        remedy = "--drop-missing leaves out such rows"
+        data = table.complete(learned, self.drop_missing, str(self.path), remedy)
         labels = table.column(groups)[data.index] if groups else None
         self.notes = table.notes
         if reasons:

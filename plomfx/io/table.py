@@ -43,11 +43,15 @@ class Table:
     def column(self, name: str) -> pd.Series:
         return self.text[name] if name in self.text else self.numbers[name]
 
-    def complete(self, columns: Sequence[str], drop: bool, where: str) -> pd.DataFrame:
-        """Return some columns with no empty, NaN or infinite cell; ``drop`` skips such rows."""
-        numbers = (
-            self.numbers if len(columns) == self.numbers.shape[1] else self.numbers[list(columns)]
-        )
+    def complete(
+        self, columns: Sequence[str], drop: bool, where: str, remedy: str = ""
+    ) -> pd.DataFrame:
+        """Return some columns, in the order given, with no empty, NaN or infinite cell.
+
+        ``drop`` skips the rows that have one. Otherwise the error ends with the ``remedy``.
+        """
+        is_all = list(columns) == list(self.numbers)
+        numbers = self.numbers if is_all else self.numbers[list(columns)]
         valid = np.isfinite(numbers.to_numpy())
         if valid.all():
             return numbers
@@ -55,7 +59,7 @@ class Table:
             row, column = np.argwhere(~valid)[0]
             raise ValueError(
                 f"{where}: row {numbers.index[row]}, column {numbers.columns[column]!r} is empty, "
-                "NaN or infinite; --drop-missing leaves out such rows"
+                f"NaN or infinite{'; ' * bool(remedy)}{remedy}"
             )
         self.notes.append(f"Left out {(~valid.all(axis=1)).sum()} rows with missing values.")
         return numbers[valid.all(axis=1)]
