@@ -71,7 +71,7 @@ class Campaign:
             )
             known |= zip(new, itertools.count(first))
         total = self.store.planned()
-        with Progress(total, total - len(self.store.pending()), show=self.show_progress) as bar:
+        with Progress(total, total - self.store.pending_count(), show=self.show_progress) as bar:
             bar.stage = stage
             self.workers.complete(self.store, required, bar, strict=strict)
         numbers = [known[key] for key in keys]

@@ -64,7 +64,7 @@ class Workers:
         succeeded. Otherwise it raises ``SimulationError``, and the run stays pending. So does
         an outage.
         """
-        if DRAWS not in store.settings and store.planned() == len(store.pending()):
+        if DRAWS not in store.settings and store.planned() == store.pending_count():
             store.remember(DRAWS, False)
         trial = min(TRIAL_RUNS, store.planned())
 

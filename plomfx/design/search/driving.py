@@ -70,7 +70,7 @@ def spend(
         raise ValueError(
             f"the folder already has {planned} runs, which is above the budget {budget}"
         )
-    with Progress(budget, planned - len(store.pending()), show=campaign.show_progress) as progress:
+    with Progress(budget, planned - store.pending_count(), show=campaign.show_progress) as progress:
         while True:
             campaign.workers.complete(store, problem.outputs, progress, strict=False)
             planner = planner_for(dataclasses.replace(schedule, draws=store.settings.get(DRAWS)))

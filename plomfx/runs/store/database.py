@@ -4,13 +4,15 @@ import contextlib
 import json
 import sqlite3
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from plomfx.runs.store import migration
 from plomfx.runs.store.schema import FORMAT_VERSION, TABLES, create_tables
 
+#: A statement, and the values for each time that it is executed.
+Step = tuple[str, Iterable[Sequence[Any]]]
 #: For each format, its tables, and what tells a finished run.
 _FORMATS = {
     0: (set[str](), ""),
@@ -31,12 +33,16 @@ class Database:
 
     def __init__(self, path: Path | None, settings: Mapping[str, Any]) -> None:
         self.path, self._is_outdated = path, False
+        #: The JSON of the settings that go with the next transaction. None removes one.
+        self._unsaved: dict[str, str | None] = {}
         try:
             self._connection = sqlite3.connect(path or "", timeout=2, check_same_thread=False)
             self._close = weakref.finalize(self, self._connection.close)
             with contextlib.ExitStack() as on_error:
                 on_error.callback(self._close)
                 self._claim(settings)
+                rows = self.query("SELECT name, value FROM settings")
+                self.settings = {name: json.loads(value) for name, value in rows}
                 on_error.pop_all()
         except sqlite3.DatabaseError as error:
             if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
@@ -73,14 +79,30 @@ class Database:
     def value(self, statement: str, *values: Any) -> Any:
         return self.query(statement, *values)[0][0]
 
-    def transaction(self) -> sqlite3.Connection:
-        """Return a context whose changes are made whole or not at all, in the present format."""
-        if self._is_outdated:
-            with self._connection as connection:
+    def remember(self, settings: Mapping[str, Any], forget: Iterable[str]) -> None:
+        for name in self.settings.keys() & set(forget):
+            del self.settings[name]
+            self._unsaved[name] = None
+        for name, value in settings.items():
+            text = json.dumps(value)
+            if name not in self.settings or text != json.dumps(self.settings[name]):
+                self.settings[name], self._unsaved[name] = json.loads(text), text
+
+    def write(self, *steps: Step) -> None:
+        """Take some steps, all or none, together with the new settings and any migration."""
+        connection = self._connection
+        # A temporary store is never resumed, so it is spared the commits.
+        with connection if self.path else contextlib.nullcontext():
+            if self._is_outdated:
                 connection.execute("BEGIN EXCLUSIVE")
                 migration.move_into_file(connection)
-            self._is_outdated = False
-        return self._connection
+            for name, text in self._unsaved.items():
+                connection.execute("DELETE FROM settings WHERE name = ?", [name])
+                if text is not None:
+                    connection.execute("INSERT INTO settings VALUES (?, ?)", [name, text])
+            for statement, rows in steps:
+                connection.executemany(statement, rows)
+        self._is_outdated, self._unsaved = False, {}
 
     @property
     def is_open(self) -> bool:
@@ -89,11 +111,18 @@ class Database:
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
         """Give the file up after the block. If that succeeds, the file gets the present format."""
+        has_succeeded = False
         try:
             yield
-            # A study that had nothing to write may well lie in a folder that cannot be written.
-            with contextlib.suppress(sqlite3.OperationalError):
-                self.transaction()
+            has_succeeded = True
         finally:
-            if self.path:
-                self._close()
+            try:
+                if self._unsaved:
+                    self.write()
+                elif has_succeeded:
+                    # A study that had nothing to write may lie in a folder that cannot be written.
+                    with contextlib.suppress(sqlite3.OperationalError):
+                        self.write()
+            finally:
+                if self.path:
+                    self._close()

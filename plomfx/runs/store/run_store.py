@@ -14,14 +14,15 @@ from numpy.typing import ArrayLike
 from plomfx.checks import Check
 from plomfx.runs.run import Inputs, Outcome, Run
 from plomfx.runs.store.arrays import Arrays, array_allowance, array_row
-from plomfx.runs.store.database import Database
+from plomfx.runs.store.database import Database, Step
 from plomfx.runs.store.schema import cause_and_log, storable
-from plomfx.runs.store.tables import joined, tabulate, users_table, with_failures_last
+from plomfx.runs.store.tables import decode_all, joined, tabulate, users_table
 from plomfx.runs.watching.dependencies import STORE_NAME
 from plomfx.runs.watching.trace import Site
 
 _TABLE = """SELECT run, batch, stage, realization, mirrored, fidelity, weight, coalesce(cause, ''),
     inputs, coalesce(outputs, '{}') FROM runs"""
+_PLAN = "INSERT INTO runs VALUES (?,?,?,?,?,?,?,?,'pending',NULL,NULL,NULL,NULL)"
 _OUTCOME = "UPDATE runs SET status = ?, outputs = ?, cause = ?, log = ?, seconds = ? WHERE run = ?"
 
 
@@ -38,8 +39,7 @@ class RunStore:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        rows = database.query("SELECT name, value FROM settings")
-        self.settings = {name: json.loads(value) for name, value in rows}
+        self.settings = database.settings
         #: Where the runs take place, and what checks each outcome before it is stored.
         self.site: Site | None = None
         self.review: Callable[[Run, Outcome], Outcome] = lambda _, outcome: outcome
@@ -48,6 +48,8 @@ class RunStore:
         self._settled = pd.DataFrame()
         #: The fidelities of which a checked run has succeeded since the store was opened.
         self._checked = set[int]()
+        #: Those of which a check found a wrong solution. Each of their runs needs its own check.
+        self._suspect = {x.fidelity for x in self.checks() if x.check.remedy}
 
     @classmethod
     @contextmanager
@@ -83,14 +85,8 @@ class RunStore:
         self.remember_all({name: value})
 
     def remember_all(self, settings: Mapping[str, Any], forget: Iterable[str] = ()) -> None:
-        """Add, replace and remove several settings at once."""
-        rows, gone = [(name, json.dumps(x)) for name, x in settings.items()], [[x] for x in forget]
-        with self._database.transaction() as change:
-            change.executemany("DELETE FROM settings WHERE name = ?", gone)
-            change.executemany("INSERT OR REPLACE INTO settings VALUES (?, ?)", rows)
-        for (name,) in gone:
-            self.settings.pop(name, None)
-        self.settings.update((name, json.loads(text)) for name, text in rows)
+        """Add, replace and remove several settings. They are written with the next plan or run."""
+        self._database.remember(settings, forget)
 
     def plan(
         self,
@@ -121,9 +117,7 @@ class RunStore:
         )
         rows = list(zip(*columns, strict=True))
         self.on_planning()
-        with self._database.transaction() as change:
-            statement = "INSERT INTO runs VALUES (?,?,?,?,?,?,?,?,'pending',NULL,NULL,NULL,NULL)"
-            change.executemany(statement, rows)
+        self._database.write((_PLAN, rows))
 
     def planned(self) -> int:
         """Return the number of runs, finished or not."""
@@ -134,32 +128,36 @@ class RunStore:
         query = "SELECT inputs, realization, fidelity, run FROM runs WHERE stage = ?"
         return {row[:3]: row[3] for row in self._database.query(query, stage)}
 
+    def pending_count(self) -> int:
+        query = "SELECT count(*) FROM runs WHERE run >= ? AND status = 'pending'"
+        return self._database.value(query, len(self._settled))
+
     def pending(self) -> list[Run]:
         """Return the runs that are still to be executed.
 
         The first of each fidelity is to be checked, until one such has succeeded. That begins anew
-        whenever a study is resumed, which may be with another solver.
+        whenever a study is resumed, which may be with another solver. Once a check has needed a
+        remedy, every run of its fidelity is checked.
         """
-        condition = "run >= ? AND status = 'pending' ORDER BY run"
-        return self._runs(set(self._checked), condition, len(self._settled))
+        return self._runs("run >= ? AND status = 'pending' ORDER BY run", len(self._settled))
 
     def latest_success(self, fidelity: int = 0) -> Run | None:
         """Return the last run of a fidelity that gave outputs."""
         condition = "status = 'done' AND fidelity = ? ORDER BY run DESC LIMIT 1"
-        return next(iter(self._runs({fidelity}, condition, fidelity)), None)
+        return next(iter(self._runs(condition, fidelity)), None)
 
-    def _runs(self, checked: set[int], condition: str, *values: int) -> list[Run]:
-        query = "SELECT run, inputs, realization, mirrored, stage, fidelity, weight FROM runs"
+    def _runs(self, condition: str, *values: int) -> list[Run]:
+        query = "SELECT run, realization, mirrored, stage, fidelity, weight, inputs FROM runs"
         rows = self._database.query(f"{query} WHERE {condition}", *values)
-        designs = json.loads(f"[{','.join(row[1] for row in rows)}]")
+        designs = decode_all(row[-1] for row in rows)
         allowance = array_allowance(self.planned(), self._database.path is not None)
-        runs, seed = [], self.seed
-        for (number, _, realization, mirrored, stage, fidelity, weight), design in zip(
-            rows, designs, strict=True
-        ):
-            labels = number, design, seed, realization, bool(mirrored), stage, self.site
-            runs.append(Run(*labels, fidelity, weight, fidelity not in checked, allowance))
+        runs, seed, checked = [], self.seed, set(self._checked)
+        for row, design in zip(rows, designs, strict=True):
+            number, realization, mirrored, stage, fidelity, weight, _ = row
+            is_checked = fidelity not in checked or fidelity in self._suspect
             checked.add(fidelity)
+            labels = number, design, seed, realization, bool(mirrored), stage, self.site
+            runs.append(Run(*labels, fidelity, weight, is_checked, allowance))
         return runs
 
     def record(self, run: Run, outcome: Outcome) -> None:
@@ -167,63 +165,69 @@ class RunStore:
         self.write(run, self.review(run, outcome))
 
     def write(self, run: Run, outcome: Outcome) -> None:
-        """Store the outcome of a pending run with no review."""
+        """Store the outcome of a pending run with no review.
+
+        If a check finds a wrong solution, the unchecked runs beside it are to be made again.
+        """
         number = run.number
-        with self._database.transaction() as change:
-            if outcome.failure:
-                content = "failed", None, *cause_and_log(outcome.failure)
-                change.execute(_OUTCOME, (*content, outcome.seconds, number))
-            else:
-                outputs = json.dumps(outcome.outputs)
-                change.execute(_OUTCOME, ("done", outputs, None, None, outcome.seconds, number))
-                for name, array in outcome.arrays.items():
-                    row = array_row(number, name, array)
-                    change.execute("INSERT OR REPLACE INTO arrays VALUES (?,?,?,?,?,?)", row)
-            for x in outcome.checks:
-                row = number, storable(x.subject), float(x.value), storable(x.remedy)
-                change.execute("INSERT INTO checks VALUES (?,?,?,?)", row)
+        if run.fidelity in self._suspect and not run.is_checked:
+            return
+        if run.fidelity not in self._suspect and any(x.remedy for x in outcome.checks):
+            query = "SELECT run FROM runs WHERE run > ? AND fidelity = ? AND status != 'pending'"
+            self.reopen(x for (x,) in self._database.query(query, number, run.fidelity))
+            self._suspect.add(run.fidelity)
+        content: tuple[str | None, ...] = "done", json.dumps(outcome.outputs), None, None
+        if outcome.failure:
+            content = "failed", None, *cause_and_log(outcome.failure)
+        steps: list[Step] = [(_OUTCOME, [(*content, outcome.seconds, number)])]
+        if outcome.arrays and not outcome.failure:
+            arrays = (array_row(number, *item) for item in outcome.arrays.items())
+            steps.append(("INSERT OR REPLACE INTO arrays VALUES (?,?,?,?,?,?)", arrays))
+        for x in outcome.checks:
+            check = number, storable(x.subject), float(x.value), storable(x.remedy)
+            steps.append(("INSERT INTO checks VALUES (?,?,?,?)", [check]))
+        self._database.write(*steps)
         if run.is_checked and not outcome.failure:
             self._checked.add(run.fidelity)
 
     def reweigh(self, weights: Mapping[int, float]) -> None:
         """Give some runs new weights, by their numbers."""
         self._settled = pd.DataFrame()
-        with self._database.transaction() as change:
-            rows = [(weight, number) for number, weight in weights.items()]
-            change.executemany("UPDATE runs SET weight = ? WHERE run = ?", rows)
+        rows = [(weight, number) for number, weight in weights.items()]
+        self._database.write(("UPDATE runs SET weight = ? WHERE run = ?", rows))
 
     def reopen(self, numbers: Iterable[int]) -> None:
         """Make some runs pending again."""
-        self._reopen(numbers)
+        self._reopen(list(numbers))
 
     def forget_failures(self) -> None:
         """Make the failed runs pending again."""
-        self._reopen(self.failures())
+        self.reopen(self.failures())
 
     def take_back(self, failed: Iterable[int]) -> None:
         """Make some failed runs pending again, and drop the last batches if nothing in them ended.
 
         Those batches were planned around the failures. The earliest of the runs keeps its batch.
         """
-        self._reopen(failed, drops_later_batches=True)
+        numbers = sorted(failed)
+        last = "SELECT max(batch) FROM runs WHERE status != 'pending' OR run = ?"
+        self._reopen(numbers, (f"DELETE FROM runs WHERE batch > ({last})", [numbers[:1]]))
 
-    def _reopen(self, numbers: Iterable[int], drops_later_batches: bool = False) -> None:
-        if not (rows := [[int(number)] for number in sorted(numbers)]):
-            return
-        self._settled = pd.DataFrame()
-        with self._database.transaction() as change:
-            change.executemany(_OUTCOME, [["pending", None, None, None, None, *x] for x in rows])
-            change.executemany("DELETE FROM arrays WHERE run = ?", rows)
-            change.executemany("DELETE FROM checks WHERE run = ?", rows)
-            if drops_later_batches:
-                last = "SELECT max(batch) FROM runs WHERE status != 'pending' OR run = ?"
-                change.execute(f"DELETE FROM runs WHERE batch > ({last})", rows[0])
+    def _reopen(self, numbers: Sequence[int], *then: Step) -> None:
+        if rows := [[int(number)] for number in numbers]:
+            self._settled = pd.DataFrame()
+            self._database.write(
+                (_OUTCOME, [["pending", None, None, None, None, *row] for row in rows]),
+                ("DELETE FROM arrays WHERE run = ?", rows),
+                ("DELETE FROM checks WHERE run = ?", rows),
+                *then,
+            )
 
     def drop_plans(self) -> None:
         """Drop the runs that were planned after the last one that ended."""
-        with self._database.transaction() as change:
-            last = "SELECT max(run) FROM runs WHERE status != 'pending'"
-            change.execute(f"DELETE FROM runs WHERE run > ({last})")
+        last = self._database.value("SELECT max(run) FROM runs WHERE status != 'pending'")
+        if last is not None and last + 1 < self.planned():
+            self._database.write(("DELETE FROM runs WHERE run > ?", [[last]]))
 
     def finished(self) -> pd.DataFrame:
         """Return the planners' table of the runs that have ended, in the order of the plan."""
@@ -232,16 +236,15 @@ class RunStore:
         rows = self._database.query(query, start)
         count = next((i for i, row in enumerate(rows) if row[0] != start + i), len(rows))
         if count or not start:
-            self._settled = joined(tabulate(rows[:count]), before=self._settled)
-        later = rows[count:]
-        return with_failures_last(
-            joined(tabulate(later), before=self._settled) if later else self._settled
+            self._settled = joined(self._settled, tabulate(rows[:count]))
+        return (
+            joined(self._settled, tabulate(rows[count:])) if rows[count:] else self._settled.copy()
         )
 
     def in_progress(self) -> pd.DataFrame:
         """Return the planners' table of the runs that are planned and have not ended."""
         query = f"{_TABLE} WHERE run >= ? AND status = 'pending' ORDER BY run"
-        return with_failures_last(tabulate(self._database.query(query, len(self._settled))))
+        return tabulate(self._database.query(query, len(self._settled)))
 
     def table(self) -> pd.DataFrame:
         """Return the finished runs as users see them, in the order of the plan."""
@@ -258,14 +261,15 @@ class RunStore:
         return {run: cause if log is None else f"{cause}\n{log}" for run, cause, log in rows}
 
     def checks(self) -> list[RunCheck]:
-        """Return each fidelity's first check of each subject, and its first with each remedy."""
-        query = "SELECT run, fidelity, subject, value, remedy FROM checks JOIN runs USING (run)"
-        found: dict[tuple[int, str, str], RunCheck] = {}
-        for run, fidelity, subject, value, remedy in self._database.query(
-            f"{query} ORDER BY run, checks.rowid"
-        ):
+        """Return a check for each fidelity and subject: the worst with a remedy, or the first."""
+        rows = self._database.query(
+            """SELECT run, fidelity, subject, value, remedy FROM checks JOIN runs USING (run)
+            ORDER BY fidelity, remedy = '', CASE WHEN remedy != '' THEN -value END, run, subject"""
+        )
+        found: dict[tuple[int, str], RunCheck] = {}
+        for run, fidelity, subject, value, remedy in rows:
             check = Check(subject, math.nan if value is None else value, remedy)
-            found.setdefault((fidelity, subject, remedy), RunCheck(run, fidelity, check))
+            found.setdefault((fidelity, subject), RunCheck(run, fidelity, check))
         return list(found.values())
 
     def simulator_seconds(self) -> float:

@@ -1,5 +1,6 @@
 """Tables of runs: their columns, and their two forms, for planners and for users."""
 
+import itertools
 import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -21,7 +22,9 @@ RESERVED_COLUMNS = (*RUN_COLUMNS, FIDELITY, WEIGHT, FAILURE)
 
 _CHEAP = "cheap "
 _RESERVED = frozenset(RESERVED_COLUMNS)
-_TYPES = (np.int64, np.int64, str, np.int64, bool, np.int64, float, str)
+_TYPES = dict(
+    zip((*RUN_COLUMNS, FIDELITY, WEIGHT), (int, int, str, int, bool, int, float), strict=True)
+)
 
 
 def succeeded(runs: pd.DataFrame) -> pd.Series:
@@ -71,22 +74,30 @@ def check_names(names: Iterable[str]) -> None:
 
 
 def tabulate(rows: Sequence[Sequence[Any]]) -> pd.DataFrame:
-    """Return a table of rows that have the reserved columns, and inputs and outputs as JSON."""
-    *labels, inputs, outputs = list(zip(*rows, strict=True)) or [()] * (len(_TYPES) + 2)
-    columns = zip(RESERVED_COLUMNS, labels, _TYPES, strict=True)
-    records = json.loads(f"[{','.join(inputs)}]")
-    for record, outcome in zip(records, json.loads(f"[{','.join(outputs)}]"), strict=True):
+    """Return a planners' table of rows with the reserved columns, and JSON inputs and outputs."""
+    *labels, causes, inputs, outputs = list(zip(*rows, strict=True)) or [()] * (len(_TYPES) + 3)
+    columns: dict[str, Any] = {
+        name: np.array(values, _TYPES[name]) for name, values in zip(_TYPES, labels, strict=True)
+    }
+    records = decode_all(inputs)
+    for record, outcome in zip(records, decode_all(outputs), strict=True):
         for name, value in outcome.items():
             record[f"output_{name}" if name in record or name in _RESERVED else name] = value
-    labelled = {name: pd.Series(values, dtype=kind) for name, values, kind in columns}
-    return pd.DataFrame(labelled | dict(pd.DataFrame(records).items()))
+    for name in dict.fromkeys(itertools.chain.from_iterable(records)):
+        columns[name] = [record.get(name, np.nan) for record in records]
+    return pd.DataFrame(columns | ({FAILURE: causes} if any(causes) else {}))
 
 
-def joined(table: pd.DataFrame, before: pd.DataFrame) -> pd.DataFrame:
-    return pd.concat([before, table], ignore_index=True) if len(before) else table
+def decode_all(texts: Iterable[str]) -> list[Any]:
+    """One call of the parser is several times quicker than one for each text."""
+    return json.loads(f"[{','.join(texts)}]")
 
 
-def with_failures_last(table: pd.DataFrame) -> pd.DataFrame:
-    """Return a table whose column of failures is its last, or is gone if no run failed."""
-    rest = table.drop(columns=FAILURE)
-    return rest if succeeded(table).all() else rest.assign(**{FAILURE: table[FAILURE]})
+def joined(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows of two planners' tables, as if they had been tabulated together."""
+    if not len(first):
+        return second
+    table = pd.concat([first, second], ignore_index=True)
+    if FAILURE in table:
+        table[FAILURE] = table.pop(FAILURE).fillna("")
+    return table
