@@ -13,8 +13,8 @@ ABSENT = ["dolfinx", "gmsh", "ufl", "basix", "petsc4py", "mpi4py", "pyvista"]
 
 
 @pytest.fixture(scope="module")
-def plomfx(tmp_path_factory):
-    source, site, folder = (tmp_path_factory.mktemp(name) for name in ("source", "site", "work"))
+def site(tmp_path_factory):
+    source, site = (tmp_path_factory.mktemp(name) for name in ("source", "site"))
     shutil.copytree(
         ROOT / "plomfx", source / "plomfx", ignore=shutil.ignore_patterns("__pycache__")
     )
@@ -24,6 +24,12 @@ def plomfx(tmp_path_factory):
     subprocess.run([sys.executable, "-m", "pip", *install, site, source], check=True)
     for name in ABSENT:
         (site / f"{name}.py").write_text(f"raise ModuleNotFoundError(name={name!r})")
+    return site
+
+
+@pytest.fixture(scope="module")
+def plomfx(site, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("work")
 
     def run(*words):
         environment = os.environ | {"PYTHONPATH": str(site)}
@@ -36,6 +42,14 @@ def plomfx(tmp_path_factory):
         )
 
     return run
+
+
+def test_the_wheel_holds_every_file_of_every_subpackage(site):
+    def files(root):
+        paths = (path for path in (root / "plomfx").rglob("*") if path.is_file())
+        return {path.relative_to(root) for path in paths if "__pycache__" not in path.parts}
+
+    assert files(site) == files(ROOT)
 
 
 def test_a_python_study_runs_to_its_report(plomfx):

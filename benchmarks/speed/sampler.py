@@ -5,7 +5,7 @@ import time
 import numpy as np
 
 from benchmarks.speed.rows import Row
-from plomfx.learning.density import silverman_bandwidth
+from plomfx.learning.sampling.density import silverman_bandwidth
 from plomfx.learning.sampling.sampler import DAMPING, STEP, Sampler
 from plomfx.priors.verlet import stormer_verlet
 

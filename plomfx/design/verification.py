@@ -132,7 +132,7 @@ class Verification:
         if len(costs) < len(self.runs):
             return False
         if objective.is_average:
-            return costs.mean() < other.costs.mean()
+            return bool(costs.mean() < other.costs.mean())
         own, others = (x._alone.find(objective, sign).estimate.value for x in (self, other))
         return sign * (others - own) > special.stdtrit(len(costs) - 1, 0.99) * costs.std(ddof=1)
 

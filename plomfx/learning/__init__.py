@@ -5,9 +5,9 @@ from plomfx.learning.conditional import Conditional
 from plomfx.learning.constraints.posterior import Posterior
 from plomfx.learning.constraints.targets import Expectation, Moments, Residual, Samples
 from plomfx.learning.dataset import MAX_ROWS
-from plomfx.learning.density import silverman_bandwidth
 from plomfx.learning.plom import PLoM
 from plomfx.learning.reduction import Reduction
+from plomfx.learning.sampling.density import silverman_bandwidth
 from plomfx.learning.sampling.published import learn_as_published
 from plomfx.learning.supports import Support
 from plomfx.priors.multipliers import UnreachableTarget

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from plomfx.learning.column_group import BLOCK_VALUES, ColumnGroup, join
 from plomfx.learning.dataset import Dataset, number_groups
-from plomfx.learning.part import BLOCK_VALUES, Part, join
 from plomfx.learning.partition import independent_columns
 from plomfx.learning.supports import Support, Supports
 from plomfx.surrogates import Regression, evenly_spaced, held_out_rows, learned_count
@@ -31,7 +31,7 @@ class Fitted:
     dataset: Dataset
     groups: np.ndarray
     supports: Supports
-    parts: list[Part]
+    column_groups: list[ColumnGroup]
     seed: int
     calls: int = 0
 
@@ -48,8 +48,8 @@ class Fitted:
                 values = values[:, columns]
                 own = number_groups(values, groups if len(columns) > 1 else None)
             rng = fitted.rng(0, i)
-            fitted.parts.append(
-                Part.fit(columns, values, own, supports.take(columns), settings, rng)
+            fitted.column_groups.append(
+                ColumnGroup.fit(columns, values, own, supports.take(columns), settings, rng)
             )
         return fitted
 
@@ -74,15 +74,15 @@ class Fitted:
     def blocks(self, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
         """Yield ``count`` learned rows, in blocks of bounded size."""
         size = int(np.clip(BLOCK_VALUES // len(self.dataset.columns), 1, 20_000))
-        generators = rng.spawn(len(self.parts))
+        generators = rng.spawn(len(self.column_groups))
         streams = [
-            (part, part.scores(count, size, own))
-            for part, own in zip(self.parts, generators, strict=True)
+            (group, group.scores(count, size, own))
+            for group, own in zip(self.column_groups, generators, strict=True)
         ]
 
         @serial_blas
         def block() -> np.ndarray:
-            return join(self.parts, [part.rows(next(scores)) for part, scores in streams])
+            return join(self.column_groups, [group.rows(next(scores)) for group, scores in streams])
 
         return (block() for _ in range(0, count, size))
 

@@ -14,12 +14,12 @@ from plomfx.learning import storage
 from plomfx.learning.chaos import Chaos, fit_chaos
 from plomfx.learning.checks import validation
 from plomfx.learning.checks.diagnostics import Diagnostics
+from plomfx.learning.column_group import ColumnGroup
 from plomfx.learning.conditional import Conditional
 from plomfx.learning.constraints.posterior import CHAINS, Posterior
 from plomfx.learning.constraints.targets import Target
 from plomfx.learning.dataset import Dataset, check_count
 from plomfx.learning.fitted import CHECKED_COLUMNS, LEARNED_ROWS, Fitted, serial_blas
-from plomfx.learning.part import Part
 from plomfx.learning.sobol import sobol_indices
 from plomfx.surrogates import Regression, evenly_spaced, held_out_rows
 
@@ -28,7 +28,7 @@ class PLoM:
     """Learns a distribution from a few rows, and draws new rows near the same manifold.
 
     A setting left as None is chosen from the data. After ``fit``, the value in use is the
-    attribute of the same name with a trailing underscore, or a list of them for several parts.
+    attribute of the same name with a trailing underscore, or a list of them for a partition.
 
     Args:
         components: ν, the number of principal components.
@@ -123,7 +123,13 @@ class PLoM:
         """
         fit = self._fit
         return Posterior(
-            fit.dataset, fit.parts, fit.supports, fit.groups, targets, chains, self._fit.next_rng()
+            fit.dataset,
+            fit.column_groups,
+            fit.supports,
+            fit.groups,
+            targets,
+            chains,
+            self._fit.next_rng(),
         )
 
     @serial_blas
@@ -166,7 +172,7 @@ class PLoM:
     def diagnostics(self) -> Diagnostics:
         """Return the settings in use, d², the chains' convergence and the moment errors."""
         real, learned = self.preview()
-        return Diagnostics.of(self._fit.parts, real.to_numpy(), learned.to_numpy())
+        return Diagnostics.of(self._fit.column_groups, real.to_numpy(), learned.to_numpy())
 
     def validate(
         self, inputs: Sequence[Hashable] | None = None, outputs: Sequence[Hashable] | None = None
@@ -239,23 +245,23 @@ class PLoM:
         return self._fitted
 
     def _adopt(self, fitted: Fitted) -> Self:
-        def each(value: Callable[[Part], Any]) -> Any:
+        def each(value: Callable[[ColumnGroup], Any]) -> Any:
             return (
-                [value(part) for part in fitted.parts]
-                if len(fitted.parts) > 1
-                else value(fitted.parts[0])
+                [value(group) for group in fitted.column_groups]
+                if len(fitted.column_groups) > 1
+                else value(fitted.column_groups[0])
             )
 
         self._fitted: Fitted = fitted
         self._regressions: dict[tuple, Regression] = {}
-        self.components_ = each(lambda part: part.reduction.scores.shape[1])
-        self.bandwidth_ = each(lambda part: part.sampler.bandwidth)
-        self.kernel_width_ = each(lambda part: part.kernel_width)
-        self.basis_size_ = each(lambda part: part.sampler.basis.shape[1])
-        self.burn_in_ = each(lambda part: part.pilot.burn_in)
-        self.spacing_ = each(lambda part: part.pilot.spacing)
-        self.spectrum_ = each(lambda part: part.spectrum)
-        self.partition_ = [fitted.dataset.columns[part.columns] for part in fitted.parts]
+        self.components_ = each(lambda group: group.reduction.scores.shape[1])
+        self.bandwidth_ = each(lambda group: group.sampler.bandwidth)
+        self.kernel_width_ = each(lambda group: group.kernel_width)
+        self.basis_size_ = each(lambda group: group.sampler.basis.shape[1])
+        self.burn_in_ = each(lambda group: group.pilot.burn_in)
+        self.spacing_ = each(lambda group: group.pilot.spacing)
+        self.spectrum_ = each(lambda group: group.spectrum)
+        self.partition_ = [fitted.dataset.columns[group.columns] for group in fitted.column_groups]
         self.columns_ = fitted.dataset.columns
         self.whole_columns_ = self.columns_[fitted.supports.step > 0]
         self.skipped_ = list(fitted.dataset.skipped)

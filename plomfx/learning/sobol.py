@@ -11,7 +11,7 @@ from scipy.stats import qmc
 from plomfx.learning.partition import dependent_pairs
 from plomfx.surrogates import GaussianProcess, Observations, Standardizer
 
-MAX_INPUTS, MAX_OUTPUTS = 50, 200
+MAX_INPUTS, MAX_OUTPUTS, MAX_ROWS = 50, 200, GaussianProcess.most_rows
 UNEXPLAINED = "(unexplained)"
 _POINTS, _REPLICATE_POINTS, _REPLICATES = 8192, 512, 30
 
@@ -32,14 +32,10 @@ def sobol_indices(
     together with drawing from the process's posterior.
     """
     size = inputs.shape[1]
-    if (
-        size > MAX_INPUTS
-        or outputs.shape[1] > MAX_OUTPUTS
-        or len(inputs) > GaussianProcess.most_rows
-    ):
+    if size > MAX_INPUTS or outputs.shape[1] > MAX_OUTPUTS or len(inputs) > MAX_ROWS:
         raise ValueError(
             f"sensitivity takes up to {MAX_INPUTS} inputs, {MAX_OUTPUTS} outputs "
-            f"and {GaussianProcess.most_rows:,} rows"
+            f"and {MAX_ROWS:,} rows"
         )
     _warn_of_dependence(inputs.iloc[np.unique(groups, return_index=True)[1]])
     standardize = Standardizer.fit(inputs.to_numpy())

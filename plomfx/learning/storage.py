@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from plomfx.io import replacing
+from plomfx.learning.column_group import ColumnGroup
 from plomfx.learning.dataset import Dataset
 from plomfx.learning.fitted import Fitted
-from plomfx.learning.part import Part
 from plomfx.learning.reduction import Reduction
 from plomfx.learning.sampling.sampler import Sampler
 from plomfx.learning.sampling.tuning import Pilot
@@ -25,13 +25,13 @@ _BIT_GENERATORS = ("PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64")
 def save(path: str | Path, fitted: Fitted) -> None:
     dataset = fitted.dataset
     arrays = {"values": dataset.values, "groups": fitted.groups, **vars(fitted.supports)}
-    parts = []
-    for i, part in enumerate(fitted.parts):
-        own = {"columns": part.columns, "basis": part.sampler.basis, "spectrum": part.spectrum}
-        own |= {name: x for name, x in vars(part.reduction).items() if name != "data"}
+    column_groups = []
+    for i, group in enumerate(fitted.column_groups):
+        own = {"columns": group.columns, "basis": group.sampler.basis, "spectrum": group.spectrum}
+        own |= {name: x for name, x in vars(group.reduction).items() if name != "data"}
         arrays |= {f"{i}/{name}": values for name, values in own.items()}
-        widths = {"bandwidth": part.sampler.bandwidth, "kernel_width": part.kernel_width}
-        parts.append(widths | {"pilot": vars(part.pilot)})
+        widths = {"bandwidth": group.sampler.bandwidth, "kernel_width": group.kernel_width}
+        column_groups.append(widths | {"pilot": vars(group.pilot)})
     header = {
         "format": FORMAT,
         "version": FORMAT_VERSION,
@@ -40,7 +40,7 @@ def save(path: str | Path, fitted: Fitted) -> None:
         "skipped": _encode(dataset.skipped),
         "seed": fitted.seed,
         "calls": fitted.calls,
-        "parts": parts,
+        "parts": column_groups,
     }
     arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
     with replacing(path) as scratch, open(scratch, "wb") as file:
@@ -64,7 +64,7 @@ def _read_fit(header: dict[str, Any], arrays: Any) -> Fitted:
     values, is_frame = arrays["values"], header["columns"] is not None
     columns = pd.Index(_decode(header["columns"])) if is_frame else pd.RangeIndex(values.shape[1])
     supports = Supports(*(arrays[field.name] for field in fields(Supports)))
-    parts = []
+    column_groups = []
     for i, stored in enumerate(header["parts"]):
         own = arrays[f"{i}/columns"]
         data = values if len(header["parts"]) == 1 else values[:, own]
@@ -73,11 +73,17 @@ def _read_fit(header: dict[str, Any], arrays: Any) -> Fitted:
         )
         sampler = Sampler(reduction.scores, stored["bandwidth"], arrays[f"{i}/basis"])
         figures = Pilot(**stored["pilot"]), stored["kernel_width"], arrays[f"{i}/spectrum"]
-        parts.append(Part(own, reduction, supports.take(own), sampler, *figures))
+        column_groups.append(ColumnGroup(own, reduction, supports.take(own), sampler, *figures))
     dataset = Dataset(values, columns, is_frame, _decode(header["skipped"]))
     settings = {name: _decode(value) for name, value in header["settings"].items()}
     return Fitted(
-        settings, dataset, arrays["groups"], supports, parts, header["seed"], header["calls"]
+        settings,
+        dataset,
+        arrays["groups"],
+        supports,
+        column_groups,
+        header["seed"],
+        header["calls"],
     )
 
 

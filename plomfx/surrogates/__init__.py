@@ -3,7 +3,7 @@
 from plomfx.surrogates.chaos import PolynomialChaos
 from plomfx.surrogates.contest import SURROGATES
 from plomfx.surrogates.gaussian_process import GaussianProcess
-from plomfx.surrogates.grid_means import grid_means
+from plomfx.surrogates.lattice import grid_means
 from plomfx.surrogates.learned_means import learned_count
 from plomfx.surrogates.observations import Observations, Standardizer, evenly_spaced, held_out_rows
 from plomfx.surrogates.regression import Regression

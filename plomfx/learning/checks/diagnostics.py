@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from plomfx.learning.part import Part
+from plomfx.learning.column_group import ColumnGroup
 
 
 @dataclass(frozen=True)
 class Diagnostics:
-    #: The settings and the pilot chains' figures, with a column for each independent part.
+    #: The settings and the pilot chains' figures, with a column for each group of the partition.
     #: "growth" is d² in a chain's last draw over d² in its first: 1 if the chains have converged.
     parts: pd.DataFrame
     #: d² of overview 7.28: 0 for copies of the data, and 2 for plain sampling.
@@ -23,18 +23,20 @@ class Diagnostics:
     correlation_error: float
 
     @classmethod
-    def of(cls, parts: list[Part], real: np.ndarray, learned: np.ndarray) -> "Diagnostics":
+    def of(
+        cls, column_groups: list[ColumnGroup], real: np.ndarray, learned: np.ndarray
+    ) -> "Diagnostics":
         table = pd.DataFrame(
             {
                 f"part {i}": {
-                    "columns": len(part.columns),
-                    "components": part.reduction.scores.shape[1],
-                    "bandwidth": part.sampler.bandwidth,
-                    "kernel_width": part.kernel_width,
-                    "basis_size": part.sampler.basis.shape[1],
-                    **vars(part.pilot),
+                    "columns": len(group.columns),
+                    "components": group.reduction.scores.shape[1],
+                    "bandwidth": group.sampler.bandwidth,
+                    "kernel_width": group.kernel_width,
+                    "basis_size": group.sampler.basis.shape[1],
+                    **vars(group.pilot),
                 }
-                for i, part in enumerate(parts, 1)
+                for i, group in enumerate(column_groups, 1)
             }
         )
         concentration = np.average(table.loc["concentration"], weights=table.loc["components"])

@@ -15,7 +15,7 @@ _ROWS_PER_COMPONENT = 5
 
 
 @dataclass(frozen=True)
-class Check:
+class HeldOutCheck:
     question: str
     finding: str
     passed: bool
@@ -25,7 +25,7 @@ class Check:
 class Validation:
     """The checks of a model that was fitted without a fifth of the independent rows."""
 
-    checks: list[Check]
+    checks: list[HeldOutCheck]
     #: For predictions: the held-out rows' outputs, and their mean, q05 and q95, by output.
     predictions: pd.DataFrame | None = None
 
@@ -60,7 +60,7 @@ def check_rows(
     learned: np.ndarray,
     groups: int,
     components: int | list[int],
-) -> list[Check]:
+) -> list[HeldOutCheck]:
     """Judge rows that were learned from ``training`` by the ``held`` rows."""
     standardize = Standardizer.fit(np.vstack([training, held]))
     training, held, learned = (standardize(x) for x in (training, held, learned))
@@ -75,17 +75,17 @@ def check_rows(
     dimension = int(np.max(components))
     needed = max(30, _ROWS_PER_COMPONENT * dimension)
     return [
-        Check(
+        HeldOutCheck(
             "Are there enough rows?",
             f"There are {groups} independent rows for {dimension} dimensions, which need {needed}.",
             groups >= needed,
         ),
-        Check(
+        HeldOutCheck(
             "Do learned rows match unseen ones?",
             f"Their energy distance to held-out rows is {ratio:.2f} times the training rows' own.",
             ratio <= 1.5,
         ),
-        Check(
+        HeldOutCheck(
             "Do they span unseen values?",
             f"{inside:.0%} of held-out values lie in the learned 90 % range.",
             inside >= _least_coverage(len(held)),
@@ -95,10 +95,10 @@ def check_rows(
 
 def check_predictions(
     predictions: pd.DataFrame, outputs: Sequence[Hashable], groups: int
-) -> list[Check]:
+) -> list[HeldOutCheck]:
     """Judge each output's mean and 90 % interval; ``groups`` of rows were held out."""
     checks = [
-        Check(
+        HeldOutCheck(
             "Are there enough rows?",
             f"{groups} independent rows were held out; 6 or more are wanted.",
             groups >= 6,
@@ -114,7 +114,7 @@ def check_predictions(
             f"and the 90 % interval holds {inside:.0%} of the values."
         )
         passed = explained >= 0.1 and inside >= _least_coverage(groups, len(outputs))
-        checks.append(Check(f"Is {name} predicted?", finding, bool(passed)))
+        checks.append(HeldOutCheck(f"Is {name} predicted?", finding, bool(passed)))
     return checks
 
 

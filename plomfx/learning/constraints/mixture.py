@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from plomfx.learning.part import Part, join
+from plomfx.learning.column_group import ColumnGroup, join
 from plomfx.priors.verlet import HamiltonianMoves
 
 #: Maps the rows and their coordinates η to h.
@@ -22,12 +22,18 @@ class TiltedMixture:
     """
 
     def __init__(
-        self, parts: list[Part], groups: np.ndarray, chains: int, rng: np.random.Generator
+        self,
+        column_groups: list[ColumnGroup],
+        groups: np.ndarray,
+        chains: int,
+        rng: np.random.Generator,
     ) -> None:
-        self.parts, self.groups, self.moves = parts, groups, HamiltonianMoves()
-        self.sizes = [part.reduction.scores.shape[1] for part in parts]
-        #: The real row behind each chain, for each part.
-        self.kernels = np.column_stack([rng.permutation(chains) % len(groups) for _ in parts])
+        self.column_groups, self.groups, self.moves = column_groups, groups, HamiltonianMoves()
+        self.sizes = [group.reduction.scores.shape[1] for group in column_groups]
+        #: The real row behind each chain, for each group of columns.
+        self.kernels = np.column_stack(
+            [rng.permutation(chains) % len(groups) for _ in column_groups]
+        )
         self.offsets = rng.standard_normal((chains, sum(self.sizes)))
         self.values = np.empty((chains, 0))
 
@@ -65,10 +71,10 @@ class TiltedMixture:
             [np.bincount(each, minlength=len(self.groups)) for each in kernels.T], float
         )
         shares += 0.1 * shares.mean()
-        which = rng.integers(len(self.parts), size=len(chains))
-        for part, weights in enumerate(shares):
-            some = which == part
-            kernels[some, part] = rng.choice(len(weights), some.sum(), p=weights / weights.sum())
+        which = rng.integers(len(self.column_groups), size=len(chains))
+        for index, weights in enumerate(shares):
+            some = which == index
+            kernels[some, index] = rng.choice(len(weights), some.sum(), p=weights / weights.sum())
         values = self.evaluate(*self._decode(kernels, self.offsets))
         odds = shares[which, kernels[chains, which]] / shares[which, self.kernels[chains, which]]
         kept = rng.standard_exponential(len(chains)) > (
@@ -77,7 +83,7 @@ class TiltedMixture:
         self.kernels[kept], self.values[kept] = kernels[kept], values[kept]
 
     def effective_rows(self) -> float:
-        """Return how many independent real rows the chains amount to, in the narrowest part."""
+        """Return how many independent real rows the chains amount to, in the narrowest group."""
         shares = [np.bincount(self.groups[each]) / len(each) for each in self.kernels.T]
         return float(1 / max(each @ each for each in shares))
 
@@ -88,8 +94,8 @@ class TiltedMixture:
 
     def _decode(self, kernels: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         blocks, scores = [], np.split(offsets.copy(), np.cumsum(self.sizes)[:-1], axis=1)
-        for part, anchors, eta in zip(self.parts, kernels.T, scores, strict=True):
-            eta += part.reduction.scores[anchors] / part.sampler.bandwidth
-            eta *= part.sampler.width
-            blocks.append(part.rows(eta, anchors))
-        return join(self.parts, blocks), np.hstack(scores)
+        for group, anchors, eta in zip(self.column_groups, kernels.T, scores, strict=True):
+            eta += group.reduction.scores[anchors] / group.sampler.bandwidth
+            eta *= group.sampler.width
+            blocks.append(group.rows(eta, anchors))
+        return join(self.column_groups, blocks), np.hstack(scores)

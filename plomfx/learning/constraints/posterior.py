@@ -8,12 +8,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
+from plomfx.learning.column_group import ColumnGroup
 from plomfx.learning.conditional import Conditional
+from plomfx.learning.constraints.implicit import KernelSurrogate
 from plomfx.learning.constraints.mixture import TiltedMixture
-from plomfx.learning.constraints.surrogate import KernelSurrogate
 from plomfx.learning.constraints.targets import Features, Target
 from plomfx.learning.dataset import Dataset, check_count
-from plomfx.learning.part import Part
 from plomfx.learning.supports import Supports
 from plomfx.priors.multipliers import TOLERANCE, UnreachableTarget, solve_multipliers
 from plomfx.surrogates import Regression
@@ -38,7 +38,7 @@ class Posterior:
     def __init__(
         self,
         dataset: Dataset,
-        parts: list[Part],
+        column_groups: list[ColumnGroup],
         supports: Supports,
         groups: np.ndarray,
         targets: Sequence[Target],
@@ -54,7 +54,7 @@ class Posterior:
                 "data on their principal components and the columns that have targets"
             )
         self._dataset, self._supports, self._rng = dataset, supports, rng
-        self._mixture = mixture = TiltedMixture(parts, groups, chains, rng)
+        self._mixture = mixture = TiltedMixture(column_groups, groups, chains, rng)
         self._regressions: dict[tuple[int, ...], Regression] = {}
         prior = mixture.state()[0]
         self._features = [target.features(dataset, prior) for target in targets]

@@ -4,8 +4,8 @@ import itertools
 
 import numpy as np
 
-from plomfx.learning.density import silverman_bandwidth
 from plomfx.learning.reduction import Reduction
+from plomfx.learning.sampling.density import silverman_bandwidth
 from plomfx.learning.sampling.diffusion import DiffusionMap
 from plomfx.learning.sampling.sampler import Sampler
 

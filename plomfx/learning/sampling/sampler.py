@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plomfx.learning.density import shrinkage
+from plomfx.learning.sampling.density import shrinkage
 from plomfx.learning.sampling.drift import KernelDrift
 from plomfx.priors.verlet import stormer_verlet
 

@@ -11,9 +11,10 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.stats import energy_distance
 
-from plomfx.learning import density
+from plomfx.learning.sampling import density
 from plomfx.learning.sampling.diffusion import DiffusionMap, jump_width, orthonormal_basis
 from plomfx.learning.sampling.sampler import Sampler
+from plomfx.surrogates import evenly_spaced
 
 #: The matrices that one chain gives. The next chain starts again from the training set.
 DRAWS = 4
@@ -126,7 +127,7 @@ def _distortion(learned: np.ndarray, scores: np.ndarray) -> float:
 
 
 def _scatter(learned: np.ndarray, scores: np.ndarray, groups: np.ndarray) -> float:
-    queries = density.evenly_spaced(len(scores), 400)
+    queries = evenly_spaced(len(scores), 400)
     own = groups[queries, None] == groups
 
     def mean_nearest(matrix: np.ndarray) -> float:

@@ -1,4 +1,4 @@
-"""The learned model of one set of dependent columns."""
+"""The learned model of one group of the partition: columns that are independent of the rest."""
 
 import itertools
 from collections.abc import Iterator, Mapping
@@ -17,7 +17,7 @@ BLOCK_VALUES = 20_000_000
 
 
 @dataclass(frozen=True)
-class Part:
+class ColumnGroup:
     #: The positions of its columns in the data.
     columns: np.ndarray
     reduction: Reduction
@@ -37,7 +37,7 @@ class Part:
         supports: Supports,
         settings: Mapping[str, float | None],
         rng: np.random.Generator,
-    ) -> "Part":
+    ) -> "ColumnGroup":
         """``settings`` are the parameters of :class:`plomfx.PLoM`."""
         given: dict = dict(settings)
         reduction = Reduction.fit(values, given["pca_tolerance"], given["components"])
@@ -86,8 +86,10 @@ class Part:
                 yield matrices.reshape(-1, dimension)[order.ravel()]
 
 
-def join(parts: list[Part], blocks: list[np.ndarray]) -> np.ndarray:
-    """Put each part's block of rows into its own columns."""
-    if len(parts) == 1:
+def join(column_groups: list[ColumnGroup], blocks: list[np.ndarray]) -> np.ndarray:
+    """Put each group's block of rows into its own columns."""
+    if len(column_groups) == 1:
         return blocks[0]
-    return np.hstack(blocks)[:, np.argsort(np.concatenate([part.columns for part in parts]))]
+    return np.hstack(blocks)[
+        :, np.argsort(np.concatenate([group.columns for group in column_groups]))
+    ]
