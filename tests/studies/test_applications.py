@@ -1,3 +1,4 @@
+import contextlib
 import json
 
 import numpy as np
@@ -41,8 +42,9 @@ def test_the_required_side_follows_the_law_of_a_germs_average():
 
 @pytest.fixture(scope="module")
 def plates(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("plate")
-    return *run_demo("plate", cells=(8, 8, 2), learned=1000, folder=folder), folder
+    """The folder is named by a relative path, as the command's default is."""
+    with contextlib.chdir(home := tmp_path_factory.mktemp("plate")):
+        return *run_demo("plate", cells=(8, 8, 2), learned=1000, folder="out"), home / "out"
 
 
 def test_learned_plates_meet_their_targets_and_are_positive_definite(plates):
@@ -71,6 +73,16 @@ def test_the_reduced_residual_and_stiffness_are_those_of_the_full_fields(plates)
     mean_stress = specimen.affine_displacements().reshape(6, -1) @ forces / specimen.volume
     expected = kelvin.pack(to_voigt(mean_stress + mean_stress.T) / 2)
     np.testing.assert_allclose(reduced.stiffness(weights)[0], expected, atol=1e-3)
+
+
+def test_the_plates_runs_leave_their_displacements_and_a_lost_one_is_solved_again(plates):
+    result, plate, folder = plates
+    solves = StoredSolves(plate, folder)
+    assert not (folder / "runs").exists()
+    kept = np.load(solves.path(7))
+    solves.path(7).unlink()
+    ReducedPlate(solves, result.runs, result.seed)
+    np.testing.assert_array_equal(np.load(solves.path(7)), kept)
 
 
 def test_the_test_of_definiteness_agrees_with_eigenvalues(rng):

@@ -15,6 +15,7 @@ from plomfx.fields import ElasticityField, isotropic
 from plomfx.io import writing_into
 from plomfx.priors import maximum_entropy
 from plomfx.runs import Run
+from plomfx.runs.watching.watch import unwatched
 from plomfx.studies.simulator import FiniteElementSimulator
 from plomfx.studies.specimens import named_entries
 
@@ -146,15 +147,18 @@ class StoredSolves:
     def path(self, realization: int) -> Path:
         return self.folder / "displacements" / f"{realization}.npy"
 
+    def solve_and_keep(self, realization: int) -> np.ndarray:
+        """Return the apparent stiffness of the realization that was drawn last."""
+        specimen, path = self.plate.specimen, self.path(realization)
+        response = specimen.solve()
+        fluctuations = response.displacements - specimen.affine_displacements()
+        with writing_into(path.parent) as new:
+            np.save(new / path.name, fluctuations[:, ~specimen.body.fixed].astype(np.float32))
+        return response.stiffness
+
     def __call__(
         self, _: Mapping[str, float], rng: np.random.Generator, run: Run
     ) -> dict[str, float]:
-        drawn, specimen = self.plate.draw(rng), self.plate.specimen
-        response = specimen.solve()
-        fluctuations = (response.displacements - specimen.affine_displacements())[
-            :, ~specimen.body.fixed
-        ]
-        path = self.path(run.realization)
-        with writing_into(path.parent) as new:
-            np.save(new / path.name, fluctuations.astype(np.float32))
-        return drawn | named_entries(response.stiffness)
+        # What a watched run writes is taken for scratch, and moved out of the way.
+        with unwatched():
+            return self.plate.draw(rng) | named_entries(self.solve_and_keep(run.realization))

@@ -29,6 +29,8 @@ class ReducedPlate:
         for j, realization in enumerate(runs["realization"]):
             solves.plate.draw(realization_rng(seed, realization))
             self.fields[j] = values.ravel()
+            if not solves.path(realization).exists():
+                solves.solve_and_keep(realization)
             fluctuations[j] = np.load(solves.path(realization), allow_pickle=False).ravel()
         self.moduli[:] = unbounded(runs[list(PRIORS)].to_numpy())
         self.components = data.shape[1]
