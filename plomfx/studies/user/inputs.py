@@ -11,7 +11,7 @@ from scipy import stats
 
 from plomfx.io.names import find_name, look_up, unknown_name
 from plomfx.priors import maximum_entropy
-from plomfx.runs import Run, SimulationError, realization_rng, succeeded
+from plomfx.runs import Run, SimulationError, Traits, realization_rng, succeeded
 from plomfx.runs.commands.readings import Remark, Unreadable
 from plomfx.studies.user.schema import Model, StudyFile
 
@@ -80,7 +80,7 @@ class WithInputs:
 
     @property
     def memory(self) -> float:
-        return getattr(self.model, "memory", 0)
+        return Traits.of(self.model).memory
 
     def share_with(self, comm: Any) -> None:
         self.model.comm = comm

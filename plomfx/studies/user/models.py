@@ -21,6 +21,10 @@ class StudyModel(WithInputs):
     #: The study file's folder, and the files that the model is known to use before any run.
     home: Path = Path()
     files: Sequence[Path] = ()
+    #: The key of [model] that names it, such as "geometry".
+    kind: str = ""
+    #: How its solves differ from those that a mesh's file asks for.
+    notices: Sequence[str] = ()
 
 
 def build_model(
@@ -31,7 +35,7 @@ def build_model(
     source: Path,
     runs_folder: Path,
     measured: Collection[str],
-) -> WithInputs:
+) -> StudyModel:
     """Return the simulator of the table ``key``.
 
     Args:
@@ -46,6 +50,7 @@ def build_model(
         [source / name for name in (*given.files, *given.templates)],
     )
     model: Any
+    notices: Sequence[str] = ()
     if given.python:
         name, _, function = given.python.partition(":")
         if not name.endswith(".py"):
@@ -81,6 +86,7 @@ def build_model(
             model.comm = team_for(given.ranks)
         _check_somewhere(model, [{**others, **design} for design in trials])
         files, used, known = model.files, model.used, list(model.constants)
+        notices = model.notices
     for name in (name for name in typical if name not in used):
         raise ValueError(
             f"nothing uses {name!r}: {unknown_name('such name in the model as', name, known)}"
@@ -94,7 +100,16 @@ def build_model(
     for path in files:
         path.stat()
     return StudyModel(
-        model, given.parameters, random, sources, given.ranks, measured, source, files
+        model,
+        given.parameters,
+        random,
+        sources,
+        given.ranks,
+        measured,
+        source,
+        files,
+        given.kind,
+        notices,
     )
 
 

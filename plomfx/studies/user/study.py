@@ -16,9 +16,9 @@ from plomfx.io.names import find_name, unknown_name
 from plomfx.runs import FAILURE, Isolated, is_coordinator
 from plomfx.runs.folders import check_folder
 from plomfx.solver_names import SolverName
-from plomfx.studies.user.inputs import WithInputs, distribution
+from plomfx.studies.user.inputs import distribution
 from plomfx.studies.user.mistakes import at_key
-from plomfx.studies.user.models import build_model
+from plomfx.studies.user.models import StudyModel, build_model
 from plomfx.studies.user.schema import read_study_file
 from plomfx.studies.user.statements import parse_constraint, parse_statistic
 
@@ -182,7 +182,7 @@ class Study:
 
     def model(
         self, folder: str | Path, key: str = "model", designs: Sequence[Mapping[str, float]] = ()
-    ) -> WithInputs:
+    ) -> StudyModel:
         """Return the checked simulator. A geometry must work at some design, or one of these."""
         trials, runs = (
             [self._complete({}), *designs, *self.spread(4)],
@@ -231,7 +231,7 @@ class Study:
             raise ValueError(unknown_name("output", statistic.output, outputs))
         return dataclasses.replace(statistic, output=name)
 
-    def _isolated(self, model: WithInputs, key: str = "model") -> Any:
+    def _isolated(self, model: StudyModel, key: str = "model") -> Any:
         """Put a model in a process of its own, unless ranks share it."""
         return model if model.ranks > 1 else Isolated(model, getattr(self.content, key).timeout)
 
