@@ -4,6 +4,7 @@
 import mpi4py.MPI  # noqa: F401
 
 from plomfx.fem.boxes import box_mesh
+from plomfx.fem.coefficients import QuadratureCoefficient, RandomCoefficient
 from plomfx.fem.domain import TaggedMesh
 from plomfx.fem.elasticity import Elasticity, Solution
 from plomfx.fem.elements import memory_needed
@@ -15,6 +16,7 @@ from plomfx.fem.loads import nodal_areas, nodal_integrals, traction_forces
 from plomfx.fem.meshing import generated_mesh, gmsh_model
 from plomfx.fem.peaks import peak_stress, stress_measure
 from plomfx.fem.quadrature import QuadratureStiffness
+from plomfx.fem.strains import kelvin_vector, plane_strain, plane_stress, strain
 from plomfx.solver_names import SOLVERS
 
 __all__ = [
@@ -22,7 +24,9 @@ __all__ = [
     "ConvergenceError",
     "Elasticity",
     "Geometry",
+    "QuadratureCoefficient",
     "QuadratureStiffness",
+    "RandomCoefficient",
     "Solution",
     "Specimen",
     "TaggedMesh",
@@ -31,10 +35,14 @@ __all__ = [
     "generated_mesh",
     "gmsh_model",
     "homogenize",
+    "kelvin_vector",
     "memory_needed",
     "nodal_areas",
     "nodal_integrals",
     "peak_stress",
+    "plane_strain",
+    "plane_stress",
+    "strain",
     "stress_measure",
     "traction_forces",
 ]

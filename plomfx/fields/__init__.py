@@ -1,4 +1,4 @@
-"""Elastic materials, Gaussian fields and fields of positive-definite matrices.
+"""Elastic materials, and random fields of numbers and of positive-definite matrices.
 
 Stiffnesses are in Kelvin notation, in the order 11 22 33 23 13 12.
 """
@@ -17,6 +17,7 @@ from plomfx.fields.materials import (
     trigonal,
 )
 from plomfx.fields.matrices import ElasticityField, MatrixField, MatrixRealization
+from plomfx.fields.scalars import ScalarField, ScalarRealization
 from plomfx.fields.symmetry import SYMMETRIES, project
 
 __all__ = [
@@ -29,6 +30,8 @@ __all__ = [
     "MatrixField",
     "MatrixRealization",
     "Rotated",
+    "ScalarField",
+    "ScalarRealization",
     "Spherical",
     "cubic",
     "from_voigt",

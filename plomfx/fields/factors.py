@@ -103,7 +103,7 @@ class GermMap:
         self._root, self._lower = factors[0].basis @ root, lower
 
     def __call__(self, germs: np.ndarray, out: np.ndarray, rows: np.ndarray) -> None:
-        """Write the packed matrix of each column of ``germs`` to ``out[rows]``; −1 is skipped."""
+        """Write each column's matrix to ``out[rows]``, flat or packed; −1 is skipped."""
         _map(germs, self._series, self._degrees, self._entries, self._root, self._lower, out, rows)
 
 
@@ -120,7 +120,7 @@ def _map(
 ) -> None:
     size = len(root)
     values, factor = np.empty((len(germs), LANES)), np.empty((size, size, LANES))
-    packed = np.empty((out.shape[1], LANES))
+    entry, is_whole = np.empty((out.shape[1], LANES)), out.shape[1] == size * size
     for n in range(0, len(rows), LANES):
         own = rows[n : n + LANES]
         if own.max() < 0:
@@ -150,10 +150,14 @@ def _map(
                 total = splat(lower[i, j])
                 for k in range(size):
                     total += load(factor, (k, i, 0)) * load(factor, (k, j, 0))
-                store(packed, (place, 0), total)
+                if is_whole:
+                    store(entry, (i * size + j, 0), total)
+                    store(entry, (j * size + i, 0), total)
+                else:
+                    store(entry, (place, 0), total)
                 place += 1
         for lane in range(len(own)):
             if own[lane] >= 0:
                 row = out[own[lane]]
                 for place in range(len(row)):
-                    row[place] = packed[place, lane]
+                    row[place] = entry[place, lane]

@@ -18,12 +18,17 @@ class Frame(Protocol):
 
 
 class Rotated:
-    """Constant axes: the local x1 lies along ``first``, and x2 towards ``second``."""
+    """Constant axes: the local x1 lies along ``first``, and x2 towards ``second``.
+
+    Where ``first`` has two components, x2 is by default a quarter turn further in their plane.
+    """
 
     length_axes: tuple[int, ...] = (0, 1, 2)
 
     def __init__(self, first: ArrayLike, second: ArrayLike | None = None) -> None:
         x1 = _direction(first, "first")
+        if second is None and np.shape(first) == (2,):
+            second = -x1[1], x1[0]
         towards = np.eye(3)[np.abs(x1).argmin()] if second is None else _direction(second, "second")
         if np.linalg.norm(x3 := np.cross(x1, towards)) < 1e-8:
             raise ValueError("the first and the second axis must not be parallel")
@@ -92,6 +97,16 @@ class Spherical:
         return np.stack([radial, np.cross(azimuthal, radial), azimuthal], axis=1)
 
 
+def plane_axes(axes: np.ndarray) -> np.ndarray:
+    """Return the (..., 2, 2) local axes in the x1 x2 plane: the first, and the one across it."""
+    if np.abs(axes[..., 0, 2]).max(initial=0) > 1e-9:
+        raise ValueError("the first axis of a 2 × 2 field's frame must lie in the x1 x2 plane")
+    first = axes[..., 0, :2]
+    across = first[..., ::-1] * [-1, 1]
+    is_clockwise = (across * axes[..., 1, :2]).sum(axis=-1, keepdims=True) < -1e-9
+    return np.stack([first, np.where(is_clockwise, -across, across)], axis=-2)
+
+
 def _polar(vectors: np.ndarray, at_zero: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return lengths and unit vectors."""
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
@@ -101,9 +116,9 @@ def _polar(vectors: np.ndarray, at_zero: np.ndarray) -> tuple[np.ndarray, np.nda
 
 def _vector(value: ArrayLike, name: str) -> np.ndarray:
     vector = np.array(value, dtype=float)
-    if vector.shape != (3,) or not np.isfinite(vector).all():
-        raise ValueError(f"{name} must be three finite numbers: {value!r}")
-    return vector
+    if vector.shape not in ((2,), (3,)) or not np.isfinite(vector).all():
+        raise ValueError(f"{name} must be three finite numbers, or two in a plane: {value!r}")
+    return np.pad(vector, (0, 3 - len(vector)))
 
 
 def _direction(value: ArrayLike, name: str) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Non-Gaussian fields of positive-definite matrices (overview 5.2 and 5.3)."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,9 @@ from numpy.typing import ArrayLike
 
 from plomfx.fields import kelvin
 from plomfx.fields.fluctuation import Fluctuation
-from plomfx.fields.germs import GaussianField, GaussianRealization, check_points
+from plomfx.fields.frames import plane_axes
+from plomfx.fields.germs import GaussianField, GaussianRealization
+from plomfx.fields.realizations import Realization, check_points, write_rows
 from plomfx.priors.checks import check_dispersion, positive_definite, symmetric, symmetric_power
 
 #: A matrix, or a function from (n, 3) global points to (n, size, size) matrices.
@@ -21,7 +23,8 @@ MAX_SIZE = 50
 class MatrixField:
     """The random field C(x) = C_ℓ + Ā^½ G(x) Ā^½, with Ā = C̄ − C_ℓ and E{G} = I.
 
-    A 3 × 3 field turns with its frame as a second-order tensor, and a 6 × 6 one as a Kelvin matrix.
+    A 2 × 2 or 3 × 3 field turns with its frame as a second-order tensor, and a 6 × 6 one as a
+    Kelvin matrix.
 
     Args:
         mean: C̄, as a matrix or as a function from (n, 3) points to matrices.
@@ -67,6 +70,11 @@ class MatrixField:
         lengths = correlation_lengths if count or np.ndim(correlation_lengths) < 2 else 1.0
         self.germs = GaussianField(lengths, max(count, 1), **germ_options)
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of one value."""
+        return self.size, self.size
+
     def realization(self, rng: np.random.Generator) -> "MatrixRealization":
         """Draw one realization, which is a function of position."""
         return MatrixRealization(self, self.germs.realization(rng))
@@ -84,15 +92,17 @@ class MatrixField:
     def write(
         self, germs: np.ndarray, points: np.ndarray, out: np.ndarray, rows: np.ndarray
     ) -> None:
-        """Map (count, n) germs at ``points`` to packed matrices in ``out[rows]``, skipping −1."""
+        """Map (count, n) germs at ``points`` to flat or packed ``out[rows]``, skipping −1."""
         mean, lower, root = self._terms(points)
         if self.fluctuation.germ_count and root.ndim == 2 and self.fluctuation.upper is None:
             self.fluctuation.germ_map(root, lower)(germs, out, rows)
             return
         if self.fluctuation.germ_count:
             mean = lower + root.mT @ self.fluctuation(germs)[: len(rows)] @ root
-        packed = kelvin.pack(mean)
-        out[rows[rows >= 0]] = packed if packed.ndim == 1 else packed[rows >= 0]
+        values = kelvin.pack(mean)
+        if out.shape[1] == self.size**2:
+            values = kelvin.unpack(values).reshape(*values.shape[:-1], -1)
+        write_rows(values, out, rows)
 
     @property
     def is_homogeneous(self) -> bool:
@@ -103,7 +113,10 @@ class MatrixField:
         with np.errstate(all="ignore"):
             shape = np.shape(mean(np.ones((1, 3))))[1:] if callable(mean) else np.shape(mean)
         if len(shape) != 2 or not 1 <= shape[0] == shape[1] <= MAX_SIZE:
-            raise ValueError(f"the mean must be a square matrix of size 1 to {MAX_SIZE}: {shape}")
+            raise ValueError(
+                f"the mean must be a square matrix of size 1 to {MAX_SIZE}, not of shape {shape}"
+                + "; a field of numbers is a ScalarField" * (shape == ())
+            )
         return shape[0]
 
     def _matrices(self, value: Any, name: str, points: np.ndarray | None = None) -> np.ndarray:
@@ -135,10 +148,11 @@ class MatrixField:
     def _terms(self, points: np.ndarray) -> tuple[np.ndarray, ...]:
         """Return C̄, C_ℓ and a root of Ā, in the global axes."""
         mean, lower, root = self._constants or self._local_terms(points)
-        if self.germs.frame is None or self.size not in (3, 6):
+        if self.germs.frame is None or self.size not in (2, 3, 6):
             return mean, lower, root
         turn = self.germs.frame.axes(points)
-        turn = kelvin.rotation(turn) if self.size == 6 else turn
+        if self.size != 3:
+            turn = kelvin.rotation(turn) if self.size == 6 else plane_axes(turn)
         return turn.mT @ mean @ turn, turn.mT @ lower @ turn, root @ turn
 
     def _normalized_upper(self, upper: Any) -> np.ndarray:
@@ -170,36 +184,11 @@ class ElasticityField(MatrixField):
 
 
 @dataclass(frozen=True)
-class MatrixRealization:
+class MatrixRealization(Realization):
     """One realization of a :class:`MatrixField`, the same on any mesh."""
 
     field: MatrixField
     germs: GaussianRealization
-
-    def __call__(self, points: ArrayLike) -> np.ndarray:
-        """Return the (n, size, size) matrices at the (n, 3) ``points``, in the global axes."""
-        points, size = check_points(points), self.field.size
-        values = np.empty((len(points), size, size))
-        for some, germs in self.germs.chunks(points):
-            packed = np.empty((len(points[some]), size * (size + 1) // 2))
-            self.field.write(germs, points[some], packed, np.arange(len(packed)))
-            values[some] = kelvin.unpack(packed)
-        return values
-
-    def fill(self, points: np.ndarray, out: np.ndarray, rows: np.ndarray) -> None:
-        """Write the upper triangle of the matrix at ``points[i]`` to ``out[rows[i]]``."""
-        for some, germs in self.germs.chunks(points):
-            self.field.write(germs, points[some], out, rows[some].astype(np.int64))
-
-    @property
-    def suits_grids(self) -> bool:
-        """Whether ``fill_grid`` can be used: the field has an extent, and a constant mean."""
-        return self.field.germs.extent is not None and self.field.is_homogeneous
-
-    def fill_grid(self, axes: Sequence[np.ndarray], out: np.ndarray, rows: np.ndarray) -> None:
-        """As ``fill``, but far faster, for point (i, j, k) of a tensor grid. Row −1 is skipped."""
-        for germs, plane_rows in zip(self.germs.on_grid(axes), rows, strict=True):
-            self.field.write(germs, np.zeros((1, 3)), out, plane_rows.ravel())
 
 
 def _is_multiple(bound: Any) -> bool:

@@ -59,7 +59,8 @@ def _classes() -> dict[int, dict[str, list[Block]]]:
         "orthotropic": [free(x1), free(x2), free(x3)],
         "monoclinic": [free(x1), free(x2, x3)],
     }
-    return {6: tensors, 3: vectors}
+    in_plane = {"isotropic": [repeated(*np.eye(2))], "orthotropic": [*map(free, np.eye(2))]}
+    return {6: tensors, 3: vectors, 2: in_plane}
 
 
 _CLASSES = _classes()
@@ -68,7 +69,7 @@ SYMMETRIES = tuple(_CLASSES[6])
 
 
 def blocks(symmetry: str, size: int) -> list[Block]:
-    """Return the blocks of a class of Kelvin matrices (6), second-order tensors (3), or others."""
+    """Return the blocks of a class of Kelvin matrices (6), of tensors (2 or 3), or others."""
     classes = _CLASSES.get(size, {"isotropic": [Block(np.eye(size)[:, None])]})
     if symmetry not in classes:
         raise ValueError(

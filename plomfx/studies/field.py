@@ -88,7 +88,7 @@ def write_realizations(
 
 
 def _resolution_notices(field: MatrixField, sizes: np.ndarray) -> list[str]:
-    ratio = np.median(sizes / field.germs.correlation_lengths.min(axis=0), axis=0).max()
+    ratio = np.median(sizes / field.germs.three_lengths().min(axis=0), axis=0).max()
     if ratio <= 1 or not field.fluctuation.germ_count:
         return []
     return [

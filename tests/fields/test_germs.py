@@ -100,3 +100,19 @@ def test_curved_frames_are_orthonormal_even_on_their_axis(frame, rng):
     axes = frame.axes(np.vstack([rng.standard_normal((9, 3)), [0, 0, 0], [0, 0, 1], [1, 2, 3]]))
     np.testing.assert_allclose(axes @ axes.mT, np.tile(np.eye(3), (12, 1, 1)), atol=1e-9)
     np.testing.assert_allclose(np.linalg.det(axes), 1)
+
+
+@pytest.mark.parametrize(
+    ("options", "turn"),
+    [
+        ({"correlation": "exponential"}, np.eye(2)),
+        ({"extent": (1, 1)}, np.eye(2)),
+        ({"frame": Rotated([3, 4])}, np.array([[0.6, 0.8], [-0.8, 0.6]])),
+        ({"frame": Rotated([3, 4, 0])}, np.array([[0.6, 0.8], [-0.8, 0.6]])),
+    ],
+)
+def test_two_lengths_make_a_field_in_the_plane(options, turn, rng):
+    field, lags = GaussianField((1.0, 0.25), 63, **options), LAGS[:5, :2]
+    assert_mean(products(field, lags, rng, 60), field.correlation(lags @ turn.T / [1.0, 0.25]))
+    with pytest.raises(ValueError, match="two correlation lengths"):
+        field.sample(LAGS, rng)

@@ -211,7 +211,7 @@ def test_zero_dispersion_gives_the_mean_exactly(rng):
         ({"upper": 1.1}, r"dispersion from 0 to about 0\.\d"),
         ({"symmetry": "isotropic", "class_dispersion": 0.5}, "below 0.4714"),
         ({"symmetry": "hexagonal"}, "transversely_isotropic"),
-        ({"correlation_lengths": [1, 2]}, "21 germs"),
+        ({"correlation_lengths": [1, 2, 3, 4]}, "21 germs"),
         ({"extent": 1}, "extent="),
         ({"extent": 1e4}, "limit"),
     ],
@@ -220,3 +220,12 @@ def test_an_inadmissible_field_gets_its_range(options, cause, rng):
     settings = {"mean": np.eye(6), "dispersion": 0.4, "correlation_lengths": 0.1} | options
     with pytest.raises(ValueError, match=cause):
         ElasticityField(**settings).sample([[0, 0, 0], [2, 0, 0]], rng)
+
+
+@pytest.mark.parametrize("second", [None, [4, -3]])
+def test_a_plane_tensor_turns_with_its_frame(second, rng):
+    mean, axes = np.array([[5.0, 1], [1, 2]]), np.array([[3, 4], second or [-4, 3]]) / 5
+    field = MatrixField(mean, 0, (1, 1), frame=Rotated([3, 4], second))
+    np.testing.assert_allclose(axes @ field.sample([[0, 0]], rng)[0] @ axes.T, mean)
+    with pytest.raises(ValueError, match="must lie in the x1 x2 plane"):
+        MatrixField(mean, 0.1, 1, frame=Rotated([1, 0, 1])).sample([[0, 0]], rng)

@@ -1,0 +1,129 @@
+"""Quadrature rules that carry a coefficient, and that refuse an integral they would get wrong.
+
+FFCx integrates whatever holds a quadrature element with that element's rule, whichever degree the
+measure states or the other elements need.
+"""
+
+import inspect
+import traceback
+from collections.abc import Collection
+from typing import Any
+
+import basix
+import basix.ufl
+import numpy as np
+import ufl
+from ufl.algorithms.analysis import extract_type
+from ufl.classes import Argument, Coefficient, CompoundDerivative
+
+MAX_DEGREE = 30
+
+
+class Rule(basix.ufl._QuadratureElement):
+    """Basix's quadrature element of this degree, or of the next whose weights are all positive.
+
+    A negative weight would turn a stiff spot of the material into a negative stiffness.
+    """
+
+    def __init__(self, cell: basix.CellType, degree: int, dtype: Any = np.float64) -> None:
+        if not isinstance(degree, int | np.integer) or not 1 <= degree <= MAX_DEGREE:
+            raise ValueError(f"degree must be a whole number from 1 to {MAX_DEGREE}: {degree!r}")
+        while (rule := basix.make_quadrature(cell, degree))[1].min() <= 0:
+            degree += 1
+        super().__init__(cell, *rule, ufl.identity_pullback, int(degree), dtype)
+        self.points, self.weights = rule
+
+    def __repr__(self) -> str:
+        return f"Rule({self.cell_type.name}, degree={self.degree}, dtype={self.dtype})"
+
+    def custom_quadrature(self) -> tuple[np.ndarray, np.ndarray]:
+        # This is all that FFCx asks of an element before it integrates, and it passes no integral.
+        for frame, _ in traceback.walk_stack(inspect.currentframe()):
+            if frame.f_code.co_name == "_analyze_form":
+                self.check(frame.f_locals["integral"])
+        return super().custom_quadrature()
+
+    def tabulate(self, nderivs: int, points: np.ndarray) -> Any:
+        if points.shape != self.points.shape or not np.allclose(points, self.points, atol=1e-6):
+            raise ValueError(
+                "the coefficient has values only at its reference_points; anywhere else, use its "
+                "cell_averages"
+            )
+        return super().tabulate(nderivs, points)
+
+    def check(self, integral: ufl.Integral) -> None:
+        """Refuse an integral that this rule does not suit."""
+        if integral.integral_type() != "cell":
+            raise ValueError(
+                "the coefficient has values only inside the cells; with ds or dS, use its "
+                "cell_averages in place of its function"
+            )
+        stated = integral.metadata().get("quadrature_degree", self.degree)
+        elements = _elements(integral.integrand(), Coefficient)
+        for degree in {stated, *(each.degree for each in elements if each.is_quadrature)}:
+            if Rule(self.cell_type, max(degree, 1), self.dtype) != self:
+                raise ValueError(
+                    f"one integral has rules of degree {self.degree} and {degree}; give its "
+                    "coefficients the same degree, and integrate with the dx of one of them"
+                )
+        is_simplex = integral.ufl_domain().ufl_cell().is_simplex
+        needed = degree_needed(integral.integrand(), is_simplex)
+        if needed > self.degree:
+            raise ValueError(
+                f"a rule of degree {self.degree} is too coarse for the elements of this form, and "
+                f"could make its matrix singular; give the coefficient degree={needed}"
+            )
+
+
+class RuleMeasure(ufl.Measure):
+    """The measure dx of a rule. ``tags`` are the values in ``subdomain_data``, over all ranks."""
+
+    def __init__(self, rule: Rule, measure: ufl.Measure, tags: Collection[int] = ()) -> None:
+        self.rule, self.tags = rule, tags
+        parts = measure.ufl_domain(), measure.subdomain_id(), measure.metadata()
+        super().__init__("dx", *parts, measure.subdomain_data())
+
+    def reconstruct(self, **changes: Any) -> "RuleMeasure":
+        data, tags = changes.get("subdomain_data"), self.tags
+        if data is not None:
+            tags = _tag_values(data)
+        return RuleMeasure(self.rule, super().reconstruct(**changes), tags)
+
+    def __rmul__(self, integrand: Any) -> Any:
+        form = super().__rmul__(integrand)
+        for integral in () if form is NotImplemented else form.integrals():
+            self.rule.check(integral)
+            # DOLFINx integrates over no cell, without a word, where it does not know a tag.
+            if not isinstance(tag := integral.subdomain_id(), str) and tag not in self.tags:
+                remedy = f"the tags are {sorted(self.tags)}" if self.tags else "give cell_tags"
+                raise ValueError(f"no cell has the tag {tag}; {remedy}")
+        return form
+
+
+def _tag_values(tags: Any) -> set[int]:
+    """Return the values of cell tags on all ranks. Every rank must call this."""
+    if tags.dim != tags.topology.dim:
+        raise ValueError(f"the tags must be of cells, not of entities of dimension {tags.dim}")
+    return set().union(*tags.topology.comm.allgather(set(np.unique(tags.values).tolist())))
+
+
+def degree_needed(integrand: Any, is_simplex: bool) -> int:
+    """Return the degree below which the integrand's stiffness or mass matrix may lose its rank.
+
+    That is the degree of the product of two gradients, or else of the test and the trial function.
+    """
+    arguments = _elements(integrand, Argument)
+    orders = [
+        element.embedded_superdegree - is_simplex
+        for derivative in extract_type(integrand, CompoundDerivative)
+        for element in _elements(derivative, Argument if arguments else Coefficient)
+    ]
+    if orders:
+        return 2 * max(orders)
+    if len(arguments) == 2 and not any(each.is_quadrature for each in arguments):
+        return sum(each.embedded_superdegree for each in arguments)
+    return 0
+
+
+def _elements(expression: Any, kind: type) -> list[Any]:
+    return [each.ufl_element() for each in extract_type(expression, kind)]
