@@ -137,7 +137,7 @@ class GaussianRealization(Realization):
     order: np.ndarray
 
     @property
-    def germs(self) -> "GaussianRealization":  # type: ignore[override]
+    def germs(self) -> "GaussianRealization":
         return self
 
     def chunks(self, points: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:

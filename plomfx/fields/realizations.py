@@ -2,13 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-
-if TYPE_CHECKING:
-    from plomfx.fields.germs import GaussianRealization
 
 
 class Realization:
@@ -19,7 +16,8 @@ class Realization:
     """
 
     field: Any
-    germs: "GaussianRealization"
+    #: The realization of the field's germs.
+    germs: Any
 
     def __call__(self, points: ArrayLike) -> np.ndarray:
         """Return the n values at (n, 3) or (n, 2) ``points``, in the global axes."""
