@@ -9,7 +9,7 @@ from scipy import special
 from plomfx.design.problem import DesignProblem
 from plomfx.design.statistics import Statistic, mean
 from plomfx.design.surfaces import realization_groups
-from plomfx.estimate import Estimate
+from plomfx.estimate import Estimate, are_equal
 from plomfx.runs import FAILURE, FIDELITY, succeeded
 from plomfx.surrogates import Regression
 
@@ -50,6 +50,7 @@ def controlled_estimate(
 
     It is the cheap model's mean, plus the mean difference on the runs that have both.
     """
+    scatters = not are_equal(cheap[~np.isnan(cheap)])
     cheap, full = (statistic.terms(x)[0].reshape(len(x), -1).mean(axis=1) for x in (cheap, full))
     cheap, differences = cheap[~np.isnan(cheap)], (full - cheap)[~np.isnan(cheap)]
     count = int((~np.isnan(differences)).sum())
@@ -59,6 +60,9 @@ def controlled_estimate(
     # These terms have the estimate as their mean, and its variance as that of their mean.
     gain = len(cheap) / np.sqrt(count * (count - 1))
     terms = cheap + shift + gain * np.nan_to_num(differences - shift)
+    if scatters and are_equal(terms) and not len(unseen):
+        # The mirror images cancel the scatter, as for an output that is linear in the draws.
+        return Estimate(*statistic.of_means(np.full(3, terms.mean())))
     share = min(1, len(cheap) / count * np.nanvar(differences, ddof=1) / (terms.var(ddof=1) or 1))
     freedom = 1 / (share**2 / (count - 1) + (1 - share) ** 2 / (len(cheap) - 1))
     wider = special.stdtr(len(cheap) - 1, special.stdtrit(freedom, (1 + confidence) / 2))

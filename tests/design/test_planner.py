@@ -158,3 +158,14 @@ def test_a_fronts_surfaces_are_from_before_its_verification():
     assert len(point.fit.runs) == (front.runs.stage != "verify").sum()
     cost, load = point.surfaces(np.array([[0.4, 0.3]]))[0, :, 0]
     assert (cost, load) == pytest.approx((0.4, 0.6), abs=0.1)
+
+
+def test_mirrored_pairs_that_cancel_all_scatter_give_an_exact_mean_with_a_cheap_model_too():
+    def mirrored(design, rng):
+        return noisy(design, rng)
+
+    mirrored.antithetic = True
+    result = optimize(PROBLEM, mirrored, cheap=coarse, budget=200, random_state=0, **QUIET)
+    truth = exact(result.design, None)["cost"]
+    assert result.feasible and result.leans_on_cheap_model
+    assert (result.objective.low, result.objective.high) == pytest.approx((truth, truth))
