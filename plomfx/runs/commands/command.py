@@ -1,5 +1,6 @@
 """An external program as a simulator: templates in, a folder for each run, results out."""
 
+import itertools
 import re
 import shutil
 import signal
@@ -14,8 +15,13 @@ from plomfx.runs.commands.program import Finished, check_log, check_room, run_pr
 from plomfx.runs.commands.readings import read_outputs
 from plomfx.runs.commands.templates import Template, encoding_of
 from plomfx.runs.folders import LOG_NAME, check_run_folders, new_run_folder
-from plomfx.runs.run import Run
+from plomfx.runs.run import Inputs, Run
 from plomfx.runs.simulator import SimulationError
+
+#: Code follows such an option, as in sh -c and perl -e.
+_CODE_OPTION = re.compile(r"-[a-zA-Z]*[ceES]|--(command|eval|wrap|split-string)")
+#: These put their arguments together as a line for a shell.
+_JOINING_PROGRAMS = {"ssh", "rsh", "su", "watch", "parallel", "pdsh", "bsub"}
 
 
 @dataclass(frozen=True)
@@ -31,7 +37,8 @@ class Command:
         integers: The inputs to write as whole numbers, even if they are given as floats.
 
     Arguments and templates may hold ``{{ name }}`` for each input. Unless an input has that name,
-    ``{{ seed }}`` is a whole number that is drawn for each realization.
+    ``{{ seed }}`` is a whole number that is drawn for each realization. Text that a script could
+    take for code is refused, unless it is an argument of its own.
     """
 
     arguments: Sequence[str]
@@ -44,7 +51,7 @@ class Command:
     integers: Collection[str] = field(default=(), repr=False)
     takes_run: ClassVar[bool] = True
 
-    def check(self, inputs: Mapping[str, float]) -> set[str]:
+    def check(self, inputs: Inputs) -> set[str]:
         """Name any mistake that needs no run to find, and return the inputs that are used."""
         for name in (*self.templates, *self.files, self.results):
             if Path(name).is_absolute() or ".." in Path(name).parts:
@@ -65,14 +72,12 @@ class Command:
             used |= template.inputs(values)
         return used
 
-    def check_resolution(self, low: Mapping[str, float], high: Mapping[str, float]) -> None:
+    def check_resolution(self, low: Inputs, high: Inputs) -> None:
         """Name a format that would hide from the solver the difference between these inputs."""
         for template in [*self._arguments(), *self._templates()]:
             template.check_resolution(*({"seed": 1, **self._typed(x)} for x in (low, high)))
 
-    def __call__(
-        self, inputs: Mapping[str, float], rng: np.random.Generator, run: Run
-    ) -> dict[str, Any]:
+    def __call__(self, inputs: Inputs, rng: np.random.Generator, run: Run) -> dict[str, Any]:
         arguments, templates, values = self._arguments(), self._templates(), self._typed(inputs)
         if "seed" not in values and any(
             "seed" in each.text and "seed" in each.inputs([*values, "seed"])
@@ -100,13 +105,22 @@ class Command:
             raise SimulationError(f"{error}\n{tail}".rstrip()) from None
 
     def _arguments(self) -> list[Template]:
-        return [Template(word) for word in self.arguments]
+        """An argument is data, unless it is the program, or the one before says that it is code."""
+        words = list(self.arguments)
+        joins = any(Path(word).name in _JOINING_PROGRAMS for word in words)
+        return [Template(words[0])] + [
+            Template(word, is_data=not (joins or _CODE_OPTION.fullmatch(before)))
+            for before, word in itertools.pairwise(words)
+        ]
 
     def _templates(self) -> list[Template]:
         return [Template.read(self.source, name) for name in self.templates]
 
-    def _typed(self, inputs: Mapping[str, float]) -> dict[str, float]:
-        return {name: round(x) if name in self.integers else x for name, x in inputs.items()}
+    def _typed(self, inputs: Inputs) -> dict[str, float | str]:
+        return {
+            name: round(x) if name in self.integers and not isinstance(x, str) else x
+            for name, x in inputs.items()
+        }
 
     def _copy_files(self, folder: Path) -> None:
         for name in (*self.files, *self.templates):

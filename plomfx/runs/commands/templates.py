@@ -5,12 +5,13 @@ import math
 import numbers
 import re
 import unicodedata
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from plomfx.io.names import unknown_name
+from plomfx.runs.run import Inputs
 
 #: CalculiX reads this many characters of a number, and drops the rest in silence.
 FIELD_WIDTH = 20
@@ -18,6 +19,9 @@ FIELD_WIDTH = 20
 _LEAST_FIELD_WIDTH = 8
 _BRACES = re.compile(r"\{\{([^{}]*)\}\}")
 _FORMAT = re.compile(r"(?P<align>.?[<>^])?[-+ ]?0?(?P<width>\d*)(?P<rest>.*)", re.DOTALL)
+#: Text that is one word to a shell, a script or a deck, and text that is one between quotes.
+_WORD = re.compile(r"[\w.+/:@%-]*")
+_QUOTED_WORDS = re.compile(r"[\w.+/:@%,=() -]*")
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,8 @@ class Template:
     #: Says where a mistake is.
     label: str = "the command"
     encoding: str = "utf-8"
+    #: Whether it is an argument that reaches its program as data, and so may be any text.
+    is_data: bool = False
 
     @classmethod
     def read(cls, folder: Path, name: str) -> "Template":
@@ -39,30 +45,32 @@ class Template:
         """Return those of ``names`` that it uses."""
         return {name for _, name, _ in self._placeholders(names)}
 
-    def check(self, typical: Mapping[str, float]) -> None:
+    def check(self, typical: Inputs) -> None:
         """Name any mistake that shows with typical values."""
         for match, name, layout in self._placeholders(typical):
-            written = self._write(match, typical[name], layout)
-            if re.fullmatch(r"\s*[-+]?0\.0+\s*", written) and abs(typical[name]) > 1e-15:
-                cause = f"writes {typical[name]:g} as {written.strip()}; leave the format out"
+            written = self._write(match, value := typical[name], layout)
+            is_zero = re.fullmatch(r"\s*[-+]?0\.0+\s*", written)
+            if is_zero and not isinstance(value, str) and abs(value) > 1e-15:
+                cause = f"writes {value:g} as {written.strip()}; leave the format out"
                 raise self._mistake(match, f"{match[0]} {cause}")
 
-    def check_resolution(self, low: Mapping[str, float], high: Mapping[str, float]) -> None:
+    def check_resolution(self, low: Inputs, high: Inputs) -> None:
         """Name a format that writes two clearly different values of an input alike."""
         for match, name, layout in self._placeholders(low):
             ends = low[name], high[name]
             if ends[0] != ends[1] and len({self._write(match, x, layout) for x in ends}) == 1:
-                cause = f"writes {ends[0]:g} and {ends[1]:g} alike; leave the format out"
+                shown = " and ".join(repr(x) if isinstance(x, str) else f"{x:g}" for x in ends)
+                cause = f"writes {shown} alike; leave the format out"
                 raise self._mistake(match, f"{match[0]} {cause}")
 
-    def fill(self, values: Mapping[str, float]) -> str:
+    def fill(self, values: Inputs) -> str:
         parts, end = [], 0
         for match, name, layout in self._placeholders(values):
             parts += [self.text[end : match.start()], self._write(match, values[name], layout)]
             end = match.end()
         return "".join([*parts, self.text[end:]])
 
-    def write(self, path: Path, values: Mapping[str, float]) -> None:
+    def write(self, path: Path, values: Inputs) -> None:
         """Every byte outside the placeholders stays as it was."""
         path.write_bytes(self.fill(values).encode(self.encoding, "surrogateescape"))
 
@@ -96,10 +104,26 @@ class Template:
     def _write(self, match: re.Match[str], value: Any, layout: str) -> str:
         try:
             text = format_value(value, layout)
+            if isinstance(value, str):
+                self._check_text(match, value)
+                return text
         except ValueError as error:
-            raise self._mistake(match, f"{match[0]} cannot write {value}: {error}") from None
+            shown = repr(value) if isinstance(value, str) else value
+            raise self._mistake(match, f"{match[0]} cannot write {shown}: {error}") from None
         is_cut = self.label.lower().endswith(".inp") and len(text.strip()) > FIELD_WIDTH
         return format_value(value, "") if is_cut else text
+
+    def _check_text(self, match: re.Match[str], text: str) -> None:
+        """Any file or argument may turn out to be a script, so text must be harmless in one."""
+        around = self.text[: match.start()][-1:] + self.text[match.end() :][:1]
+        if not (
+            (self.is_data and match[0] == self.text)
+            or (_QUOTED_WORDS if around in ('""', "''") else _WORD).fullmatch(text)
+        ):
+            raise ValueError(
+                "it could be read as code. Text may have letters, digits and _ . + - / : @ % here, "
+                "and between quotes also spaces and , = ( ). Other text must be a whole argument"
+            )
 
     def _mistake(self, match: re.Match[str], cause: str) -> ValueError:
         line = self.text.count("\n", 0, match.start()) + 1
@@ -115,10 +139,12 @@ def encoding_of(content: bytes) -> str:
 
 def format_value(value: Any, layout: str) -> str:
     """Write a value by a Python format, with all the digits that fit if that names none."""
-    if not isinstance(value, numbers.Real):
-        return format(value, layout)
     align, width, rest = _FORMAT.fullmatch(layout).groups("")  # type: ignore[union-attr]
     room = int(width) if int(width or 0) >= _LEAST_FIELD_WIDTH else None
+    if not isinstance(value, numbers.Real):
+        if len(text := format(value, layout)) > (room or len(text)):
+            raise ValueError(f"it is wider than {room} characters")
+        return text
     if rest == "d" or (not rest and isinstance(value, numbers.Integral)):
         if value % 1:
             raise ValueError("it is not a whole number")
