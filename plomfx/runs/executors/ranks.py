@@ -7,6 +7,7 @@ from typing import Any
 import cloudpickle
 
 from plomfx.runs.executors import tasks
+from plomfx.runs.executors.communicators import check_solves_alone
 from plomfx.runs.executors.executor import BUSY_HELPERS, Executor, Request, T
 from plomfx.runs.executors.mpi import check_threads, launched_world
 from plomfx.runs.executors.pool import Pool
@@ -33,7 +34,8 @@ class Ranks(Pool):
     @classmethod
     def _take_part(cls, request: Request, job: Callable[[Executor], T]) -> T | BaseException | None:
         """Return the job's result or its exception on the first rank, and None on the others."""
-        return cls._work_among(launched_world(), request.simulate, job)
+        check_solves_alone(request.simulate, world := launched_world())
+        return cls._work_among(world, request.simulate, job)
 
     @classmethod
     def _work_among(
