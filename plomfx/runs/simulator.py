@@ -113,4 +113,5 @@ def _is_flag(value: object) -> bool:
 
 
 def _is_at_least(least: int, value: Any, kind: type) -> bool:
-    return isinstance(value, kind) and not isinstance(value, bool) and least <= value < math.inf
+    is_number = isinstance(value, kind) and not isinstance(value, bool)
+    return is_number and least <= value < math.inf

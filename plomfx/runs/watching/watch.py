@@ -17,6 +17,7 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
+from plomfx.runs.watching import ending, programs
 from plomfx.runs.watching.dependencies import is_installed, is_users_module
 from plomfx.runs.watching.run_files import RunFiles
 from plomfx.runs.watching.scratch import scratch_for
@@ -53,7 +54,7 @@ class Watch:
         global _active
         _active, _thread.is_watched, os.system = None, False, self._system
         if self._files:
-            self.trace = self._files.finish(is_interrupted=kind is not None)
+            self.trace = ending.finish(self._files, is_interrupted=kind is not None)
         if self.site.is_stored:
             scratch_for(self.site).count_run()
 
@@ -68,7 +69,7 @@ class Watch:
         if not (self._files or failed):
             return False
         with unwatched():
-            return self.files.should_repeat(failed)
+            return ending.should_repeat(self.files, failed)
 
 
 def current_watch() -> Watch | None:
@@ -192,7 +193,7 @@ def _on_link(watch: Watch, source: Any, target: Any, *descriptors: int) -> None:
 
 
 def _on_program(watch: Watch, _: Any, *arguments: Any) -> None:
-    watch.files.starting(*arguments)
+    programs.starting(watch.files, *arguments)
     frame = sys._getframe(2)
     if isinstance(process := frame.f_locals.get("self"), subprocess.Popen):
         while frame.f_back and frame.f_globals.get("__name__") in ("subprocess", "os"):
@@ -268,10 +269,10 @@ _HANDLERS: dict[str, Callable[..., None]] = {
     "ctypes.dlopen": _on_load,
     "sqlite3.connect": _on_database,
     "subprocess.Popen": _on_program,
-    "os.system": lambda watch, command: watch.files.starting(command),
+    "os.system": lambda watch, command: programs.starting(watch.files, command),
     "system ended": _on_status,
     "exists": _if_path(RunFiles.looked_for),
-    "os.posix_spawn": lambda watch, _, command, x: watch.files.starting(command, None, x),
+    "os.posix_spawn": lambda watch, _, command, x: programs.starting(watch.files, command, None, x),
     "os.fork": lambda watch: watch.files.enter(is_unseen=True),
     "_thread.start_new_thread": _on_thread,
     "_thread.start_joinable_thread": _on_thread,
