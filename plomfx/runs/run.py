@@ -1,5 +1,6 @@
 """One call of a simulator."""
 
+import abc
 import dataclasses
 import errno
 import math
@@ -17,7 +18,6 @@ from plomfx.runs.simulator import SimulationError, calls_users_code, is_built_in
 from plomfx.runs.streams import Draws
 from plomfx.runs.watching.trace import ModelChanged, SharedFile, Site, Trace
 from plomfx.runs.watching.watch import Watch, current_watch, enter_workspace, unwatched
-from plomfx.runs.wrappers import Wrapper
 
 #: A design: each input's number or text, by its name.
 Inputs = Mapping[str, float | str]
@@ -93,7 +93,7 @@ class Run:
 
         A lack of memory or disk is raised, since it says nothing about the design.
         """
-        if isinstance(simulate, Wrapper):
+        if isinstance(simulate, Delegator):
             return simulate.outcome_of(self, required)
         attempt = self._attempt_with_checks if self.is_checked else self._attempt
         return watched(self, lambda: attempt(simulate).requiring(required))
@@ -130,6 +130,14 @@ class Run:
 
     def __str__(self) -> str:
         return f"run {self.number} ({describe_design(self.design)})"
+
+
+class Delegator(abc.ABC):
+    """What a run knows of a ``wrappers.Wrapper``: it has the run made, and returns the outcome."""
+
+    @abc.abstractmethod
+    def outcome_of(self, run: Run, required: Sequence[str]) -> Outcome:
+        """Return what ``run.execute`` is to return."""
 
 
 def describe_design(design: Inputs) -> str:

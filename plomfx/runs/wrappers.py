@@ -3,20 +3,18 @@
 import abc
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from plomfx.checks import record_check
+from plomfx.runs.run import Delegator, Outcome, Run
 from plomfx.runs.simulator import SimulationError, Traits, describe_simulator
 from plomfx.runs.streams import is_unused
 from plomfx.runs.watching.watch import current_watch, unwatched
 
-if TYPE_CHECKING:
-    from plomfx.runs.run import Outcome, Run
 
-
-class Wrapper(abc.ABC):
+class Wrapper(Delegator):
     """Has the traits of its ``models``. A stored study knows those, and not the wrapper."""
 
     takes_run = True
@@ -37,10 +35,6 @@ class Wrapper(abc.ABC):
     def models(self) -> Mapping[str, Any]:
         """The simulators that it wraps, the full one first, by their names in a stored study."""
 
-    @abc.abstractmethod
-    def outcome_of(self, run: "Run", required: Sequence[str]) -> "Outcome":
-        """Have a model make the run. ``Run.execute`` returns this as it is."""
-
     @property
     def ranks(self) -> int:
         return max(Traits.of(model).ranks for model in self.models.values())
@@ -50,7 +44,7 @@ class Wrapper(abc.ABC):
             model.share_with(comm)
 
     def __call__(
-        self, inputs: Mapping[str, Any], rng: np.random.Generator, run: "Run"
+        self, inputs: Mapping[str, Any], rng: np.random.Generator, run: Run
     ) -> Mapping[str, Any]:
         """Be a step in the run of another simulator, which gets here through ``Run.call``."""
         # The model makes its own generator, which must repeat none of the caller's numbers.
@@ -81,7 +75,7 @@ class Fidelities(Wrapper):
         names = ["full", "cheap", *(f"cheap_{number}" for number in range(2, len(self._models)))]
         return dict(zip(names, self._models, strict=False))
 
-    def outcome_of(self, run: "Run", required: Sequence[str]) -> "Outcome":
+    def outcome_of(self, run: Run, required: Sequence[str]) -> Outcome:
         if not 0 <= run.fidelity < len(self._models):
             raise ValueError(f"{run} is for a cheaper model than any that this study was given")
         return run.execute(self._models[run.fidelity], required)
