@@ -69,7 +69,7 @@ def choose_surrogates(rows: Observations, method: str, are_runs: bool) -> Assign
         holders = Assignment.of(entries)
         errors = holders.gather(lambda each: each.held_out_errors, len(rows.inputs))
         for k, to_beat in enumerate(errors.T):
-            if to_beat.any() and not holders[k].is_settled:
+            if to_beat.any() and kind.may_beat(holders[k]):
                 challenger = kind.fit(rows.with_outputs(rows.outputs[:, k]))
                 if clearly_lower(challenger.held_out_errors**2, to_beat**2, kind.required_lead):
                     entries.append((k, challenger))

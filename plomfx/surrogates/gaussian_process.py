@@ -18,6 +18,8 @@ _TUNING_ROWS = 400
 #: Beyond this many rows of a table, it costs too much to try for every output.
 _COMPETING_ROWS = 5000
 _FEATURES = 512
+#: The features of this many points stay in the processor's cache.
+_CACHED_POINTS = 128
 _CHUNK_VALUES = 250_000
 #: The prior variances of the constant and of each slope.
 _CONSTANT, _SLOPE = 10.0, 1.0
@@ -43,6 +45,10 @@ class GaussianProcess(Surrogate):
     @classmethod
     def competes(cls, rows: Observations, are_runs: bool) -> bool:
         return are_runs or len(rows.inputs) <= _COMPETING_ROWS
+
+    @classmethod
+    def may_beat(cls, holder: Surrogate) -> bool:
+        return not holder.is_flat
 
     @classmethod
     def fit(cls, rows: Observations, start: np.ndarray | None = None) -> Self:
@@ -136,7 +142,7 @@ class GaussianProcess(Surrogate):
         for members in self.rows.shared_groups:
             blocks = covariance[members[:, :, None], members[:, None]]
             noise[members] = np.linalg.cholesky(blocks) @ normal[members]
-        observed = _features(self.rows.inputs, frequencies, phases) @ weights + noise
+        observed = _random_functions(self.rows.inputs, frequencies, phases, weights) + noise
         return PosteriorDraws(self, frequencies, phases, weights, self._solve(observed))
 
     def __getstate__(self) -> dict[str, Any]:
@@ -233,21 +239,27 @@ class PosteriorDraws:
 
     def __call__(self, queries: np.ndarray) -> np.ndarray:
         """Return their values, with shape (queries, draws)."""
-        prior = _features(queries, self.frequencies, self.phases) @ self.weights
+        prior = _random_functions(queries, self.frequencies, self.phases, self.weights)
         return prior - self.process._expand(queries, self.duals)
 
     def path(self, draw: int, queries: np.ndarray) -> np.ndarray:
         """Return one function from the posterior: the mean plus one of the errors."""
-        dual = self.process._dual - self.duals[:, draw]
-        return _features(queries, self.frequencies, self.phases) @ self.weights[
-            :, draw
-        ] + self.process._expand(queries, dual)
+        prior = _random_functions(queries, self.frequencies, self.phases, self.weights[:, draw])
+        return prior + self.process._expand(queries, self.process._dual - self.duals[:, draw])
 
 
-def _features(points: np.ndarray, frequencies: np.ndarray, phases: np.ndarray) -> np.ndarray:
-    return np.column_stack(
-        [np.cos((points @ frequencies + phases).astype(np.float32)), np.ones(len(points)), points]
-    )
+def _random_functions(
+    points: np.ndarray, frequencies: np.ndarray, phases: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Return weighted sums of cosines, a constant and the inputs, a few points at a time."""
+    values = weights[_FEATURES] + points @ weights[_FEATURES + 1 :]
+    for start in range(0, len(points), _CACHED_POINTS):
+        some = slice(start, start + _CACHED_POINTS)
+        features = points[some] @ frequencies
+        features += phases
+        np.cos(features, out=features, dtype=np.float32)
+        values[some] += features @ weights[:_FEATURES]
+    return values
 
 
 def _as_lanes(points: np.ndarray) -> np.ndarray:

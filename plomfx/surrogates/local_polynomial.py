@@ -50,8 +50,8 @@ class LocalPolynomial(Surrogate):
         return outputs - self.smoother.smooth(inputs, outputs, inputs, self.rows.groups)
 
     @property
-    def is_settled(self) -> bool:
-        """Where a plane beat every local fit in a few inputs, there is no curvature to find."""
+    def is_flat(self) -> bool:
+        """That is so where one plane beat every local fit, in a few inputs."""
         dimension = self.rows.inputs.shape[1]
         return dimension <= MOST_INPUTS // 4 and self.smoother == Smoother(1, (np.inf,) * dimension)
 

@@ -93,6 +93,7 @@ def _search(
 ) -> Smoother:
     """Find the best common bandwidth for each degree, and then adjust one input at a time."""
 
+    @functools.cache
     def smoother(degree: int, rungs: tuple[int, ...]) -> Smoother:
         return Smoother(degree, tuple(4 * 2 ** (-r / 2) if r else np.inf for r in rungs))
 

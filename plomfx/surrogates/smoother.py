@@ -144,9 +144,14 @@ def _block_weights(
             for n in range(0, size, LANES):
                 exponents = single((nearest - load(squares, (n,))) * sharpness)
                 store(kernel_weights, (n,), exp2(exponents))
+            if not degree:
+                share = 1 / _dot(kernel_weights, terms[0])
+                for n in range(size):
+                    result[q, n] = share * kernel_weights[n]
+                break
             _fit_weights(terms, kernel_weights, scratch, result[q])
             settled = _dot(result[q], result[q]) <= 1.001
-            for k in range(dimension if degree else 0):
+            for k in range(dimension):
                 settled = settled and abs(_dot(result[q], terms[1 + k])) < 1e-5
             if settled or precisions.max() * sharpness < 0.01:
                 break

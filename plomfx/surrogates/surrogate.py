@@ -50,6 +50,11 @@ class Surrogate(abc.ABC):
         return True
 
     @classmethod
+    def may_beat(cls, holder: "Surrogate") -> bool:
+        """Return whether to try it on an output that ``holder`` serves so far."""
+        return True
+
+    @classmethod
     def fit_all(cls, rows: Observations) -> list[tuple[Columns, Self]]:
         """Fit every output of a table, and return each surrogate with its outputs."""
         return [(k, cls.fit(rows.with_outputs(y))) for k, y in enumerate(rows.outputs.T)]
@@ -82,8 +87,8 @@ class Surrogate(abc.ABC):
         return 0.0
 
     @property
-    def is_settled(self) -> bool:
-        """Whether the fit shows that no other surrogate is worth trying."""
+    def is_flat(self) -> bool:
+        """Whether the fit shows that no smooth curvature is to be found in the rows."""
         return False
 
     def error(self, queries: np.ndarray) -> np.ndarray:
