@@ -72,7 +72,7 @@ class Ledger:
     def _warn(self, left_out: Mapping[str, str]) -> None:
         if left_out:
             names = ", ".join(f"{name!r} ({kind})" for name, kind in left_out.items())
-            message = f"runs keep numbers and arrays of them, and these are left out: {names}"
+            message = f"in some or all runs, these outputs were left out: {names}"
             warnings.warn(message, stacklevel=2)
 
     def _check_sharing(self, run: Run, trace: Trace) -> None:

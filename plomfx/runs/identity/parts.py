@@ -5,6 +5,7 @@ from typing import Any
 
 from plomfx.runs.identity.caches import loaded_values
 from plomfx.runs.identity.fingerprint import Fingerprint
+from plomfx.runs.identity.layouts import LayoutChanges, class_digests
 from plomfx.runs.watching.trace import PACKAGE, VARIABLE
 
 _VALUES_REMEMBERED = 8
@@ -27,6 +28,7 @@ class Parts:
     def as_setting(self) -> dict[str, Any]:
         return {
             "parts": self._found.parts,
+            "classes": class_digests(self._found),
             "left": self._left,
             "beginnings": self._beginnings,
             "loaded": dict(self._loaded),
@@ -37,7 +39,11 @@ class Parts:
         """Take over what a store knows of the simulator, and return the names of what differs."""
         self._left, self._beginnings = dict(stored["left"]), dict(stored.get("beginnings", {}))
         self._state |= set(stored["state"])
-        changes = self._changed_parts(stored["parts"])
+        layouts = LayoutChanges(self._found, stored)
+        self.unknown += [
+            f"some of {label(x)}, which plomfx has rearranged," for x in layouts.uncertain
+        ]
+        changes = self._changed_parts(stored["parts"], layouts)
         now, self._loaded = self._loaded, dict(stored.get("loaded", {}))
         for key, digests in self._loaded.items():
             name = f"what {label(key.rpartition(' ')[0])} has loaded"
@@ -52,11 +58,13 @@ class Parts:
         """Forget what runs have left in the simulator, which has been edited since."""
         self._left, self._beginnings = {}, {}
 
-    def _changed_parts(self, stored: dict[str, str]) -> list[str]:
+    def _changed_parts(self, stored: dict[str, str], layouts: LayoutChanges) -> list[str]:
         now, changed = self._found.parts, {}
         for path in [*now, *(stored.keys() - now.keys())]:
             old, new = stored.get(path), now.get(path)
             if old == new or path in self._state or new in self._left.get(path, ()):
+                continue
+            if layouts.explains(path):
                 continue
             is_added_or_gone = old is None or new is None
             if is_added_or_gone and (path.startswith(PACKAGE) or self._is_in_state(path)):

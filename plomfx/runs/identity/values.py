@@ -57,6 +57,8 @@ class ValueWalk(abc.ABC):
         self.values: dict[str, Any] = {}
         #: The objects that the code uses, and that show nothing of what they hold.
         self.closed: list[str] = []
+        #: The objects of plomfx's own classes, each before those that it holds.
+        self.own_objects: dict[str, Any] = {}
         #: The functions under ``functools.cache`` or ``lru_cache``.
         self.caches: dict[str, Any] = {}
         self.reads = Reads()
@@ -264,7 +266,9 @@ class ValueWalk(abc.ABC):
     ) -> str:
         """An object of a library is known by what it would pickle."""
         kind = type(value)
-        if not self._digests and not kind.__module__.startswith("plomfx."):
+        if kind.__module__.startswith("plomfx."):
+            self.own_objects[path] = value
+        elif not self._digests:
             held = [getattr(value, "__self__", None), *filter(callable, attributes.values())]
             return self._as_one(path, held)
         try:

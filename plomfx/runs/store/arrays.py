@@ -4,8 +4,8 @@ import contextlib
 import json
 import math
 import sqlite3
+import warnings
 import zlib
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -58,16 +58,14 @@ class Arrays(Mapping[str, np.ndarray]):
     """
 
     def __init__(self, database: Database | None = None, numbers: Sequence[int] = ()) -> None:
-        self._numbers, wanted = [*map(int, numbers)], set(numbers)
-        self._entries: dict[str, dict[int, _Entry]] = defaultdict(dict)
-        self._held: dict[_Entry, bytes] = {}
+        self._numbers = [*map(int, numbers)]
+        self._entries = _entries(database, set(self._numbers)) if database else {}
         self._database, self._path = database, database.path if database else None
-        query = "SELECT run, name, dtype, shape, checksum FROM arrays ORDER BY run, rowid"
-        for run, name, dtype, shape, checksum in database.query(query) if database else ():
-            if run in wanted:
-                entry = _Entry(run, name, np.dtype(dtype), tuple(json.loads(shape)), checksum)
-                self._entries[name][run] = entry
-        self._entries = dict(self._entries)
+        self._held: dict[_Entry, bytes] = {}
+        self._succeeded = set[int]()
+        if database and self._entries:
+            done = database.query("SELECT run FROM runs WHERE status = 'done'")
+            self._succeeded = {run for (run,) in done}.intersection(self._numbers)
         if sum(entry.size for entry in self._all_entries()) <= _HELD_BYTES:
             self._held, self._database, self._path = self._contents(), None, None
 
@@ -78,6 +76,12 @@ class Arrays(Mapping[str, np.ndarray]):
             raise ValueError(
                 f"{name!r} has the shape {min(shapes, key=len)} in one run and "
                 f"{max(shapes, key=len)} in another; arrays.each({name!r}) gives each run's own"
+            )
+        if lacking := len(self._succeeded - self._entries[name].keys()):
+            warnings.warn(
+                f"{lacking:,} of the runs that succeeded have no {name!r}, and get NaN: they "
+                "returned none, or one too large to keep, or date from a release that kept none",
+                stacklevel=2,
             )
         has_gaps = len(shapes) > 1 or len(entries) < len(set(self._numbers))
         dtype = np.result_type(*dtypes)
@@ -132,6 +136,16 @@ class Arrays(Mapping[str, np.ndarray]):
         if not rows or zlib.crc32(rows[0][0]) != entry.checksum:
             raise ValueError(f"{self._path} no longer holds {entry.name!r} of run {entry.run}")
         return rows[0][0]
+
+
+def _entries(database: Database, runs: set[int]) -> dict[str, dict[int, _Entry]]:
+    found: dict[str, dict[int, _Entry]] = {}
+    query = "SELECT run, name, dtype, shape, checksum FROM arrays ORDER BY run, rowid"
+    for run, name, dtype, shape, checksum in database.query(query):
+        if run in runs:
+            entry = _Entry(run, name, np.dtype(dtype), tuple(json.loads(shape)), checksum)
+            found.setdefault(name, {})[run] = entry
+    return found
 
 
 def _query_file(path: Path, key: tuple[int, str, int]) -> list[Any]:

@@ -32,7 +32,7 @@ class Database:
     """
 
     def __init__(self, path: Path | None, settings: Mapping[str, Any]) -> None:
-        self.path, self._is_outdated = path, False
+        self.path, self._is_outdated, self._has_written = path, False, False
         #: The JSON of the settings that go with the next transaction. None removes one.
         self._unsaved: dict[str, str | None] = {}
         try:
@@ -102,7 +102,13 @@ class Database:
                     connection.execute("INSERT INTO settings VALUES (?, ?)", [name, text])
             for statement, rows in steps:
                 connection.executemany(statement, rows)
-        self._is_outdated, self._unsaved = False, {}
+        self._is_outdated, self._unsaved, self._has_written = False, {}, True
+
+    def prepare_to_write(self) -> None:
+        """Raise now if the file cannot be written, and not when a run has been made in vain."""
+        if not self._has_written:
+            self._unsaved["seed"] = json.dumps(self.settings["seed"])
+            self.write()
 
     @property
     def is_open(self) -> bool:
@@ -117,10 +123,10 @@ class Database:
             has_succeeded = True
         finally:
             try:
-                if self._unsaved:
+                if self._unsaved and has_succeeded:
                     self.write()
-                elif has_succeeded:
-                    # A study that had nothing to write may lie in a folder that cannot be written.
+                elif self._unsaved or has_succeeded:
+                    # This must hide no error, nor fail a study that only read a read-only folder.
                     with contextlib.suppress(sqlite3.OperationalError):
                         self.write()
             finally:

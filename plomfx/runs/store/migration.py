@@ -46,6 +46,9 @@ def _settings(old: dict[str, Any]) -> dict[str, Any]:
     new = {name: x for name, x in old.items() if not name.startswith(_SOURCE)}
     if sources := {name.removeprefix(_SOURCE): x for name, x in old.items() if name not in new}:
         new["sources"] = sources
+    for name, kind in old.get("left out", {}).items():
+        if kind.startswith(("an array", "a list", "a tuple")):
+            new["left out"][name] = f"{kind}, which an earlier release did not keep"
     if "objective" in old:
         new.setdefault("questions", [[0, {name: old[name] for name in _QUESTION if name in old}]])
     if "second objective" in old:

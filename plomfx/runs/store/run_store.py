@@ -139,7 +139,9 @@ class RunStore:
         whenever a study is resumed, which may be with another solver. Once a check has needed a
         remedy, every run of its fidelity is checked.
         """
-        return self._runs("run >= ? AND status = 'pending' ORDER BY run", len(self._settled))
+        if runs := self._runs("run >= ? AND status = 'pending' ORDER BY run", len(self._settled)):
+            self._database.prepare_to_write()
+        return runs
 
     def latest_success(self, fidelity: int = 0) -> Run | None:
         """Return the last run of a fidelity that gave outputs."""
