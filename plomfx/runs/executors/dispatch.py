@@ -28,17 +28,19 @@ class Dispatch:
 
     def feed(self, executor: Executor) -> None:
         """Keep an executor busy until no run is left."""
-        under_way: dict[int, Run] = {}
+        under_way, helpers = dict[int, Run](), executor.helpers
         try:
             while not self._is_abandoned:
-                while len(under_way) < self._places(executor) and (run := self._take()):
+                # A spare run keeps a helper busy while this process holds the interpreter lock.
+                places = helpers * (2 if len(self._queue) > 4 * helpers else 1) or 1
+                while len(under_way) < places and (run := self._take()):
                     executor.submit(run, self._required)
                     under_way[run.number] = run
                 if not under_way:
                     return
                 for run, outcome in executor.collect(_WAIT_SECONDS):
                     # Any other run is from a dispatch that was abandoned.
-                    if under_way.get(run.number) == run:
+                    if (submitted := under_way.get(run.number)) is run or submitted == run:
                         self._finish(under_way.pop(run.number), outcome)
         except Exception as error:
             self._note(error)
@@ -68,11 +70,6 @@ class Dispatch:
             is_done.set()
             feeder.join()
         return delay
-
-    def _places(self, executor: Executor) -> int:
-        # A spare run keeps a helper busy while this process holds the interpreter lock.
-        has_spares = len(self._queue) > 4 * executor.helpers
-        return max(1, executor.helpers * (1 + has_spares))
 
     def _take(self) -> Run | None:
         with self._lock:
