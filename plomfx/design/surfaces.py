@@ -120,13 +120,10 @@ class Surfaces:
             errors = regression.units.scale[k] * self.location_errors[k](queries)
             location = means[:, k] + np.vstack([np.zeros(len(designs)), errors.T])
             laws[name] = location, scales[:, k].T, self._shapes(k)
-        risk, problem = self.risk(designs), self.problem
-        values = [
-            _made_finite(
-                each, each.at_risk(self._values(each, *laws[each.output]), risk, worst), worst
-            )
-            for each, worst in zip(problem.statistics, problem.worst_sides, strict=True)
-        ]
+        values, risk = [], self.risk(designs)
+        for statistic, worst in zip(self.problem.statistics, self.problem.worst_sides, strict=True):
+            found = statistic.at_risk(self._values(statistic, *laws[statistic.output]), risk, worst)
+            values.append(_made_finite(statistic, found, worst))
         if self.tie_break:
             values[0] = values[0] + self.tie_break * values[-1]
         return np.stack(values, axis=1)

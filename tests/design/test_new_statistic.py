@@ -176,6 +176,19 @@ def test_a_study_file_can_name_it_once_it_is_registered(command, monkeypatch, tm
     assert "minimize mean_plus(y, 3.0)" in report.read_text()
 
 
+def test_a_ratio_is_searched_though_it_has_no_value_without_scatter():
+    class signal_to_noise(Statistic):
+        def estimate(self, sample, confidence=CONFIDENCE):
+            value = float(sample.mean()) / float(sample.std())
+            scores = (sample - sample.mean()) / sample.std()
+            return with_influences(value, scores - value * scores**2 / 2, confidence)
+
+    problem = plomfx.DesignProblem({"x": (0, 1)}, plomfx.mean("cost"), [signal_to_noise("y") >= 10])
+    result = plomfx.optimize(problem, simulate, budget=120, **QUIET)
+    x = result.design["x"]
+    assert result.feasible and 10 <= (12 - 4 * x) / np.sqrt(true_variance(x)) < 25
+
+
 def test_failures_and_equal_values_leave_it_unbounded(rng):
     for sample in np.append(rng.random(50), np.nan), np.zeros(50):
         assert variance("y").estimate_with_gaps(sample, 1, CONFIDENCE).high == np.inf

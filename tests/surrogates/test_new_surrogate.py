@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import plomfx
 from plomfx.design.surfaces import Surfaces
-from plomfx.surrogates import SURROGATES, Observations, Surrogate
+from plomfx.surrogates import SURROGATES, Observations, Regression, Surrogate
 
 
 def waves(inputs):
@@ -75,8 +77,8 @@ def test_it_wins_a_search(registered):
 def test_each_surrogate_gives_intervals_that_hold_the_truth(method, registered, table):
     """The harmonic one is the wrong model, and the kernel mean is biased: the width must say so."""
     x = np.linspace(-1.8, 1.8, 60)
-    given = plomfx.PLoM(random_state=0).fit(table).given({"x": x}, method=method)
-    low, high = (end["y"] for end in given.interval("mean"))
+    found = plomfx.PLoM(random_state=0).fit(table).given({"x": x}, method=method)
+    low, high = (end["y"] for end in found.interval("mean"))
     assert np.mean((low <= smooth(x)) & (smooth(x) <= high)) > 0.8
     assert (np.median(high - low) < 0.4) == (method != "harmonic")
 
@@ -91,6 +93,21 @@ def test_each_surrogate_gives_surfaces_that_can_be_pickled(name, registered, tab
     misses = np.abs(values[0] - smooth(x) - 0.2 * 1.2816)
     assert np.mean(misses < 3 * values[1:].std(axis=0)) > 0.8 or name == "harmonic"
     assert (np.median(misses) < 0.1) == (name != "harmonic")
+
+
+@pytest.mark.parametrize("method", SURROGATES)
+@settings(max_examples=8)
+@given(rows=st.integers(5, 40), groups=st.integers(2, 40), levels=st.integers(1, 40))
+def test_each_surrogate_takes_few_rows_few_groups_and_constant_columns(
+    method, rows, groups, levels
+):
+    rng = np.random.default_rng(rows)
+    x = np.column_stack([rng.integers(levels, size=rows), rng.random(rows)])
+    y = np.column_stack([rng.normal(1e6 * x[:, 1], 1e4), np.full(rows, 7.0)])
+    regression = Regression.fit(x, y, np.arange(rows) % groups, method)
+    means, errors = regression.mean(x), regression.mean_error(x)
+    assert np.isfinite([means, errors, regression.scale(x)]).all()
+    np.testing.assert_allclose([means[:, 1] - 7, errors[:, 1]], 0, atol=1e-12)
 
 
 def test_pickled_surfaces_hold_no_matrix_of_all_runs(rng):

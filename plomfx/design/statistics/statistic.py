@@ -32,8 +32,9 @@ class Statistic(abc.ABC):
 
     def __init_subclass__(cls) -> None:
         for base in cls.__bases__:
-            has_shortcuts = getattr(base, "of_family", None) not in (None, Statistic.of_family)
-            if has_shortcuts and not inspect.isabstract(base) and "estimate" in vars(cls):
+            if not issubclass(base, Statistic) or inspect.isabstract(base):
+                continue
+            if base.of_family is not Statistic.of_family and cls.estimate is not base.estimate:
                 raise TypeError(
                     f"{cls.__name__} has an estimate of its own, but the search would still treat "
                     f"it as {base.__name__}; derive it from plomfx.design.Statistic instead"
@@ -65,24 +66,24 @@ class Statistic(abc.ABC):
 
     def of_constants(self, values: np.ndarray) -> np.ndarray:
         """Return its value for outputs that do not scatter."""
-        with np.errstate(all="ignore"):
-            return np.array([self.value(np.full(16, x)) for x in values])
+        return np.array([self._of_law(np.full(16, x)) for x in values])
 
     def of_family(self, location: np.ndarray, scale: np.ndarray, shapes: np.ndarray) -> np.ndarray:
         """Return its value for μ + σ ε, where ε has zero mean and is one of ``shapes``."""
-        return tabulated(lambda mu, sigma: self.value(mu + sigma * shapes), location, scale)
+        return tabulated(lambda mu, sigma: self._of_law(mu + sigma * shapes), location, scale)
 
     def of_log_family(
         self, location: np.ndarray, scale: np.ndarray, shapes: np.ndarray
     ) -> np.ndarray:
         """Return its value for exp(μ + σ ε)."""
-        return tabulated(lambda mu, sigma: self.value(np.exp(mu + sigma * shapes)), location, scale)
+        return tabulated(
+            lambda mu, sigma: self._of_law(np.exp(mu + sigma * shapes)), location, scale
+        )
 
     def of_events(self, means: np.ndarray, low: float, high: float) -> np.ndarray:
         """Return its value for outputs with these means, that are either ``low`` or ``high``."""
         shares, levels = np.linspace(0, 1, 51), (np.arange(200) + 0.5) / 200
-        with np.errstate(all="ignore"):
-            values = [self.value(np.where(levels < share, high, low)) for share in shares]
+        values = [self._of_law(np.where(levels < share, high, low)) for share in shares]
         return np.interp((means - low) / (high - low), shares, values)
 
     def at_risk(self, values: np.ndarray, risk: np.ndarray, worst: int) -> np.ndarray:
@@ -111,6 +112,14 @@ class Statistic(abc.ABC):
     def runs_to_bound(self, is_upper: bool) -> int | None:
         """Return the fewest runs that bound it on one side, if a number of runs is sure to."""
         return None
+
+    def _of_law(self, values: np.ndarray) -> float:
+        """Return its value for a law that the search supposes, or NaN if it has none there."""
+        try:
+            with np.errstate(all="ignore"):
+                return self.value(values)
+        except ArithmeticError:
+            return np.nan
 
     def _nominal(self, sample: np.ndarray, confidence: float) -> Estimate:
         """Estimate it as if the sample showed the tails well. An end that is NaN bounds nothing."""

@@ -99,8 +99,10 @@ def _run_pilot(
         )
         burn_in = next(level, MAX_BURN_IN)
     if spacing is None:
-        reach, origin = square_distance(burn_in), position(burn_in)
-        apart = (n for n in range(2, MAX_SPACING) if square_distance(burn_in + n, origin) > reach)
+        travelled, origin = square_distance(burn_in), position(burn_in)
+        apart = (
+            n for n in range(2, MAX_SPACING) if square_distance(burn_in + n, origin) > travelled
+        )
         spacing = next(apart, MAX_SPACING)
     draws = [burn_in + i * spacing for i in range(DRAWS)]
     learned = np.concatenate([sampler.restore_moments(position(step)) for step in draws])
