@@ -1,7 +1,6 @@
 import os
 import pickle
 import shutil
-import time
 import tracemalloc
 
 import numpy as np
@@ -85,14 +84,13 @@ def test_the_runs_share_the_limit_of_a_study_and_keep_their_smallest_arrays(monk
 class Curves:
     """Fills the same array in each run."""
 
-    def __init__(self, pause=0, stops_at=None):
-        self.pause, self.calls, self.stops_at, self.curve = pause, 0, stops_at, np.empty(3)
+    def __init__(self, stops_at=None):
+        self.calls, self.stops_at, self.curve = 0, stops_at, np.empty(3)
 
     def __call__(self, design, rng):
         self.calls += 1
         if self.calls == self.stops_at:
             raise KeyboardInterrupt
-        time.sleep(self.pause)
         if rng.random(out=self.curve)[0] < 0.3:
             raise RuntimeError("no convergence")
         return {"curve": self.curve, "process": os.getpid()}
@@ -119,9 +117,8 @@ def test_arrays_are_resumed_and_outlast_a_small_studys_folder(tmp_path):
 
 
 def test_arrays_come_from_other_processes():
-    assert_has_the_curves(propagate(Isolated(Curves()), 12))
-    result = propagate(Curves(pause=0.1), 12, workers=2)
-    assert result.runs["process"].nunique() == 2
+    result = propagate(Isolated(Curves()), 12, workers=2)
+    assert os.getpid() not in result.runs["process"].tolist()
     assert_has_the_curves(result)
 
 

@@ -5,21 +5,20 @@ which are plomfx's to add, rename and remove.
 """
 
 import dataclasses
-import functools
-import hashlib
 import inspect
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from plomfx.runs.identity.fingerprint import Fingerprint
+from plomfx.runs.watching.dependencies import input_digest
 
 
 def class_digests(found: Fingerprint) -> dict[str, str]:
     """Return, for the class of each such object, a digest of the file that defines it."""
-    return {type(x).__name__: _file_digest(type(x)) for x in found.own_objects.values()}
+    kinds = {type(x).__name__: type(x) for x in found.own_objects.values()}
+    return {name: input_digest(inspect.getfile(kind)) for name, kind in kinds.items()}
 
 
 class LayoutChanges:
@@ -35,11 +34,12 @@ class LayoutChanges:
         self._rebuilt, self.uncertain = set[str](), list[str]()
         self._skipped = set[str]()
         old_names, new_names = _attributes(self._old), _attributes(self._new)
+        digests = class_digests(found)
         for path, value in found.own_objects.items():
-            kind, old, new = type(value), old_names[path], new_names[path]
+            kind, old, new = type(value).__name__, old_names[path], new_names[path]
             is_same_class = self._old.get(path) == self._new.get(path)
             is_inner = path.rpartition(".")[0] in self._rebuilt
-            is_edited = stored.get("classes", {}).get(kind.__name__) != _file_digest(kind)
+            is_edited = stored.get("classes", {}).get(kind) != digests[kind]
             if path not in self._old or self.explains(path):
                 continue
             if is_edited and old != new and (is_same_class or is_inner):
@@ -84,8 +84,3 @@ def _new_settings(value: Any, added: set[str]) -> dict[str, bool]:
         if field.name in added and field.init and default is not dataclasses.MISSING:
             found[field.name] = repr(getattr(value, field.name)) == repr(default)
     return found
-
-
-@functools.cache
-def _file_digest(kind: type) -> str:
-    return hashlib.sha256(Path(inspect.getfile(kind)).read_bytes()).hexdigest()[:16]

@@ -91,7 +91,7 @@ class Arrays(Mapping[str, np.ndarray]):
         stacked = np.full(shape, np.nan, dtype) if has_gaps else np.empty(shape, dtype)
         for row, array in enumerate(self.each(name)):
             if array is not None:
-                stacked[(row, *map(slice, array.shape))] = array
+                stacked[row][tuple(map(slice, array.shape))] = array
         return stacked
 
     def each(self, name: str) -> Iterator[np.ndarray | None]:
