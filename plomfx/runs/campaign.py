@@ -20,8 +20,8 @@ from plomfx.runs.identity.ledger import Ledger
 from plomfx.runs.progress import Progress
 from plomfx.runs.run import Inputs
 from plomfx.runs.simulator import Traits
-from plomfx.runs.store import WEIGHT, Arrays, RunStore, check_names, succeeded, users_table
-from plomfx.runs.store.run_store import encode_inputs, for_each_run
+from plomfx.runs.store import WEIGHT, Arrays, RunStore, check_names, users_table
+from plomfx.runs.store.plans import encode_inputs, for_each_run
 from plomfx.runs.streams import choose_seed
 from plomfx.runs.watching.dependencies import STORE_NAME
 from plomfx.runs.watching.scratch import close_scratches, open_scratches
@@ -75,7 +75,9 @@ class Campaign:
             bar.stage = stage
             self.workers.complete(self.store, required, bar, strict=strict)
         numbers = [known[key] for key in keys]
-        runs = self.store.finished().iloc[numbers].reset_index(drop=True)
+        runs = self.store.finished()
+        if numbers != list(range(len(runs))):
+            runs = runs.iloc[numbers].reset_index(drop=True)
         if not np.array_equal(runs[WEIGHT], shares):
             self.store.reweigh(dict(zip(numbers, shares, strict=True)))
             runs[WEIGHT] = shares
@@ -88,7 +90,7 @@ class Campaign:
     def failures(self, runs: pd.DataFrame) -> dict[int, str]:
         """Return the cause and the log of each of these runs that failed, by its number."""
         logs = self.store.failures()
-        return {number: logs[number] for number in runs["run"][~succeeded(runs)]}
+        return {number: logs[number] for number in runs["run"] if number in logs} if logs else {}
 
 
 def forget_failures(folder: str | Path) -> None:

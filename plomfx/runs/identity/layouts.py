@@ -12,13 +12,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from plomfx.runs.identity.fingerprint import Fingerprint
-from plomfx.runs.watching.dependencies import input_digest
+from plomfx.runs.watching.dependencies import file_digest
 
 
 def class_digests(found: Fingerprint) -> dict[str, str]:
     """Return, for the class of each such object, a digest of the file that defines it."""
     kinds = {type(x).__name__: type(x) for x in found.own_objects.values()}
-    return {name: input_digest(inspect.getfile(kind)) for name, kind in kinds.items()}
+    return {name: file_digest(inspect.getfile(kind)) for name, kind in kinds.items()}
 
 
 class LayoutChanges:

@@ -1,7 +1,8 @@
 """The run store: a SQLite file that holds a study's settings, its plans and its finished runs."""
 
 from plomfx.runs.store.arrays import Arrays
-from plomfx.runs.store.run_store import RunCheck, RunStore
+from plomfx.runs.store.checks import RunCheck
+from plomfx.runs.store.run_store import RunStore
 from plomfx.runs.store.tables import (
     FAILURE,
     FIDELITY,

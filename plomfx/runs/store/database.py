@@ -35,6 +35,8 @@ class Database:
         self.path, self._is_outdated, self._has_written = path, False, False
         #: The JSON of the settings that go with the next transaction. None removes one.
         self._unsaved: dict[str, str | None] = {}
+        #: The rows that a temporary store has yet to write, by their statement.
+        self._waiting: dict[str, list[Sequence[Any]]] = {}
         try:
             self._connection = sqlite3.connect(path or "", timeout=2, check_same_thread=False)
             self._close = weakref.finalize(self, self._connection.close)
@@ -74,6 +76,8 @@ class Database:
                 self._is_outdated = True
 
     def query(self, statement: str, *values: Any) -> list[Any]:
+        if self._waiting:
+            self.write()
         return self._connection.execute(statement, values).fetchall()
 
     def value(self, statement: str, *values: Any) -> Any:
@@ -100,9 +104,16 @@ class Database:
                 connection.execute("DELETE FROM settings WHERE name = ?", [name])
                 if text is not None:
                     connection.execute("INSERT INTO settings VALUES (?, ?)", [name, text])
-            for statement, rows in steps:
+            for statement, rows in *self._waiting.items(), *steps:
                 connection.executemany(statement, rows)
-        self._is_outdated, self._unsaved, self._has_written = False, {}, True
+        self._is_outdated, self._has_written, self._unsaved, self._waiting = False, True, {}, {}
+
+    def write_row(self, statement: str, row: Sequence[Any]) -> None:
+        """Write one small row. A temporary store collects them until it is next used."""
+        if self.path:
+            self.write((statement, [row]))
+        else:
+            self._waiting.setdefault(statement, []).append(row)
 
     def prepare_to_write(self) -> None:
         """Raise now if the file cannot be written, and not when a run has been made in vain."""

@@ -1,21 +1,20 @@
 """A study's plans and outcomes, as they are written and asked for."""
 
 import json
-import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from plomfx.checks import Check
 from plomfx.runs.run import Inputs, Outcome, Run
 from plomfx.runs.store.arrays import Arrays, array_allowance, array_row
+from plomfx.runs.store.checks import RunCheck, check_row, read_checks
 from plomfx.runs.store.database import Database, Step
-from plomfx.runs.store.schema import cause_and_log, storable
+from plomfx.runs.store.plans import encode_inputs, for_each_run
+from plomfx.runs.store.schema import cause_and_log
 from plomfx.runs.store.tables import decode_all, joined, tabulate, users_table
 from plomfx.runs.watching.dependencies import STORE_NAME
 from plomfx.runs.watching.trace import Site
@@ -23,15 +22,9 @@ from plomfx.runs.watching.trace import Site
 _TABLE = """SELECT run, batch, stage, realization, mirrored, fidelity, weight, coalesce(cause, ''),
     inputs, coalesce(outputs, '{}') FROM runs"""
 _PLAN = "INSERT INTO runs VALUES (?,?,?,?,?,?,?,?,'pending',NULL,NULL,NULL,NULL)"
+_ARRAY = "INSERT OR REPLACE INTO arrays VALUES (?,?,?,?,?,?)"
+_CHECK = "INSERT INTO checks VALUES (?,?,?,?)"
 _OUTCOME = "UPDATE runs SET status = ?, outputs = ?, cause = ?, log = ?, seconds = ? WHERE run = ?"
-
-
-class RunCheck(NamedTuple):
-    """A check that the model made of its own solution, and the run in which it did."""
-
-    run: int
-    fidelity: int
-    check: Check
 
 
 class RunStore:
@@ -171,26 +164,35 @@ class RunStore:
 
         If a check finds a wrong solution, the unchecked runs beside it are to be made again.
         """
-        number = run.number
-        if run.fidelity in self._suspect and not run.is_checked:
-            return
-        if run.fidelity not in self._suspect and any(x.remedy for x in outcome.checks):
+        number, fidelity = run.number, run.fidelity
+        if fidelity in self._suspect:
+            if not run.is_checked:
+                return
+        elif outcome.checks and any(x.remedy for x in outcome.checks):
             query = "SELECT run FROM runs WHERE run > ? AND fidelity = ? AND status != 'pending'"
-            self.reopen(x for (x,) in self._database.query(query, number, run.fidelity))
-            self._suspect.add(run.fidelity)
-        content: tuple[str | None, ...] = "done", json.dumps(outcome.outputs), None, None
+            self.reopen(x for (x,) in self._database.query(query, number, fidelity))
+            self._suspect.add(fidelity)
+        row: tuple[Any, ...] = (
+            "done",
+            json.dumps(outcome.outputs),
+            None,
+            None,
+            outcome.seconds,
+            number,
+        )
         if outcome.failure:
-            content = "failed", None, *cause_and_log(outcome.failure)
-        steps: list[Step] = [(_OUTCOME, [(*content, outcome.seconds, number)])]
-        if outcome.arrays and not outcome.failure:
-            arrays = (array_row(number, *item) for item in outcome.arrays.items())
-            steps.append(("INSERT OR REPLACE INTO arrays VALUES (?,?,?,?,?,?)", arrays))
-        for x in outcome.checks:
-            check = number, storable(x.subject), float(x.value), storable(x.remedy)
-            steps.append(("INSERT INTO checks VALUES (?,?,?,?)", [check]))
-        self._database.write(*steps)
+            row = "failed", None, *cause_and_log(outcome.failure), outcome.seconds, number
+        if outcome.arrays or outcome.checks:
+            arrays = {} if outcome.failure else outcome.arrays
+            self._database.write(
+                (_OUTCOME, [row]),
+                (_ARRAY, (array_row(number, *item) for item in arrays.items())),
+                (_CHECK, [check_row(number, check) for check in outcome.checks]),
+            )
+        else:
+            self._database.write_row(_OUTCOME, row)
         if run.is_checked and not outcome.failure:
-            self._checked.add(run.fidelity)
+            self._checked.add(fidelity)
 
     def reweigh(self, weights: Mapping[int, float]) -> None:
         """Give some runs new weights, by their numbers."""
@@ -264,47 +266,8 @@ class RunStore:
 
     def checks(self) -> list[RunCheck]:
         """Return a check for each fidelity and subject: the worst with a remedy, or the first."""
-        rows = self._database.query(
-            """SELECT run, fidelity, subject, value, remedy FROM checks JOIN runs USING (run)
-            ORDER BY fidelity, remedy = '', CASE WHEN remedy != '' THEN -value END, run, subject"""
-        )
-        found: dict[tuple[int, str], RunCheck] = {}
-        for run, fidelity, subject, value, remedy in rows:
-            check = Check(subject, math.nan if value is None else value, remedy)
-            found.setdefault((fidelity, subject), RunCheck(run, fidelity, check))
-        return list(found.values())
+        return read_checks(self._database)
 
     def simulator_seconds(self) -> float:
         """Return the time that all finished runs took."""
         return self._database.value("SELECT total(seconds) FROM runs")
-
-
-def for_each_run(count: int, values: ArrayLike, name: str, kind: type) -> list[Any]:
-    """Return a fidelity or a weight for each run, from one for all or one for each."""
-    array = np.asarray(values, float)
-    if array.shape not in ((), (count,)):
-        raise ValueError(f"give one {name} for all {count} runs or one for each, not {array.size}")
-    if not (
-        np.isfinite(array).all() and (array >= 0).all() and (array.astype(kind) == array).all()
-    ):
-        raise ValueError(f"a {name} must be a {'whole' if kind is int else 'finite'} number from 0")
-    return np.broadcast_to(array.astype(kind), count).tolist()
-
-
-def encode_inputs(designs: Sequence[Inputs]) -> list[str]:
-    """Return each design as JSON, by which a store knows it again."""
-    texts, last, text = [], None, ""
-    for design in designs:
-        if design is not last:
-            last, text = design, _encode(dict(design))
-        texts.append(text)
-    return texts
-
-
-def _plain(value: object) -> Any:
-    if isinstance(value, np.generic) and value.dtype.kind in "biuf":
-        return value.item()
-    raise ValueError(f"an input must be a number or text, not {value!r:.60}")
-
-
-_encode = json.JSONEncoder(default=_plain).encode

@@ -38,11 +38,13 @@ def users_table(finished: pd.DataFrame) -> pd.DataFrame:
     The stages of cheaper models start with "cheap". There is a column for the fidelity only if any
     run is of such a model, and one for the weight only if any is not 1.
     """
-    is_cheap = finished[FIDELITY].to_numpy() > 0
-    shown = {FIDELITY: is_cheap.any(), WEIGHT: (finished[WEIGHT].to_numpy() != 1).any()}
-    table = finished.drop(columns=[name for name in shown if not shown[name]])
-    if shown[FIDELITY] and "stage" in table:
+    table, is_cheap = finished.copy(), finished[FIDELITY].to_numpy() > 0
+    if not is_cheap.any():
+        del table[FIDELITY]
+    elif "stage" in table:
         table["stage"] = table["stage"].mask(is_cheap, _CHEAP + table["stage"].astype(str))
+    if (finished[WEIGHT].to_numpy() == 1).all():
+        del table[WEIGHT]
     return table
 
 
