@@ -5,6 +5,7 @@ import pytest
 
 from benchmarks import peer_solvers
 from benchmarks.kept import kept_folder
+from benchmarks.revisions.timing import paired_times
 from benchmarks.speed import sampler, table
 from benchmarks.speed.rows import Row
 from plomfx import fem
@@ -69,3 +70,16 @@ def test_kept_runs_are_not_found_by_other_code(tmp_path):
         (tmp_path / path).write_text(text)
         names.add(kept_folder("map", "code", root=tmp_path))
     assert len(names) == 3
+
+
+def test_each_checkout_runs_its_own_code_in_turn_and_a_failure_is_shown(tmp_path):
+    checkouts = [(tmp_path / name).resolve() for name in "ab"]
+    for checkout in checkouts:
+        (checkout / "plomfx").mkdir(parents=True)
+        (checkout / "plomfx" / "__init__.py").touch()
+        note = f"open({str(tmp_path / 'order')!r}, 'a').write({checkout.name!r})"
+        (checkout / "plomfx" / "__main__.py").write_text(note)
+    assert paired_times(checkouts, "start", seconds=0).shape == (2, 2, 2)
+    assert (tmp_path / "order").read_text() == "ab" + "abba"
+    with pytest.raises(RuntimeError, match="has no attribute 'PLoM'"):
+        paired_times(checkouts, "plom", seconds=0)

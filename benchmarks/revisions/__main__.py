@@ -21,7 +21,10 @@ def checkout_of(other):
     if Path(other, "plomfx").is_dir():
         return Path(other).resolve()
     git = ["git", "-C", ROOT]
-    commit = subprocess.check_output([*git, "rev-parse", "--verify", other], text=True).strip()
+    found = subprocess.run([*git, "rev-parse", "--verify", other], capture_output=True, text=True)
+    if found.returncode:
+        raise SystemExit(f"{other} is neither a checkout of plomfx nor a revision of this one")
+    commit = found.stdout
     if not (folder := ROOT / "results" / "benchmarks" / f"revision-{commit[:12]}").exists():
         archive = subprocess.check_output([*git, "archive", commit, "plomfx"])
         with tarfile.open(fileobj=io.BytesIO(archive)) as files:

@@ -58,7 +58,9 @@ def optimize():
 
 
 def propagate():
-    return lambda seed: plomfx.propagate(_beam, {"width": 2, "depth": 2}, 2000, random_state=seed)
+    """Each call is so short that neither side starts workers, even on a busy machine."""
+    design = {"width": 2, "depth": 2}
+    return lambda seed: [plomfx.propagate(_beam, design, 500, random_state=seed) for _ in range(8)]
 
 
 def plom():
@@ -105,7 +107,7 @@ WORKLOADS = {
         _command("optimize study.toml --seed {0} -o {0}", "python"),
     ),
     "optimize": ("`optimize` of a cheap function, 200 runs", optimize),
-    "propagate": ("`propagate` of it, 2,000 runs", propagate),
+    "propagate": ("`propagate` of it, 8 times 500 runs", propagate),
     "plom": ("PLoM: fit 600 rows, and draw 100,000", plom),
     "start": ("`plomfx --help`", _command("--help")),
 }
