@@ -38,5 +38,6 @@ def provenance(facts: Mapping[str, object], checks: Sequence[RunCheck] | None = 
 
 def _sentence(made: RunCheck) -> str:
     run, fidelity, check = made
-    model = ["", ", with the cheap model", f", with cheap model {fidelity}"][min(fidelity, 2)]
-    return f"In run {run}{model}, {check.subject} was {check.value:.1e}. {check.remedy}".rstrip()
+    model = ["", ", of the cheap model,", f", of cheap model {fidelity},"][min(fidelity, 2)]
+    checked = f"Run {run}{model} checked {check.subject}. It is {check.value:.1e}."
+    return f"{checked} {check.remedy}".rstrip()
