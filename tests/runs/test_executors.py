@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import plomfx
 from plomfx.runs import Campaign, Isolated, Progress, Run, RunStore, SimulationError, Workers
-from plomfx.runs.executors import registry, tasks
+from plomfx.runs.executors import registry, shipping, tasks
 from plomfx.runs.executors.executor import Executor
 from plomfx.runs.executors.pool import Pool
 from plomfx.runs.executors.this_process import ThisProcess
@@ -200,6 +200,41 @@ def test_a_simulator_that_cannot_travel_is_named_as_the_cause():
     lock = threading.Lock()
     with pytest.raises(SimulationError, match="cannot be sent to a process of its own"):
         plomfx.propagate(Isolated(lambda design, rng: {"y": lock.locked()}), {}, 2, workers=1)
+
+
+CACHES = """
+import functools, threading
+SCALE = [2]
+@functools.cache
+def loaded(name):
+    return SCALE[0]
+@functools.lru_cache(maxsize=4)
+def factorial(n):
+    return n * factorial(n - 1) if n else 1
+@functools.cache
+def solver():
+    return threading.Lock()
+class Model:
+    @functools.cached_property
+    def mesh(self):
+        return threading.Lock()
+    @functools.cached_property
+    def load(self):
+        return SCALE[0]
+    def __call__(self, design, rng):
+        with solver(), self.mesh:
+            return {"y": loaded("a") * self.load * factorial(design["x"])}
+simulate = Model()
+simulate({"x": 1}, None)
+SCALE[0] = 100
+"""
+
+
+def test_a_scripts_caches_travel_with_what_they_hold_or_else_are_built_again(project):
+    simulate = project.load(CACHES)
+    sent = shipping.loads(shipping.dumps(simulate))
+    assert sent({"x": 5}, None) == simulate({"x": 5}, None) == {"y": 2 * 2 * 120}
+    assert sent.mesh is not simulate.mesh
 
 
 ON_RANKS = """

@@ -63,8 +63,11 @@ def _pack(request: Request) -> bytes | None:
     try:
         return shipping.dumps(request.simulate)
     except Exception as error:
-        message = f"the simulator cannot be sent to other processes ({error}); using one core"
-        warnings.warn(message, stacklevel=5)
+        warnings.warn(
+            f"the simulator cannot be sent to other processes ({error}); using one core. For all "
+            "cores, build what cannot be pickled in a function under functools.cache",
+            stacklevel=5,
+        )
         return None
 
 

@@ -19,6 +19,7 @@ import numpy as np
 import pandas as pd
 import psutil
 
+from plomfx.runs.executors.pickling import pickled
 from plomfx.runs.identity.bytecode import code_digest
 from plomfx.runs.identity.fingerprint import Fingerprint
 from plomfx.runs.watching.dependencies import is_users_module
@@ -38,7 +39,7 @@ def dumps(simulate: Any) -> bytes:
         file: {code_digest(code) for code in listed} for file, listed in found.imported_code.items()
     }
     started = psutil.Process().create_time()
-    return cloudpickle.dumps((os.getcwd(), cloudpickle.dumps(simulate), values, codes, started))
+    return cloudpickle.dumps((os.getcwd(), pickled(simulate), values, codes, started))
 
 
 def loads(parcel: bytes) -> Any:
@@ -54,14 +55,14 @@ def loads(parcel: bytes) -> Any:
 
 def _unpack(
     folder: str,
-    pickled: bytes,
+    content: bytes,
     values: dict[str, dict[tuple[str, ...], Any]],
     codes: dict[str, set[str]],
     started: float,
 ) -> Any:
     os.chdir(folder)
     before = set(sys.modules)
-    simulate = cloudpickle.loads(pickled)
+    simulate = cloudpickle.loads(content)
     loaded = {getattr(sys.modules[x], "__file__", None) for x in sys.modules.keys() - before}
     for file, digests in codes.items():
         if file in loaded and os.path.getmtime(file) > started - 1:

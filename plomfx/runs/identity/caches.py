@@ -19,12 +19,12 @@ def loaded_values(found: Fingerprint) -> dict[str, str]:
         if 0 < cache.cache_info().currsize <= _MOST_ENTRIES and any(
             map(_READER.fullmatch, Fingerprint(cache, digests=False).reads.names)
         ):
-            for key, value in _entries(cache):
+            for key, value in cache_entries(cache):
                 digests[f"{path} {_digest(key, found)}"] = _digest(value, found)
     return digests
 
 
-def _entries(cache: Any) -> Iterator[tuple[Any, Any]]:
+def cache_entries(cache: Any) -> Iterator[tuple[Any, Any]]:
     """Only the garbage collector sees them. A cache with a limit lists them first, in threes."""
     held, info = gc.get_referents(cache), cache.cache_info()
     if info.maxsize is None:

@@ -54,6 +54,8 @@ def _installed_folders() -> tuple[str, ...]:
     folders += [*site.getsitepackages(), site.getusersitepackages(), *_SYSTEM]
     folders += [os.path.join(sys.prefix, name) for name in ("lib", "share", "conda-meta", "etc")]
     folders += [os.path.expanduser("~/.cache"), str(Path(__file__).parents[2])]
+    # Of a cache folder that the user chose, only FFCx's part is sure to hold none of their files.
+    folders += [os.path.join(x, "fenics") for x in [os.environ.get("XDG_CACHE_HOME")] if x]
     return tuple({x + os.sep for each in folders for x in (each, os.path.realpath(each))})
 
 
