@@ -36,7 +36,7 @@ def rigid_body_null_space(x):
 
 def facet_numbers(mesh, boundary):
     """Return DOLFINx's own numbers of a boundary's facets."""
-    topology, (cells, sides) = mesh.mesh.topology, mesh.facets(boundary).T
+    topology, (cells, sides) = mesh.dolfinx.topology, mesh.facets(boundary).T
     topology.create_connectivity(3, 2)
     topology.create_connectivity(2, 3)
     links = topology.connectivity(3, 2)
@@ -44,7 +44,7 @@ def facet_numbers(mesh, boundary):
 
 
 def solve_problem(stiffness, load, conditions, rtol):
-    space = stiffness.mesh.space
+    space = stiffness.space
     u, v = ufl.TrialFunction(space), ufl.TestFunction(space)
     stress = stiffness_matrix(stiffness.function) * kelvin_strain(u)
     problem = LinearProblem(
@@ -66,10 +66,10 @@ def solve_problem(stiffness, load, conditions, rtol):
 def solve(stiffness, clamp, loaded, traction, rtol=1e-6):
     """Return the displacement for one uniform traction."""
     mesh = stiffness.mesh
-    tags = meshtags(mesh.mesh, 2, facet_numbers(mesh, loaded), 1)
-    held = fem.locate_dofs_topological(mesh.space, 2, facet_numbers(mesh, clamp))
-    force = fem.Constant(mesh.mesh, np.array(traction, dtype=float))
-    conditions = [fem.dirichletbc(np.zeros(3), held, mesh.space)]
+    tags = meshtags(mesh.dolfinx, 2, facet_numbers(mesh, loaded), 1)
+    held = fem.locate_dofs_topological(stiffness.space, 2, facet_numbers(mesh, clamp))
+    force = fem.Constant(mesh.dolfinx, np.array(traction, dtype=float))
+    conditions = [fem.dirichletbc(np.zeros(3), held, stiffness.space)]
     surface = ufl.ds(1, subdomain_data=tags)
     return solve_problem(stiffness, lambda v: ufl.inner(force, v) * surface, conditions, rtol)
 
@@ -78,12 +78,12 @@ def stress_at_gauss_points(stiffness, displacement, cells):
     stress = stiffness_matrix(stiffness.function) * kelvin_strain(displacement)
     mesh = stiffness.mesh
     expression = fem.Expression(stress, mesh.element.points, mesh.comm)
-    return expression.eval(mesh.mesh, np.asarray(cells, dtype=np.int32))
+    return expression.eval(mesh.dolfinx, np.asarray(cells, dtype=np.int32))
 
 
 def homogenize(stiffness, rtol=1e-6):
     """Return the mean stress under each affine displacement of the boundary."""
-    mesh, space = stiffness.mesh.mesh, stiffness.mesh.space
+    mesh, space = stiffness.mesh.dolfinx, stiffness.space
     mesh.topology.create_connectivity(2, 3)
     held = fem.locate_dofs_topological(space, 2, exterior_facet_indices(mesh.topology))
     nothing, affine, columns = fem.Constant(mesh, np.zeros(3)), fem.Function(space), []

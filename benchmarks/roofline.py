@@ -63,7 +63,7 @@ def bandwidth():
     print(f"Reading memory: {peak / 1e9:.0f} GB/s")
     simulate = Implant()
     simulate({"a": 0.26, "b": 0.84}, np.random.default_rng(0))
-    level = simulate.body._solver.level
+    level = simulate.body.linear_solver.iterative.level
     x, y = (aligned_zeros((2, 3, level.numbers)) for _ in range(2))
     rate = (level.blocks.nbytes + 3 * x.nbytes) / seconds(lambda: level.subtract_product(x, y))
     print(f"Stencil product, two loads: {rate / 1e9:.0f} GB/s, {rate / peak:.0%}")

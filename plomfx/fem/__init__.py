@@ -1,4 +1,4 @@
-"""Linear elasticity with DOLFINx. This is the only package that needs DOLFINx, PETSc and gmsh."""
+"""Finite elements with DOLFINx. This is the only package that needs DOLFINx, PETSc and gmsh."""
 
 # If PETSc started MPI, it would not allow the threads that feed other ranks.
 import mpi4py.MPI  # noqa: F401
@@ -6,16 +6,16 @@ import mpi4py.MPI  # noqa: F401
 from plomfx.fem.boxes import box_mesh
 from plomfx.fem.coefficients import QuadratureCoefficient, RandomCoefficient
 from plomfx.fem.domain import TaggedMesh
-from plomfx.fem.elasticity import Elasticity, Solution
-from plomfx.fem.elements import memory_needed
 from plomfx.fem.errors import ConvergenceError
 from plomfx.fem.geometry import Geometry
 from plomfx.fem.homogenization import Specimen, homogenize
 from plomfx.fem.lines import fit_lines
-from plomfx.fem.loads import nodal_areas, nodal_integrals, traction_forces
+from plomfx.fem.loads import nodal_areas, nodal_integrals, nodal_loads, traction_forces
 from plomfx.fem.meshing import generated_mesh, gmsh_model
 from plomfx.fem.peaks import peak_stress, stress_measure
-from plomfx.fem.quadrature import QuadratureStiffness
+from plomfx.fem.physics.elasticity import Elasticity, QuadratureStiffness, Solution
+from plomfx.fem.physics.heat import HeatConduction
+from plomfx.fem.solvers.work import memory_needed
 from plomfx.fem.strains import kelvin_vector, plane_strain, plane_stress, strain
 from plomfx.solver_names import SOLVERS
 
@@ -24,6 +24,7 @@ __all__ = [
     "ConvergenceError",
     "Elasticity",
     "Geometry",
+    "HeatConduction",
     "QuadratureCoefficient",
     "QuadratureStiffness",
     "RandomCoefficient",
@@ -39,6 +40,7 @@ __all__ = [
     "memory_needed",
     "nodal_areas",
     "nodal_integrals",
+    "nodal_loads",
     "peak_stress",
     "plane_strain",
     "plane_stress",

@@ -9,8 +9,8 @@ import gmsh
 import numpy as np
 
 from plomfx.fem.domain import MAX_CELLS, Box, TaggedMesh, last_box_holding
-from plomfx.fem.elements import memory_needed
 from plomfx.fem.meshing import generated_mesh, gmsh_model
+from plomfx.fem.solvers.work import memory_needed
 from plomfx.machine import check_memory
 
 

@@ -1,5 +1,6 @@
-"""A DOLFINx mesh with its displacement space, and its regions and boundaries by name."""
+"""The domain of any physics: a DOLFINx mesh, with its regions and boundaries by name."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,8 +10,9 @@ import ufl
 from mpi4py import MPI
 from numpy.typing import ArrayLike
 
-from plomfx.fem.elements import KINDS, element, memory_needed
+from plomfx.fem.elements import KINDS, element
 from plomfx.fem.grid import Grid
+from plomfx.fem.measures import Subdomains
 from plomfx.fem.pieces import crack_notices
 from plomfx.io import Mesh
 from plomfx.io.mesh import CELL_TYPES
@@ -27,7 +29,8 @@ class TaggedMesh:
     """Nodes and cells have DOLFINx's numbers. A facet is a cell and one of its sides.
 
     Args:
-        source: What ``plomfx.io.read_mesh`` returns, with one kind of tetrahedra or hexahedra.
+        source: What ``plomfx.io.read_mesh`` returns, with one kind of cell. Triangles and
+            quadrilaterals must lie in a plane x3 = constant.
         comm: The ranks that share the cells. Each must give the whole ``source``.
     """
 
@@ -41,8 +44,10 @@ class TaggedMesh:
         if len(source.cell_labels) > MAX_CELLS:
             raise ValueError(f"the mesh has more than the limit of {MAX_CELLS:,} cells")
         cells = len(source.cell_labels)
-        check_memory(memory_needed(kinds[0], cells / comm.size), f"a solve on {cells:,} cells")
+        check_memory(KINDS[kinds[0]].cell_bytes * cells / comm.size, f"a solve on {cells:,} cells")
         self.source, self.comm, self.element = source, comm, element(kinds[0])
+        #: 2 or 3: the number of coordinates of a node.
+        self.dimension = self.element.dimension
         #: The source's (cells, nodes of a cell) connectivity, in the element's order.
         self.source_cell_nodes = source.blocks[0][1][:, self.element.vtk_places]
         self.source_corners = self.source_cell_nodes[:, : CELL_TYPES[kinds[0]].corners]
@@ -52,38 +57,76 @@ class TaggedMesh:
                 f"{len(collapsed):,} cells, such as number {collapsed[0]}, are collapsed: they "
                 "have a node at two corners, which the finite elements do not allow"
             )
+        if self.dimension == 2:
+            _check_flat(source.points[self.source_corners.ravel()])
         given = slice(None if comm.rank == 0 else 0)
-        self.mesh = dolfinx.mesh.create_mesh(
-            comm, self.source_cell_nodes[given], ufl.Mesh(self.element.ufl), source.points[given]
+        #: The ``dolfinx.mesh.Mesh``.
+        self.dolfinx = dolfinx.mesh.create_mesh(
+            comm,
+            self.source_cell_nodes[given],
+            ufl.Mesh(self.element.of_shape((self.dimension,))),
+            source.points[given, : self.dimension],
         )
-        self.space = dolfinx.fem.functionspace(self.mesh, self.element.ufl)
-        self.cell_nodes = self.space.dofmap.list
+        self.cell_nodes = self.dolfinx.geometry.dofmaps[0]
         #: The source's number of each cell and each node on this rank.
-        self.source_cells = np.array(self.mesh.topology.original_cell_index)
-        self.source_nodes = np.empty(self.cell_nodes.max() + 1, dtype=np.int64)
+        self.source_cells = np.array(self.dolfinx.topology.original_cell_index)
+        self.source_nodes = np.empty(len(self.dolfinx.geometry.x), dtype=np.int64)
         self.source_nodes[self.cell_nodes] = self.source_cell_nodes[self.source_cells]
         # DOLFINx joins cells by their corners alone.
         differs = self.source_nodes[self.cell_nodes] != self.source_cell_nodes[self.source_cells]
-        if comm.allreduce(bool(differs.any()), MPI.LOR):
+        if not self.on_all_ranks(not differs.any()):
             raise ValueError(
                 "some cells share the corners of an edge but not the node between them; merge "
                 "those nodes, or check the order of the cells' nodes"
             )
         self._own_cells = np.full(len(source.cell_labels), -1)
         self._own_cells[self.source_cells] = np.arange(len(self.source_cells))
-        self._geometry_nodes = np.empty_like(self.source_nodes)
-        self._geometry_nodes[self.cell_nodes] = self.mesh.geometry.dofmaps[0]
         own = {name: self._own_cells[cells] for name, cells in source.regions.items()}
         self.regions = {name: np.sort(cells[cells >= 0]) for name, cells in own.items()}
-        self.grid = Grid.detect(self.mesh) if comm.size == 1 else None
+        self.grid = Grid.detect(self.dolfinx) if comm.size == 1 else None
         #: What a solve on this mesh warns of.
         self.notices = source.notices + (() if self.grid else crack_notices(source.points, corners))
         self._facets: dict[str, np.ndarray] = {}
         self._outer: dict[str, bool] = {}
+        self._subdomains = Subdomains(self.dolfinx)
+
+    def function_space(self, shape: tuple[int, ...] = ()) -> dolfinx.fem.FunctionSpace:
+        """Return a new DOLFINx space with a value of this shape at each node, in their order."""
+        mesh, cpp, values = self.dolfinx, dolfinx.cpp, self.element.of_shape(shape)
+        basis = dolfinx.fem.finiteelement(mesh.topology.cell_type, values, np.float64)._cpp_object
+        layout, size = cpp.fem.create_element_dof_layout(basis, []), values.block_size
+        nodes = cpp.graph.AdjacencyList_int32(self.cell_nodes.copy())
+        # DOLFINx would number the nodes anew, which takes longer than to integrate a load.
+        dofmap = cpp.fem.DofMap(layout, mesh.geometry.index_map(), size, nodes, size)
+        space = cpp.fem.FunctionSpace_float64(mesh._cpp_object, basis, dofmap)
+        return dolfinx.fem.FunctionSpace(mesh, values, space)
+
+    def dx(self, *regions: str) -> ufl.Measure:
+        """Return the UFL measure over the named regions, or over all cells if none is named."""
+        return self._subdomains.dx(regions, self.cells(*regions))
+
+    def ds(self, boundary: str) -> ufl.Measure:
+        """Return the UFL measure over a boundary's ``facets``. An inner one counts once."""
+        return self._subdomains.ds(boundary, self.facets(boundary))
+
+    def cell_tags(self, *regions: str) -> dolfinx.mesh.MeshTags:
+        """Return DOLFINx's tags 1, 2, ... of the named regions. A later one overrides."""
+        return self._tags(self.dimension, [self.cells(name) for name in regions])
+
+    def facet_tags(self, *boundaries: str) -> dolfinx.mesh.MeshTags:
+        """Return DOLFINx's tags 1, 2, ... of the named boundaries. A later one overrides."""
+        if self.element.kind.startswith(("wedge", "pyramid")):
+            raise ValueError("DOLFINx cannot tag the facets of wedges and pyramids; use ds(name)")
+        topology, dimension = self.dolfinx.topology, self.dimension
+        topology.create_connectivity(dimension, dimension - 1)
+        topology.create_connectivity(dimension - 1, dimension)
+        links = topology.connectivity(dimension, dimension - 1)
+        facets = (self.facets(name).T for name in boundaries)
+        return self._tags(dimension - 1, [links.array[links.offsets[c] + s] for c, s in facets])
 
     def nodes(self) -> np.ndarray:
         """Return the (nodes, 3) coordinates, in the order of forces and displacements."""
-        return self.mesh.geometry.x.take(self._geometry_nodes, axis=0)
+        return self.dolfinx.geometry.x[:, : self.dimension].copy()
 
     def cells(self, *regions: str) -> np.ndarray:
         """Return the cells of the named regions, or all cells if none is named."""
@@ -107,7 +150,7 @@ class TaggedMesh:
         # A preprocessor writes a set of faces as their nodes and, under the same name, their cells.
         nodes = self._own_nodes(self._boundary_nodes(found))
         are_one = np.isin(cell_nodes, nodes).any(axis=1).all()
-        if not self.comm.allreduce(bool(are_one), MPI.LAND):
+        if not self.on_all_ranks(are_one):
             raise ValueError(ambiguous_kinds(found))
         return nodes
 
@@ -138,17 +181,29 @@ class TaggedMesh:
         """Add up the ranks' (nodes, ...) values at the nodes that they share."""
         if self.comm.size == 1:
             return values
-        vector = dolfinx.la.vector(self.space.dofmap.index_map, values[0].size)
+        vector = dolfinx.la.vector(self.dolfinx.geometry.index_map(), math.prod(values.shape[1:]))
         vector.array[:] = values.ravel()
         vector.scatter_reverse(dolfinx.la.InsertMode.add)
         vector.scatter_forward()
         return vector.array.reshape(values.shape).copy()
 
+    def gather(self, values: np.ndarray) -> np.ndarray:
+        """Return the ranks' (nodes, ...) values at all of the source's nodes, on every rank."""
+        whole = np.zeros((len(self.source.points), *values.shape[1:]), values.dtype)
+        for nodes, part in self.comm.allgather((self.source_nodes, values)):
+            whole[nodes] = part
+        return whole
+
+    def on_all_ranks(self, holds: bool | np.bool_) -> bool:
+        """Tell whether something holds on every rank, so that all of them act alike."""
+        return self.comm.allreduce(bool(holds), MPI.LAND)
+
     def vtk_arrays(self) -> tuple[np.ndarray, ...]:
         """Return VTK's cells, cell types and points."""
         cells = self.cell_nodes[:, np.argsort(self.element.vtk_places)]
         types = np.full(len(cells), CELL_TYPES[self.element.kind].vtk_number)
-        return np.insert(cells, 0, cells.shape[1], axis=1).ravel(), types, self.nodes()
+        points = self.dolfinx.geometry.x.copy()
+        return np.insert(cells, 0, cells.shape[1], axis=1).ravel(), types, points
 
     def move_lines(self, lines: Sequence[ArrayLike]) -> None:
         """Move the grid lines of a box mesh. The connectivity and the names stay."""
@@ -159,12 +214,26 @@ class TaggedMesh:
         if counts != self.grid.cells or not all((np.diff(line) > 0).all() for line in moved):
             raise ValueError(f"the lines must increase, and bound {self.grid.cells} cells")
         self.grid.lines = moved
-        self.mesh.geometry.x[:] = self.grid.spread(moved, self.grid.node_places)
+        self.dolfinx.geometry.x[:] = self.grid.spread(moved, self.grid.node_places)
 
     def retag(self, regions: Mapping[str, Box]) -> None:
         """Give each cell to the last of ``regions`` that holds its centre."""
         owners = last_box_holding(self.midpoints(), regions)
         self.regions = {name: np.flatnonzero(owners == i) for i, name in enumerate(regions)}
+
+    def _tags(self, dimension: int, sets: list[np.ndarray]) -> dolfinx.mesh.MeshTags:
+        numbers = self.dolfinx.topology.index_map(dimension)
+        tags = dolfinx.la.vector(numbers, dtype=np.int32)
+        values = np.zeros_like(tags.array)
+        for number, members in enumerate(sets, 1):
+            # The rank that names a facet between two ranks need not be the one that owns it.
+            tags.array[:] = np.isin(np.arange(len(values)), members)
+            tags.scatter_reverse(dolfinx.la.InsertMode.add)
+            tags.scatter_forward()
+            values[tags.array > 0] = number
+        return dolfinx.mesh.meshtags(
+            self.dolfinx, dimension, values.nonzero()[0], values[values > 0]
+        )
 
     def _sets_named(self, name: str, *kinds: Kind) -> dict[Kind, str]:
         return self.source.sets_named(name, *kinds, regions=self.regions)
@@ -239,7 +308,10 @@ class TaggedMesh:
 
     def _keys(self, facets: np.ndarray) -> np.ndarray:
         corners = self.element.facet_corners[facets[:, 1]]
-        return Mesh.facet_keys(self.source_cell_nodes[facets[:, :1], corners])
+        is_repeat = np.diff(corners, prepend=-1) == 0
+        return Mesh.facet_keys(
+            np.where(is_repeat, -1, self.source_cell_nodes[facets[:, :1], corners])
+        )
 
     def _facet_nodes(self, facets: np.ndarray) -> np.ndarray:
         return self.source_cell_nodes[facets[:, :1], self.element.facet_nodes[facets[:, 1]]]
@@ -250,6 +322,14 @@ class TaggedMesh:
     def _own_facets(self, facets: np.ndarray) -> np.ndarray:
         own = np.column_stack([self._own_cells[facets[:, 0]], facets[:, 1]])
         return own[own[:, 0] >= 0]
+
+
+def _check_flat(points: np.ndarray) -> None:
+    if np.ptp(points[:, 2]) > 1e-9 * np.ptp(points[:, :2], axis=0).max():
+        raise ValueError(
+            "the mesh has only surface cells, and they do not lie in one plane x3 = constant; the "
+            "finite elements need a solid, or a plane section of one"
+        )
 
 
 def last_box_holding(points: np.ndarray, boxes: Mapping[str, Box]) -> np.ndarray:

@@ -1,8 +1,9 @@
-"""The isoparametric elements, with their shape functions at the quadrature points."""
+"""The isoparametric elements: one for each kind of cell that a mesh file can have."""
 
 import functools
+import itertools
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import basix
 import basix.ufl
@@ -10,27 +11,39 @@ import numpy as np
 from dolfinx.io.utils import cell_perm_vtk
 from dolfinx.mesh import CellType
 
-#: For each kind of cell: its shape, its degree, and the degree that its quadrature integrates.
+from plomfx.io.mesh import CELL_TYPES
+
+
+class Kind(NamedTuple):
+    shape: str
+    degree: int
+    #: The degree that its quadrature integrates.
+    quadrature_degree: int
+    #: In a large mesh, about how many nodes there are for each cell, and how many are coupled
+    #: to each node.
+    nodes_per_cell: float
+    neighbours: int
+    #: About the peak memory of an iterative solve, for each cell.
+    cell_bytes: float
+
+
 KINDS = {
-    "tetra": ("tetrahedron", 1, 1),
-    "tetra10": ("tetrahedron", 2, 2),
-    "hexahedron": ("hexahedron", 1, 2),
-    "hexahedron20": ("hexahedron", 2, 4),
-    "hexahedron27": ("hexahedron", 2, 4),
+    "triangle": Kind("triangle", 1, 1, 0.5, 7, 1.5e3),
+    "triangle6": Kind("triangle", 2, 2, 2, 12, 6e3),
+    "quad": Kind("quadrilateral", 1, 2, 1, 9, 3e3),
+    "quad8": Kind("quadrilateral", 2, 4, 3, 16, 11e3),
+    "quad9": Kind("quadrilateral", 2, 4, 4, 16, 14e3),
+    "tetra": Kind("tetrahedron", 1, 1, 0.2, 14, 2e3),
+    "tetra10": Kind("tetrahedron", 2, 2, 1.5, 27, 12e3),
+    "pyramid": Kind("pyramid", 1, 2, 0.35, 18, 8e3),
+    "wedge": Kind("prism", 1, 2, 0.5, 21, 5e3),
+    "wedge15": Kind("prism", 2, 4, 2.5, 43, 35e3),
+    "hexahedron": Kind("hexahedron", 1, 2, 1, 27, 6e3),
+    "hexahedron20": Kind("hexahedron", 2, 4, 4, 58, 60e3),
+    "hexahedron27": Kind("hexahedron", 2, 4, 8, 64, 130e3),
 }
-#: About the peak memory of a solve, for each cell.
-_CELL_BYTES = {
-    "tetra": 2e3,
-    "tetra10": 12e3,
-    "hexahedron": 6e3,
-    "hexahedron20": 60e3,
-    "hexahedron27": 130e3,
-}
-
-
-def memory_needed(kind: str, cells: float, solver: str = "auto") -> float:
-    """Return about how many bytes it takes to solve on this many cells."""
-    return _CELL_BYTES[kind] * cells * (6 if solver == "direct" else 1)
+#: The elements without nodes in their faces, and the factors whose product their cell is.
+_SERENDIPITY = {"quad8": [[0], [1]], "wedge15": [[0, 1], [2]], "hexahedron20": [[0], [1], [2]]}
 
 
 @dataclass(frozen=True)
@@ -38,38 +51,47 @@ class Element:
     """One kind of cell. Its nodes are in DOLFINx's order, with the corners first."""
 
     kind: str
-    #: The vector-valued element, for the geometry and the displacement alike.
-    ufl: Any
+    dimension: int
+    #: The scalar element, for the geometry and the unknowns alike.
+    scalar: Any
     quadrature_degree: int
-    #: The (points, 3) quadrature points of the reference cell, and their weights.
+    #: The (points, dimension) quadrature points of the reference cell.
     points: np.ndarray
     weights: np.ndarray
     #: For each node, its place in VTK's order.
     vtk_places: np.ndarray
 
+    def of_shape(self, shape: tuple[int, ...]) -> Any:
+        """Return the UFL element for values of a shape."""
+        return basix.ufl.blocked_element(self.scalar, shape) if shape else self.scalar
+
     def shapes(self, points: np.ndarray) -> np.ndarray:
         """Return N_a at reference points, with shape (points, nodes)."""
-        return self.ufl.basix_element.tabulate(0, points)[0, :, :, 0]
+        return self.scalar.basix_element.tabulate(0, points)[0, :, :, 0]
 
-    def gradients(self, points: np.ndarray) -> np.ndarray:
-        """Return ∂N_a/∂ξ at reference points, with shape (points, nodes, 3)."""
-        return self.ufl.basix_element.tabulate(1, points)[1:, :, :, 0].transpose(1, 2, 0).copy()
+    @functools.cached_property
+    def gradients(self) -> np.ndarray:
+        """∂N_a/∂ξ at the quadrature points, with shape (points, nodes, dimension)."""
+        slopes = self.scalar.basix_element.tabulate(1, self.points)[1:, :, :, 0]
+        return slopes.transpose(1, 2, 0).copy()
 
     @functools.cached_property
     def facet_corners(self) -> np.ndarray:
-        """The (facets, 3 or 4) corners of each facet."""
-        return np.array(basix.topology(self.ufl.cell_type)[2])
+        """The corners of each facet. A triangle among quadrilaterals has its last one twice."""
+        return _padded(basix.topology(self.scalar.cell_type)[self.dimension - 1])
 
     @functools.cached_property
     def facet_nodes(self) -> np.ndarray:
-        """All nodes of each facet."""
-        return np.array(self.ufl.basix_element.entity_closure_dofs[2])
+        """All nodes of each facet, likewise."""
+        return _padded(self.scalar.basix_element.entity_closure_dofs[self.dimension - 1])
 
     @functools.cached_property
     def from_corners(self) -> np.ndarray:
         """The (nodes, corners) weights that interpolate linearly between the corners."""
+        if KINDS[self.kind].degree == 1:
+            return np.eye(len(self.vtk_places))
         linear = element(self.kind.rstrip("0123456789"))
-        return linear.shapes(self.ufl.basix_element.points).round(12)
+        return linear.shapes(self.scalar.basix_element.points).round(12)
 
     @functools.cached_property
     def extrapolation(self) -> np.ndarray:
@@ -80,45 +102,39 @@ class Element:
             return np.ones((len(self.vtk_places), 1))
         return self.from_corners @ np.linalg.inv(self.shapes(self.points) @ self.from_corners)
 
-    def facet_quadrature(self, facet: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return reference points on a facet, and the outward area vector of each."""
-        cell = self.ufl.cell_type
-        points, weights = basix.make_quadrature(basix.cell.sub_entity_type(cell, 2, facet), 4)
-        origin, *others = basix.geometry(cell)[self.facet_corners[facet, :3]]
-        edges = np.array(others) - origin
-        normal = basix.cell.facet_outward_normals(cell)[facet] * np.linalg.norm(np.cross(*edges))
-        return origin + points @ edges, np.outer(weights, normal)
-
 
 @functools.cache
 def element(kind: str) -> Element:
     """Return the element for one of ``KINDS``."""
-    shape, degree, quadrature_degree = KINDS[kind]
-    if kind == "hexahedron20":
-        vector = basix.ufl.blocked_element(_serendipity(), (3,))
-    else:
-        vector = basix.ufl.element("Lagrange", shape, degree, shape=(3,))
-    points, weights = basix.make_quadrature(vector.cell_type, quadrature_degree)
-    places = cell_perm_vtk(CellType[shape], vector.basix_element.dim)
-    return Element(kind, vector, quadrature_degree, points, weights, np.array(places))
+    shape, degree, quadrature_degree, *_ = KINDS[kind]
+    scalar = basix.ufl.element("Lagrange", shape, degree)
+    # The nodes that a serendipity cell lacks come last, in VTK's order and in DOLFINx's.
+    places = np.array(cell_perm_vtk(CellType[shape], scalar.dim))[: CELL_TYPES[kind].nodes]
+    if kind in _SERENDIPITY:
+        scalar = _serendipity(scalar.cell_type, _SERENDIPITY[kind])
+    rule = basix.make_quadrature(scalar.cell_type, quadrature_degree)
+    return Element(kind, CELL_TYPES[kind].dimension, scalar, quadrature_degree, *rule, places)
 
 
-def _serendipity() -> Any:
-    """Basix's own has moments on the edges, where a mesh has values at their midpoints."""
-    cell = basix.CellType.hexahedron
-    moments = basix.create_element(
-        basix.ElementFamily.serendipity,
-        cell,
-        2,
-        basix.LagrangeVariant.equispaced,
-        basix.DPCVariant.simplex_equispaced,
-    )
-    corners, points, weights = basix.geometry(cell), [], []
+def _padded(rows: list[list[int]]) -> np.ndarray:
+    return np.array([np.pad(row, (0, max(map(len, rows)) - len(row)), "edge") for row in rows])
+
+
+def _serendipity(cell: basix.CellType, factors: list[list[int]]) -> Any:
+    """Return the element whose polynomials are quadratic in at most one factor of the cell.
+
+    Basix's own has moments on the edges, where a mesh has values at their midpoints.
+    """
+    x, weights = basix.make_quadrature(cell, 4)
+    powers = np.array(list(itertools.product(range(3), repeat=x.shape[1])))
+    degrees = np.sort([powers[:, axes].sum(axis=1) for axes in factors], axis=0)
+    monomials = (x ** powers[(degrees[-1] <= 2) & (degrees[-2] <= 1), None]).prod(axis=2)
+    orthonormal = basix.tabulate_polynomials(basix.PolynomialType.legendre, cell, 2, x)
+    corners, points, values = basix.geometry(cell), [], []
     for dimension, entities in enumerate(basix.topology(cell)):
         count = int(dimension < 2)
         points.append([corners[each].mean(axis=0, keepdims=True)[:count] for each in entities])
-        weights.append([np.ones((count, 1, count, 1)) for _ in entities])
+        values.append([np.ones((count, 1, count, 1)) for _ in entities])
     spaces = basix.MapType.identity, basix.SobolevSpace.H1
-    return basix.ufl.custom_element(
-        cell, [], moments.wcoeffs, points, weights, 0, *spaces, False, 1, 2
-    )
+    span = monomials * weights @ orthonormal.T
+    return basix.ufl.custom_element(cell, [], span, points, values, 0, *spaces, False, 1, 2)

@@ -1,8 +1,8 @@
 """The ways in which a solve fails."""
 
 INDEFINITE = (
-    "the stiffness matrix is not positive definite: check that every cell has a valid material, "
-    "and that the supports hold the body"
+    "the matrix is not positive definite: check that every cell has a valid material, that the "
+    "supports hold the body, and that no part of it hangs on a single node or edge"
 )
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from plomfx.fem.domain import TaggedMesh
-from plomfx.fem.elasticity import Elasticity
 from plomfx.fem.loads import nodal_areas
-from plomfx.fem.quadrature import Material
+from plomfx.fem.physics.elasticity import Elasticity
+from plomfx.fem.properties import Material
 from plomfx.fem.solvers.blocks import cells
 from plomfx.fields import MatrixField, kelvin
 from plomfx.io import Mesh
@@ -53,6 +53,8 @@ class Specimen:
         if boundary not in BOUNDARY_CONDITIONS:
             raise ValueError(unknown_name("boundary condition", boundary, BOUNDARY_CONDITIONS))
         mesh = mesh if isinstance(mesh, TaggedMesh) else TaggedMesh(mesh)
+        if mesh.dimension != 3:
+            raise ValueError("a specimen must be a solid box, and this mesh has two dimensions")
         if mesh.comm.size > 1:
             raise ValueError("a specimen is solved on one rank; spread the realizations instead")
         self.boundary, nodes = boundary, mesh.nodes()
@@ -98,9 +100,18 @@ class Specimen:
         if self.boundary == "traction":
             displacements, work = self._solve(self._surface_forces)
             return Response(self.volume * np.linalg.inv(work), displacements)
-        internal, total = cells.uniform_strain_response(cells.Cells.of(self.body.stiffness))
+        internal, total = self._uniform_strain_response()
         fluctuations, work = self._solve(-internal)
         return Response((total - work) / self.volume, self.affine_displacements() + fluctuations)
+
+    def _uniform_strain_response(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the internal forces of the six unit strains, and their work ∫ C dx."""
+        if self.body.is_accelerated:
+            return cells.uniform_strain_response(cells.Cells.of(self.body.stiffness))
+        affine = self.affine_displacements()
+        internal = self.body.internal_forces(affine)
+        total = np.tensordot(affine, internal, ((1, 2), (1, 2)))
+        return internal, (total + total.T) / 2
 
     def _solve(self, forces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the displacements, and the work of each load on each."""

@@ -92,7 +92,7 @@ def assemble(points: np.ndarray, blocks: Sequence[Block]) -> Mesh:
     for block in (block for block in blocks if block.dimension < dimension):
         for group, members in block.groups.items():
             node_sets.setdefault(names[group], []).append(block.nodes[members].ravel())
-            if block.dimension == 2:
+            if block.dimension == dimension - 1:
                 corners = block.nodes[members, : SHAPES[block.shape][1]]
                 surfaces.setdefault(names[group], []).append(Mesh.facet_keys(corners))
     nodes = {name: _union(parts) for name, parts in node_sets.items()}

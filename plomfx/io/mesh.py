@@ -67,7 +67,7 @@ class Mesh:
 
     @staticmethod
     def facet_keys(corners: np.ndarray) -> np.ndarray:
-        """Return each facet's corners in rising order, after a −1 for a triangle."""
+        """Return each facet's corners in rising order, after as many −1 as make four."""
         filled = np.pad(
             corners.astype(np.int64), [(0, 0), (4 - corners.shape[1], 0)], constant_values=-1
         )

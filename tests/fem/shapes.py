@@ -5,7 +5,7 @@ import gmsh
 from plomfx.fem import generated_mesh, gmsh_model
 from plomfx.fem.elements import KINDS
 
-ALL_KINDS = list(KINDS)
+ALL_KINDS = [kind for kind in KINDS if kind.startswith(("tetra", "hexahedron"))]
 
 
 def block(kind, size=(1, 1, 1), cells=(3, 3, 3)):

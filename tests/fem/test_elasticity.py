@@ -19,9 +19,9 @@ def uneven_mesh(cells, rng, distorted=False):
     sizes = [np.cumsum([0, *rng.uniform(0.5, 1.5, count)]) for count in cells]
     mesh.move_lines([size / size[-1] for size in sizes])
     if distorted:
-        x = mesh.mesh.geometry.x
+        x = mesh.dolfinx.geometry.x
         x += 0.1 / max(cells) * rng.uniform(-1, 1, x.shape) * ((x > 0) & (x < 1))
-        mesh.grid = Grid.detect(mesh.mesh)
+        mesh.grid = Grid.detect(mesh.dolfinx)
         assert mesh.grid is None
     return mesh
 
@@ -47,15 +47,15 @@ def test_a_manufactured_solution_converges_at_second_order(rng):
     def error(cells):
         body = Elasticity(box_mesh((1, 1, 1), (cells,) * 3), ALL_FACES, tolerance=1e-8)
         body.stiffness.assign(lambda x: base * (1 + x[:, 0] * x[:, 2])[:, None, None])
-        x = ufl.SpatialCoordinate(body.mesh.mesh)
+        x = ufl.SpatialCoordinate(body.mesh.dolfinx)
         bubble = ufl.sin(np.pi * x[0]) * ufl.sin(np.pi * x[1]) * ufl.sin(np.pi * x[2])
         exact = bubble * ufl.as_vector([1, x[0], ufl.exp(x[1])])
         s = (1 + x[0] * x[2]) * ufl.as_matrix((base / kelvin.WEIGHTS[:, None]).tolist())
         s = s * plain_dolfinx.kelvin_strain(exact)
         stress = ufl.as_matrix([[s[0], s[5], s[4]], [s[5], s[1], s[3]], [s[4], s[3], s[2]]])
-        load = -ufl.inner(ufl.div(stress), ufl.TestFunction(body.mesh.space)) * ufl.dx(degree=4)
+        load = -ufl.inner(ufl.div(stress), ufl.TestFunction(body.stiffness.space)) * ufl.dx(degree=4)
         forces = fem.assemble_vector(fem.form(load)).array.reshape(1, -1, 3)
-        computed = fem.Function(body.mesh.space)
+        computed = fem.Function(body.stiffness.space)
         computed.x.array[:] = body.solve(forces).displacements.ravel()
         return np.sqrt(fem.assemble_scalar(fem.form((computed - exact) ** 2 * ufl.dx(degree=4))))
 
@@ -125,11 +125,12 @@ def test_iterations_do_not_grow_with_the_mesh():
 
 
 @pytest.mark.parametrize("distorted", [False, True])
-def test_a_solve_that_does_not_converge_is_an_error(distorted, rng):
+def test_the_direct_solver_takes_over_at_the_limit_of_iterations(distorted, rng):
     body = Elasticity(uneven_mesh((10, 10, 10), rng, distorted), CLAMP, max_iterations=2)
-    body.stiffness.assign(isotropic(young=1, poisson=0.3))
-    with pytest.raises(ConvergenceError, match="tolerance"):
-        body.solve(traction_forces(body.mesh, "x1_max", [[0, 0, 1]]))
+    body.stiffness.assign(isotropic(young=1, poisson=0))
+    solution = body.solve(traction_forces(body.mesh, "x1_max", [[1, 0, 0]]))
+    assert solution.solver == "direct"
+    np.testing.assert_allclose(solution.displacements[0], body.mesh.nodes() * [1, 0, 0], atol=1e-9)
 
 
 @pytest.mark.parametrize("diagonal", [[1, 1, -1, 1, 1, 1], [1, 1, np.nan, 1, 1, 1]])

@@ -67,7 +67,7 @@ def test_the_tuned_solver_agrees_with_plain_dolfinx():
 def test_every_design_is_meshed_exactly(a, b):
     body = implant((3, 43, 50)).body
     geometry.shape_mesh(body.mesh, {"a": a, "b": b})
-    corners = body.mesh.mesh.geometry.x[body.mesh.mesh.geometry.dofmaps[0]]
+    corners = body.mesh.dolfinx.geometry.x[body.mesh.dolfinx.geometry.dofmaps[0]]
     volumes = np.ptp(corners, axis=1).prod(axis=1)
     assert volumes[body.mesh.cells("channel")].sum() == pytest.approx(0.1 * a * b)
     assert volumes[body.mesh.cells("titanium")].sum() == pytest.approx(0.1 * (0.4 - a * b))

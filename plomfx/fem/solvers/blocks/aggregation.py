@@ -14,13 +14,13 @@ DIRECT_UNKNOWNS = 600
 _STRENGTH = 0.03
 
 
-class Level:
+class BlockLevel:
     """One matrix of the hierarchy. Its values may change, and the coarser levels stay."""
 
     def __init__(self, matrix: Blocks) -> None:
         self.matrix = matrix
         self.diagonal = np.flatnonzero(matrix.rows() == matrix.columns).astype(np.int32)
-        self.coarser: Level | None = None
+        self.coarser: BlockLevel | None = None
         self._work: dict[int, list[np.ndarray]] = {}
 
     def update(self) -> None:
@@ -56,7 +56,7 @@ class Level:
         restriction = prolongation.T
         coarse = restriction @ (matrix @ prolongation)
         unused = sparse.diags_array(coarse.diagonal().mean() * (coarse.diagonal() == 0))
-        self.coarser = Level(Blocks.of(coarse + unused.tobsr((3, 3))))
+        self.coarser = BlockLevel(Blocks.of(coarse + unused.tobsr((3, 3))))
         # Both are applied by subtracting a product.
         self.restriction, self.prolongation = Blocks.of(-restriction), Blocks.of(-prolongation)
         self.coarser.update()

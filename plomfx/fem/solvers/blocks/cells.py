@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plomfx.fem.quadrature import QuadratureStiffness
+from plomfx.fem.properties import MaterialProperty
 from plomfx.fields import kelvin
 from plomfx.simd import inlined, kernel
 
@@ -24,9 +24,9 @@ class Cells(NamedTuple):
     rows: np.ndarray
 
     @classmethod
-    def of(cls, stiffness: QuadratureStiffness) -> "Cells":
+    def of(cls, stiffness: MaterialProperty) -> "Cells":
         mesh, element = stiffness.mesh, stiffness.mesh.element
-        reference = element.gradients(element.points), element.weights
+        reference = element.gradients, element.weights
         return cls(mesh.nodes(), mesh.cell_nodes, *reference, stiffness.values, stiffness.cell_rows)
 
 
@@ -81,16 +81,6 @@ def _traction(stress: np.ndarray, k: int, gradients: np.ndarray, a: int) -> tupl
         stress[5, k] * g1 + stress[1, k] * g2 + stress[3, k] * g3,
         stress[4, k] * g1 + stress[3, k] * g2 + stress[2, k] * g3,
     )
-
-
-@kernel
-def signed_volumes(cells: Cells) -> np.ndarray:
-    """Return the (cells, points) share of the volume that each quadrature point stands for."""
-    result, gradients = np.empty(cells.rows.shape), np.empty(cells.gradients.shape[1:])
-    for cell in range(len(result)):
-        for point in range(result.shape[1]):
-            result[cell, point] = _map(cells, cell, point, gradients)
-    return result
 
 
 @kernel

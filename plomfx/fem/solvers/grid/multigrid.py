@@ -17,7 +17,7 @@ DIRECT_NODES = 600
 FINE_DEGREE, COARSE_DEGREE = 2, 4
 
 
-class Level:
+class GridLevel:
     """One grid of the hierarchy. Its arrays are made once, and ``update`` fills them."""
 
     def __init__(self, lines: Sequence[np.ndarray], degree: int = FINE_DEGREE) -> None:
@@ -35,11 +35,11 @@ class Level:
         self.inverse_sizes = np.ones((3, self.numbers))
         self.free = np.zeros((3, self.numbers), np.float32)
         self._work: dict[int, list[np.ndarray]] = {}
-        self.coarser: Level | None = None
+        self.coarser: GridLevel | None = None
         if self.nodes > DIRECT_NODES:
             self.kept = transfer.kept_lines(lines)
             self.sources = tuple(transfer.gauss_sources(kept) for kept in self.kept)
-            self.coarser = Level(self._coarse_lines(lines), COARSE_DEGREE)
+            self.coarser = GridLevel(self._coarse_lines(lines), COARSE_DEGREE)
             gauss_shape = [len(source) for source in self.sources]
             self.coarse_values = np.zeros((*gauss_shape, PACKED_SIZE))
             self.coarse_rows = np.arange(math.prod(gauss_shape)).reshape(gauss_shape)

@@ -1,0 +1,1 @@
+"""Each physics is one file: a ``Body`` that states its weak form."""

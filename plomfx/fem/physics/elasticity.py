@@ -1,0 +1,201 @@
+"""Linear elasticity: ∫ ε(v) · C ε(u) dx = f(v), for all v that the supports allow."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import ufl
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from plomfx.fem.domain import TaggedMesh
+from plomfx.fem.physics.body import Body
+from plomfx.fem.properties import MaterialProperty
+from plomfx.fem.solvers.accelerators import elastic_accelerator, elastic_difficulty
+from plomfx.fem.solvers.blocks import cells as kernels
+from plomfx.fem.solvers.choice import LinearSolver
+from plomfx.fem.solvers.protocol import Operator
+from plomfx.fem.strains import plane_stress, strain
+from plomfx.fem.supports import check_supports, rigid_body_modes
+
+#: Takes a Kelvin vector of the plane, 11 22 12, to all six components.
+_FROM_PLANE = ufl.as_matrix(np.eye(6, dtype=int)[:, [0, 1, 5]].tolist())
+
+
+class QuadratureStiffness(MaterialProperty):
+    """The packed 6 × 6 Kelvin stiffness at every quadrature point of a mesh, and its weak form.
+
+    Args:
+        plane: "stress" or "strain", for a mesh in two dimensions.
+    """
+
+    def __init__(self, mesh: TaggedMesh, plane: str | None = None) -> None:
+        if mesh.dimension == 2 and plane not in ("stress", "strain"):
+            raise ValueError('a mesh in two dimensions needs plane="stress" or plane="strain"')
+        if mesh.dimension == 3 and plane is not None:
+            raise ValueError("plane is for a mesh in two dimensions, and this one has three")
+        super().__init__(mesh, (6, 6), "stiffness")
+        self.plane = plane
+        #: The DOLFINx space of the displacements.
+        self.space = mesh.function_space((mesh.dimension,))
+
+    def stress(self, displacement: Any) -> Any:
+        """Return the UFL Kelvin stress C ε(u). It has six components in a plane too."""
+        if self.plane == "stress":
+            return _FROM_PLANE * (plane_stress(self.tensor) * strain(displacement))
+        return self.tensor * self._strain(displacement)
+
+    def bilinear_form(self) -> ufl.Form:
+        """Return the form ∫ ε(v) · C ε(u) dx."""
+        u, v = ufl.TrialFunction(self.space), ufl.TestFunction(self.space)
+        return ufl.inner(self.stress(u), self._strain(v)) * self.dx
+
+    def _strain(self, displacement: Any) -> Any:
+        return _FROM_PLANE * strain(displacement) if self.plane else strain(displacement)
+
+
+@dataclass(frozen=True)
+class Solution:
+    """The displacements of all load cases, with shape (loads, nodes, 3)."""
+
+    displacements: np.ndarray
+    iterations: int
+    #: What solved it: "geometric multigrid", "algebraic multigrid", "gamg" or "direct".
+    solver: str = ""
+    #: The relative residual in the DOLFINx form, if it was checked.
+    residual: float | None = None
+
+
+class Elasticity(Body):
+    """A body with supports. Between solves, its nodes may move and its ``stiffness`` may change.
+
+    In two dimensions, nodes have two components in place of three, and the thickness is one.
+
+    Args:
+        mesh: The body.
+        supports: For each supported boundary, the components that are held: (0, 1, 2) clamps.
+            Or whether each component is held, with shape (nodes, 3).
+        plane: "stress" or "strain", for a mesh in two dimensions.
+        solver: "auto" for the fastest, "dolfinx" for PETSc's GAMG, or "direct". The first two
+            turn to the direct solver where they would fail or crawl.
+        leaders: For each node, the node that it moves with, as in a periodic cell. If ranks
+            share the mesh, these are the nodes of ``mesh.source``.
+        tolerance: The relative error of the displacements in the energy norm, as the
+            preconditioner estimates it.
+        max_iterations: Beyond this the direct solver takes over. If it does not fit in memory,
+            the solve fails with ``ConvergenceError``.
+
+    Attributes:
+        stiffness: The :class:`QuadratureStiffness`, to which you assign the materials.
+        fixed: Whether each displacement component is held, with shape (nodes, 3).
+        volumes: The (cells, points) volume of each quadrature point, in the mesh's first shape.
+
+    Raises:
+        ValueError: If the mesh's file describes more of a structure than its cells, such as a tie,
+            or if pieces of the mesh touch but are not joined.
+    """
+
+    def __init__(
+        self,
+        mesh: TaggedMesh,
+        supports: Mapping[str, Sequence[int]] | np.ndarray,
+        *,
+        plane: str | None = None,
+        solver: str = "auto",
+        leaders: np.ndarray | None = None,
+        tolerance: float = 1e-5,
+        max_iterations: int = 10_000,
+    ) -> None:
+        super().__init__(mesh, leaders=leaders, tolerance=tolerance, max_iterations=max_iterations)
+        self.stiffness = stiffness = QuadratureStiffness(mesh, plane)
+        self.fixed = _held_components(mesh, supports)
+        check_supports(mesh, self.fixed, self.pieces, self.leaders)
+        operator = Operator(mesh, stiffness.bilinear_form(), rigid_body_modes, self.leaders)
+        self.linear_solver = LinearSolver(
+            operator,
+            solver,
+            accelerator=elastic_accelerator(operator, stiffness),
+            difficulty=lambda: elastic_difficulty(stiffness, plane),
+        )
+        #: Whether Numba kernels stand in for the forms of the stress, as they do in a solve.
+        self.is_accelerated = solver == "auto" and mesh.dimension == 3
+
+    def keep_preconditioner(self) -> None:
+        """Let later solves reuse what is costly of the present material's preconditioner.
+
+        Call it with the mean material. The results change only within the tolerance.
+        """
+        self.stiffness.check()
+        self.linear_solver.keep_preconditioner(self.fixed)
+
+    def memory_needed(self) -> float:
+        """Return about how many bytes it takes to solve with the present material."""
+        self.stiffness.check()
+        return self.linear_solver.memory_needed()
+
+    def solve(
+        self, forces: ArrayLike, prescribed: ArrayLike = 0.0, *, check: bool = False
+    ) -> Solution:
+        """Solve all load cases together.
+
+        Args:
+            forces: Nodal forces, with shape (loads, nodes, 3).
+            prescribed: The displacements of the held components, broadcast to that shape.
+            check: Check the solution against the DOLFINx form, as a study does in its first run.
+
+        Raises:
+            ConvergenceError: If no solver converges.
+        """
+        forces = self._nodal("forces", forces)
+        return Solution(*self.solve_loads(self.stiffness, forces, prescribed, check))
+
+    def stiffness_matrix(self) -> sparse.bsr_array:
+        """Return K of the present material and without supports, on this rank's cells."""
+        return self.linear_solver.operator.local_matrix()
+
+    def internal_forces(self, displacements: ArrayLike) -> np.ndarray:
+        """Return K u, with shape (loads, nodes, 3). Less the loads, these are the reactions."""
+        return self.linear_solver.operator.product(self._nodal("displacements", displacements))
+
+    def stress(self, displacements: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        """Return the Kelvin stress C ε(u), with shape (loads, cells, points, 6).
+
+        It takes the material and the shape that the body has now, so ask for it before you
+        assign the next realization.
+        """
+        displacements = self._nodal("displacements", displacements)
+        cells = self.mesh.cells()[cells].astype(np.int32)
+        if self.is_accelerated:
+            return kernels.stress(kernels.Cells.of(self.stiffness), displacements, cells)
+        return self.at_points(self.stiffness.stress, displacements, cells)
+
+    def nodal_stress(self, displacements: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        """Return the (loads, nodes, 6) stress, extrapolated and averaged over the ``cells``.
+
+        It is zero at the nodes that they do not touch.
+        """
+        return self.at_nodes(self.stress(displacements, cells), cells)
+
+    def _nodal(self, name: str, values: ArrayLike) -> np.ndarray:
+        values, (nodes, components) = np.asarray(values, dtype=float), self.fixed.shape
+        if values.shape[1:] != (nodes, components):
+            raise ValueError(f"{name} must be (loads, {nodes}, {components}), not {values.shape}")
+        return values
+
+
+def _held_components(
+    mesh: TaggedMesh, supports: Mapping[str, Sequence[int]] | np.ndarray
+) -> np.ndarray:
+    fixed = np.zeros((len(mesh.source_nodes), mesh.dimension), dtype=bool)
+    if not isinstance(supports, Mapping):
+        fixed[:] = supports
+        return fixed
+    for boundary, components in supports.items():
+        if not set(components) <= set(range(mesh.dimension)):
+            raise ValueError(
+                f"the components held on {boundary!r} must be among "
+                f"{tuple(range(mesh.dimension))}, not {components!r}"
+            )
+        fixed[np.ix_(mesh.boundary_nodes(boundary), components)] = True
+    return fixed

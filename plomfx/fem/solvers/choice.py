@@ -1,0 +1,174 @@
+"""The choice among the solvers, the turn to the direct one, and the check of a solution."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from mpi4py import MPI
+
+from plomfx.checks import Check, is_check_wanted, record_check
+from plomfx.fem.errors import ConvergenceError
+from plomfx.fem.solvers import work
+from plomfx.fem.solvers.krylov import quotients
+from plomfx.fem.solvers.petsc import DirectSolver, GamgSolver
+from plomfx.fem.solvers.protocol import Limits, Operator, Solver
+from plomfx.machine import total_memory
+from plomfx.solver_names import check_solver
+
+#: Iterations may spend this share of the direct solver's work before their pace is judged.
+_TRIAL = 0.2
+#: A residual passes up to ten times the tolerance, or up to this, which single precision allows.
+_LEAST_LIMIT = 1e-5
+
+
+class Solved(NamedTuple):
+    values: np.ndarray
+    iterations: int
+    solver: str
+    residual: float | None
+
+
+class LinearSolver:
+    """Solves an operator as one of ``SOLVERS`` asks. Each solve decides anew, by counts of work.
+
+    Args:
+        accelerator: A faster solver of the same form, which "auto" takes in place of GAMG.
+        difficulty: Tells how many times their usual number the iterations will now be.
+    """
+
+    def __init__(
+        self,
+        operator: Operator,
+        choice: str,
+        *,
+        accelerator: Solver | None = None,
+        difficulty: Callable[[], float] = lambda: 1.0,
+    ) -> None:
+        check_solver(choice)
+        self.operator, self.choice, self.difficulty = operator, choice, difficulty
+        self.gamg, self.direct = GamgSolver(operator), DirectSolver(operator)
+        self.iterative: Solver = accelerator if accelerator and choice == "auto" else self.gamg
+        if choice == "direct" and self._shortage:
+            raise ValueError(f'{self._shortage}; use solver="auto"')
+
+    def keep_preconditioner(self, fixed: np.ndarray) -> None:
+        if self._should_iterate(self.iterative, loads=1):
+            # A solve will meet the same failure, and knows the way out.
+            with contextlib.suppress(ConvergenceError):
+                self.iterative.keep_preconditioner(self._held_together(fixed)[0])
+
+    def memory_needed(self) -> float:
+        mesh = self.operator.mesh
+        if not self._should_iterate(self.iterative, loads=1):
+            return self._direct_memory / mesh.comm.size
+        solver = "dolfinx" if self.iterative is self.gamg else "auto"
+        return work.memory_needed(mesh.element.kind, len(mesh.cell_nodes), solver)
+
+    def solve(
+        self, forces: np.ndarray, start: np.ndarray, fixed: np.ndarray, limits: Limits, check: bool
+    ) -> Solved:
+        """Return the solution of the first solver that converges, and that passes any check."""
+        fixed, start = self._held_together(fixed, start)
+        refusal = ConvergenceError("the solution does not satisfy the DOLFINx form")
+        solvers = list(dict.fromkeys([self.iterative, self.gamg, self.direct]))
+        while solvers:
+            solver = solvers.pop(0)
+            if solver is self.direct and self._shortage:
+                raise ConvergenceError(f"{refusal}, and {self._shortage}")
+            if solver is not self.direct and not self._should_iterate(solver, len(forces)):
+                solvers = [self.direct]
+                continue
+            try:
+                paced = dataclasses.replace(limits, is_crawling=self._pace(solver, len(forces)))
+                values, iterations = solver.solve(forces, start, fixed, paced)
+            except ConvergenceError as error:
+                # What is too hard for one multigrid is too hard for the other.
+                refusal, solvers = error, solvers[-1:]
+                continue
+            subject = f"the residual in the DOLFINx form of {solver.title}"
+            if self.operator.mesh.on_all_ranks(not (check or is_check_wanted(subject))):
+                return Solved(values, iterations, solver.name, None)
+            residual = self._residual(solver, forces, start, values)
+            if residual <= max(10 * limits.tolerance, _LEAST_LIMIT):
+                record_check(Check(subject, residual))
+                return Solved(values, iterations, solver.name, residual)
+            record_check(Check(subject, residual, "That is too large, so PETSc solved it again."))
+            check = True
+        raise refusal
+
+    def _should_iterate(self, solver: Solver, loads: int) -> bool:
+        if self.choice != "auto":
+            return self.choice == "dolfinx"
+        cost = solver.work(loads)
+        expected = cost.total(cost.iterations * self.difficulty())
+        return not self._is_direct_within(expected, loads)
+
+    def _pace(self, solver: Solver, loads: int) -> Callable[[int, float], bool]:
+        def is_crawling(done: int, remaining: float) -> bool:
+            cost = solver.work(loads)
+            spent, needed = cost.total(done), cost.iteration * remaining
+            if done < cost.iterations and self.choice == "dolfinx":
+                return False
+            return self._is_direct_within(min(spent / _TRIAL, max(needed, spent / 2)), loads)
+
+        return is_crawling
+
+    def _is_direct_within(self, budget: float, loads: int) -> bool:
+        """Tell whether the direct solver is possible, and takes less work than ``budget``."""
+        # Its assembly alone often settles that, and spares the estimate of its factor.
+        if budget <= work.assembly(self.operator):
+            return False
+        cost = self.direct.work(loads)
+        return cost.total(cost.iterations) < budget and not self._shortage
+
+    @property
+    def _direct_memory(self) -> float:
+        mesh = self.operator.mesh
+        others = work.memory_needed(mesh.element.kind, len(mesh.source_cell_nodes), "dolfinx")
+        return others + work.FACTOR_BYTES * self.direct.factor.entries
+
+    @cached_property
+    def _shortage(self) -> str:
+        """Why the direct solver cannot be used, or ""."""
+        machines = self.operator.mesh.comm.allgather((MPI.Get_processor_name(), total_memory()))
+        if self._direct_memory <= (memory := sum(dict(machines).values())):
+            return ""
+        return (
+            f"the direct solver would need about {self._direct_memory / 1e9:,.1f} GB of memory, "
+            f"where there are {memory / 1e9:,.1f} GB"
+        )
+
+    def _residual(
+        self, solver: Solver, forces: np.ndarray, start: np.ndarray, values: np.ndarray
+    ) -> float:
+        """Return the largest ‖f − a(u, ·)‖ / ‖f − a(start, ·)‖ of any load, in the norm of M.
+
+        Since M is close to K⁻¹, that is about the relative error in the energy norm.
+        """
+        product = self.operator.product
+        is_at_rest = self.operator.mesh.on_all_ranks(not start.any())
+        first = solver.error_energies(forces if is_at_rest else forces - product(start))
+        left = solver.error_energies(forces - product(values))
+        return float(np.sqrt(np.abs(quotients(left, first)).max()))
+
+    def _held_together(
+        self, fixed: np.ndarray, start: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Hold all nodes that move together, wherever one of them is held."""
+        mesh, leaders = self.operator.mesh, self.operator.leaders
+        start = np.zeros((0, *fixed.shape)) if start is None else start
+        if leaders is None:
+            return fixed, start
+        held, values = mesh.gather(fixed), mesh.gather(start.transpose(1, 2, 0))
+        nodes, components = np.nonzero(held)
+        given = values[nodes, components]
+        held[leaders[nodes], components], values[leaders[nodes], components] = True, given
+        if not np.allclose(
+            values[leaders[nodes], components], given, atol=1e-12 * abs(given).max(initial=0)
+        ):
+            raise ValueError("nodes that have the same leader are prescribed different values")
+        own = leaders[mesh.source_nodes]
+        return held[own], values[own].transpose(2, 0, 1).copy()
