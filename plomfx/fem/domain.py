@@ -81,8 +81,7 @@ class TaggedMesh:
             )
         self._own_cells = np.full(len(source.cell_labels), -1)
         self._own_cells[self.source_cells] = np.arange(len(self.source_cells))
-        own = {name: self._own_cells[cells] for name, cells in source.regions.items()}
-        self.regions = {name: np.sort(cells[cells >= 0]) for name, cells in own.items()}
+        self.regions = {name: self.own_cells(cells) for name, cells in source.regions.items()}
         self.grid = Grid.detect(self.dolfinx) if comm.size == 1 else None
         #: What a solve on this mesh warns of.
         self.notices = source.notices + (() if self.grid else crack_notices(source.points, corners))
@@ -134,6 +133,11 @@ class TaggedMesh:
         for name in regions:
             member[self.regions[self._sets_named(name, "region")["region"]]] = True
         return np.flatnonzero(member)
+
+    def own_cells(self, source_cells: np.ndarray) -> np.ndarray:
+        """Return this rank's numbers for those of the source's cells that it has."""
+        cells = self._own_cells[source_cells]
+        return np.sort(cells[cells >= 0])
 
     def boundary_nodes(self, boundary: str) -> np.ndarray:
         """Return the nodes of a named surface or set of nodes."""

@@ -61,6 +61,10 @@ class Element:
     #: For each node, its place in VTK's order.
     vtk_places: np.ndarray
 
+    @property
+    def is_simplex(self) -> bool:
+        return CELL_TYPES[self.kind].corners == self.dimension + 1
+
     def of_shape(self, shape: tuple[int, ...]) -> Any:
         """Return the UFL element for values of a shape."""
         return basix.ufl.blocked_element(self.scalar, shape) if shape else self.scalar

@@ -116,7 +116,7 @@ class Elasticity(Body):
             operator,
             solver,
             accelerator=elastic_accelerator(operator, stiffness),
-            difficulty=lambda: elastic_difficulty(stiffness, plane),
+            difficulty=lambda iterative: elastic_difficulty(iterative, stiffness, plane),
         )
         #: Whether Numba kernels stand in for the forms of the stress, as they do in a solve.
         self.is_accelerated = solver == "auto" and mesh.dimension == 3

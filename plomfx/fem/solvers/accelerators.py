@@ -1,10 +1,15 @@
 """Which accelerator suits an elastic body, and how hard the body is for any multigrid."""
 
+import numpy as np
 
+from plomfx.fem.domain import TaggedMesh
+from plomfx.fem.elements import KINDS
 from plomfx.fem.properties import MaterialProperty
 from plomfx.fem.solvers.blocks.solver import BlockSolver
 from plomfx.fem.solvers.grid.solver import GridSolver
+from plomfx.fem.solvers.krylov import quotients
 from plomfx.fem.solvers.protocol import Operator, Solver
+from plomfx.fields import kelvin
 
 _SAMPLED_CELLS = 24
 
@@ -17,6 +22,39 @@ def elastic_accelerator(operator: Operator, stiffness: MaterialProperty) -> Solv
     return (GridSolver if is_grid else BlockSolver)(operator, stiffness)
 
 
-def elastic_difficulty(stiffness: MaterialProperty, plane: str | None) -> float:
-    """Return about how many times the usual number of iterations a body needs."""
-    return 1.0
+def elastic_difficulty(solver: Solver, stiffness: MaterialProperty, plane: str | None) -> float:
+    """Return about how many times the usual number of iterations a body needs.
+
+    The laws are fits to measured counts. A body that they misjudge shows it in its pace.
+    """
+    mesh = stiffness.mesh
+    count = len(mesh.source_corners)
+    # Steps of the golden ratio do not fall in with any pattern of the cells.
+    sample = (np.arange(_SAMPLED_CELLS) * 0.6180339887 % 1 * count).astype(int)
+    if isinstance(solver, GridSolver):
+        # Coarse grids lock in bending.
+        extents = [line[-1] - line[0] for line in solver.grid.lines]
+        shape = (max(extents) / min(extents) / 35) ** 1.4
+    else:
+        shape = _flatness(mesh, sample)
+    rows = stiffness.cell_rows[mesh.own_cells(sample), 0]
+    matrices = kelvin.unpack(np.vstack(mesh.comm.allgather(stiffness.values[rows])))
+    material = 1.0 if plane == "stress" else np.sqrt(max(_incompressibility(matrices) / 8, 1))
+    return max(shape, 1) * material
+
+
+def _flatness(mesh: TaggedMesh, sample: np.ndarray) -> float:
+    """A smoother fails on flat or long cells, though less on linear ones, which are too stiff."""
+    corners = mesh.source.points[mesh.source_corners[sample], : mesh.dimension]
+    widths = np.linalg.svd(corners - corners.mean(axis=1, keepdims=True), compute_uv=False)
+    aspect = np.median(widths[:, 0] / widths[:, -1])
+    if KINDS[mesh.element.kind].degree == 2:
+        return (aspect / 2 if mesh.element.is_simplex else aspect) ** 1.6
+    return (aspect / 2) ** 0.5 if mesh.element.is_simplex else aspect
+
+
+def _incompressibility(matrices: np.ndarray) -> float:
+    """Return the upper quartile of 3 κ / 2 μ, with each stiffness's isotropic part."""
+    bulk = matrices[:, :3, :3].sum(axis=(1, 2)) / 3
+    shear = (np.trace(matrices, axis1=1, axis2=2) - bulk) / 5
+    return np.sort(quotients(bulk, shear))[3 * len(bulk) // 4]

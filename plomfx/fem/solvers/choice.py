@@ -14,7 +14,7 @@ from plomfx.fem.errors import ConvergenceError
 from plomfx.fem.solvers import work
 from plomfx.fem.solvers.krylov import quotients
 from plomfx.fem.solvers.petsc import DirectSolver, GamgSolver
-from plomfx.fem.solvers.protocol import Limits, Operator, Solver
+from plomfx.fem.solvers.protocol import Limits, Operator, Solver, Work
 from plomfx.machine import total_memory
 from plomfx.solver_names import check_solver
 
@@ -36,7 +36,7 @@ class LinearSolver:
 
     Args:
         accelerator: A faster solver of the same form, which "auto" takes in place of GAMG.
-        difficulty: Tells how many times their usual number the iterations will now be.
+        difficulty: Tells how many times its usual iterations a solver will now need.
     """
 
     def __init__(
@@ -45,7 +45,7 @@ class LinearSolver:
         choice: str,
         *,
         accelerator: Solver | None = None,
-        difficulty: Callable[[], float] = lambda: 1.0,
+        difficulty: Callable[[Solver], float] = lambda _: 1.0,
     ) -> None:
         check_solver(choice)
         self.operator, self.choice, self.difficulty = operator, choice, difficulty
@@ -55,14 +55,14 @@ class LinearSolver:
             raise ValueError(f'{self._shortage}; use solver="auto"')
 
     def keep_preconditioner(self, fixed: np.ndarray) -> None:
-        if self._should_iterate(self.iterative, loads=1):
+        if self._should_iterate(self.iterative, self.iterative.work(1)._replace(coarsening=0), 1):
             # A solve will meet the same failure, and knows the way out.
             with contextlib.suppress(ConvergenceError):
                 self.iterative.keep_preconditioner(self._held_together(fixed)[0])
 
     def memory_needed(self) -> float:
         mesh = self.operator.mesh
-        if not self._should_iterate(self.iterative, loads=1):
+        if not self._should_iterate(self.iterative, self.iterative.work(1), 1):
             return self._direct_memory / mesh.comm.size
         solver = "dolfinx" if self.iterative is self.gamg else "auto"
         return work.memory_needed(mesh.element.kind, len(mesh.cell_nodes), solver)
@@ -71,18 +71,19 @@ class LinearSolver:
         self, forces: np.ndarray, start: np.ndarray, fixed: np.ndarray, limits: Limits, check: bool
     ) -> Solved:
         """Return the solution of the first solver that converges, and that passes any check."""
-        fixed, start = self._held_together(fixed, start)
+        (fixed, start), loads = self._held_together(fixed, start), len(forces)
         refusal = ConvergenceError("the solution does not satisfy the DOLFINx form")
         solvers = list(dict.fromkeys([self.iterative, self.gamg, self.direct]))
         while solvers:
             solver = solvers.pop(0)
             if solver is self.direct and self._shortage:
                 raise ConvergenceError(f"{refusal}, and {self._shortage}")
-            if solver is not self.direct and not self._should_iterate(solver, len(forces)):
+            cost = solver.work(loads)
+            if solver is not self.direct and not self._should_iterate(solver, cost, loads):
                 solvers = [self.direct]
                 continue
             try:
-                paced = dataclasses.replace(limits, is_crawling=self._pace(solver, len(forces)))
+                paced = dataclasses.replace(limits, is_crawling=self._pace(cost, loads))
                 values, iterations = solver.solve(forces, start, fixed, paced)
             except ConvergenceError as error:
                 # What is too hard for one multigrid is too hard for the other.
@@ -99,16 +100,14 @@ class LinearSolver:
             check = True
         raise refusal
 
-    def _should_iterate(self, solver: Solver, loads: int) -> bool:
+    def _should_iterate(self, solver: Solver, cost: Work, loads: int) -> bool:
         if self.choice != "auto":
             return self.choice == "dolfinx"
-        cost = solver.work(loads)
-        expected = cost.total(cost.iterations * self.difficulty())
+        expected = cost.total(cost.iterations * self.difficulty(solver))
         return not self._is_direct_within(expected, loads)
 
-    def _pace(self, solver: Solver, loads: int) -> Callable[[int, float], bool]:
+    def _pace(self, cost: Work, loads: int) -> Callable[[int, float], bool]:
         def is_crawling(done: int, remaining: float) -> bool:
-            cost = solver.work(loads)
             spent, needed = cost.total(done), cost.iteration * remaining
             if done < cost.iterations and self.choice == "dolfinx":
                 return False

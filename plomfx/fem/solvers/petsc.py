@@ -171,8 +171,9 @@ class GamgSolver(PetscSolver):
     name, title = "gamg", "PETSc's GAMG solver, with no accelerator"
 
     def work(self, loads: int) -> Work:
-        entries = work.matrix_entries(self.operator)
-        return Work(work.assembly(self.operator) + 90 * entries, 6 * entries * loads, 25)
+        entries, unknowns = work.matrix_entries(self.operator), work.unknowns(self.operator)
+        setup = work.assembly(self.operator) + 100 * entries + 7000 * unknowns
+        return Work(setup, loads * (1e5 + 3 * entries + 100 * unknowns), 20)
 
     def set_up(self) -> None:
         matrix, mesh = self.matrix, self.operator.mesh
@@ -204,8 +205,8 @@ class DirectSolver(PetscSolver):
         return work.estimate_factor(self.operator)
 
     def work(self, loads: int) -> Work:
-        setup = work.assembly(self.operator) + 0.03 * self.factor.flops + 12 * self.factor.entries
-        return Work(setup, loads * (4 * self.factor.entries + work.action(self.operator)), 1)
+        setup = work.assembly(self.operator) + 0.03 * self.factor.flops + 9 * self.factor.entries
+        return Work(setup, loads * (3 * self.factor.entries + work.action(self.operator)), 1)
 
     def solve(
         self, forces: np.ndarray, start: np.ndarray, fixed: np.ndarray, limits: Limits

@@ -86,9 +86,11 @@ class Work(NamedTuple):
     iteration: float
     #: The iterations that a compact body of an ordinary material needs.
     iterations: float
+    #: More set-up, which ``keep_preconditioner`` would spare.
+    coarsening: float = 0.0
 
     def total(self, iterations: float) -> float:
-        return self.setup + self.iteration * iterations
+        return self.setup + self.coarsening + self.iteration * iterations
 
 
 class Solver(Protocol):

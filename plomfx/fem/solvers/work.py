@@ -25,40 +25,44 @@ def memory_needed(kind: str, cells: float, solver: str = "auto") -> float:
     """Return about how many bytes it takes to solve on this many cells of a compact body."""
     check_solver(solver)
     cell, size = KINDS[kind], 2 if kind.startswith(("triangle", "quad")) else 3
-    unknowns = size * cell.nodes_per_cell * cells
-    matrix = 0 if solver == "auto" else 40 * size * cell.neighbours * unknowns
+    count = size * cell.nodes_per_cell * cells
+    matrix = 0 if solver == "auto" else 40 * size * cell.neighbours * count
     # Nested dissection fills in n log n entries in two dimensions, and n^(4/3) in three.
-    factor = 7 * unknowns * np.log2(2 + unknowns) if size == 2 else 16 * unknowns ** (4 / 3)
+    factor = 7 * count * np.log2(2 + count) if size == 2 else 16 * count ** (4 / 3)
     return cell.cell_bytes * cells + matrix + (FACTOR_BYTES * factor if solver == "direct" else 0)
 
 
 def matrix_entries(operator: Operator) -> float:
-    mesh = operator.mesh
-    nodes = mesh.dolfinx.geometry.index_map().size_global
-    of_cells = mesh.source_cell_nodes.size * mesh.source_cell_nodes.shape[1]
-    return min(nodes * KINDS[mesh.element.kind].neighbours, of_cells) * operator.components**2
+    neighbours = KINDS[operator.mesh.element.kind].neighbours
+    return min(unknowns(operator) * neighbours * operator.components, cell_entries(operator))
 
 
-def cell_products(operator: Operator) -> float:
-    """Return the number of pairs of a cell's unknowns, summed over all quadrature points."""
+def unknowns(operator: Operator) -> float:
+    return operator.mesh.dolfinx.geometry.index_map().size_global * operator.components
+
+
+def cell_entries(operator: Operator) -> float:
+    """Return the number of entries in all cells' own matrices."""
     cells, nodes = operator.mesh.source_cell_nodes.shape
-    return cells * len(operator.mesh.element.points) * (nodes * operator.components) ** 2
+    return cells * (nodes * operator.components) ** 2
 
 
 def assembly(operator: Operator) -> float:
     """Return the work of DOLFINx's assembly into a PETSc matrix."""
-    return cell_products(operator) * (5 + 10 / len(operator.mesh.element.points))
+    return 1e6 + cell_entries(operator) * (20 + 2.2 * len(operator.mesh.element.points))
 
 
 def action(operator: Operator) -> float:
     """Return the work of ``Operator.product`` for one load."""
     cells, nodes = operator.mesh.source_cell_nodes.shape
-    return cells * len(operator.mesh.element.points) * (100 + 10 * nodes * operator.components)
+    return cells * len(operator.mesh.element.points) * (60 + 7 * nodes * operator.components)
 
 
 def estimate_factor(operator: Operator) -> Factor:
     """Dissect the mesh by planes, as the direct solver's ordering does by better cuts."""
-    mesh, size = operator.mesh, operator.components
+    # A plane's cut through simplices is jagged, and has more nodes than the best one.
+    mesh = operator.mesh
+    size = operator.components * (0.77 if mesh.element.is_simplex else 1)
     cells, points = mesh.source_cell_nodes, mesh.source.points
     centres = points[mesh.source_corners[:, 0]] + points[mesh.source_corners[:, -1]]
     # Rounding must not split a layer of cells.

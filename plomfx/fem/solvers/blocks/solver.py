@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from plomfx.fem.elements import KINDS
 from plomfx.fem.properties import MaterialProperty
 from plomfx.fem.solvers import work
 from plomfx.fem.solvers.blocks import cells
@@ -40,9 +41,13 @@ class BlockSolver:
         return BlockLevel(self._pattern[0])
 
     def work(self, loads: int) -> Work:
-        entries = work.matrix_entries(self.operator)
-        setup = work.cell_products(self.operator) + (5 if self.keeps_levels else 40) * entries
-        return Work(setup, entries * (1.5 + 0.3 * loads), 15)
+        operator, element = self.operator, self.operator.mesh.element
+        entries, unknowns = work.matrix_entries(operator), work.unknowns(operator)
+        setup = 5e5 + work.cell_entries(operator) * (2.5 + 0.4 * len(element.points))
+        iteration = 1e5 + (1.2 * entries + 80 * unknowns) * (0.8 + 0.2 * loads)
+        # Aggregation is the costly part, and quadratic cells need it only for their corners.
+        coarsening = entries * (130 if KINDS[element.kind].degree == 1 else 22)
+        return Work(setup, iteration, 13, 0 if self.keeps_levels else coarsening)
 
     def keep_preconditioner(self, fixed: np.ndarray) -> None:
         """Build the coarse levels from the present material, and use them for every solve."""

@@ -37,7 +37,7 @@ class GridSolver:
 
     def work(self, loads: int) -> Work:
         nodes = len(self.mesh_nodes)
-        return Work(1000 * nodes, nodes * (100 + 80 * loads), 10)
+        return Work(5e5 + 1300 * nodes, 1e5 + nodes * (120 + 120 * loads), 8)
 
     def keep_preconditioner(self, fixed: np.ndarray) -> None:
         pass
