@@ -53,7 +53,9 @@ def test_a_manufactured_solution_converges_at_second_order(rng):
         s = (1 + x[0] * x[2]) * ufl.as_matrix((base / kelvin.WEIGHTS[:, None]).tolist())
         s = s * plain_dolfinx.kelvin_strain(exact)
         stress = ufl.as_matrix([[s[0], s[5], s[4]], [s[5], s[1], s[3]], [s[4], s[3], s[2]]])
-        load = -ufl.inner(ufl.div(stress), ufl.TestFunction(body.stiffness.space)) * ufl.dx(degree=4)
+        load = -ufl.inner(ufl.div(stress), ufl.TestFunction(body.stiffness.space)) * ufl.dx(
+            degree=4
+        )
         forces = fem.assemble_vector(fem.form(load)).array.reshape(1, -1, 3)
         computed = fem.Function(body.stiffness.space)
         computed.x.array[:] = body.solve(forces).displacements.ravel()

@@ -55,7 +55,11 @@ class Body:
         self._expressions: dict[Callable[[Any], Any], tuple[fem.Function, fem.Expression]] = {}
 
     def solve_loads(
-        self, material: MaterialProperty, loads: np.ndarray, prescribed: ArrayLike, check: bool
+        self,
+        material: MaterialProperty,
+        loads: np.ndarray,
+        prescribed: ArrayLike = 0.0,
+        check: bool = False,
     ) -> Solved:
         """Solve for (loads, nodes, components) nodal loads, and values of the held unknowns."""
         start = np.where(self.fixed, np.broadcast_to(prescribed, loads.shape), 0.0)

@@ -74,7 +74,7 @@ class HeatConduction(Body):
         loads = np.zeros((1, *self.fixed.shape))
         if terms:
             loads[0, :, 0] = nodal_loads(sum(self._constant(x) * w * dy for x, dy in terms))
-        return self.solve_loads(self.conductivity, loads, self._prescribed, False).values[0, :, 0]
+        return self.solve_loads(self.conductivity, loads, self._prescribed).values[0, :, 0]
 
     def _constant(self, value: float) -> fem.Constant:
         """A number within the form would have it compiled anew for each value."""
