@@ -7,6 +7,7 @@ one. The error is the largest difference from the direct solver, in displacement
 """
 
 import dataclasses
+import gc
 import time
 
 import gmsh
@@ -51,6 +52,7 @@ def box(kind, size, cells):
 def timed(mesh, poisson, solver):
     """Return the seconds of two solves, the solution, and its stress."""
     forces = fem.traction_forces(mesh, "tip", [[0, 0, -1]])
+    gc.collect()
     times = [time.process_time()]
     body = fem.Elasticity(mesh, {"root": (0, 1, 2)}, solver=solver)
     for young in (1.0, 1.1):

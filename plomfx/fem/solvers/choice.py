@@ -72,7 +72,7 @@ class LinearSolver:
     ) -> Solved:
         """Return the solution of the first solver that converges, and that passes any check."""
         (fixed, start), loads = self._held_together(fixed, start), len(forces)
-        refusal = ConvergenceError("the solution does not satisfy the DOLFINx form")
+        refusal = "the solution does not satisfy the DOLFINx form"
         solvers = list(dict.fromkeys([self.iterative, self.gamg, self.direct]))
         while solvers:
             solver = solvers.pop(0)
@@ -87,7 +87,7 @@ class LinearSolver:
                 values, iterations = solver.solve(forces, start, fixed, paced)
             except ConvergenceError as error:
                 # What is too hard for one multigrid is too hard for the other.
-                refusal, solvers = error, solvers[-1:]
+                refusal, solvers = str(error), solvers[-1:]
                 continue
             subject = f"the residual in the DOLFINx form of {solver.title}"
             if self.operator.mesh.on_all_ranks(not (check or is_check_wanted(subject))):
@@ -98,7 +98,7 @@ class LinearSolver:
                 return Solved(values, iterations, solver.name, residual)
             record_check(Check(subject, residual, "That is too large, so PETSc solved it again."))
             check = True
-        raise refusal
+        raise ConvergenceError(refusal)
 
     def _should_iterate(self, solver: Solver, cost: Work, loads: int) -> bool:
         if self.choice != "auto":

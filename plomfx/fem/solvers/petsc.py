@@ -15,9 +15,11 @@ from plomfx.fem.solvers.krylov import Convergence, conjugate_gradients
 from plomfx.fem.solvers.protocol import Limits, Operator, Work
 
 #: A sound factor needs far fewer iterations than this.
-_MOST_REFINEMENTS = 100
+_MOST_REFINEMENTS = 200
 #: Where rounding stops a factorization, the diagonal is raised by these fractions in turn.
-_SHIFTS = (0, 1e-15, 1e-13)
+_SHIFTS = (0, 1e-15, 1e-14, 1e-12)
+#: CHOLMOD's other method passes over negative pivots. Its warning about them is ours to give.
+_CHOLMOD = {"factor": "supernodal", "print": 0}
 
 
 class Matrix:
@@ -234,16 +236,17 @@ class DirectSolver(PetscSolver):
         if (factor := self.preconditioner) is None:
             factor = self._new_preconditioner("cholesky")
             factor.setFactorSolverType("mumps" if is_mumps else "cholmod")
-        # CHOLMOD's other method, for small matrices, passes over negative pivots.
-        options, method = PETSc.Options("plomfx_"), "mat_cholmod_factor"
-        options[method] = "supernodal"
+        options = PETSc.Options("plomfx_mat_cholmod_")
+        for name, value in _CHOLMOD.items():
+            options[name] = value
         try:
             factor.setUp()
             is_sound = not factor.getFailedReason()
         except PETSc.Error:
             is_sound = False
         finally:
-            del options[method]
+            for name in _CHOLMOD:
+                del options[name]
         if is_sound and not (is_mumps and factor.getFactorMatrix().getMumpsInfog(12)):
             return True
         factor.destroy()
