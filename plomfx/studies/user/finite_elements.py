@@ -62,7 +62,7 @@ class FiniteElementModel(CachingSimulator):
     def check(self, inputs: Inputs) -> None:
         """Do all but the solve, so that any mistake is named first."""
         body = self._new_body(inputs)
-        self.memory = fem.memory_needed(body.mesh.element.kind, len(body.volumes), self.solver)
+        self.memory = body.memory_needed()
         self._outputs(body, inputs, np.zeros_like(forces := self._forces(body, inputs)), forces)
         for notice in self.notices:
             warnings.warn(notice, stacklevel=2)
@@ -87,6 +87,11 @@ class FiniteElementModel(CachingSimulator):
         """Mesh and support the shape of these inputs, and give it the typical materials."""
         source = self.geometry.mesh(self._shape(inputs)) if self.geometry else read_mesh(self.path)
         mesh, held = fem.TaggedMesh(source, self.comm), dict[str, list[int]]()
+        if mesh.dimension != 3:
+            raise ValueError(
+                f"{self.path.name} has only {mesh.element.kind} cells, but a study file needs a "
+                "mesh of solids; extrude it, or name a physical volume"
+            )
         self.notices, mesh.notices = mesh.notices, ()
         for number, support in enumerate(self.content.supports, 1):
             with at_key(f"supports[{number}].on"):
