@@ -7,6 +7,8 @@ import time
 
 import pytest
 
+from tests.studies.reports import assert_accelerator_checked
+
 PLOMFX = [sys.executable, "-m", "plomfx"]
 STUDY = ["implant", "--quick", "--budget", "50", "--seed", "7"]
 
@@ -19,6 +21,7 @@ def run(*words, launcher=(), **environment):
 
 
 def outcome(folder):
+    assert_accelerator_checked(folder)
     result = json.loads((folder / "result.json").read_text())
     del result["timings"]
     return result, (folder / "runs.csv").read_text()

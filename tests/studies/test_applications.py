@@ -17,6 +17,7 @@ from plomfx.studies.plate.reduced import ReducedPlate
 from plomfx.studies.rve.study import required_side
 from plomfx.studies.specimens import ENTRIES
 from tests.helpers import random_stiffness, run_demo
+from tests.studies.reports import assert_accelerator_checked
 
 
 def test_the_volume_element_matches_the_published_shares_and_its_own_check(tmp_path):
@@ -26,6 +27,7 @@ def test_the_volume_element_matches_the_published_shares_and_its_own_check(tmp_p
         assert abs(result.within(0.2, tolerance).value - published) < 4 * error
     assert result.check.low < 0.9 < result.check.high
     assert json.loads((tmp_path / "result.json").read_text())["side"]["low"] == result.side.low
+    assert_accelerator_checked(tmp_path)
 
 
 def test_the_required_side_follows_the_law_of_a_germs_average():
@@ -54,6 +56,7 @@ def test_learned_plates_meet_their_targets_and_are_positive_definite(plates):
     learned = pd.read_csv(folder / "learned.csv")
     assert len(learned) == 1000 and learned["dispersion"].between(0.1, 0.5).all()
     assert np.linalg.eigvalsh(result.stiffness_field(3, plate)).min() > 0
+    assert_accelerator_checked(folder)
 
 
 def test_the_reduced_residual_and_stiffness_are_those_of_the_full_fields(plates):
@@ -111,6 +114,7 @@ def test_the_planted_interphase_is_not_rejected_and_its_file_gives_the_same(tmp_
     measured = folder / "synthetic" / "measured.csv"
     status, text = command("interphase", "--quick", "--measured", measured, "-o", folder)
     assert status == 0 and str(result) in text and SYNTHETIC not in text
+    assert_accelerator_checked(folder)
 
 
 def test_a_file_of_measurements_with_a_mistake_is_named(tmp_path):

@@ -13,6 +13,7 @@ from plomfx.estimate import Z
 from plomfx.fem import traction_forces
 from plomfx.studies.implant import Implant, geometry, implant_problem
 from tests.helpers import assert_mean, run_demo
+from tests.studies.reports import assert_accelerator_checked
 
 implant = functools.cache(Implant)
 
@@ -116,6 +117,7 @@ def test_the_demo_leaves_a_verified_answer_a_report_and_fields(tmp_path):
     assert json.loads((tmp_path / "result.json").read_text())["design"] == result.design
     page = (tmp_path / "report.html").read_text()
     assert page.count("data:image/png") == 5 and "6.014" in page and "coarse mesh" in page
+    assert_accelerator_checked(tmp_path, fidelities=(0, 1))
     fields = pyvista.read(tmp_path / "optimum.vtu")
     volumes = fields.compute_cell_sizes()["Volume"]
     assert volumes[fields["region"] == 1].sum() == pytest.approx(

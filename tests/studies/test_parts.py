@@ -14,6 +14,7 @@ from plomfx.fem import Geometry, TaggedMesh, traction_forces
 from plomfx.runs import realization_rng
 from plomfx.studies.user import Study
 from tests.helpers import ROOT
+from tests.studies.reports import reported_checks
 
 MESHES = ROOT / "meshes"
 
@@ -190,6 +191,8 @@ def test_ranks_that_share_each_solve_agree_with_one_process(command, tmp_path):
     expected = pd.DataFrame([alone({"length": 30}, realization_rng(0, i)) for i in range(3)])
     pd.testing.assert_frame_equal(runs[list(expected)], expected, rtol=1e-4)
     assert json.loads((tmp_path / "out" / "result.json").read_text())["solves"] == 3
+    (check,) = reported_checks("out")
+    assert check["run"] == 0 and "no accelerator" in check["subject"]
 
 
 def test_a_folder_stored_in_format_1_opens_whole_with_its_failures(tmp_path):
