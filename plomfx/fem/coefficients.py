@@ -4,7 +4,7 @@ import functools
 import math
 import pickle
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 import basix.ufl
 import dolfinx
@@ -58,6 +58,7 @@ class QuadratureCoefficient:
         dtype = np.float32 if rule.dtype == np.float32 else None
         #: The DOLFINx function that holds the values as they are stored.
         self.function = dolfinx.fem.Function(space, name=name, dtype=dtype)
+        self.function.eval = _refuse_evaluation  # type: ignore[method-assign]
         #: The measure that integrates with this rule.
         self.dx = RuleMeasure(rule, ufl.dx(mesh, degree=rule.degree))
         #: A writable view of the function's values, with shape (points, stored components).
@@ -166,6 +167,8 @@ class RandomCoefficient(QuadratureCoefficient):
         Returns:
             The realization as a function of position, or a dict of them by tag.
         """
+        if not isinstance(rng, np.random.Generator):
+            raise TypeError(f"rng must be a generator, as from np.random.default_rng: {rng!r}")
         comm = self.dolfinx_mesh.comm
         if comm.size > 1 and len(set(comm.allgather(pickle.dumps(rng.bit_generator.state)))) > 1:
             raise ValueError(
@@ -231,6 +234,14 @@ class RandomCoefficient(QuadratureCoefficient):
             key: (field, tags.indices[np.isin(tags.values, key)])
             for key, field in self.field.items()
         }
+
+
+def _refuse_evaluation(*_: object, **__: object) -> NoReturn:
+    """DOLFINx's own ``eval`` crashes the process on a quadrature space."""
+    raise ValueError(
+        "the coefficient has values only at its quadrature points; evaluate its cell_averages, or "
+        "the realization that sample returns"
+    )
 
 
 def _squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:

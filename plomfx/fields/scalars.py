@@ -1,5 +1,6 @@
 """Fields of positive numbers, such as a conductivity or a shear modulus."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -56,7 +57,9 @@ class ScalarField:
                 )
             if np.shape(bounds) != (2,) or not 0 <= bounds[0] < self.mean < bounds[1]:
                 raise ValueError(f"bounds must have 0 ≤ low < mean < high: {bounds!r}")
-        self._quantiles = self._tabulate()
+        # All distributions with so small a dispersion are alike.
+        is_lognormal = distribution == "lognormal" or dispersion < 1e-6
+        self._law: Any = None if is_lognormal else self._unit_law()
         self.germs = GaussianField(correlation_lengths, 1, **germ_options)
 
     def realization(self, rng: np.random.Generator) -> "ScalarRealization":
@@ -79,7 +82,7 @@ class ScalarField:
     ) -> None:
         """Map (1, n) germs at ``points`` to values in ``out[rows]``, skipping −1."""
         germ = germs[0, : len(rows)]
-        if self._quantiles is None:
+        if self._law is None:
             variance = np.log1p(self.dispersion**2)
             ratios = np.exp(np.sqrt(variance) * germ - variance / 2)
         else:
@@ -91,19 +94,20 @@ class ScalarField:
         """Whether the mean is the same everywhere."""
         return not callable(self.mean)
 
-    def _tabulate(self) -> np.ndarray | None:
-        """Return k over its mean at ``_GERMS``, or None where the lognormal formula gives it."""
-        if self.distribution == "lognormal" or self.dispersion < 1e-6:
-            return None
+    @functools.cached_property
+    def _quantiles(self) -> np.ndarray:
+        """k over its mean at ``_GERMS``."""
+        tails = special.ndtr(_GERMS[_GERMS <= 0])
+        return np.concatenate([self._law.ppf(tails), self._law.isf(tails[-2::-1])])
+
+    def _unit_law(self) -> Any:
         low, high = (0, np.inf) if self.bounds is None else np.divide(self.bounds, self.mean)
         if self.bounds is None and self.dispersion >= 0.5**0.5:
             raise ValueError(
                 f"the dispersion of a gamma field must be below 0.7071: {self.dispersion}; "
                 "distribution='lognormal' takes any"
             )
-        law = maximum_entropy((low, high), mean=1.0, dispersion=self.dispersion)
-        tails = special.ndtr(_GERMS[_GERMS <= 0])
-        return np.concatenate([law.ppf(tails), law.isf(tails[-2::-1])])
+        return maximum_entropy((low, high), mean=1.0, dispersion=self.dispersion)
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from plomfx.fields import (
     cubic,
     isotropic,
 )
+from plomfx.runs import realization_rng
 from tests.helpers import assert_mean, random_stiffness
 
 STEEL = isotropic(young=210, poisson=0.3)
@@ -233,6 +234,7 @@ def on(k, field=CONDUCTIVITY, **options):
         (lambda k: fem.form(k.function * ufl.ds), "cell_averages"),
         (lambda k: fem.form(k.function("+") * ufl.dS), "cell_averages"),
         (lambda k: fem.Expression(k.function, np.eye(3, 2)), "cell_averages"),
+        (lambda k: k.function.eval([0, 0, 0], [0]), "cell_averages"),
         (lambda k: k.function * k.dx(degree=5), "degree 2 and 5"),
         (lambda k: fem.form(k.function * ufl.dx(degree=5)), "degree 2 and 5"),
         (lambda k: on(k, degree=4).function * k.dx, "degree 2 and 4"),
@@ -246,6 +248,7 @@ def on(k, field=CONDUCTIVITY, **options):
         (lambda k: on(k, {1: CONDUCTIVITY, 2: STEEL}, cell_tags=halves(k.dolfinx_mesh)), "shape"),
         (lambda k: on(k, cell_tags=halves(square())), "another mesh"),
         (lambda k: on(k, ScalarField(lambda x: 1 + x[0], 0.1, 1)), r"\(n, 3\) points"),
+        (lambda k: k.sample(0), "default_rng"),
         (lambda k: on(k, degree=0), "whole number"),
         (lambda k: on(k, STEEL), "needs a field"),
         (lambda k: RandomCoefficient("part.msh", CONDUCTIVITY), "DOLFINx mesh"),
@@ -299,3 +302,37 @@ def test_ranks_share_one_realization_and_one_error():
     command = ["mpiexec", "-n", "2", sys.executable, "-m", "mpi4py", "-c", ON_RANKS]
     finished = subprocess.run(command, capture_output=True, text=True, timeout=90)
     assert finished.returncode == 0, finished.stderr
+
+
+STUDY = """
+import functools, sys
+from mpi4py import MPI
+import dolfinx, numpy as np, plomfx.runs
+from plomfx.fem import RandomCoefficient
+from plomfx.fields import GaussianField
+
+@functools.cache
+def model():
+    k = RandomCoefficient(dolfinx.mesh.create_unit_square(MPI.COMM_SELF, 4, 4), GaussianField(0.3))
+    return k, dolfinx.fem.form(k.function * k.dx)
+
+def simulate(design, rng):
+    k, form = model()
+    k.sample(rng)
+    return {"average": dolfinx.fem.assemble_scalar(form)}
+
+study = plomfx.propagate(simulate, {}, int(sys.argv[1]), random_state=0, folder="runs")
+if plomfx.runs.is_coordinator():
+    np.save("averages", study.runs["average"])
+"""
+
+
+def test_a_study_starts_on_two_ranks_and_resumes_on_one(tmp_path):
+    (tmp_path / "study.py").write_text(STUDY)
+    for launcher, count in (["mpiexec", "-n", "2"], "6"), ([], "10"):
+        command = [*launcher, sys.executable, "-W", "error::UserWarning", "study.py", count]
+        finished = subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=120)
+        assert finished.returncode == 0, finished.stderr.decode()
+    points = RandomCoefficient(square(4), CONDUCTIVITY).points()
+    expected = [GaussianField(0.3).sample(points, realization_rng(0, n)).mean() for n in range(10)]
+    np.testing.assert_allclose(np.load(tmp_path / "averages.npy"), expected)
