@@ -46,7 +46,7 @@ class QuadratureCoefficient:
         packed: bool = False,
         name: str = "coefficient",
     ) -> None:
-        if not isinstance(mesh, dolfinx.mesh.Mesh) or mesh.ufl_domain() is None:
+        if not isinstance(mesh, dolfinx.mesh.Mesh) or (domain := mesh.ufl_domain()) is None:
             raise TypeError(f"the mesh must be a DOLFINx mesh of one cell type, not {mesh!r}")
         rule = Rule(mesh.basix_cell(), degree, mesh.geometry.x.dtype)
         self.dolfinx_mesh, self.shape, self.degree, self.packed = mesh, shape, rule.degree, packed
@@ -67,7 +67,7 @@ class QuadratureCoefficient:
         self.cell_rows = space.dofmap.list
         #: The rule's points in the reference cell, and their weights.
         self.reference_points, self.weights = rule.points, rule.weights
-        geometry = mesh.ufl_domain().ufl_coordinate_element().basix_element
+        geometry = domain.ufl_coordinate_element().basix_element
         self._shapes = geometry.tabulate(0, self.reference_points)[0, :, :, 0]
         self._grid: PointGrid | None = None
         self._grid_nodes: np.ndarray | None = None

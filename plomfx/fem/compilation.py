@@ -2,9 +2,11 @@
 
 In FFCx's own cache, a process gives up after waiting ten seconds for another's compiler, and one
 that is killed blocks its form for good. Here each form has a folder, which appears whole.
+Importing this module makes that so for every form, since workers compile users' own forms at once.
 """
 
 import contextlib
+import functools
 import os
 import sysconfig
 import tempfile
@@ -12,39 +14,47 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import ffcx.codegeneration.jit as ffcx_jit
 import ffcx.naming
 import numpy as np
 import ufl
-from dolfinx import fem, jit
+from dolfinx import fem
 from mpi4py import MPI
 
 
 def compile_form(form: ufl.Form) -> fem.Form:
-    """Return ``dolfinx.fem.form(form)``."""
-    return _cached(
-        form, lambda options: fem.form(form, jit_options=options, jit_comm=MPI.COMM_SELF)
-    )
+    """Return ``dolfinx.fem.form(form)``. Ranks do not wait for each other, or share a cache."""
+    return fem.form(form, jit_comm=MPI.COMM_SELF)
 
 
 def compile_expression(expression: Any, points: np.ndarray) -> fem.Expression:
     """Return the ``dolfinx.fem.Expression`` at some points of the reference cell."""
-    return _cached(
-        (expression, points),
-        lambda options: fem.Expression(expression, points, MPI.COMM_SELF, jit_options=options),
-    )
+    return fem.Expression(expression, points, MPI.COMM_SELF)
 
 
-def _cached(subject: Any, build: Callable[[dict[str, Any]], Any]) -> Any:
-    cache = Path(jit.get_options()["cache_dir"], "plomfx")
-    python = sysconfig.get_config_vars("SOABI", "CFLAGS")
-    folder = cache / ffcx.naming.compute_signature([subject], str(python))
-    if folder.exists():
-        return build({"cache_dir": folder})
-    with contextlib.suppress(OSError):
-        cache.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=cache if os.access(cache, os.W_OK) else None) as scratch:
-        compiled = build({"cache_dir": (new := Path(scratch, "form"))})
-        # Another process may have been first, or the cache may be read-only.
+def _in_own_folder(build: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(build)
+    def cached(subjects: Any, *arguments: Any, cache_dir: Any = None, **options: Any) -> Any:
+        if cache_dir is None:
+            return build(subjects, *arguments, **options)
+        cache = Path(cache_dir, "plomfx")
+        settings = sysconfig.get_config_vars("SOABI", "CFLAGS"), arguments, sorted(options.items())
+        folder = cache / ffcx.naming.compute_signature(subjects, str(settings))
+        if folder.exists():
+            return build(subjects, *arguments, cache_dir=folder, **options)
         with contextlib.suppress(OSError):
-            new.rename(folder)
-    return compiled
+            cache.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=cache if os.access(cache, os.W_OK) else None) as place:
+            compiled = build(
+                subjects, *arguments, cache_dir=(new := Path(place, "form")), **options
+            )
+            # Another process may have been first, or the cache may be read-only.
+            with contextlib.suppress(OSError):
+                new.rename(folder)
+        return compiled
+
+    return cached
+
+
+ffcx_jit.compile_forms = _in_own_folder(ffcx_jit.compile_forms)
+ffcx_jit.compile_expressions = _in_own_folder(ffcx_jit.compile_expressions)

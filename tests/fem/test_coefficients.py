@@ -268,6 +268,14 @@ def test_the_least_degree_that_is_accepted_leaves_no_hourglass_mode(kind):
     assert np.linalg.matrix_rank(fem.assemble_matrix(fem.form(form)).to_dense(), 1e-9) == 15
 
 
+def test_a_compiler_that_was_killed_does_not_block_a_users_form(tmp_path):
+    form = (k := RandomCoefficient(square(), CONDUCTIVITY)).function * k.dx
+    (tmp_path / f"{fem.form(form).module.__name__}.c").touch()
+    first, second = (fem.form(form, jit_options={"cache_dir": tmp_path}) for _ in range(2))
+    assert fem.assemble_scalar(second) == pytest.approx(2)
+    assert first.code[0] and not second.code[0]
+
+
 ON_RANKS = """
 from mpi4py import MPI
 import dolfinx, numpy as np, pytest
