@@ -153,7 +153,7 @@ def test_an_error_on_one_rank_alone_does_not_hang_the_others(folder):
     assert finished.returncode != 0 and "budgt" in finished.stderr
 
 
-@pytest.mark.parametrize(("most_bytes", "cause"), [(25_000, "disk is full"), (80_000, "too large")])
+@pytest.mark.parametrize(("most_bytes", "cause"), [(33_000, "disk is full"), (80_000, "too large")])
 def test_a_full_disk_while_running_or_reporting(most_bytes, cause, folder, uninterrupted):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, most_bytes))

@@ -49,6 +49,8 @@ class Database:
         except sqlite3.DatabaseError as error:
             if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
                 raise ValueError(f"{path} is in use by another running study") from None
+            if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+                raise
             raise ValueError(f"cannot use {path} as a run store: {error}") from None
 
     def _claim(self, settings: Mapping[str, Any]) -> None:
