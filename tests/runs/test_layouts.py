@@ -7,6 +7,8 @@ import textwrap
 import pytest
 
 import plomfx
+from plomfx.fem import Elasticity, box_mesh
+from plomfx.fields import isotropic
 
 BEFORE = """
     import dataclasses
@@ -61,7 +63,7 @@ def test_a_new_field_is_a_change_only_if_it_is_used(study):
 
 def test_a_rebuilt_object_is_compared_by_what_both_releases_show(study):
     first = study(BEFORE, "Body(2, Material(70))")
-    with pytest.warns(UserWarning, match="held, which plomfx has rearranged"):
+    with pytest.warns(UserWarning, match="held .which plomfx has rearranged"):
         assert study(REBUILT, "Body(2, Material(70))").equals(first)
     for body, cause in ("Body(3, Material(70))", "size"), ("Body(2, Material(80))", "young"):
         with pytest.raises(ValueError, match=cause):
@@ -72,3 +74,17 @@ def test_within_one_release_every_attribute_counts(study):
     study(BEFORE, "Body(2, Material(70))")
     with pytest.raises(ValueError, match="_load"):
         study(BEFORE, "Body(2, Material(70), load=2)")
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_body_is_known_by_its_mesh_supports_and_material_and_not_by_its_solver(tmp_path):
+    def study(solver="auto", length=1, face="x1_min", bulk=1):
+        body = Elasticity(box_mesh((1, 1, length), (1, 1, 1)), {face: (0, 1, 2)}, solver=solver)
+        body.stiffness.assign(isotropic(bulk=bulk, shear=1))
+        how = {"folder": tmp_path, "workers": 1, "progress": False}
+        return plomfx.propagate(lambda _, rng: {"y": rng.random() * bool(body)}, {}, 1, **how).runs
+
+    assert study().equals(study(solver="direct"))
+    for change in {"length": 2}, {"face": "x2_min"}, {"bulk": 2}:
+        with pytest.raises(ValueError, match="changed since"):
+            study(**change)

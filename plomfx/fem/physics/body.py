@@ -26,6 +26,8 @@ class Body:
     #: Whether each unknown is held, with shape (nodes, components).
     fixed: np.ndarray
     linear_solver: LinearSolver
+    #: These only say how it is solved, or follow from the rest, so no stored study compares them.
+    outside_model = ("linear_solver", "is_accelerated", "max_iterations", "volumes", "_expressions")
 
     def __init__(
         self,

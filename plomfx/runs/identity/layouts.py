@@ -59,6 +59,9 @@ class LayoutChanges:
         """Return whether a difference in this part is no sign of another model."""
         if not self._rebuilt:
             return False
+        if path == (self._old.get(path) or self._new.get(path)):
+            # A library's enumeration is a part of its own, which says no more than its name.
+            return True
         outer = [path[: end.start()] for end in re.finditer(r"[.\[]|$", path)]
         if path in self._rebuilt or not self._skipped.isdisjoint(outer):
             return True

@@ -41,7 +41,7 @@ class Parts:
         self._state |= set(stored["state"])
         layouts = LayoutChanges(self._found, stored)
         self.unknown += [
-            f"some of {label(x)}, which plomfx has rearranged," for x in layouts.uncertain
+            f"some of {label(x)} (which plomfx has rearranged)" for x in layouts.uncertain
         ]
         changes = self._changed_parts(stored["parts"], layouts)
         now, self._loaded = self._loaded, dict(stored.get("loaded", {}))

@@ -284,7 +284,7 @@ class ValueWalk(abc.ABC):
             return reduced
         _, arguments, state = (*reduced, None)[:3]
         if isinstance(state, dict):
-            for key in sorted(state.keys() - _options(kind), key=str):
+            for key in sorted(state.keys() - _outside_model(kind), key=str):
                 is_cache = isinstance(getattr(kind, str(key), None), functools.cached_property)
                 if not is_cache and not (key.startswith("_") and "random_state" in key):
                     self._visit(f"{path}.{key}", state[key])
@@ -310,14 +310,15 @@ class ValueWalk(abc.ABC):
             self._texts(getattr(sys.modules[module], "__file__", None))
 
 
-def _options(kind: type) -> set[str]:
-    """Return the fields of one of plomfx's own classes that alter no output, such as a solver."""
-    is_ours = kind.__module__.startswith("plomfx.") and dataclasses.is_dataclass(kind)
-    return (
-        {field.name for field in dataclasses.fields(kind) if not field.compare}
-        if is_ours
-        else set()
-    )
+def _outside_model(kind: type) -> set[str]:
+    """Return the attributes of one of plomfx's own classes that alter no output, such as a solver.
+
+    A class lists them in ``outside_model``, and a dataclass may instead not compare them.
+    """
+    if not kind.__module__.startswith("plomfx."):
+        return set()
+    fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
+    return {*getattr(kind, "outside_model", ()), *(x.name for x in fields if not x.compare)}
 
 
 def _is_plain(items: Sequence[Any]) -> bool:
