@@ -15,6 +15,7 @@ from plomfx.fem.meshing import generated_mesh, gmsh_model
 from plomfx.fem.peaks import peak_stress, stress_measure
 from plomfx.fem.physics.elasticity import Elasticity, QuadratureStiffness, Solution
 from plomfx.fem.physics.heat import HeatConduction
+from plomfx.fem.properties import MaterialProperty
 from plomfx.fem.solvers.work import memory_needed
 from plomfx.fem.strains import kelvin_vector, plane_strain, plane_stress, strain
 from plomfx.solver_names import SOLVERS
@@ -25,6 +26,7 @@ __all__ = [
     "Elasticity",
     "Geometry",
     "HeatConduction",
+    "MaterialProperty",
     "QuadratureCoefficient",
     "QuadratureStiffness",
     "RandomCoefficient",

@@ -7,6 +7,7 @@ from typing import Any
 import dolfinx
 import numpy as np
 import ufl
+from dolfinx import cpp
 from mpi4py import MPI
 from numpy.typing import ArrayLike
 
@@ -91,7 +92,7 @@ class TaggedMesh:
 
     def function_space(self, shape: tuple[int, ...] = ()) -> dolfinx.fem.FunctionSpace:
         """Return a new DOLFINx space with a value of this shape at each node, in their order."""
-        mesh, cpp, values = self.dolfinx, dolfinx.cpp, self.element.of_shape(shape)
+        mesh, values = self.dolfinx, self.element.of_shape(shape)
         basis = dolfinx.fem.finiteelement(mesh.topology.cell_type, values, np.float64)._cpp_object
         layout, size = cpp.fem.create_element_dof_layout(basis, []), values.block_size
         nodes = cpp.graph.AdjacencyList_int32(self.cell_nodes.copy())
@@ -236,7 +237,7 @@ class TaggedMesh:
             tags.scatter_forward()
             values[tags.array > 0] = number
         return dolfinx.mesh.meshtags(
-            self.dolfinx, dimension, values.nonzero()[0], values[values > 0]
+            self.dolfinx, dimension, np.flatnonzero(values).astype(np.int32), values[values > 0]
         )
 
     def _sets_named(self, name: str, *kinds: Kind) -> dict[Kind, str]:

@@ -116,8 +116,8 @@ def element(kind: str) -> Element:
     places = np.array(cell_perm_vtk(CellType[shape], scalar.dim))[: CELL_TYPES[kind].nodes]
     if kind in _SERENDIPITY:
         scalar = _serendipity(scalar.cell_type, _SERENDIPITY[kind])
-    rule = basix.make_quadrature(scalar.cell_type, quadrature_degree)
-    return Element(kind, CELL_TYPES[kind].dimension, scalar, quadrature_degree, *rule, places)
+    points, weights = basix.make_quadrature(scalar.cell_type, quadrature_degree)
+    return Element(kind, points.shape[1], scalar, quadrature_degree, points, weights, places)
 
 
 def _padded(rows: list[list[int]]) -> np.ndarray:

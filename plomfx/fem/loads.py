@@ -1,5 +1,7 @@
 """Nodal forces of surface and volume loads. Where ranks share a node, each has its own part."""
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 import ufl
 from dolfinx import fem
@@ -8,6 +10,10 @@ from numpy.typing import ArrayLike
 from plomfx.fem.compilation import compile_form
 from plomfx.fem.domain import TaggedMesh
 from plomfx.fem.measures import Subdomains
+
+#: Each mesh's forms, by their facets. To state one takes longer than a small solve.
+_area_forms: WeakKeyDictionary[TaggedMesh, dict[bytes, fem.Form]] = WeakKeyDictionary()
+_MOST_FORMS = 64
 
 
 def nodal_loads(form: ufl.Form) -> np.ndarray:
@@ -24,9 +30,17 @@ def nodal_areas(mesh: TaggedMesh, facets: np.ndarray) -> tuple[np.ndarray, np.nd
 
     A uniform traction t makes the forces t ∫ N_a dA, and a pressure p makes −p ∫ N_a n dA.
     """
-    test = ufl.TestFunction(mesh.function_space((1 + mesh.dimension,)))
-    ds = Subdomains(mesh.dolfinx).ds("facets", np.asarray(facets))(degree=4)
-    integrals = nodal_loads(ufl.dot(ufl.as_vector([1, *ufl.FacetNormal(mesh.dolfinx)]), test) * ds)
+    forms, key = _area_forms.setdefault(mesh, {}), np.asarray(facets, dtype=np.int32).tobytes()
+    if not mesh.on_all_ranks(key in forms):
+        if len(forms) >= _MOST_FORMS:
+            forms.clear()
+        test = ufl.TestFunction(mesh.function_space((1 + mesh.dimension,)))
+        ds = Subdomains(mesh.dolfinx).ds("facets", np.asarray(facets))(degree=4)
+        forms[key] = compile_form(
+            ufl.dot(ufl.as_vector([1, *ufl.FacetNormal(mesh.dolfinx)]), test) * ds
+        )
+    integrals = np.zeros((len(mesh.source_nodes), 1 + mesh.dimension))
+    fem.assemble_vector(integrals.reshape(-1), forms[key])  # type: ignore[arg-type]
     return integrals[:, 0], integrals[:, 1:]
 
 

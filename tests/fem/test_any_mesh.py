@@ -9,6 +9,7 @@ from plomfx.fields import ElasticityField, isotropic
 from tests.fem.shapes import ALL_KINDS, block
 from tests.helpers import random_stiffness
 
+pytestmark = pytest.mark.usefixtures("no_room_for_a_factor")
 CLAMP = {"left": (0, 1, 2)}
 
 

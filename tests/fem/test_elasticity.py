@@ -27,7 +27,7 @@ def uneven_mesh(cells, rng, distorted=False):
 
 
 @pytest.mark.parametrize("distorted", [False, True])
-def test_patch_test(distorted, rng):
+def test_patch_test(distorted, rng, no_room_for_a_factor):
     body = Elasticity(uneven_mesh((9, 8, 11), rng, distorted), ALL_FACES, tolerance=1e-10)
     stiffness, gradient = random_stiffness(rng), rng.standard_normal((3, 3))
     body.stiffness.assign(stiffness)
@@ -75,7 +75,9 @@ def test_a_manufactured_solution_converges_at_second_order(rng):
         ((6, 7, 5), True),
     ],
 )
-def test_solutions_and_stresses_agree_with_plain_dolfinx(cells, distorted, rng):
+def test_solutions_and_stresses_agree_with_plain_dolfinx(
+    cells, distorted, rng, no_room_for_a_factor
+):
     mesh = uneven_mesh(cells, rng, distorted)
     body = Elasticity(mesh, CLAMP, tolerance=1e-9)
     body.stiffness.assign(

@@ -19,7 +19,6 @@ from plomfx.fem import (
     homogenize,
     traction_forces,
 )
-from plomfx.fem.solvers import choice
 from plomfx.fem.solvers.blocks import cells as block_kernels
 from plomfx.fem.solvers.grid import hexahedra
 from plomfx.fields import ElasticityField, isotropic
@@ -36,11 +35,6 @@ def cantilever(kind, size=(1, 1, 1), cells=(9, 9, 9), poisson=0.3, **options):
 
 def error(values, exact):
     return np.abs(values - exact).max() / np.abs(exact).max()
-
-
-@pytest.fixture
-def no_room_for_a_factor(monkeypatch):
-    monkeypatch.setattr(choice, "total_memory", lambda: 1e6)
 
 
 @pytest.mark.parametrize("boundary", ["affine", "periodic", "traction"])
@@ -89,6 +83,18 @@ def test_iterations_on_a_rubber_go_on_until_it_is_right(kind, is_pressed, reques
     assert error(stress, exact) < 1e-4
 
 
+def test_single_precision_does_not_spoil_a_thin_layer_of_rubber():
+    layers = {"steel": ((0, 0, 0), (1, 1, 1)), "rubber": ((0, 0, 0), (0.1, 1, 1))}
+    mesh, found = box_mesh((1, 1, 1), (10, 6, 6), regions=layers), {}
+    for solver in ("auto", "direct"):
+        body = Elasticity(mesh, {"x1_min": (0, 1, 2)}, solver=solver)
+        body.stiffness.assign(isotropic(young=100, poisson=0.3), "steel")
+        body.stiffness.assign(isotropic(young=1, poisson=0.49999), "rubber")
+        solution = body.solve(traction_forces(mesh, "x1_max", [0, 0, 1]))
+        found[solution.solver] = solution.displacements
+    assert error(found["geometric multigrid"], found["direct"]) < 1e-5
+
+
 def test_a_factor_that_does_not_fit_is_named(no_room_for_a_factor):
     with pytest.raises(ValueError, match=r"direct solver would need about .* GB"):
         cantilever("hexahedron", solver="direct")
@@ -109,8 +115,8 @@ def test_iterations_that_crawl_unforeseen_are_given_up_early(monkeypatch):
 @pytest.mark.parametrize("solver", SOLVERS)
 def test_a_solve_does_not_depend_on_those_before_it(solver):
     body, forces = cantilever("hexahedron", solver=solver)
-    ratios, found = [0.3, 0.49999, 0.3, 0.49999], []
-    for poisson in ratios:
+    found = []
+    for poisson in (0.3, 0.49999, 0.3, 0.49999):
         body.stiffness.assign(isotropic(young=1, poisson=poisson))
         found.append(body.solve(forces).displacements)
     np.testing.assert_array_equal(found[:2], found[2:])

@@ -26,6 +26,8 @@ _FROM_PLANE = ufl.as_matrix(np.eye(6, dtype=int)[:, [0, 1, 5]].tolist())
 class QuadratureStiffness(MaterialProperty):
     """The packed 6 × 6 Kelvin stiffness at every quadrature point of a mesh, and its weak form.
 
+    Give it materials with ``assign``, as any :class:`MaterialProperty`.
+
     Args:
         plane: "stress" or "strain", for a mesh in two dimensions.
     """
@@ -165,7 +167,7 @@ class Elasticity(Body):
         assign the next realization.
         """
         displacements = self._nodal("displacements", displacements)
-        cells = self.mesh.cells()[cells].astype(np.int32)
+        cells = self.mesh.cells()[cells, ...].astype(np.int32)
         if self.is_accelerated:
             return kernels.stress(kernels.Cells.of(self.stiffness), displacements, cells)
         return self.at_points(self.stiffness.stress, displacements, cells)

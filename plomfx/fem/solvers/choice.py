@@ -22,6 +22,8 @@ from plomfx.solver_names import check_solver
 _TRIAL = 0.2
 #: A residual passes up to ten times the tolerance, or up to this, which single precision allows.
 _LEAST_LIMIT = 1e-5
+#: The share of the machine's memory that a direct solve may take.
+_MEMORY_SHARE = 0.75
 
 
 class Solved(NamedTuple):
@@ -133,11 +135,11 @@ class LinearSolver:
     def _shortage(self) -> str:
         """Why the direct solver cannot be used, or ""."""
         machines = self.operator.mesh.comm.allgather((MPI.Get_processor_name(), total_memory()))
-        if self._direct_memory <= (memory := sum(dict(machines).values())):
+        if self._direct_memory <= (memory := _MEMORY_SHARE * sum(dict(machines).values())):
             return ""
         return (
             f"the direct solver would need about {self._direct_memory / 1e9:,.1f} GB of memory, "
-            f"where there are {memory / 1e9:,.1f} GB"
+            f"and may take {memory / 1e9:,.1f} GB"
         )
 
     def _residual(

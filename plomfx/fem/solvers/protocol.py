@@ -52,7 +52,7 @@ class Operator:
         forces = np.zeros(unknowns.shape)
         for values, force in zip(unknowns, forces, strict=True):
             function.x.array[:] = values.ravel()
-            fem.assemble_vector(force.reshape(-1), action)
+            fem.assemble_vector(force.reshape(-1), action)  # type: ignore[arg-type]
         return forces
 
     def local_matrix(self) -> sparse.bsr_array:

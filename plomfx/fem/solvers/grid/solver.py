@@ -13,9 +13,9 @@ from plomfx.simd import LANES, accumulate, aligned_zeros, kernel, load, store
 
 #: The most that one round of single-precision iterations is asked to reduce the error.
 _ROUND_REDUCTION = 1e-5
-#: Rounding a stiffness to single precision spoils its soft modes, as in a rubber. Such modes show
-#: as an eigenvalue of M K below this.
-_SOFT_EIGENVALUE = 0.02
+#: Rounding a stiffness to single precision spoils its soft modes. A rubber shows by its ratio
+#: C1122 / C1111, and any other such material by an eigenvalue of M K that is below the second.
+_RUBBER_RATIO, _SOFT_EIGENVALUE = 0.97, 0.02
 
 
 class GridSolver:
@@ -48,6 +48,8 @@ class GridSolver:
         self.level.update(self.grid.lines, self.values, self.rows, ~fixed[self.mesh_nodes].T)
         forces, solution = self._to_grid(forces), self._to_grid(start)
         stiffness, exact, held_energy = self.level.stiffness, forces, np.zeros(len(forces))
+        if (self.values[:, 1] > _RUBBER_RATIO * self.values[:, 0]).any():
+            stiffness = self._exact_stiffness()
         if start.any():
             exact = self._residual(stiffness, solution, forces)
             held_energy = (solution * (forces - exact)).sum(axis=(1, 2))
@@ -62,8 +64,7 @@ class GridSolver:
                 self, solution, residual, direction, convergence, margin=0.8, floor=floor
             )
             if convergence.least_eigenvalue < _SOFT_EIGENVALUE and stiffness.dtype == np.float32:
-                stiffness = aligned_zeros(stiffness.shape, np.float64)
-                hexahedra.spread_over_lanes(self.values, self.rows, stiffness)
+                stiffness = self._exact_stiffness()
             residual, direction, energy = self._restart(self._residual(stiffness, solution, forces))
         return solution[:, :, self.node_numbers].transpose(0, 2, 1).copy(), convergence.iterations
 
@@ -85,6 +86,11 @@ class GridSolver:
     def turn(self, ratios: np.ndarray, direction: np.ndarray, smoothed: np.ndarray) -> None:
         direction *= ratios.astype(np.float32)[:, None, None]
         direction += smoothed
+
+    def _exact_stiffness(self) -> np.ndarray:
+        stiffness = aligned_zeros(self.level.stiffness.shape, np.float64)
+        hexahedra.spread_over_lanes(self.values, self.rows, stiffness)
+        return stiffness
 
     def _restart(self, exact: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return r in single precision, M r, and rᵀ M r."""
