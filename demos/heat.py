@@ -7,12 +7,13 @@ conducts like its geometric mean, which is well below its mean.
 import functools
 from pathlib import Path
 
+from mpi4py import MPI  # isort: skip (before DOLFINx, or a study cannot run under mpiexec)
+
 import matplotlib.pyplot as plt
 import numpy as np
 import ufl
 from dolfinx import fem, mesh
 from dolfinx.fem.petsc import LinearProblem
-from mpi4py import MPI
 
 import plomfx
 from plomfx.fem import RandomCoefficient

@@ -7,11 +7,12 @@ small as possible, extend by 3 mm or more on average, and rarely have a strain a
 import functools
 from pathlib import Path
 
+from mpi4py import MPI  # isort: skip (before DOLFINx, or a study cannot run under mpiexec)
+
 import numpy as np
 import ufl
 from dolfinx import fem, mesh, plot
 from dolfinx.fem.petsc import NonlinearProblem
-from mpi4py import MPI
 
 import plomfx
 from plomfx.fem import RandomCoefficient

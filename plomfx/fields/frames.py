@@ -20,7 +20,8 @@ class Frame(Protocol):
 class Rotated:
     """Constant axes: the local x1 lies along ``first``, and x2 towards ``second``.
 
-    Where ``first`` has two components, x2 is by default a quarter turn further in their plane.
+    By default ``second`` is the global axis that is furthest from ``first``. Where ``first`` has
+    two components, it is a quarter turn further in their plane.
     """
 
     length_axes: tuple[int, ...] = (0, 1, 2)
