@@ -129,8 +129,8 @@ def solve_with_calculix(lines: str, study: dict) -> dict[int, np.ndarray]:
 def difference(path: Path, mesh: Mesh) -> float:
     if mesh.omitted:
         raise NotCompared("a solve is refused, since the structure has more than its cells")
-    if len(mesh.blocks) > 1 or mesh.blocks[0][0] not in fem.elements.KINDS:
-        raise NotCompared("it has wedges, or several shapes of cell")
+    if len(mesh.blocks) > 1 or not mesh.blocks[0][0].startswith(("tetra", "hexahedron")):
+        raise NotCompared("its cells are not all tetrahedra, or all hexahedra")
     if len(mesh.points) > MOST_NODES:
         raise NotCompared(f"it has over {MOST_NODES:,} nodes")
     lines = mesh_lines(path)

@@ -41,6 +41,8 @@ class FiniteElementModel(CachingSimulator):
         self.memory = 0.0
         #: How the solve differs from the one that the mesh's file asks for. ``check`` says it.
         self.notices: tuple[str, ...] = ()
+        #: The latest shape and its mesh. The check's goes to the workers, which so need no gmsh.
+        self._meshed: tuple[dict[str, float], Mesh] | None = None
 
     @cached_property
     def comm(self) -> Any:
@@ -83,10 +85,18 @@ class FiniteElementModel(CachingSimulator):
     def _shape(self, inputs: Inputs) -> dict[str, float]:
         return {name: inputs[name] for name in sorted(self.constants) if name in inputs}
 
+    def _mesh(self, shape: dict[str, float]) -> Mesh:
+        if self._meshed is None or self._meshed[0] != shape:
+            source = self.geometry.mesh(shape) if self.geometry else read_mesh(self.path)
+            self._meshed = shape, source
+        return self._meshed[1]
+
     def _new_body(self, inputs: Inputs) -> fem.Elasticity:
         """Mesh and support the shape of these inputs, and give it the typical materials."""
-        source = self.geometry.mesh(self._shape(inputs)) if self.geometry else read_mesh(self.path)
-        mesh, held = fem.TaggedMesh(source, self.comm), dict[str, list[int]]()
+        mesh, held = (
+            fem.TaggedMesh(self._mesh(self._shape(inputs)), self.comm),
+            dict[str, list[int]](),
+        )
         if mesh.dimension != 3:
             raise ValueError(
                 f"{self.path.name} has only {mesh.element.kind} cells, but a study file needs a "

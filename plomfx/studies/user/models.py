@@ -31,6 +31,7 @@ def build_model(
     content: schema.StudyFile,
     key: str,
     random: Mapping[str, Any],
+    middle: Mapping[str, float],
     trials: Sequence[Mapping[str, float]],
     source: Path,
     runs_folder: Path,
@@ -39,16 +40,15 @@ def build_model(
     """Return the simulator of the table ``key``.
 
     Args:
+        middle: The design in the middle of the bounds.
         trials: Designs to check a geometry at. One of them must work.
         source: The study file's folder.
         measured: The names that the objectives and the constraints are statistics of.
     """
     given: schema.Model = getattr(content, key)
     others = {**given.parameters, **{name: float(x.median()) for name, x in random.items()}}
-    typical, files = (
-        {**others, **trials[0]},
-        [source / name for name in (*given.files, *given.templates)],
-    )
+    typical = {**others, **middle}
+    files = [source / name for name in (*given.files, *given.templates)]
     model: Any
     notices: Sequence[str] = ()
     if given.python:
@@ -84,7 +84,8 @@ def build_model(
         model = FiniteElementModel(source / str(given.geometry), content, typical, given.solver)
         if given.ranks > 1:
             model.comm = team_for(given.ranks)
-        _check_somewhere(model, [{**others, **design} for design in trials])
+        is_shaped = any(name in model.constants for name in middle)
+        _check_somewhere(model, [{**others, **x} for x in trials] if is_shaped else [typical])
         files, used, known = model.files, model.used, list(model.constants)
         notices = model.notices
     for name in (name for name in typical if name not in used):
@@ -116,7 +117,7 @@ def build_model(
 def _check_somewhere(model: Any, trials: Sequence[Mapping[str, float]]) -> None:
     """A shape may be impossible for some designs, so only a mistake at all of them is one."""
     errors = []
-    for inputs in trials if set(model.constants) & set(trials[0]) else trials[:1]:
+    for inputs in trials:
         try:
             return model.check(inputs)
         except ValueError as error:

@@ -184,14 +184,13 @@ class Study:
         self, folder: str | Path, key: str = "model", designs: Sequence[Mapping[str, float]] = ()
     ) -> StudyModel:
         """Return the checked simulator. A geometry must work at some design, or one of these."""
-        trials, runs = (
-            [self._complete({}), *designs, *self.spread(4)],
-            Path(folder, "runs").absolute(),
-        )
+        middle, runs = self._complete({}), Path(folder, "runs").absolute()
+        trials = [*designs, middle, *self.spread(4)]
+        measured = {statistic.output for statistic in self._statistics}
         with at_key(self.path.name):
-            measured = {statistic.output for statistic in self._statistics}
-            source = self.path.parent
-            return build_model(self.content, key, self.random, trials, source, runs, measured)
+            return build_model(
+                self.content, key, self.random, middle, trials, self.path.parent, runs, measured
+            )
 
     def spread(self, count: int) -> list[dict[str, float]]:
         """Return designs that fill the bounds evenly. More of them begin with the same ones."""
