@@ -19,10 +19,10 @@ from plomfx.fields import isotropic
 
 #: For each kind of cell, the cells along the edges of small and large plates and cubes.
 CELLS = {
-    "hexahedron": {"plate": [(20, 10, 2), (120, 60, 4)], "cube": [(8, 8, 8), (26, 26, 26)]},
-    "tetra": {"plate": [(20, 10, 2), (90, 45, 3)], "cube": [(8, 8, 8), (22, 22, 22)]},
-    "tetra10": {"plate": [(12, 6, 1), (50, 25, 2)], "cube": [(4, 4, 4), (12, 12, 12)]},
-    "hexahedron20": {"plate": [(12, 6, 1), (40, 20, 2)], "cube": [(4, 4, 4), (12, 12, 12)]},
+    "hexahedron": {"plate": [(20, 10, 2), (100, 50, 3)], "cube": [(8, 8, 8), (22, 22, 22)]},
+    "tetra": {"plate": [(20, 10, 2), (70, 35, 3)], "cube": [(8, 8, 8), (20, 20, 20)]},
+    "tetra10": {"plate": [(12, 6, 1), (40, 20, 2)], "cube": [(4, 4, 4), (11, 11, 11)]},
+    "hexahedron20": {"plate": [(12, 6, 1), (40, 20, 2)], "cube": [(4, 4, 4), (11, 11, 11)]},
 }
 #: The thickness of a plate of length 1, or None for a cube, and Poisson's ratio.
 BODIES = [(0.03, 0.3), (0.01, 0.3), (0.001, 0.3), (0.001, 0.4999), (None, 0.49), (None, 0.4999)]

@@ -36,21 +36,28 @@ def elastic_difficulty(solver: Solver, stiffness: MaterialProperty, plane: str |
         extents = [line[-1] - line[0] for line in solver.grid.lines]
         shape = (max(extents) / min(extents) / 35) ** 1.4
     else:
-        shape = _flatness(mesh, sample)
+        shape = _shape_difficulty(mesh, sample)
     rows = stiffness.cell_rows[mesh.own_cells(sample), 0]
     matrices = kelvin.unpack(np.vstack(mesh.comm.allgather(stiffness.values[rows])))
     material = 1.0 if plane == "stress" else np.sqrt(max(_incompressibility(matrices) / 8, 1))
     return max(shape, 1) * material
 
 
-def _flatness(mesh: TaggedMesh, sample: np.ndarray) -> float:
-    """A smoother fails on flat or long cells, though less on linear ones, which are too stiff."""
-    corners = mesh.source.points[mesh.source_corners[sample], : mesh.dimension]
+def _shape_difficulty(mesh: TaggedMesh, sample: np.ndarray) -> float:
+    """Multigrid suffers from flat or long cells, and less from a sheet that is few cells thick."""
+    kind, corners = KINDS[mesh.element.kind], mesh.source.points[mesh.source_corners[sample]]
     widths = np.linalg.svd(corners - corners.mean(axis=1, keepdims=True), compute_uv=False)
-    aspect = np.median(widths[:, 0] / widths[:, -1])
-    if KINDS[mesh.element.kind].degree == 2:
-        return (aspect / 2 if mesh.element.is_simplex else aspect) ** 1.6
-    return (aspect / 2) ** 0.5 if mesh.element.is_simplex else aspect
+    aspect = np.median(widths[:, 0] / widths[:, mesh.dimension - 1])
+    aspect = max(aspect / 2 if mesh.element.is_simplex else aspect, 1)
+    # Linear cells are too stiff in bending, which is kind to a solver.
+    power = 1.6 if kind.degree == 2 else 0.5 if mesh.element.is_simplex else 1
+    # The nodes beyond a solid block's share lie on the surface: 1 / n of them, across n cells.
+    nodes = mesh.dolfinx.geometry.index_map().size_global
+    thinness = nodes / (kind.nodes_per_cell * len(mesh.source_corners)) - 1
+    extents = (
+        np.sort(np.ptp(corners.reshape(-1, 3), axis=0)) / np.ptp(corners, axis=1).max(1).mean()
+    )
+    return aspect**power * max(np.sqrt(extents[1] * extents[2]) * thinness / 5, 1) ** 0.8
 
 
 def _incompressibility(matrices: np.ndarray) -> float:

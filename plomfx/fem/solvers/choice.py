@@ -18,8 +18,11 @@ from plomfx.fem.solvers.protocol import Limits, Operator, Solver, Work
 from plomfx.machine import total_memory
 from plomfx.solver_names import check_solver
 
-#: Iterations may spend this share of the direct solver's work before their pace is judged.
-_TRIAL = 0.2
+#: Iterations may spend this share of the direct solver's work before their pace is judged, and
+#: the second while they are fewer than usual.
+_TRIAL, _LONG_TRIAL = 0.2, 0.35
+#: Beyond this difficulty the prediction may be far out, so the set-up must fit within the trial.
+_DOUBTFUL = 2
 #: A residual passes up to ten times the tolerance, or up to this, which single precision allows.
 _LEAST_LIMIT = 1e-5
 #: The share of the machine's memory that a direct solve may take.
@@ -105,15 +108,21 @@ class LinearSolver:
     def _should_iterate(self, solver: Solver, cost: Work, loads: int) -> bool:
         if self.choice != "auto":
             return self.choice == "dolfinx"
-        expected = cost.total(cost.iterations * self.difficulty(solver))
+        difficulty = self.difficulty(solver)
+        expected = cost.total(cost.iterations * difficulty)
+        if difficulty > _DOUBTFUL:
+            expected = max(expected, cost.total(0) / _TRIAL)
         return not self._is_direct_within(expected, loads)
 
     def _pace(self, cost: Work, loads: int) -> Callable[[int, float], bool]:
         def is_crawling(done: int, remaining: float) -> bool:
             spent, needed = cost.total(done), cost.iteration * remaining
-            if done < cost.iterations and self.choice == "dolfinx":
+            # The first few iterations say little of the rate, so they get a longer trial.
+            is_early = done < cost.iterations
+            if is_early and self.choice == "dolfinx":
                 return False
-            return self._is_direct_within(min(spent / _TRIAL, max(needed, spent / 2)), loads)
+            trial = _LONG_TRIAL if is_early else _TRIAL
+            return self._is_direct_within(min(spent / trial, max(needed, spent / 2)), loads)
 
         return is_crawling
 

@@ -11,6 +11,8 @@ from plomfx.simd import aligned_zeros
 
 #: The bound on the error is pessimistic, so it may be this many times the tolerance.
 _SLACK = 5
+#: The estimate of λ comes from above. One below this may have far to go, and gets a margin.
+_TRUSTED_EIGENVALUE = 0.02
 #: The rate of convergence is judged after each this many iterations.
 _REVIEW = 4
 
@@ -49,7 +51,7 @@ class Convergence:
         #: The rᵀ M r that each load must reach, as far as is known.
         self.goal = limits.tolerance**2 * first
         self._gained = np.zeros_like(first)
-        self._lows = [0.0]
+        self._history: list[float] = []
 
     def is_reached(self, energy: np.ndarray) -> bool:
         return bool(((energy >= 0) & (energy <= self.goal)).all())
@@ -58,7 +60,7 @@ class Convergence:
         """Note one iteration: the energy that its step took from the error, and the new rᵀ M r."""
         self.iterations += 1
         self._gained += gained
-        self._lows.append(min(self._lows[-1], _worst_logarithm(energy, self.first)))
+        self._history.append(_worst_logarithm(energy, self.first))
 
     def revise_goal(self, lengths: np.ndarray, ratios: np.ndarray) -> None:
         """Estimate λ from the (iterations, loads) coefficients since the last restart."""
@@ -67,7 +69,8 @@ class Convergence:
                 self.least_eigenvalue = min(self.least_eigenvalue, _least_ritz_value(length, ratio))
         # Prescribed values that move the body rigidly leave it no energy at all.
         energy = np.maximum(np.abs(self.held_energy - self._gained), 1e-8 * self._gained)
-        bound = _SLACK**2 * max(self.least_eigenvalue, 0) * energy
+        least = max(self.least_eigenvalue, 0)
+        bound = _SLACK**2 * least * min(least / _TRUSTED_EIGENVALUE, 1) * energy
         self.goal = self.limits.tolerance**2 * np.minimum(self.first, bound)
 
     def check_pace(self, energy: np.ndarray) -> None:
@@ -76,7 +79,8 @@ class Convergence:
         if done >= self.limits.max_iterations:
             raise ConvergenceError(f"the solver did not reach its tolerance in {done} iterations")
         if done % _REVIEW == 0 and done > _REVIEW:
-            rate = (self._lows[done // 2] - self._lows[done]) / (done / 2)
+            latter, places = self._history[done // 2 :], np.arange(1 - done // 2, done // 2, 2) / 2
+            rate = -(places @ latter) / (places @ places)
             remaining = _worst_logarithm(energy, self.goal) / rate if rate > 0 else np.inf
             if self.limits.is_crawling(done, remaining):
                 raise ConvergenceError("the solver is too slow to reach its tolerance")
