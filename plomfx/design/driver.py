@@ -121,7 +121,7 @@ def optimize(
 
         question = Question(problem, problem.describe(), has_cheap_model=cheap is not None)
         answer, runs = spend(question, schedule, planner_for, campaign, batch_size)
-        how = {"method": method, "budget": int(budget), **provenance(campaign, start)}
+        how = {"method": method, "budget": int(budget), **provenance(campaign, runs, start)}
         return Result.of(problem, answer, runs, **how)
 
     models = simulate if cheap is None else Fidelities(simulate, cheap)

@@ -123,7 +123,7 @@ def pareto_front(
         planner_for = functools.partial(Sequential, goal=TradeOff(points), fits=EarlierFits())
         schedule = scheduled(both, budget, store, pairs=False)
         answers, runs = spend(question, schedule, planner_for, campaign, batch_size)
-        how = {"method": "sequential", "budget": budget, **provenance(campaign, start)}
+        how = {"method": "sequential", "budget": budget, **provenance(campaign, runs, start)}
         results = [
             Result.of(problem, dataclasses.replace(x, estimates=x.estimates[:-1]), runs, **how)
             for x in answers

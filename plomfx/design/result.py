@@ -14,7 +14,16 @@ from plomfx.design.randomness import IF_MEANT_TO_BE_RANDOM
 from plomfx.design.search.deterministic import ranked_runs
 from plomfx.design.search.planner import MAX_BUDGET, VERIFY
 from plomfx.estimate import Estimate
-from plomfx.runs import FAILURE, FIDELITY, RunCheck, plain, planners_table, succeeded, write_records
+from plomfx.runs import (
+    FAILURE,
+    FIDELITY,
+    Arrays,
+    RunCheck,
+    plain,
+    planners_table,
+    succeeded,
+    write_records,
+)
 
 #: Bounds of one sign that differ by this factor or more hide their small end from the search.
 _WIDEST_RATIO = 1000
@@ -44,6 +53,8 @@ class Result:
     doubts: Sequence[str] = ()
     #: Whether the model did not scatter, so that the values are those of one run.
     deterministic: bool = False
+    #: The outputs that are arrays: ``arrays["curve"]`` has a row for each of ``runs``.
+    arrays: Arrays = field(default_factory=Arrays, repr=False, compare=False)
     #: What the model checked of its own solutions, such as a fast solver's residual.
     checks: Sequence[RunCheck] = field(default=(), repr=False)
     #: The ``surfaces``, with the runs that they were fitted to.

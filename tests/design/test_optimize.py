@@ -176,3 +176,13 @@ def test_a_bad_problem_is_named():
         plomfx.DesignProblem({"x": (1, 0)}, plomfx.mean("cost"))
     with pytest.raises(ValueError, match="used twice"):
         plomfx.DesignProblem({"cost": (0, 1)}, plomfx.mean("cost"))
+
+
+def test_a_search_keeps_the_outputs_that_are_arrays():
+    def with_curve(design, rng):
+        level = design["x"] + 0.1 * rng.normal()
+        return {"level": level, "curve": level * np.arange(3)}
+
+    stated = plomfx.DesignProblem({"x": (0, 1)}, plomfx.mean("level"))
+    result = plomfx.optimize(stated, with_curve, budget=20, random_state=0, workers=1)
+    assert np.array_equal(result.arrays["curve"], np.outer(result.runs["level"], np.arange(3)))

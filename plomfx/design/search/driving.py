@@ -88,12 +88,13 @@ def spend(
             store.plan(batch.stage, designs, batch.realizations, fidelities=batch.fidelities)
 
 
-def provenance(campaign: Campaign, start: float) -> dict[str, Any]:
-    """Return the seed, the failures, the checks and the timings of a study begun at ``start``."""
+def provenance(campaign: Campaign, runs: pd.DataFrame, start: float) -> dict[str, Any]:
+    """Return what a result takes from the store, for a study that began at ``start``."""
     store, seconds = campaign.store, time.perf_counter() - start
     return {
         "seed": store.seed,
         "failures": store.failures(),
+        "arrays": campaign.arrays(runs),
         "checks": store.checks(),
         "timings": {"simulator_seconds": store.simulator_seconds(), "wall_seconds": seconds},
     }
