@@ -15,6 +15,8 @@ from plomfx.surrogates import Regression
 
 #: One pair of cheap runs in this many is repeated with the full model.
 REPEAT_EVERY = 5
+#: A cheap model whose scatter is off by more than this factor has little to rescale.
+_MOST_RESCALING = 5
 
 
 def control_columns(output: str) -> list[str]:
@@ -78,28 +80,37 @@ def merge_models(
 ) -> tuple[pd.DataFrame, dict[str, float]]:
     """Return a row for each design and realization, as if the full model had run them all.
 
-    The cheap outputs are corrected by a Gaussian process through the differences. Also return the
-    variance of each output's differences around that.
+    A cheap output Y becomes ρ Y + δ(w), where δ is a Gaussian process through what is left of the
+    differences. The factor ρ gives it the full model's scatter, if any of its statistics depends
+    on that, and is otherwise 1. Also return the variance of each output's differences around δ.
     """
     if FIDELITY not in runs or not (is_cheap := runs[FIDELITY] > 0).any():
         return runs, {}
-    if "realization" not in runs:
-        raise ValueError("a cheap model's runs need their column 'realization', to be corrected")
     keys, outputs = ["realization", *problem.variables], problem.outputs
     cheap = runs[is_cheap].assign(**{FIDELITY: 0})
     full = runs[~is_cheap].drop_duplicates(keys)
     partners = cheap[keys].merge(full, how="left", on=keys).set_axis(cheap.index)
-    differences = (partners[outputs] - cheap[outputs]).dropna()
+    pairs = (partners[outputs] - cheap[outputs]).dropna().index
     for name in outputs:
         cheap[control_columns(name)] = np.column_stack([cheap[name], partners[name]])
     if FAILURE in runs:
         cheap[FAILURE] = cheap[FAILURE].where(~succeeded(cheap), partners[FAILURE].fillna(""))
     variances = {}
-    if len(differences) > 3:
-        designs, ones = cheap[problem.variables].astype(float), np.ones(len(differences))
-        paired = designs.loc[differences.index].to_numpy()
-        groups = realization_groups(cheap.loc[differences.index])
-        gap = Regression.fit_runs(paired, differences.to_numpy(), groups, ones)
+    if len(pairs) > 3:
+        designs = cheap[problem.variables].astype(float)
+        groups, ones = realization_groups(cheap.loc[pairs]), np.ones(len(pairs))
+
+        def fitted(values: pd.DataFrame) -> Regression:
+            rows = designs.loc[pairs].to_numpy(), values.loc[pairs].to_numpy()
+            return Regression.fit_runs(*rows, groups, ones)
+
+        if names := list({x.output: 0 for x in problem.statistics if not x.is_average}):
+            wanted, given = (
+                fitted(each[names]).residuals.std(axis=0) for each in (partners, cheap)
+            )
+            ratios = np.divide(wanted, given, out=np.ones(len(names)), where=wanted * given > 0)
+            cheap[names] *= ratios.clip(1 / _MOST_RESCALING, _MOST_RESCALING)
+        gap = fitted(partners[outputs] - cheap[outputs])
         cheap[outputs] += gap.mean(designs.to_numpy())
         variances = dict(zip(outputs, (gap.residuals**2).mean(axis=0).tolist(), strict=True))
     cheap[outputs] = cheap[outputs].where(succeeded(cheap), axis=0)

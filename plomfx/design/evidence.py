@@ -67,6 +67,9 @@ class Evidence:
             is_event = sample.flat[0] in (0, 1)
             advice = f" For a probability, use exceedance({name}, 0.5)." * is_event
             return Finding(estimate, f"{self._about_equal_values(name)}{advice}")
+        if not statistic.is_robust and (estimate.low, estimate.high) == statistic.range:
+            doubt = f"These runs do not bound {statistic}, since they show none of its scatter."
+            return Finding(estimate, doubt)
         return Finding(estimate)
 
     def _of_constant(self, statistic: Statistic, value: float) -> Finding:

@@ -129,9 +129,11 @@ class Result:
             if cheap := planners_table(self.runs)[FIDELITY][~succeeded(self.runs)].gt(0).sum():
                 text += f" The cheap model had {cheap} of the failures."
         if self.failed_runs:
+            text += " Failures count against every statistic that they could change."
+        if self.failed_runs and self.failures:
             text += (
-                " Failures count against every statistic that they could change. If the cause has"
-                " passed, repeat them with --retry-failed or plomfx.runs.forget_failures."
+                " If the cause has passed, repeat them with --retry-failed or"
+                " plomfx.runs.forget_failures."
             )
         return " ".join([text, *self.notices])
 

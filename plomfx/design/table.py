@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from plomfx.design.answer import Answer, SurfaceFit
-from plomfx.design.control import merge_models
 from plomfx.design.problem import DesignProblem
 from plomfx.design.randomness import Randomness
 from plomfx.design.search.choice import choose
@@ -16,7 +15,7 @@ from plomfx.design.surfaces import Surfaces, realization_groups
 from plomfx.estimate import Estimate, Z
 from plomfx.io.finite import require_finite
 from plomfx.io.names import unknown_name
-from plomfx.runs import FAILURE, succeeded
+from plomfx.runs import FAILURE, FIDELITY, succeeded
 from plomfx.surrogates import GaussianProcess
 
 #: Multiples of the surface's interval to lie inside a limit by, until the reported one does.
@@ -48,7 +47,8 @@ def answer_from_table(problem: DesignProblem, runs: pd.DataFrame, seed: int) -> 
     An interval adds the surface's error at the design to the sampling error of as many runs as
     the surface there is worth. Counting both allows for the luck that picked the design.
     """
-    runs = merge_models(problem, runs)[0]
+    # Nothing here would verify a cheap model's runs, so only the full model's count.
+    runs = runs[runs[FIDELITY] == 0].reset_index(drop=True)
     good = runs[succeeded(runs)]
     if len(runs) > (most := GaussianProcess.most_rows):
         raise ValueError(f"the table has {len(runs):,} rows; the limit is {most:,}")

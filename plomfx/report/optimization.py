@@ -137,7 +137,7 @@ def _maps(result: Result) -> Section:
     elif result.verification_runs:
         caption += ", before it was verified"
     if errors is None:
-        caption += ". They are kernel means, with intervals like those of the answer."
+        caption += ". They are kernel means, and about as uncertain as the answer's values."
     else:
         pairs = zip(result.problem.statistics, errors, strict=True)
         caption += ". Their median standard errors are "

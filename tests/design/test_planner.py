@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from plomfx import DesignProblem, Search, mean, optimize, pareto_front, rms
+from plomfx import DesignProblem, Search, mean, optimize, pareto_front, quantile, rms
+from plomfx.design import Statistic
 from plomfx.design.search.cheap import CheapSearch
 from plomfx.design.search.choice import choose
 from plomfx.design.search.front import TradeOff, with_second_objective
@@ -15,6 +16,7 @@ from plomfx.design.search.optimum import Optimum
 from plomfx.design.search.paper import OneShot
 from plomfx.design.search.schedule import Schedule
 from plomfx.design.search.sequential import Phase, Sequential
+from plomfx.estimate import estimate_mean
 from plomfx.runs import FIDELITY, RunStore, realization_rng
 
 #: The least cost is 0.5, at x = 0.5 and y = 0.3.
@@ -97,6 +99,45 @@ def test_the_phases_follow_from_the_runs():
 
     assert [phase(0, 0), phase(2, 10), phase(8, 10)] == [Phase.EXPLORE, Phase.EXPLORE, Phase.REFINE]
     assert [phase(20, 39), phase(20, 40), phase(70, 70)] == [Phase.REFINE, *[Phase.VERIFY] * 2]
+
+
+def test_the_runs_that_end_first_do_not_bias_the_search():
+    """High loads take longest, so the runs that have ended understate the load."""
+    problem = DesignProblem({"x": (0.5, 3)}, mean("cost"), [mean("stress") <= 1])
+    search, running, now = Search(problem, 150, random_state=0), [], 0
+    while len(batch := search.ask(40 - len(running), [row for _, row in running])) or running:
+        for row in batch.to_dict("records"):
+            load = realization_rng(0, row["realization"]).lognormal(0, 0.3)
+            running.append((now + load**3, row | {"cost": row["x"], "stress": load / row["x"]}))
+        running.sort(key=lambda each: each[0])
+        search.tell([row for _, row in running[:8]])
+        now, running = running[:8][-1][0], running[8:]
+    assert 1 < search.result().design["x"] / np.exp(0.3**2 / 2) < 1.3
+
+
+def test_a_cheap_model_with_too_little_scatter_misleads_no_quantile():
+    def full(design, rng):
+        return {"cost": design["x"], "stress": rng.lognormal(0, 0.2) / design["x"]}
+
+    def halved(design, rng):
+        return {name: value / 2 for name, value in full(design, rng).items()}
+
+    problem = DesignProblem({"x": (0.5, 3)}, mean("cost"), [quantile("stress", 0.9) <= 1])
+    result = optimize(problem, full, cheap=halved, budget=240, random_state=0, **QUIET)
+    values = result.surfaces(np.array([[1.3]]))[:, 1, 0]
+    assert abs(values[0] - np.exp(0.2 * 1.2816) / 1.3) < 3 * values[1:].std() < 0.2
+    own = result.runs[result.runs[FIDELITY] == 0]
+    both, alone = (optimize(problem, runs, random_state=0) for runs in (result.runs, own))
+    assert both.constraints == alone.constraints
+
+
+def test_a_statistic_that_no_run_moves_is_not_established():
+    class excess(Statistic):
+        def estimate(self, sample, confidence=0.95):
+            return estimate_mean((sample - 1).clip(0), confidence)
+
+    found = excess("y").estimate_with_gaps(np.linspace(0, 0.9, 30), 1, 0.95)
+    assert (excess("y") <= 0.01).holds(found) is None
 
 
 @pytest.mark.parametrize("count", [3, 20])

@@ -60,7 +60,7 @@ class Search:
             raise ValueError(f"the count must lie between 1 and the budget {self.budget}: {count}")
         columns = [*self.problem.variables, "stage", "realization"]
         pending = self._in_progress(pending, columns)
-        every = self._labelled(pending)
+        every = self._labelled(pending).assign(run=lambda rows: rows["batch"])
         is_pending = every.pop(_PENDING)
         with threadpool_limits(1, "blas"):
             batch = self._planner.propose(every[~is_pending], every[is_pending], count)

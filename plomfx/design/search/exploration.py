@@ -52,8 +52,11 @@ def _wanted(state: SearchState) -> int:
 
 
 def _most(state: SearchState) -> int:
-    """While runs are in progress, they may yet succeed, so the reserve is not touched."""
-    return state.room if len(state.pending) else state.schedule.whole(state.left - LEAST_LEFT)
+    """Pending runs may yet succeed, so half of the search's runs are then kept for refining."""
+    schedule = state.schedule
+    if state.pending.empty:
+        return schedule.whole(state.left - LEAST_LEFT)
+    return schedule.whole(state.room - (schedule.budget - schedule.reserve(state.planned)) // 2)
 
 
 def _succeeded(state: SearchState) -> pd.DataFrame:

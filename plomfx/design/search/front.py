@@ -61,7 +61,7 @@ class TradeOff:
 
     def verify(self, state: SearchState) -> Batch | None:
         """Plan all that is left at once. Shared realizations sharpen the designs' differences."""
-        if state.left <= 0:
+        if state.left <= 0 or len(state.pending):
             return None
         # A budget that grew only a little adds runs to the designs that there are.
         if state.is_verifying and state.left < state.schedule.reserve(state.planned) / 2:

@@ -62,6 +62,13 @@ class Sequential(Generic[Conclusion]):
     def state(
         self, finished: pd.DataFrame, pending: pd.DataFrame, count: int | None
     ) -> SearchState:
+        """Runs that ended before an earlier one count as pending, until that one ends too.
+
+        A run's time may depend on its outcome, so those that end first are no fair sample.
+        """
+        if len(pending) and (is_early := finished["run"] > pending["run"].min()).any():
+            early = finished[is_early].reindex(columns=pending.columns)
+            finished, pending = finished[~is_early], pd.concat([pending, early]).sort_values("run")
         return SearchState(self.schedule, finished, pending, count, self.fits)
 
     def next_batch(self, state: SearchState) -> Batch | None:

@@ -36,6 +36,9 @@ class Verifier:
         """Start a series, add runs to it, move to a safer or a better design, or stop."""
         state = self.state
         if not state.is_verifying:
+            # Most of the budget rests on the choice, so it waits for all the search's runs.
+            if len(state.pending):
+                return None
             if state.left < LEAST_LEFT:
                 raise ValueError(
                     f"after the {len(state.planned)} runs so far, the budget is too small to "
@@ -111,10 +114,7 @@ class Verifier:
         return repeat(state, current.design, min(count, state.left))
 
     def _while_pending(self) -> Batch | None:
-        """Only add to the latest series. Leaving or ending it waits for the runs in progress.
-
-        Those that end first are no fair sample, since a run's time may depend on its outcome.
-        """
+        """Only add to the latest series. Leaving or ending it waits for the pending runs."""
         state = self.state
         latest = verification_series(state.problem, state.planned)[-1]
         design = latest[state.problem.variables].to_numpy(float)[0]

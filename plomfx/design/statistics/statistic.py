@@ -145,10 +145,12 @@ class Statistic(abc.ABC):
         """Allow for one more extreme value, since one may move it by any amount.
 
         Where a sample's extreme is too far out for Gaussian scatter, the runs may by luck hold too
-        few such values. Equal values bound nothing.
+        few such values. Equal values bound nothing, and neither do values that all count the same,
+        such as excesses over a level that none reaches.
         """
         found, rows = self._nominal(sample, confidence), sample.reshape(len(sample), -1)
-        if are_equal(np.append(sample, unseen)):
+        is_blind = sample.ndim == 1 and found.low == found.high and not are_equal(sample)
+        if is_blind or are_equal(np.append(sample, unseen)):
             return Estimate(found.value, *self.range)
         low, high, means = found.low, found.high, rows.mean(axis=1)
         extremes = [np.full(rows.shape[1], value) for value in unseen]
