@@ -45,6 +45,8 @@ class TaggedMesh:
         if len(source.cell_labels) > MAX_CELLS:
             raise ValueError(f"the mesh has more than the limit of {MAX_CELLS:,} cells")
         cells = len(source.cell_labels)
+        if cells < comm.size:
+            raise ValueError(f"{comm.size} ranks cannot share a mesh of {cells} cells; use fewer")
         check_memory(KINDS[kinds[0]].cell_bytes * cells / comm.size, f"a solve on {cells:,} cells")
         self.source, self.comm, self.element = source, comm, element(kinds[0])
         #: 2 or 3: the number of coordinates of a node.

@@ -34,7 +34,7 @@ def elastic_difficulty(solver: Solver, stiffness: MaterialProperty, plane: str |
     if isinstance(solver, GridSolver):
         # Coarse grids lock in bending.
         extents = [line[-1] - line[0] for line in solver.grid.lines]
-        shape = (max(extents) / min(extents) / 35) ** 1.4
+        shape = (max(extents) / min(extents) / 35) ** 2
     else:
         shape = _shape_difficulty(mesh, sample)
     rows = stiffness.cell_rows[mesh.own_cells(sample), 0]

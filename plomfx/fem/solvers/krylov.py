@@ -62,6 +62,12 @@ class Convergence:
         self._gained += gained
         self._history.append(_worst_logarithm(energy, self.first))
 
+    def restart(self, energy: np.ndarray) -> None:
+        """Note the true rᵀ M r. The iterations' own has drifted, so the pace is judged by this."""
+        line = np.linspace(0, _worst_logarithm(energy, self.first), self.iterations + 1)
+        self._history = line[1:].tolist()
+        self.check_pace(energy)
+
     def revise_goal(self, lengths: np.ndarray, ratios: np.ndarray) -> None:
         """Estimate λ from the (iterations, loads) coefficients since the last restart."""
         for length, ratio in zip(lengths.T, ratios.T, strict=True):

@@ -30,14 +30,18 @@ class GridSolver:
         #: The grid's number for each node of the mesh, and the other way round.
         self.node_numbers = np.ravel_multi_index(tuple(grid.node_places.T), np.add(grid.cells, 1))
         self.mesh_nodes = np.argsort(self.node_numbers)
+        #: These decide the coarser grids, whichever shape happens to be solved first.
+        self._first_lines = grid.lines
 
     @cached_property
     def level(self) -> GridLevel:
-        return GridLevel(self.grid.lines)
+        return GridLevel(self._first_lines)
 
     def work(self, loads: int) -> Work:
         nodes = len(self.mesh_nodes)
-        return Work(5e5 + 1300 * nodes, 1e5 + nodes * (120 + 120 * loads), 8)
+        # The coarser grids of a sheet shrink more slowly than those of a block.
+        per_node = (1 + loads) * (190 if min(self.grid.cells) <= 4 else 110)
+        return Work(5e5 + 1300 * nodes, 1e5 + nodes * per_node, 8)
 
     def keep_preconditioner(self, fixed: np.ndarray) -> None:
         pass
@@ -53,11 +57,11 @@ class GridSolver:
         if start.any():
             exact = self._residual(stiffness, solution, forces)
             held_energy = (solution * (forces - exact)).sum(axis=(1, 2))
-        residual, direction, energy = self._restart(exact)
+        residual, direction, energy = self._smoothed(exact)
         convergence = Convergence(limits, energy, held_energy)
         while not convergence.is_reached(energy):
             if convergence.iterations:
-                convergence.check_pace(energy)
+                convergence.restart(energy)
             # The margin lets rounding seldom call for another round.
             floor = _ROUND_REDUCTION**2 * energy
             conjugate_gradients(
@@ -65,11 +69,13 @@ class GridSolver:
             )
             if convergence.least_eigenvalue < _SOFT_EIGENVALUE and stiffness.dtype == np.float32:
                 stiffness = self._exact_stiffness()
-            residual, direction, energy = self._restart(self._residual(stiffness, solution, forces))
+            residual, direction, energy = self._smoothed(
+                self._residual(stiffness, solution, forces)
+            )
         return solution[:, :, self.node_numbers].transpose(0, 2, 1).copy(), convergence.iterations
 
     def error_energies(self, residuals: np.ndarray) -> np.ndarray:
-        return self._restart(self._to_grid(residuals))[2]
+        return self._smoothed(self._to_grid(residuals))[2]
 
     def precondition(self, residual: np.ndarray) -> np.ndarray:
         return self.level.cycle(residual)
@@ -92,7 +98,7 @@ class GridSolver:
         hexahedra.spread_over_lanes(self.values, self.rows, stiffness)
         return stiffness
 
-    def _restart(self, exact: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _smoothed(self, exact: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return r in single precision, M r, and rᵀ M r."""
         residual, direction = aligned_zeros(exact.shape), aligned_zeros(exact.shape)
         residual[:] = exact * self.level.free
