@@ -68,7 +68,8 @@ class QuadratureCoefficient:
         #: The rule's points in the reference cell, and their weights.
         self.reference_points, self.weights = rule.points, rule.weights
         geometry = domain.ufl_coordinate_element().basix_element
-        self._shapes = geometry.tabulate(0, self.reference_points)[0, :, :, 0]
+        tables = geometry.tabulate(1, self.reference_points)[..., 0]
+        self._shapes, self._slopes = tables[0], tables[1:]
         self._grid: PointGrid | None = None
         self._grid_nodes: np.ndarray | None = None
 
@@ -188,7 +189,15 @@ class RandomCoefficient(QuadratureCoefficient):
     def _average(self, averages: dolfinx.fem.Function) -> None:
         values = averages.x.array.reshape(-1, self.values.shape[1])
         rows = averages.function_space.dofmap.list[:, 0]
-        values[rows] = self.weights / self.weights.sum() @ self.values[self.cell_rows]
+        volumes = self._volumes()
+        sums = np.einsum("cp,cpk->ck", volumes, self.values[self.cell_rows])
+        values[rows] = sums / volumes.sum(axis=1, keepdims=True)
+
+    def _volumes(self) -> np.ndarray:
+        """Return the (cells, points) length, area or volume that each point stands for."""
+        geometry = self.dolfinx_mesh.geometry
+        jacobians = np.einsum("rpn,cnx->cprx", self._slopes, geometry.x[geometry.dofmaps[0]])
+        return self.weights * np.sqrt(np.linalg.det(jacobians @ jacobians.swapaxes(2, 3)))
 
     def _assign(self, values_of: Callable[[Field], Values]) -> Any:
         """Give each region the values of its field. An error on one rank is raised on all."""
@@ -232,7 +241,8 @@ class RandomCoefficient(QuadratureCoefficient):
             raise ValueError(f"{bare:,} cells have no tag, and so no field")
         return {
             key: (field, tags.indices[np.isin(tags.values, key)])
-            for key, field in self.field.items()
+            # The regions draw in the order of their tags, however the dict was written.
+            for key, field in sorted(self.field.items(), key=lambda item: np.min(item[0]))
         }
 
 

@@ -3,6 +3,7 @@
 In FFCx's own cache, a process gives up after waiting ten seconds for another's compiler, and one
 that is killed blocks its form for good. Here each form has a folder, which appears whole.
 Importing this module makes that so for every form, since workers compile users' own forms at once.
+It also has every form checked against the quadrature rules of its coefficients.
 """
 
 import contextlib
@@ -20,6 +21,8 @@ import numpy as np
 import ufl
 from dolfinx import fem
 from mpi4py import MPI
+
+from plomfx.fem.rules import with_rules_stated
 
 
 def compile_form(form: ufl.Form) -> fem.Form:
@@ -56,5 +59,13 @@ def _in_own_folder(build: Callable[..., Any]) -> Callable[..., Any]:
     return cached
 
 
-ffcx_jit.compile_forms = _in_own_folder(ffcx_jit.compile_forms)
+def _with_rules(build: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(build)
+    def checked(forms: list[ufl.Form], *arguments: Any, **options: Any) -> Any:
+        return build([with_rules_stated(form) for form in forms], *arguments, **options)
+
+    return checked
+
+
+ffcx_jit.compile_forms = _with_rules(_in_own_folder(ffcx_jit.compile_forms))
 ffcx_jit.compile_expressions = _in_own_folder(ffcx_jit.compile_expressions)

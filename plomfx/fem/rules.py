@@ -4,8 +4,7 @@ FFCx integrates whatever holds a quadrature element with that element's rule, wh
 measure states or the other elements need.
 """
 
-import inspect
-import traceback
+import functools
 from collections.abc import Collection
 from typing import Any
 
@@ -13,10 +12,13 @@ import basix
 import basix.ufl
 import numpy as np
 import ufl
+from ufl import classes
+from ufl.algorithms import expand_derivatives
 from ufl.algorithms.analysis import extract_type
 from ufl.classes import Argument, Coefficient, CompoundDerivative
 
 MAX_DEGREE = 30
+_PRODUCTS = (classes.Product, classes.Inner, classes.Dot, classes.Outer, classes.Cross)
 
 
 class Rule(basix.ufl._QuadratureElement):
@@ -36,13 +38,6 @@ class Rule(basix.ufl._QuadratureElement):
     def __repr__(self) -> str:
         return f"Rule({self.cell_type.name}, degree={self.degree}, dtype={self.dtype})"
 
-    def custom_quadrature(self) -> tuple[np.ndarray, np.ndarray]:
-        # This is all that FFCx asks of an element before it integrates, and it passes no integral.
-        for frame, _ in traceback.walk_stack(inspect.currentframe()):
-            if frame.f_code.co_name == "_analyze_form":
-                self.check(frame.f_locals["integral"])
-        return super().custom_quadrature()
-
     def tabulate(self, nderivs: int, points: np.ndarray) -> Any:
         if points.shape != self.points.shape or not np.allclose(points, self.points, atol=1e-6):
             raise ValueError(
@@ -55,7 +50,7 @@ class Rule(basix.ufl._QuadratureElement):
         """Refuse an integral that this rule does not suit."""
         if integral.integral_type() != "cell":
             raise ValueError(
-                "the coefficient has values only inside the cells; with ds or dS, use its "
+                "the coefficient can be integrated only with dx; with ds or dS, use its "
                 "cell_averages in place of its function"
             )
         stated = integral.metadata().get("quadrature_degree", self.degree)
@@ -100,6 +95,29 @@ class RuleMeasure(ufl.Measure):
         return form
 
 
+def with_rules_stated(form: ufl.Form) -> ufl.Form:
+    """Check each integral that holds a coefficient of a rule, and give it the rule's degree.
+
+    UFL adds up the integrands that state the same degree, or none. So a term without the
+    coefficient would otherwise get its rule too.
+    """
+    if not any(map(_rule_of, (each.ufl_element() for each in form.coefficients()))):
+        return form
+    integrals = []
+    for integral in form.integrals():
+        metadata = integral.metadata()
+        for rule in set(filter(None, map(_rule_of, _elements(integral.integrand(), Coefficient)))):
+            rule.check(integral)
+            metadata = {**metadata, "quadrature_degree": rule.degree}
+        integrals.append(integral.reconstruct(metadata=metadata))
+    return ufl.Form(integrals)
+
+
+def _rule_of(element: Any) -> Rule | None:
+    scalar = element.sub_elements[0] if element.block_size > 1 else element
+    return scalar if isinstance(scalar, Rule) else None
+
+
 def _tag_values(tags: Any) -> set[int]:
     """Return the values of cell tags on all ranks. Every rank must call this."""
     if tags.dim != tags.topology.dim:
@@ -110,19 +128,51 @@ def _tag_values(tags: Any) -> set[int]:
 def degree_needed(integrand: Any, is_simplex: bool) -> int:
     """Return the degree below which the integrand's stiffness or mass matrix may lose its rank.
 
-    That is the degree of the product of two gradients, or else of the test and the trial function.
+    That is the highest degree of any term in its test and trial functions. Without a trial
+    function, it is the degree of the product of two gradients.
     """
     arguments = _elements(integrand, Argument)
+    if any(each.is_quadrature for each in arguments):
+        return 0
+    if len(arguments) == 2:
+        if extract_type(integrand, classes.CoefficientDerivative):
+            integrand = expand_derivatives(integrand)
+        return _degree_in_arguments(integrand, is_simplex)
     orders = [
         element.embedded_superdegree - is_simplex
         for derivative in extract_type(integrand, CompoundDerivative)
         for element in _elements(derivative, Argument if arguments else Coefficient)
     ]
-    if orders:
-        return 2 * max(orders)
-    if len(arguments) == 2 and not any(each.is_quadrature for each in arguments):
-        return sum(each.embedded_superdegree for each in arguments)
-    return 0
+    return 2 * max(orders, default=0)
+
+
+def _degree_in_arguments(integrand: Any, is_simplex: bool) -> int:
+    """Count everything as constant but the test and trial functions."""
+
+    @functools.cache
+    def degree(node: Any) -> int:
+        if isinstance(node, Argument):
+            return node.ufl_element().embedded_superdegree
+        if isinstance(node, classes.Indexed) and (part := _mixed_part(*node.ufl_operands)):
+            is_gradient = isinstance(node.ufl_operands[0], classes.Grad)
+            return part.embedded_superdegree - (is_simplex and is_gradient)
+        degrees = [max(degree(operand), 0) for operand in node.ufl_operands]
+        if isinstance(node, CompoundDerivative):
+            return degrees[0] - is_simplex
+        return sum(degrees) if isinstance(node, _PRODUCTS) else max(degrees, default=0)
+
+    return degree(integrand)
+
+
+def _mixed_part(tensor: Any, indices: Any) -> Any:
+    """Return the element of a component of a mixed test or trial function, or of its gradient."""
+    function = tensor.ufl_operands[0] if isinstance(tensor, classes.Grad) else tensor
+    if not (isinstance(function, Argument) and isinstance(indices[0], classes.FixedIndex)):
+        return None
+    element = function.ufl_element()
+    if not element.is_mixed or function.ufl_shape != element.reference_value_shape:
+        return None
+    return [x for x in element.sub_elements for _ in range(x.reference_value_size)][int(indices[0])]
 
 
 def _elements(expression: Any, kind: type) -> list[Any]:

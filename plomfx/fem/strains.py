@@ -11,15 +11,16 @@ _IN_PLANE, _OUT_OF_PLANE = (0, 1, 5), (2, 3, 4)
 
 def strain(displacement: Any) -> Any:
     """Return the small strain of a displacement, as the Kelvin vector that a stiffness acts on."""
-    return kelvin_vector(ufl.sym(ufl.grad(displacement)))
+    return kelvin_vector(ufl.grad(displacement))
 
 
 def kelvin_vector(tensor: Any) -> Any:
-    """Return the Kelvin vector of a symmetric 3 × 3 or 2 × 2 tensor, such as a finite strain."""
+    """Return the Kelvin vector of a 3 × 3 or 2 × 2 tensor's symmetric part."""
     if tensor.ufl_shape not in ((2, 2), (3, 3)):
         raise ValueError(f"a strain or a stress is 3 × 3 or 2 × 2, not {tensor.ufl_shape}")
     terms = zip(kelvin.WEIGHTS.tolist(), kelvin.FIRST.tolist(), kelvin.SECOND.tolist(), strict=True)
-    return ufl.as_vector([w * tensor[i, j] for w, i, j in terms if j < tensor.ufl_shape[0]])
+    symmetric = ufl.sym(tensor)
+    return ufl.as_vector([w * symmetric[i, j] for w, i, j in terms if j < tensor.ufl_shape[0]])
 
 
 def plane_strain(stiffness: Any) -> Any:

@@ -344,3 +344,40 @@ def test_a_study_starts_on_two_ranks_and_resumes_on_one(tmp_path):
     points = RandomCoefficient(square(4), CONDUCTIVITY).points()
     expected = [GaussianField(0.3).sample(points, realization_rng(0, n)).mean() for n in range(10)]
     np.testing.assert_allclose(np.load(tmp_path / "averages.npy"), expected)
+
+
+def test_a_mass_term_within_a_sum_needs_its_degree_and_a_pressure_only_its_own():
+    k = RandomCoefficient(square(1, CellType.triangle), CONDUCTIVITY)
+    with pytest.raises(ValueError, match="degree=4"):
+        space = fem.functionspace(k.dolfinx_mesh, ("Lagrange", 2))
+        u, v = ufl.TrialFunction(space), ufl.TestFunction(space)
+        (u * v + k.function * ufl.inner(ufl.grad(u), ufl.grad(v))) * k.dx
+
+    def mixed(*elements):
+        space = fem.functionspace(k.dolfinx_mesh, basix.ufl.mixed_element(elements))
+        return *ufl.TrialFunctions(space), *ufl.TestFunctions(space)
+
+    linear = basix.ufl.element("DG", "triangle", 1)
+    u, p, v, q = mixed(basix.ufl.element("BDM", "triangle", 2), linear)
+    with pytest.raises(ValueError, match="degree=4"):
+        (ufl.dot(u, v) / k.function - p * ufl.div(v) - q * ufl.div(u)) * k.dx
+    u, p, v, q = mixed(basix.ufl.element("Lagrange", "triangle", 2, shape=(2,)), linear)
+    viscous = k.function * ufl.inner(ufl.grad(u), ufl.grad(v))
+    assert ((viscous - p * ufl.div(v) - q * ufl.div(u) + p * q) * k.dx).integrals()
+
+
+def test_a_term_without_the_coefficient_keeps_its_own_rule_beside_one_with_plain_dx():
+    k = RandomCoefficient(square(1, CellType.triangle), CONDUCTIVITY)
+    x = ufl.SpatialCoordinate(k.dolfinx_mesh)
+    area = fem.assemble_scalar(fem.form(1 * k.dx))
+    total = fem.assemble_scalar(fem.form(k.function * ufl.dx + x[0] ** 8 * ufl.dx))
+    assert total == pytest.approx(k.values[0, 0] * area + 1 / 9, rel=1e-12)
+
+
+def test_a_cell_average_weighs_each_point_by_its_volume():
+    trapezoid = square(1, CellType.quadrilateral)
+    trapezoid.geometry.x[:, 1] *= 1 + 4 * trapezoid.geometry.x[:, 0]
+    k = RandomCoefficient(trapezoid, CONDUCTIVITY)
+    k.sample(np.random.default_rng(0))
+    integral = fem.assemble_scalar(fem.form(k.function * k.dx))
+    assert k.cell_averages.x.array[0] == pytest.approx(integral / 3)
