@@ -7,7 +7,7 @@ from typing import Any
 import dolfinx
 import numpy as np
 import ufl
-from dolfinx import cpp
+from dolfinx import cpp  # type: ignore[attr-defined]
 from mpi4py import MPI
 from numpy.typing import ArrayLike
 

@@ -124,6 +124,18 @@ def test_a_solve_does_not_depend_on_those_before_it(solver):
     np.testing.assert_array_equal(fresh.solve(forces).displacements, found[1])
 
 
+def test_a_solve_does_not_depend_on_the_shape_that_was_solved_first():
+    def last_of(lengths):
+        body, forces = cantilever("hexahedron")
+        first, *others = body.mesh.grid.lines
+        for length in lengths:
+            body.mesh.move_lines([length * first, *others])
+            solution = body.solve(forces)
+        return solution.displacements
+
+    np.testing.assert_array_equal(last_of([3, 1]), last_of([1]))
+
+
 @pytest.mark.parametrize("solver", SOLVERS)
 def test_a_part_that_hangs_on_an_edge_is_an_error(solver):
     whole = block("hexahedron", (2, 1, 2), (2, 1, 2))

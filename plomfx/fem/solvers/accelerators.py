@@ -47,7 +47,7 @@ def _shape_difficulty(mesh: TaggedMesh, sample: np.ndarray) -> float:
     """Multigrid suffers from flat or long cells, and less from a sheet that is few cells thick."""
     kind, corners = KINDS[mesh.element.kind], mesh.source.points[mesh.source_corners[sample]]
     widths = np.linalg.svd(corners - corners.mean(axis=1, keepdims=True), compute_uv=False)
-    aspect = np.median(widths[:, 0] / widths[:, mesh.dimension - 1])
+    aspect = float(np.median(widths[:, 0] / widths[:, mesh.dimension - 1]))
     aspect = max(aspect / 2 if mesh.element.is_simplex else aspect, 1)
     # Linear cells are too stiff in bending, which is kind to a solver.
     power = 1.6 if kind.degree == 2 else 0.5 if mesh.element.is_simplex else 1

@@ -86,7 +86,7 @@ class Convergence:
             raise ConvergenceError(f"the solver did not reach its tolerance in {done} iterations")
         if done % _REVIEW == 0 and done > _REVIEW:
             latter, places = self._history[done // 2 :], np.arange(1 - done // 2, done // 2, 2) / 2
-            rate = -(places @ latter) / (places @ places)
+            rate = float(-(places @ latter) / (places @ places))
             remaining = _worst_logarithm(energy, self.goal) / rate if rate > 0 else np.inf
             if self.limits.is_crawling(done, remaining):
                 raise ConvergenceError("the solver is too slow to reach its tolerance")
