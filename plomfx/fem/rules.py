@@ -78,11 +78,11 @@ class RuleMeasure(ufl.Measure):
         parts = measure.ufl_domain(), measure.subdomain_id(), measure.metadata()
         super().__init__("dx", *parts, measure.subdomain_data())
 
-    def reconstruct(self, **changes: Any) -> "RuleMeasure":
-        data, tags = changes.get("subdomain_data"), self.tags
-        if data is not None:
-            tags = _tag_values(data)
-        return RuleMeasure(self.rule, super().reconstruct(**changes), tags)
+    def reconstruct(self, *arguments: Any, **changes: Any) -> "RuleMeasure":
+        measure = super().reconstruct(*arguments, **changes)
+        data = measure.subdomain_data()
+        tags = self.tags if data is self.subdomain_data() else _tag_values(data)
+        return RuleMeasure(self.rule, measure, tags)
 
     def __rmul__(self, integrand: Any) -> Any:
         form = super().__rmul__(integrand)

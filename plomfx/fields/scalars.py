@@ -55,7 +55,7 @@ class ScalarField:
                 raise ValueError(
                     "bounds need a constant mean, and the maximum-entropy distribution"
                 )
-            if np.shape(bounds) != (2,) or not 0 <= bounds[0] < self.mean < bounds[1]:
+            if np.shape(bounds) != (2,) or not 0 <= bounds[0] < mean < bounds[1]:
                 raise ValueError(f"bounds must have 0 ≤ low < mean < high: {bounds!r}")
         # All distributions with so small a dispersion are alike.
         is_lognormal = distribution == "lognormal" or dispersion < 1e-6

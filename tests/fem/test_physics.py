@@ -132,7 +132,7 @@ def test_a_body_that_no_heat_can_leave_is_refused():
 
 def test_the_recipe_for_a_new_physics_gives_a_membranes_parabola():
     (recipe,) = re.findall(
-        r"```python\n([^`]*class Membrane[^`]*)```", (ROOT / "docs/finite-elements.md").read_text()
+        r"```python\n([^`]*class Membrane[^`]*)```", (ROOT / "docs/architecture.md").read_text()
     )
     exec(recipe, names := {})
     mesh = TaggedMesh(unit_cell("triangle6", 2))
