@@ -15,7 +15,7 @@ from plomfx.design.surfaces import Surfaces, realization_groups
 from plomfx.estimate import Estimate, Z
 from plomfx.io.finite import require_finite
 from plomfx.io.names import unknown_name
-from plomfx.runs import FAILURE, FIDELITY, succeeded
+from plomfx.runs import FAILURE, FIDELITY, WEIGHT, succeeded
 from plomfx.surrogates import GaussianProcess
 
 #: Multiples of the surface's interval to lie inside a limit by, until the reported one does.
@@ -31,6 +31,11 @@ def check_table(problem: DesignProblem, table: Any) -> pd.DataFrame:
         if not pd.api.types.is_numeric_dtype(runs[name]):
             raise ValueError(f"the table's column {name!r} does not hold numbers")
     require_finite(runs[problem.variables].to_numpy(float), runs.index, pd.Index(problem.variables))
+    if WEIGHT in runs and runs[WEIGHT].nunique() > 1:
+        raise ValueError(
+            f"the rows differ in {WEIGHT!r}, so they are no fair sample of the outputs' law, which "
+            "a search needs; if they are one, remove that column"
+        )
     missing = ~np.isfinite(runs[problem.outputs].to_numpy(float)).all(axis=1)
     if missing.any() or FAILURE in runs:
         given = (

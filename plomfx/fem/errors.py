@@ -1,8 +1,13 @@
 """The ways in which a solve fails."""
 
+ILL_CONDITIONED = (
+    "Rounding hides the stiffness of a body that is thinner than about 1/100,000 of its length, "
+    "or whose materials differ by more than about 10¹²"
+)
 INDEFINITE = (
     "the matrix is not positive definite: check that every cell has a valid material, that the "
-    "supports hold the body, and that no part of it hangs on a single node or edge"
+    "supports hold the body, and that no part of it hangs on a single node or edge. "
+    + ILL_CONDITIONED
 )
 
 

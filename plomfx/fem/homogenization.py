@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import linalg
 from scipy.spatial import KDTree
 
 from plomfx.fem.domain import TaggedMesh
@@ -19,6 +20,8 @@ from plomfx.io.names import unknown_name
 Materials = Material | MatrixField | Mapping[str, Material | MatrixField]
 
 BOUNDARY_CONDITIONS = ("affine", "periodic", "traction")
+#: A solve that leaves less than this share of some strain's energy is followed by another.
+_LEAST_ENERGY_LEFT, _MOST_CORRECTIONS = 1e-4, 2
 #: The (6, 3, 3) tensors of the unit Kelvin vectors.
 UNIT_TENSORS = np.zeros((6, 3, 3))
 UNIT_TENSORS[range(6), kelvin.FIRST, kelvin.SECOND] = 1 / kelvin.WEIGHTS
@@ -102,15 +105,25 @@ class Specimen:
             return Response(self.volume * np.linalg.inv(work), displacements)
         internal, total = self._uniform_strain_response()
         fluctuations, work = self._solve(-internal)
-        return Response((total - work) / self.volume, self.affine_displacements() + fluctuations)
+        displacements, energy = self.affine_displacements() + fluctuations, total - work
+        # Beside a very soft layer, the solve's error in the work may rival this difference.
+        for _ in range(_MOST_CORRECTIONS):
+            if linalg.eigvalsh(energy, total)[0] > _LEAST_ENERGY_LEFT:
+                break
+            internal, total = self._response(displacements)
+            fluctuations, work = self._solve(-internal)
+            displacements, energy = displacements + fluctuations, total - work
+        return Response(energy / self.volume, displacements)
 
     def _uniform_strain_response(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the internal forces of the six unit strains, and their work ∫ C dx."""
         if self.body.is_accelerated:
             return cells.uniform_strain_response(cells.Cells.of(self.body.stiffness))
-        affine = self.affine_displacements()
-        internal = self.body.internal_forces(affine)
-        total = np.tensordot(affine, internal, ((1, 2), (1, 2)))
+        return self._response(self.affine_displacements())
+
+    def _response(self, displacements: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        internal = self.body.internal_forces(displacements)
+        total = np.tensordot(displacements, internal, ((1, 2), (1, 2)))
         return internal, (total + total.T) / 2
 
     def _solve(self, forces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,6 @@
 """A material's property at the quadrature points of a tagged mesh, assigned by region."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -21,9 +21,17 @@ class MaterialProperty(QuadratureCoefficient):
         #: On a box mesh, the row of ``values`` at each place in the grid of Gauss points.
         self.grid_rows = None if mesh.grid is None else mesh.grid.locate_gauss_points(self.points())
 
-    def assign(self, material: Material, *regions: str) -> None:
-        """Give a material to the named regions, or to the whole mesh if none is named."""
-        self.assign_cells(material, self.mesh.cells(*regions))
+    def assign(self, material: Material | Mapping[str, Material], *regions: str) -> None:
+        """Give a material to the named regions, or to the whole mesh if none is named.
+
+        A dict gives each of its regions its own.
+        """
+        if not isinstance(material, Mapping):
+            return self.assign_cells(material, self.mesh.cells(*regions))
+        if regions:
+            raise ValueError("name the regions in the dict or after one material, and not both")
+        for region, own in material.items():
+            self.assign(own, region)
 
     def check(self) -> None:
         if not self.mesh.on_all_ranks((self.values[:, 0] > 0).all()):

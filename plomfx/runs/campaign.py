@@ -52,7 +52,8 @@ class Campaign:
         """Return a row for each design with its realization, running those not yet stored.
 
         ``required`` and ``strict`` are as for :meth:`Workers.complete`. There is one fidelity and
-        one weight for all the runs, or one for each. A stored run takes the weight given here.
+        one weight for all the runs, or one for each. A stored run takes the weight given here,
+        or their sum if it is asked for twice.
         """
         if (count := len(designs)) > MAX_RUNS:
             raise ValueError(f"{count:,} runs are more than the limit of {MAX_RUNS:,}")
@@ -79,7 +80,7 @@ class Campaign:
         if numbers != list(range(len(runs))):
             runs = runs.iloc[numbers].reset_index(drop=True)
         if not np.array_equal(runs[WEIGHT], shares):
-            self.store.reweigh(dict(zip(numbers, shares, strict=True)))
+            self.store.reweigh(pd.Series(shares).groupby(numbers).sum().to_dict())
             runs[WEIGHT] = shares
         return users_table(runs)
 

@@ -2,6 +2,7 @@
 
 import numbers
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -56,7 +57,7 @@ def kind_of(value: object) -> LeftOut:
 def _is_number(value: object) -> bool:
     if isinstance(value, np.ndarray | np.generic):
         return value.ndim == 0 and value.dtype.kind in "biuf"
-    return isinstance(value, numbers.Real)
+    return isinstance(value, numbers.Real | Decimal)
 
 
 def _entries(value: object, depth: int = 0) -> int:
@@ -71,12 +72,17 @@ def _as_array(value: object) -> np.ndarray | None:
     if not isinstance(value, list | tuple | np.ndarray | pd.Series | pd.DataFrame):
         return None
     try:
-        array = np.array(value)
+        array = np.array(_unmasked(value))
     except Exception:
         # The rows differ in length, or an item's own code refuses.
         return None
-    if not array.ndim or array.dtype.kind not in "biufc":
-        return None
-    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
-        return np.where(value.mask, np.nan, array)
-    return array
+    return array if array.ndim and array.dtype.kind in "biufc" else None
+
+
+def _unmasked(value: Any) -> Any:
+    """Put NaN in the place of masked entries, which ``np.array`` would uncover."""
+    if np.ma.is_masked(value):
+        return np.where(value.mask, np.nan, value.data)
+    if isinstance(value, list | tuple) and value and np.ndim(value[0]):
+        return [_unmasked(item) for item in value]
+    return value

@@ -14,6 +14,7 @@ from plomfx.fem import (
     SOLVERS,
     ConvergenceError,
     Elasticity,
+    HeatConduction,
     TaggedMesh,
     box_mesh,
     homogenize,
@@ -226,3 +227,35 @@ def test_ranks_that_share_a_periodic_body_agree_with_one_rank():
     command = ["mpiexec", "-n", "2", sys.executable, "-m", "mpi4py", "-c", SHARED]
     finished = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=300)
     assert finished.returncode == 0, finished.stderr
+
+
+def layers(is_stiff, contrast):
+    material = isotropic(young=1, poisson=0)
+    return lambda x: np.where(is_stiff(x[:, 0]), contrast, 1.0)[:, None, None] * material
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize("contrast", [1e6, 1e9, 1e12])
+def test_a_stiff_grip_that_is_moved_stretches_springs_in_series(solver, contrast):
+    mesh = box_mesh((4, 1, 1), (32, 8, 8))
+    x, prescribed = mesh.nodes()[:, 0], np.zeros((1, *mesh.nodes().shape))
+    prescribed[0, x > 3.99, 0] = 1
+    body = Elasticity(mesh, {"x1_min": (0, 1, 2), "x1_max": (0, 1, 2)}, solver=solver)
+    body.stiffness.assign(layers(lambda x: (x > 3.5) | (abs(x - 2) < 0.5), contrast))
+    exact = np.interp(x, [0, 1.5, 2.5, 3.5, 4], [0, 0.6, 0.6, 1, 1])
+    assert error(body.solve(0 * prescribed, prescribed).displacements[0, :, 0], exact) < 1e-4
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize("contrast", [1e8, 1e12])
+def test_a_laminate_with_a_very_soft_layer_has_the_harmonic_mean(solver, contrast):
+    material = layers(lambda x: abs(x - 0.5) > 0.25, contrast)
+    found = homogenize(box_mesh((1, 1, 1), (12,) * 3), material, boundary="periodic", solver=solver)
+    np.testing.assert_allclose(np.diag(found)[[0, 4, 5]], 2 / (1 + 1 / contrast), rtol=1e-5)
+
+
+def test_weak_convection_sets_the_temperature_of_a_good_conductor():
+    mesh = box_mesh((1, 1, 1), (16,) * 3)
+    wall = HeatConduction(mesh, {}, {"x1_max": (1, 300)}, solver="dolfinx")
+    wall.conductivity.assign({"body": 2e9})
+    assert error(wall.solve(fluxes={"x1_min": 1}), 301) < 1e-7

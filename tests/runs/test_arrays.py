@@ -147,3 +147,8 @@ def test_another_study_in_the_same_place_does_not_lend_its_arrays(tmp_path, monk
     propagate(field, 1, folder=tmp_path, random_state=1)
     with pytest.raises(ValueError, match="no longer holds 'field' of run 0"):
         result.arrays["field"]
+
+
+def test_masked_entries_within_a_list_are_gaps():
+    masked = np.ma.array([1, -999], mask=[0, 1])
+    np.testing.assert_equal(returning([[[3, 4], masked]]).arrays["a"], [[[3, 4], [1, np.nan]]])

@@ -643,3 +643,19 @@ def test_outputs_that_are_no_numbers_are_named_once_and_again_on_resuming(wrap, 
             assert "a" not in project.run(wrap(project.load(code)))
         (message,) = [str(each.message) for each in told if each.category is UserWarning]
         assert "out: 'b' (the text 'ok'), 'c' (None)" in message
+
+
+@pytest.mark.parametrize("line", ["warnings.warn('coarse')", "raise ValueError('diverged')"])
+def test_quoting_the_script_in_a_warning_or_a_traceback_does_not_make_it_an_input(line, project):
+    script = f"""
+        import warnings, plomfx
+        def simulate(design, rng):
+            if (x := rng.random()) < 0.3:
+                {line}
+            return {{"y": x}}
+        print(len(plomfx.propagate(simulate, {{"a": 1}}, COUNT, folder="out", workers=1).runs))
+    """
+    for count in ("20", "40"):
+        project.write({"study.py": script.replace("COUNT", count)})
+        done = subprocess.run([sys.executable, "study.py"], capture_output=True, text=True)
+        assert done.stdout.split() == [count], done.stderr

@@ -10,7 +10,7 @@ import numpy as np
 from mpi4py import MPI
 
 from plomfx.checks import Check, is_check_wanted, record_check
-from plomfx.fem.errors import ConvergenceError
+from plomfx.fem.errors import ILL_CONDITIONED, ConvergenceError
 from plomfx.fem.solvers import work
 from plomfx.fem.solvers.krylov import quotients
 from plomfx.fem.solvers.petsc import DirectSolver, GamgSolver
@@ -77,7 +77,7 @@ class LinearSolver:
     ) -> Solved:
         """Return the solution of the first solver that converges, and that passes any check."""
         (fixed, start), loads = self._held_together(fixed, start), len(forces)
-        refusal = "the solution does not satisfy the DOLFINx form"
+        refusal = "the iterations would be too slow"
         solvers = list(dict.fromkeys([self.iterative, self.gamg, self.direct]))
         while solvers:
             solver = solvers.pop(0)
@@ -89,7 +89,7 @@ class LinearSolver:
                 continue
             try:
                 paced = dataclasses.replace(limits, is_crawling=self._pace(cost, loads))
-                values, iterations = solver.solve(forces, start, fixed, paced)
+                values, iterations = self._corrected(solver, forces, start, fixed, paced)
             except ConvergenceError as error:
                 # What is too hard for one multigrid is too hard for the other.
                 refusal, solvers = str(error), solvers[-1:]
@@ -103,7 +103,24 @@ class LinearSolver:
                 return Solved(values, iterations, solver.name, residual)
             record_check(Check(subject, residual, "That is too large, so PETSc solved it again."))
             check = True
+            refusal = f"{subject} is {residual:.1g}, which is too large. {ILL_CONDITIONED}"
         raise ConvergenceError(refusal)
+
+    def _corrected(
+        self,
+        solver: Solver,
+        forces: np.ndarray,
+        start: np.ndarray,
+        fixed: np.ndarray,
+        limits: Limits,
+    ) -> tuple[np.ndarray, int]:
+        """Solve, and solve for the error too if it may be large beside the solution."""
+        values, iterations, has_cancelled = solver.solve(forces, start, fixed, limits)
+        if not has_cancelled:
+            return values, iterations
+        left = np.where(fixed, 0, forces - self.operator.product(values))
+        error = solver.solve(left, np.zeros_like(start), fixed, limits)
+        return values + error.values, iterations + error.iterations
 
     def _should_iterate(self, solver: Solver, cost: Work, loads: int) -> bool:
         if self.choice != "auto":
@@ -156,13 +173,20 @@ class LinearSolver:
     ) -> float:
         """Return the largest ‖f − a(u, ·)‖ / ‖f − a(start, ·)‖ of any load, in the norm of M.
 
-        Since M is close to K⁻¹, that is about the relative error in the energy norm.
+        Since M is close to K⁻¹, that is about the relative error in the energy norm. Prescribed
+        values make a load that may far exceed the solution, whose norm then takes its place.
         """
-        product = self.operator.product
-        is_at_rest = self.operator.mesh.on_all_ranks(not start.any())
-        first = solver.error_energies(forces if is_at_rest else forces - product(start))
-        left = solver.error_energies(forces - product(values))
-        return float(np.sqrt(np.abs(quotients(left, first)).max()))
+        product, mesh = self.operator.product, self.operator.mesh
+        internal = product(values)
+        if mesh.on_all_ranks(not start.any()):
+            reference = solver.error_energies(forces)
+        else:
+            first = solver.error_energies(forces - product(start))
+            energy = mesh.comm.allreduce(np.einsum("lni,lni->l", values, internal))
+            # A rigid motion has no energy.
+            reference = energy.clip(1e-16 * first, first)
+        left = solver.error_energies(forces - internal)
+        return float(np.sqrt(np.abs(quotients(left, reference)).max()))
 
     def _held_together(
         self, fixed: np.ndarray, start: np.ndarray | None = None

@@ -56,6 +56,11 @@ class Convergence:
     def is_reached(self, energy: np.ndarray) -> bool:
         return bool(((energy >= 0) & (energy <= self.goal)).all())
 
+    @property
+    def has_cancelled(self) -> bool:
+        """Whether the solution's energy is lost in the rounding of single precision."""
+        return bool((np.abs(self.held_energy - self._gained) < 1e-6 * self._gained).any())
+
     def count(self, gained: np.ndarray, energy: np.ndarray) -> None:
         """Note one iteration: the energy that its step took from the error, and the new rᵀ M r."""
         self.iterations += 1

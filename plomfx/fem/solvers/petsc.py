@@ -12,7 +12,7 @@ from scipy import sparse
 from plomfx.fem.errors import INDEFINITE, ConvergenceError
 from plomfx.fem.solvers import work
 from plomfx.fem.solvers.krylov import Convergence, conjugate_gradients
-from plomfx.fem.solvers.protocol import Limits, Operator, Work
+from plomfx.fem.solvers.protocol import Attempt, Limits, Operator, Work
 
 #: A sound factor needs far fewer iterations than this.
 _MOST_REFINEMENTS = 200
@@ -107,6 +107,9 @@ class Matrix:
 class PetscSolver:
     """Conjugate gradients, with the preconditioner that a subclass makes of the matrix."""
 
+    #: Whether ``subtract_product`` integrates the form, and does not use the matrix.
+    iterates_on_form = False
+
     def __init__(self, operator: Operator) -> None:
         self.operator = operator
         self.preconditioner: PETSc.PC | None = None
@@ -123,7 +126,7 @@ class PetscSolver:
 
     def solve(
         self, forces: np.ndarray, start: np.ndarray, fixed: np.ndarray, limits: Limits
-    ) -> tuple[np.ndarray, int]:
+    ) -> Attempt:
         mesh, matrix = self.operator.mesh, self.matrix
         matrix.assemble(fixed)
         self.set_up()
@@ -132,8 +135,18 @@ class PetscSolver:
         residual = matrix.restrict(forces - held)
         change, direction = np.zeros_like(residual), self.precondition(residual)
         convergence = Convergence(limits, self.dots(residual, direction), self.dots(start, held))
-        conjugate_gradients(self, change, residual, direction, convergence)
-        return start + matrix.expand(change), convergence.iterations
+        while True:
+            conjugate_gradients(self, change, residual, direction, convergence)
+            values = start + matrix.expand(change)
+            if self.iterates_on_form:
+                break
+            # The matrix's rounding gives some energy to the fields that should have none.
+            residual = matrix.restrict(forces - self.operator.product(values))
+            direction = self.precondition(residual)
+            if convergence.is_reached(energy := self.dots(residual, direction)):
+                break
+            convergence.restart(energy)
+        return Attempt(values, convergence.iterations, convergence.has_cancelled)
 
     def error_energies(self, residuals: np.ndarray) -> np.ndarray:
         residuals = self.matrix.restrict(residuals)
@@ -175,6 +188,7 @@ class GamgSolver(PetscSolver):
     def work(self, loads: int) -> Work:
         entries, unknowns = work.matrix_entries(self.operator), work.unknowns(self.operator)
         setup = work.assembly(self.operator) + 100 * entries + 7000 * unknowns
+        setup += loads * work.action(self.operator)
         return Work(setup, loads * (1e5 + 3 * entries + 100 * unknowns), 20)
 
     def set_up(self) -> None:
@@ -201,6 +215,7 @@ class DirectSolver(PetscSolver):
     """
 
     name, title = "direct", "PETSc's direct solver, with no accelerator"
+    iterates_on_form = True
 
     @cached_property
     def factor(self) -> work.Factor:
@@ -212,7 +227,7 @@ class DirectSolver(PetscSolver):
 
     def solve(
         self, forces: np.ndarray, start: np.ndarray, fixed: np.ndarray, limits: Limits
-    ) -> tuple[np.ndarray, int]:
+    ) -> Attempt:
         try:
             return super().solve(forces, start, fixed, Limits(limits.tolerance, _MOST_REFINEMENTS))
         except ConvergenceError:

@@ -93,6 +93,16 @@ class Work(NamedTuple):
         return self.setup + self.coarsening + self.iteration * iterations
 
 
+class Attempt(NamedTuple):
+    """What one solver returns."""
+
+    values: np.ndarray
+    iterations: int
+    #: Whether the energy of the prescribed values relaxed so far that rounding hides what is left.
+    #: Nothing then says that the error is small beside the solution.
+    has_cancelled: bool
+
+
 class Solver(Protocol):
     """Solves an ``Operator`` for the coefficients and the shape that it has at the time.
 
@@ -110,8 +120,8 @@ class Solver(Protocol):
 
     def solve(
         self, forces: np.ndarray, start: np.ndarray, fixed: np.ndarray, limits: Limits
-    ) -> tuple[np.ndarray, int]:
-        """Return the unknowns and the number of iterations, or raise ``ConvergenceError``.
+    ) -> Attempt:
+        """Return the unknowns, or raise ``ConvergenceError``.
 
         ``start`` has the values of the ``fixed`` (nodes, components) unknowns, and is otherwise 0.
         """

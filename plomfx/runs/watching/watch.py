@@ -160,9 +160,12 @@ def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
                 _HANDLERS[event](watch, *arguments)
 
 
-def _caller() -> str:
-    """Return the package of the code that raised the event."""
-    return str(sys._getframe(3).f_globals.get("__name__")).partition(".")[0]
+def _caller(above: int = 0) -> str:
+    """Return the package of the code that raised the event, or of the code that called that."""
+    frame = sys._getframe(3)
+    for _ in range(above):
+        frame = frame.f_back or frame
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
 
 
 def _is_path(given: Any, descriptor: int | None = None) -> bool:
@@ -173,7 +176,8 @@ def _is_path(given: Any, descriptor: int | None = None) -> bool:
 
 
 def _on_open(watch: Watch, path: Any, mode: str | None, flags: int) -> None:
-    if _is_path(path):
+    # Tracebacks and warnings quote lines of code through linecache. Those are no input.
+    if _is_path(path) and "linecache" not in (_caller(), _caller(1)):
         watch.files.opened(path, mode, flags, _caller())
 
 

@@ -12,7 +12,7 @@ from plomfx.fem.solvers.blocks import cells
 from plomfx.fem.solvers.blocks import matrices as blocks
 from plomfx.fem.solvers.blocks.aggregation import BlockLevel
 from plomfx.fem.solvers.krylov import Convergence, conjugate_gradients
-from plomfx.fem.solvers.protocol import Limits, Operator, Work
+from plomfx.fem.solvers.protocol import Attempt, Limits, Operator, Work
 from plomfx.fem.supports import rigid_body_modes
 from plomfx.simd import aligned_zeros
 
@@ -58,7 +58,7 @@ class BlockSolver:
 
     def solve(
         self, forces: np.ndarray, start: np.ndarray, fixed: np.ndarray, limits: Limits
-    ) -> tuple[np.ndarray, int]:
+    ) -> Attempt:
         self._assemble()
         groups = []
         for solution, residual in zip(_to_lanes(start), self._on_leaders(forces), strict=True):
@@ -69,7 +69,7 @@ class BlockSolver:
                 held_energy -= self.dots(solution, residual)
             groups.append((solution, residual, held_energy))
         self._prepare(fixed)
-        iterations = 0
+        iterations, has_cancelled = 0, False
         for solution, residual, held_energy in groups:
             residual[self.held] = 0
             direction = aligned_zeros(residual.shape, np.float64)
@@ -77,8 +77,10 @@ class BlockSolver:
             convergence = Convergence(limits, self.dots(residual, direction), held_energy)
             conjugate_gradients(self, solution, residual, direction, convergence)
             iterations = max(iterations, convergence.iterations)
+            has_cancelled |= convergence.has_cancelled
         solutions = np.concatenate([solution.transpose(2, 0, 1) for solution, *_ in groups])
-        return solutions[: len(forces)].take(self.leaders, axis=1), iterations
+        values = solutions[: len(forces)].take(self.leaders, axis=1)
+        return Attempt(values, iterations, has_cancelled)
 
     def error_energies(self, residuals: np.ndarray) -> np.ndarray:
         energies = []

@@ -8,7 +8,7 @@ from plomfx.fem.properties import MaterialProperty
 from plomfx.fem.solvers.grid import hexahedra
 from plomfx.fem.solvers.grid.multigrid import GridLevel
 from plomfx.fem.solvers.krylov import Convergence, conjugate_gradients
-from plomfx.fem.solvers.protocol import Limits, Operator, Work
+from plomfx.fem.solvers.protocol import Attempt, Limits, Operator, Work
 from plomfx.simd import LANES, accumulate, aligned_zeros, kernel, load, store
 
 #: The most that one round of single-precision iterations is asked to reduce the error.
@@ -48,7 +48,7 @@ class GridSolver:
 
     def solve(
         self, forces: np.ndarray, start: np.ndarray, fixed: np.ndarray, limits: Limits
-    ) -> tuple[np.ndarray, int]:
+    ) -> Attempt:
         self.level.update(self.grid.lines, self.values, self.rows, ~fixed[self.mesh_nodes].T)
         forces, solution = self._to_grid(forces), self._to_grid(start)
         stiffness, exact, held_energy = self.level.stiffness, forces, np.zeros(len(forces))
@@ -72,7 +72,8 @@ class GridSolver:
             residual, direction, energy = self._smoothed(
                 self._residual(stiffness, solution, forces)
             )
-        return solution[:, :, self.node_numbers].transpose(0, 2, 1).copy(), convergence.iterations
+        values = solution[:, :, self.node_numbers].transpose(0, 2, 1).copy()
+        return Attempt(values, convergence.iterations, convergence.has_cancelled)
 
     def error_energies(self, residuals: np.ndarray) -> np.ndarray:
         return self._smoothed(self._to_grid(residuals))[2]
