@@ -57,7 +57,7 @@ def test_the_kernels_are_right_without_avx_512():
         "test_simd.py",
         "learning/test_drift.py",
         "fem/test_elasticity.py::test_patch_test",
-        "learning/test_local_polynomial.py",
+        "surrogates/test_smoother.py",
     ]
     environment = os.environ | {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"}
     command = [sys.executable, "-m", "pytest", "-q", "-n0", "-p", "no:cacheprovider", *tests]
