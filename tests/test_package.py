@@ -12,11 +12,12 @@ from tests.imports import Sources
 #: Small modules that any package may use. Of the packages, they may use only io.
 SHARED = {"checks", "estimate", "machine", "simd", "solver_names", "threads"}
 LIBRARY = {
-    "report": {"design", "learning", "surrogates", "runs", "io"},
-    "design": {"learning", "surrogates", "runs", "priors", "io"},
+    "report": {"design", "learning", "surrogates", "columns", "runs", "io"},
+    "design": {"learning", "surrogates", "columns", "runs", "priors", "io"},
     "fem": {"fields", "io"},
-    "learning": {"surrogates", "priors", "io"},
-    "surrogates": {"priors", "io"},
+    "learning": {"surrogates", "columns", "priors", "io"},
+    "surrogates": {"columns", "priors", "io"},
+    "columns": {"io"},
     "fields": {"priors", "io"},
     "runs": {"priors", "io"},
     "priors": set(),

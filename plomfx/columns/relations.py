@@ -1,0 +1,264 @@
+"""Sums, orderings and fixed pairings that hold in every row of a table, beyond chance."""
+
+import itertools
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from plomfx.columns.scales import resolution
+
+#: A table with more columns than this is not searched.
+MOST_COLUMNS = 300
+#: A sum must hold in this many more rows than it has terms.
+_SPARE_ROWS = 4
+#: Rounding may leave this share of a column's standard deviation unexplained, and the second
+#: share in a plain sum.
+_LOOSEST, _LOOSEST_PLAIN = 0.02, 0.25
+#: Independent columns must be expected to break an inequality in this many rows.
+_EVIDENCE = 3
+_WHOLES, _MOST_SHARES = (1.0, 100.0), 30
+
+
+@dataclass(frozen=True)
+class _Linear:
+    coefficients: Mapping[Hashable, float]
+
+    @property
+    def columns(self) -> tuple[Hashable, ...]:
+        return tuple(self.coefficients)
+
+    def values(self, table: pd.DataFrame) -> np.ndarray:
+        """Return Σ cᵢ xᵢ for each row."""
+        return table[list(self.columns)].to_numpy(float) @ list(self.coefficients.values())
+
+    def _round_off(self, table: pd.DataFrame) -> np.ndarray:
+        sizes = np.abs(table[list(self.columns)].to_numpy(float))
+        return 1e-9 * sizes @ np.abs(list(self.coefficients.values()))
+
+    def _sides(self, constant: float) -> tuple[str, str]:
+        def side(sign: int) -> list[str]:
+            terms = ((name, sign * c) for name, c in self.coefficients.items() if sign * c > 0)
+            return [f"{name}" if c == 1 else f"{c:.6g} × {name}" for name, c in terms]
+
+        right = side(-1) + ([f"{constant:.6g}"] if constant or not side(-1) else [])
+        return " + ".join(side(1)), " + ".join(right).replace("+ -", "− ")
+
+
+@dataclass(frozen=True)
+class Sum(_Linear):
+    """Σ cᵢ xᵢ = total. Rounded rows miss that by up to the tolerance."""
+
+    total: float
+    tolerance: float
+
+    def holds(self, table: pd.DataFrame) -> np.ndarray:
+        misses = np.abs(self.values(table) - self.total)
+        return ~(misses > self.tolerance + self._round_off(table))
+
+    def __str__(self) -> str:
+        return " = ".join(self._sides(self.total))
+
+
+@dataclass(frozen=True)
+class Inequality(_Linear):
+    """Σ cᵢ xᵢ ≤ limit: an ordering of two columns, or shares that never exceed the whole."""
+
+    limit: float
+
+    def holds(self, table: pd.DataFrame) -> np.ndarray:
+        return ~(self.values(table) > self.limit + self._round_off(table))
+
+    def __str__(self) -> str:
+        return " ≤ ".join(self._sides(self.limit))
+
+
+@dataclass(frozen=True, eq=False)
+class Pairing:
+    """The first column fixes the others, as a grade fixes a density."""
+
+    #: The distinct rows of those columns.
+    combinations: pd.DataFrame
+
+    @property
+    def columns(self) -> tuple[Hashable, ...]:
+        return tuple(self.combinations.columns)
+
+    def holds(self, table: pd.DataFrame) -> np.ndarray:
+        rows = table[list(self.columns)]
+        known = pd.MultiIndex.from_frame(self.combinations)
+        return pd.MultiIndex.from_frame(rows).isin(known) | rows.isna().any(axis=1).to_numpy()
+
+    def __str__(self) -> str:
+        key, *others = map(str, self.columns)
+        return f"{key} fixes {', '.join(others)}"
+
+
+#: Each has ``columns``, ``holds(table)``, which is true of a row with a gap, and a sentence.
+Relation = Sum | Inequality | Pairing
+
+
+def find_relations(table: pd.DataFrame) -> list[Relation]:
+    """Return the relations among some columns. Those of text take part only in pairings.
+
+    A repeated row is no further evidence. So among the inputs alone, a design that was tested
+    three times does not pair its values.
+    """
+    if table.shape[1] > MOST_COLUMNS:
+        return []
+    table = table.drop_duplicates()
+    table = table.loc[:, table.nunique() > 1]
+    numbers = table.select_dtypes(["number", "bool"]).astype(float)
+    sums = list(_sums(numbers))
+    return [*sums, *_shares(numbers, sums), *_orderings(numbers, sums), *_pairings(table)]
+
+
+def _sums(numbers: pd.DataFrame) -> Iterator[Sum]:
+    """Write each column in terms of the earlier ones that are free, where rounding allows."""
+    complete = numbers.notna().all(axis=1)
+    while numbers.shape[1] and complete.sum() < min(len(numbers) / 2, 3 * numbers.shape[1]):
+        numbers = numbers.drop(columns=numbers.isna().sum().idxmax())
+        complete = numbers.notna().all(axis=1)
+    values = numbers.to_numpy()
+    steps = np.array([resolution(column) for column in values.T])
+    centred = values[complete] - values[complete].mean(axis=0) if complete.any() else values[:0]
+    free: list[int] = []
+    basis = np.empty((len(centred), 0))
+    for k, column in enumerate(centred.T):
+        if len(free) + 1 + _SPARE_ROWS > len(centred):
+            return
+        if not column.any():
+            continue
+        left = column - basis @ (basis.T @ column)
+        left -= basis @ (basis.T @ left)
+        share = np.linalg.norm(left) / np.linalg.norm(column)
+        found = _fit_sum(numbers, steps, centred, free, k) if share < _LOOSEST_PLAIN else None
+        if found:
+            yield found
+        elif share > 1e-12:
+            free.append(k)
+            basis = np.column_stack([basis, left / np.linalg.norm(left)])
+
+
+def _fit_sum(
+    numbers: pd.DataFrame, steps: np.ndarray, centred: np.ndarray, free: list[int], k: int
+) -> Sum | None:
+    """Try whole coefficients, and then the fewest terms of any size."""
+
+    def solve(terms: list[int]) -> np.ndarray:
+        scales = centred[:, terms].std(axis=0)
+        return np.linalg.lstsq(centred[:, terms] / scales, centred[:, k])[0] / scales
+
+    def checked(terms: list[int], slopes: np.ndarray, loosest: float) -> Sum | None:
+        used = [j for j, slope in zip(terms, slopes, strict=True) if slope] + [k]
+        weights = np.append(slopes[slopes != 0], -1.0)
+        weights *= np.sign(weights[0])
+        rows = numbers.to_numpy()[:, used]
+        rows = rows[~np.isnan(rows).any(axis=1)]
+        totals, round_off = rows @ weights, 1e-7 * np.abs(rows).max(axis=0) @ np.abs(weights)
+        rounding = np.abs(weights) @ steps[used] / 2 * (1 if loosest > _LOOSEST else 1.5)
+        # A column of few values, such as a flag, was not rounded from a finer one.
+        if any(steps[j] == 1 and numbers.iloc[:, j].nunique() < 8 for j in used):
+            rounding = 0
+        least = (np.abs(weights) * rows.std(axis=0)).max()
+        if np.ptp(totals) > 2 * (rounding + round_off) or totals.std() > loosest * least:
+            return None
+        total = _roundest(float(np.median(totals)), totals.std() + 1e-5 * round_off)
+        coefficients = dict(zip(numbers.columns[used], weights.tolist(), strict=True))
+        return Sum(coefficients, total, float(np.abs(totals - total).max()))
+
+    slopes = solve(free)
+    if np.rint(slopes).any() and (found := checked(free, np.rint(slopes), _LOOSEST_PLAIN)):
+        return found
+    if not checked(free, slopes, _LOOSEST):
+        return None
+    sizes = np.abs(slopes) * centred[:, free].std(axis=0)
+    ranked = [free[i] for i in np.argsort(-sizes)]
+    for count in range(1, len(ranked) + 1):
+        terms = sorted(ranked[:count])
+        if found := checked(terms, solve(terms), _LOOSEST):
+            return found
+    return None
+
+
+def _roundest(value: float, slack: float) -> float:
+    """Return the number with the fewest digits within ``slack`` of a value."""
+    shorter = (float(f"{value:.{digits}e}") for digits in range(17))
+    return 0.0 if abs(value) <= slack else next(x for x in shorter if abs(x - value) <= slack)
+
+
+def _orderings(numbers: pd.DataFrame, sums: list[Sum]) -> Iterator[Inequality]:
+    """Yield a ≤ b wherever independent columns would break it, unless others imply it."""
+    values, names = numbers.to_numpy(), numbers.columns
+    ordered = [np.sort(column[~np.isnan(column)]) for column in values.T]
+    below = np.zeros((len(names),) * 2, bool)
+    for i, j in itertools.permutations(range(len(names)), 2):
+        if not (values[:32, i] > values[:32, j]).any():
+            gaps = values[:, j] - values[:, i]
+            chance = np.searchsorted(ordered[j], ordered[i]).mean() / len(ordered[j])
+            expected = chance * np.isfinite(gaps).sum()
+            is_evident = expected >= _EVIDENCE + np.log(len(names) - 1)
+            below[i, j] = is_evident and (gaps > 0).any() and not (gaps < 0).any()
+    implied = below.astype(float) @ below > 0
+    for i, j in np.argwhere(below & ~implied):
+        if not any(set(each.columns) == {names[i], names[j]} for each in sums):
+            yield Inequality({names[i]: 1.0, names[j]: -1.0}, 0.0)
+
+
+def _shares(numbers: pd.DataFrame, sums: list[Sum]) -> Iterator[Inequality]:
+    """Yield the sets of shares that never exceed 1 or 100, where the remainder has no column."""
+    taken = {name for each in sums for name in each.columns}
+    rng = np.random.default_rng(0)
+    for whole in _WHOLES:
+        is_share = (numbers.min() >= 0) & (numbers.max() <= whole) & (numbers.max() > whole / 20)
+        names = list(numbers.columns[is_share].drop(taken, errors="ignore"))
+        if len(names) > _MOST_SHARES:
+            continue
+        columns = {name: numbers[name].fillna(0).to_numpy() for name in names}
+        limit = whole * (1 + 1e-9)
+        for first in names:
+            members, totals = [first], columns[first]
+            for name in names:
+                is_new = name != first and not {first, name} & taken
+                if is_new and (totals + columns[name]).max() <= limit:
+                    members, totals = [*members, name], totals + columns[name]
+            shuffled = sum(rng.choice(columns[name], 4000) for name in members)
+            expected = np.mean(shuffled > limit) * len(totals)
+            # Shares that sum to at most 1 also come near it; other columns need not.
+            if expected >= _EVIDENCE + np.log(len(names)) and totals.max() > 0.9 * whole:
+                taken |= set(members)
+                yield Inequality({name: 1.0 for name in names if name in members}, whole)
+
+
+def _pairings(table: pd.DataFrame) -> Iterator[Pairing]:
+    """Yield each column whose repeated values fix others, unless a wider pairing has it."""
+    codes = np.column_stack([pd.factorize(table[name])[0] for name in table] or [[]])
+    counts, found = codes.max(axis=0, initial=-1) + 1, []
+    for key in np.argsort(-counts, kind="stable"):
+        sizes = np.bincount(codes[codes[:, key] >= 0, key])
+        if len(sizes) > sizes.sum() / 2 or np.mean(sizes > 1) < 0.5:
+            continue
+        members = [key] + [
+            k for k in range(len(counts)) if k != key and _fixes(codes[:, key], codes[:, k])
+        ]
+        if len(members) > 1 and not any(set(members) <= each for each in found):
+            found.append(set(members))
+            rows = table.iloc[:, members].dropna().drop_duplicates()
+            yield Pairing(rows.reset_index(drop=True))
+
+
+def _fixes(keys: np.ndarray, values: np.ndarray) -> bool:
+    """Return whether equal keys have equal values, which chance would give one time in 10⁵."""
+    known = (keys >= 0) & (values >= 0)
+    keys, values = keys[known], values[known]
+    by_key = np.full(keys.max(initial=0) + 1, -1)
+    by_key[keys] = values
+    if not len(keys) or (by_key[keys] != values).any():
+        return False
+    shares, sizes = np.bincount(values) / len(values), np.bincount(keys)
+    shares, (sizes, repeats) = shares[shares > 0], np.unique(sizes[sizes > 0], return_counts=True)
+    # The chance that a key's m rows agree is Σ pᵐ.
+    chances = special.logsumexp(sizes[:, None] * np.log(shares), axis=1)
+    return bool(repeats @ chances < np.log(1e-5))
