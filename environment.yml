@@ -18,6 +18,8 @@ dependencies:
   - numba
   - pandas
   - openpyxl
+  - charset-normalizer
+  - simpleeval
   - meshio
   - h5py
   - pydantic

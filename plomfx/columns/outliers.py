@@ -9,9 +9,11 @@ import pandas as pd
 from plomfx.columns.scales import is_logarithmic
 
 _LEAST_ROWS, _LEAST_DISTINCT = 12, 8
-#: An outlier lies this many ranges of the other values beyond them, and one range of their
-#: logarithms too, if those are more even.
+#: An outlier lies this many ranges of the other values beyond them.
 _GAP = 3
+#: If their logarithms are more even, it also lies g ranges of those beyond them. The largest of n
+#: values from a power law does so with a chance of about Γ(1 + g) n⁻ᵍ.
+_LOG_GAP = 1.5
 #: More cells than this share are a cluster of their own, unless they hold a code.
 _MOST_SHARE, _MOST_CODED_SHARE = 0.03, 0.4
 
@@ -68,7 +70,10 @@ def _are_outliers(values: np.ndarray) -> np.ndarray:
     most = max(2, int(_MOST_SHARE * count))
     # Each end is judged against the middle, so that outliers cannot hide each other.
     start, stop = 0, len(rest)
-    is_logged = is_logarithmic(rest[rest > 0]) and rest[most] > 0
+    is_logged = rest[most] >= 0 and is_logarithmic(rest[rest > 0], least_ratio=1)
+    if is_logged and rest[most] == 0:
+        # Zeros are a class of their own, as in losses. The tail is that of the other values.
+        return _are_outliers(np.where(values == 0, np.nan, values))
     for _ in range(2):
         low = rest[start or most] if stop == len(rest) else rest[start]
         tops = range(len(rest) - most, len(rest))
@@ -84,7 +89,7 @@ def _are_outliers(values: np.ndarray) -> np.ndarray:
 def _is_apart(value: float, near: float, far: float, is_logged: bool) -> bool:
     """Return whether a value lies far beyond others, which range from ``near`` to ``far``."""
     if is_logged and min(value, near, far) > 0:
-        is_wide = abs(np.log(value / near)) > abs(np.log(near / far))
+        is_wide = abs(np.log(value / near)) > _LOG_GAP * abs(np.log(near / far))
         return is_wide and value > near and value - near > _GAP * (near - far)
     return abs(value - near) > _GAP * abs(near - far)
 

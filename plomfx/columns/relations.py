@@ -122,7 +122,7 @@ def _sums(numbers: pd.DataFrame) -> Iterator[Sum]:
         numbers = numbers.drop(columns=numbers.isna().sum().idxmax())
         complete = numbers.notna().all(axis=1)
     values = numbers.to_numpy()
-    steps = np.array([resolution(column) for column in values.T])
+    steps = np.array([_rounding_step(column) for column in values.T])
     centred = values[complete] - values[complete].mean(axis=0) if complete.any() else values[:0]
     free: list[int] = []
     basis = np.empty((len(centred), 0))
@@ -142,6 +142,12 @@ def _sums(numbers: pd.DataFrame) -> Iterator[Sum]:
             basis = np.column_stack([basis, left / np.linalg.norm(left)])
 
 
+def _rounding_step(column: np.ndarray) -> float:
+    """Go by most of the larger values, since small ones and a few others may have more digits."""
+    sizes = np.unique(np.abs(column[~np.isnan(column)]))
+    return resolution(sizes[len(sizes) * 2 // 3 :], share=0.8)
+
+
 def _fit_sum(
     numbers: pd.DataFrame, steps: np.ndarray, centred: np.ndarray, free: list[int], k: int
 ) -> Sum | None:
@@ -155,6 +161,9 @@ def _fit_sum(
         used = [j for j, slope in zip(terms, slopes, strict=True) if slope] + [k]
         weights = np.append(slopes[slopes != 0], -1.0)
         weights *= np.sign(weights[0])
+        multiples = weights / np.abs(weights).min()
+        if np.allclose(multiples, np.rint(multiples), rtol=0, atol=1e-9):
+            weights = np.rint(multiples)
         rows = numbers.to_numpy()[:, used]
         rows = rows[~np.isnan(rows).any(axis=1)]
         totals, round_off = rows @ weights, 1e-7 * np.abs(rows).max(axis=0) @ np.abs(weights)
@@ -235,7 +244,8 @@ def _shares(numbers: pd.DataFrame, sums: list[Sum]) -> Iterator[Inequality]:
 def _pairings(table: pd.DataFrame) -> Iterator[Pairing]:
     """Yield each column whose repeated values fix others, unless a wider pairing has it."""
     codes = np.column_stack([pd.factorize(table[name])[0] for name in table] or [[]])
-    counts, found = codes.max(axis=0, initial=-1) + 1, []
+    counts = codes.max(axis=0, initial=-1) + 1
+    found: list[set[int]] = []
     for key in np.argsort(-counts, kind="stable"):
         sizes = np.bincount(codes[codes[:, key] >= 0, key])
         if len(sizes) > sizes.sum() / 2 or np.mean(sizes > 1) < 0.5:

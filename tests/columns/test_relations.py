@@ -75,7 +75,7 @@ def test_a_grade_fixes_its_density_and_its_maker():
 
 
 def test_repeated_designs_and_full_factorials_have_no_relations():
-    designs = pd.DataFrame(np.random.default_rng(0).random((20, 3)) + [0, 5, 10])
+    designs = pd.DataFrame(np.random.default_rng(0).random((20, 3)) + np.array([0, 5, 10]))
     assert sentences(pd.concat([designs] * 3)) == []
     levels = [[6, 8, 10], [0, 50, 100], [1.5, 2], ["p", "q"]]
     assert sentences(pd.MultiIndex.from_product(levels).to_frame(index=False)) == []
@@ -96,3 +96,10 @@ def test_a_close_correlation_is_no_sum():
     rng = np.random.default_rng(0)
     x = rng.uniform(0, 100, 80)
     assert sentences(pd.DataFrame({"x": x, "y": 3 * x + rng.normal(0, 1, 80) - 500}).round(2)) == []
+
+
+def test_a_sum_is_found_where_a_few_cells_have_more_digits():
+    shares = np.random.default_rng(0).dirichlet(np.ones(3), 80)
+    table = pd.DataFrame(shares.round(2), columns=list("abc"))
+    table.loc[:2] = shares[:3].round(4)
+    assert [str(each) for each in find_relations(table)] == ["a + b + c = 1"]
