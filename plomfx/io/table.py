@@ -36,6 +36,16 @@ class Table:
     #: The columns of both kinds in the file's order, where it has both.
     order: list[str] = field(default_factory=list)
 
+    @property
+    def frame(self) -> pd.DataFrame:
+        """All columns in the file's order. A gap is NaN among numbers, and None among text."""
+        if self.text.columns.empty:
+            return self.numbers
+        text = self.text.astype(object)
+        is_gap = text.map(lambda cell: str(cell).lower() in _MISSING - {"none"})
+        frame = pd.concat([self.numbers, text.mask(is_gap, None)], axis=1)
+        return frame[self.order] if self.order else frame
+
     def find(self, name: str) -> str | None:
         """Return the column with this name, whatever its letter case and outer spaces."""
         return find_name(name, [*self.numbers, *self.text])
