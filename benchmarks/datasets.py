@@ -1,6 +1,7 @@
 """Data for the learning benchmarks and tests: real sets from a folder, and synthetic ones."""
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -8,14 +9,51 @@ import pandas as pd
 
 from plomfx.io import read_table
 
-#: The real sets are from sanjayg0/PLoM and philippehawi/PLoM, and are not part of this project.
+#: The real tables are public, and are not part of this project. docs/validation.md lists them.
 FOLDER = Path(os.environ.get("PLOMFX_DATA", Path(__file__).parents[2] / "shared" / "data"))
+#: The tables of numbers alone that other PLoM libraries come with.
 FILES = ["two_circles.txt", "example20d.csv", "frame12_ida.csv", "loss_summary.csv"]
 FRAME_INPUTS = ["lnSa", "lnSaRatio", "lnDs"]
 
 
+@dataclass(frozen=True)
+class RealTable:
+    inputs: list[str]
+    outputs: list[str]
+    #: Rows that agree in these columns are one design, specimen or ground motion.
+    grouped_by: list[str] | None = None
+    #: Whether an output has several branches at one input.
+    has_branches: bool = False
+
+    def groups(self, frame):
+        """Number the groups of a table's rows. Without any, only repeated rows share a number."""
+        return frame.groupby(self.grouped_by or list(frame), dropna=False).ngroup().to_numpy()
+
+
+_BARREL, _SHARES = ["n", "theta", "r", "t"], ["CsPbI", "FAPbI", "MAPbI"]
+_MIX = ["cement", "slag", "ash", "water", "superplastic", "coarseagg", "fineagg"]
+_CAR = ["cylinders", "displacement", "horsepower", "weight", "acceleration", "model_year", "origin"]
+_DAMAGE = ["highest_damage_state/S", "highest_damage_state/NSD", "event_time/hour"]
+TABLES = {
+    "frame12_ida.csv": RealTable(FRAME_INPUTS, ["lnSDR1", "lnSDR6", "lnPFA12"], FRAME_INPUTS[1:]),
+    "frame12_msa.csv": RealTable(["Sa", "SaRatio", "Ds"], ["SDR1", "SDR6", "PFA12"], ["SaRatio"]),
+    "loss_summary.csv": RealTable(_DAMAGE, ["reconstruction/cost"]),
+    "example20d.csv": RealTable(["Var1", "Var2", "Var3"], ["Var4", "Var12", "Var20"]),
+    "two_circles.txt": RealTable(["x1"], ["x2"], has_branches=True),
+    "spiral.txt": RealTable(["x1"], ["x2"], has_branches=True),
+    "crossed_barrel.csv": RealTable(_BARREL, ["toughness"], _BARREL),
+    "perovskite.csv": RealTable(_SHARES, ["Instability index"], _SHARES),
+    "suzuki.csv": RealTable(["catalyst", "t_res", "temperature", "catalyst_loading"], ["yld"]),
+    "peach_spectra.csv": RealTable([f"wl{k}" for k in range(1, 601)], ["Brix"]),
+    "concrete.csv": RealTable([*_MIX, "age"], ["strength"], _MIX),
+    "buildings.xlsx": RealTable([f"X{k}" for k in range(1, 9)], ["Y1", "Y2"], ["X1"]),
+    "mpg.csv": RealTable(_CAR, ["mpg"]),
+}
+
+
 def real(name):
-    return read_table(FOLDER / name).numbers.drop(columns="Num", errors="ignore")
+    """Return a table with its factors and gaps, and without its row counter or its rows' names."""
+    return read_table(FOLDER / name).frame.drop(columns=["Num", "NAME", "name"], errors="ignore")
 
 
 def ground_motions(frame):
