@@ -11,9 +11,8 @@ from scipy.stats import qmc
 
 import plomfx
 from plomfx.design import Front, Propagation, Result
-from plomfx.io import read_table
 from plomfx.io.names import find_name, unknown_name
-from plomfx.runs import FAILURE, Isolated, is_coordinator
+from plomfx.runs import Isolated, is_coordinator
 from plomfx.runs.folders import check_folder
 from plomfx.solver_names import SolverName
 from plomfx.studies.user.inputs import distribution
@@ -21,6 +20,7 @@ from plomfx.studies.user.mistakes import at_key
 from plomfx.studies.user.models import StudyModel, build_model
 from plomfx.studies.user.schema import read_study_file
 from plomfx.studies.user.statements import parse_constraint, parse_statistic
+from plomfx.studies.user.table import in_layout, table_search
 
 
 class Study:
@@ -170,15 +170,7 @@ class Study:
         if not self.table_path:
             raise ValueError(f'{self.path.name}: suggest needs [model] with table = "FILE"')
         designs = self._search(budget, seed).ask(count)
-        designs = designs.assign(**dict.fromkeys(self.problem.outputs, np.nan))
-        if not self.table_path.exists():
-            return designs
-        # In the table's own layout, the rows can be pasted below it.
-        table = read_table(self.table_path)
-        designs = designs.rename(columns=lambda name: table.find(name) or name)
-        return designs.reindex(
-            columns=list(dict.fromkeys([*(table.order or table.numbers), *designs]))
-        )
+        return in_layout(designs, self.problem.outputs, self.table_path)
 
     def model(
         self, folder: str | Path, key: str = "model", designs: Sequence[Mapping[str, float]] = ()
@@ -237,20 +229,6 @@ class Study:
     def _search(self, budget: int | None, seed: int | None) -> plomfx.Search:
         if len(self.objectives) == 2:
             raise ValueError(f"{self.path.name}: a table of runs takes one objective")
-        problem, path, runs = self.problem, self.table_path, pd.DataFrame()
-        if path and path.exists():
-            table = read_table(path)
-            with at_key(path.name):
-                runs = table.numbers[[]].copy()
-                for name in problem.variables + problem.outputs:
-                    if (column := table.find(name)) is None:
-                        raise ValueError(
-                            unknown_name("column", name, [*table.numbers, *table.text])
-                        )
-                    runs[name] = table.column(column)
-                taken = [table.find(name) for name in runs]
-                for name in ("stage", "realization", "mirrored", FAILURE):
-                    if (column := table.find(name)) and column not in taken:
-                        runs[name] = table.column(column)
-        budget = budget or self.content.budget
-        return plomfx.Search(problem, budget, self.content.seed if seed is None else seed, runs)
+        assert self.table_path is not None
+        seed = self.content.seed if seed is None else seed
+        return table_search(self.problem, self.table_path, budget or self.content.budget, seed)
