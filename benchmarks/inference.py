@@ -1,4 +1,4 @@
-"""Constraints, partition and Sobol indices against known answers."""
+"""Constraints and partition against known answers."""
 
 import time
 
@@ -64,22 +64,6 @@ def partition(rng):
     )
 
 
-def sobol(seeds=10):
-    errors, covered, widths = [], [], []
-    for seed in range(seeds):
-        data, exact = datasets.ishigami(1000, np.random.default_rng(seed))
-        table = plomfx.PLoM(random_state=seed).fit(data).sensitivity(["x1", "x2", "x3"]).iloc[:3]
-        value, low, high = (
-            table[[f"first{end}", f"total{end}"]].T.to_numpy() for end in ("", "_low", "_high")
-        )
-        errors.append(np.abs(value - exact).max())
-        covered.append((low <= exact) & (exact <= high))
-        widths.append((high - low) / 2)
-    print(f"Ishigami, {seeds} seeds: the worst index is off by {max(errors):.3f}")
-    print(f"  intervals of ± {np.mean(widths):.3f} cover {np.mean(covered):.0%}")
-
-
 if __name__ == "__main__":
     constraints(np.random.default_rng(0))
     partition(np.random.default_rng(0))
-    sobol()

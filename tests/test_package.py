@@ -15,7 +15,7 @@ LIBRARY = {
     "report": {"design", "learning", "surrogates", "columns", "runs", "io"},
     "design": {"learning", "surrogates", "columns", "runs", "priors", "io"},
     "fem": {"fields", "io"},
-    "learning": {"surrogates", "columns", "priors", "io"},
+    "learning": {"surrogates", "columns", "runs", "priors", "io"},
     "surrogates": {"columns", "priors", "io"},
     "columns": {"io"},
     "fields": {"priors", "io"},

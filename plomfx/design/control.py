@@ -8,9 +8,8 @@ from scipy import special
 
 from plomfx.design.problem import DesignProblem
 from plomfx.design.statistics import Statistic, mean
-from plomfx.design.surfaces import realization_groups
 from plomfx.estimate import Estimate, are_equal
-from plomfx.runs import FAILURE, FIDELITY, succeeded
+from plomfx.runs import FAILURE, FIDELITY, realization_groups, succeeded
 from plomfx.surrogates import Regression
 
 #: One pair of cheap runs in this many is repeated with the full model.

@@ -13,19 +13,10 @@ from plomfx.design.randomness import Randomness
 from plomfx.design.statistics import Statistic
 from plomfx.estimate import CONFIDENCE, Estimate, are_equal
 from plomfx.learning import PLoM
+from plomfx.runs import realization_groups
 from plomfx.surrogates import ErrorDraws, Regression, learned_count
 
 POSTERIOR_DRAWS = 100
-
-
-def realization_groups(runs: pd.DataFrame) -> np.ndarray:
-    """Number the independent realizations from 0; a mirror image belongs with its original."""
-    if "realization" not in runs:
-        return np.arange(len(runs))
-    labels = runs["realization"]
-    return pd.factorize(
-        labels - runs["mirrored"] if "mirrored" in runs else labels, use_na_sentinel=False
-    )[0]
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,11 @@ from plomfx.design.answer import Answer, SurfaceFit
 from plomfx.design.problem import DesignProblem
 from plomfx.design.randomness import Randomness
 from plomfx.design.search.choice import choose
-from plomfx.design.surfaces import Surfaces, realization_groups
+from plomfx.design.surfaces import Surfaces
 from plomfx.estimate import Estimate, Z
 from plomfx.io.finite import require_finite
 from plomfx.io.names import unknown_name
-from plomfx.runs import FAILURE, FIDELITY, WEIGHT, succeeded
+from plomfx.runs import FAILURE, FIDELITY, WEIGHT, realization_groups, succeeded
 from plomfx.surrogates import GaussianProcess
 
 #: Multiples of the surface's interval to lie inside a limit by, until the reported one does.

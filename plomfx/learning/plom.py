@@ -20,7 +20,7 @@ from plomfx.learning.constraints.posterior import CHAINS, Posterior
 from plomfx.learning.constraints.targets import Target
 from plomfx.learning.dataset import Dataset, check_count
 from plomfx.learning.fitted import CHECKED_COLUMNS, LEARNED_ROWS, Fitted, serial_blas
-from plomfx.learning.sobol import sobol_indices
+from plomfx.learning.sensitivity.indices import sensitivity_indices
 from plomfx.surrogates import Regression, evenly_spaced, held_out_rows
 
 
@@ -140,16 +140,15 @@ class PLoM:
         *,
         advance: Callable[[], None] = lambda: None,
     ) -> pd.DataFrame:
-        """Return first-order and total Sobol indices with 95 % intervals, by output and input.
+        """Return each input's share of each output's variance, with 95 % intervals.
 
-        The outputs default to all other columns. ``advance`` is called after each.
+        The inputs may depend on each other. An output's "shapley" effects and its unexplained
+        share sum to 1. "first" is what an input explains alone, and "total" what the others cannot
+        explain without it. The outputs default to all other columns of numbers, and ``advance`` is
+        called after each. ``attrs["notices"]`` of the result names the inputs that are dependent.
         """
-        fit, rng = self._fit, self._fit.rng(3)
-        x, y = fit.dataset.roles(inputs, outputs)
-        learned = self._fit.draw(LEARNED_ROWS, rng, x)
-        return sobol_indices(
-            fit.dataset.frame(x), fit.dataset.frame(y), learned, fit.groups, rng, advance
-        )
+        fit = self._fit
+        return sensitivity_indices(fit.dataset, inputs, outputs, fit.groups, fit.rng(3), advance)
 
     @serial_blas
     def chaos(

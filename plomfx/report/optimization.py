@@ -9,12 +9,12 @@ from threadpoolctl import threadpool_limits
 
 from plomfx.design import Front, Result
 from plomfx.design.margin import about_the_margin
-from plomfx.design.surfaces import realization_groups
 from plomfx.learning import PLoM
 from plomfx.report.maps import design_maps
 from plomfx.report.page import Picture, Section, write_page
 from plomfx.report.plots import LEARNED, REAL, label, learned_against_real, panels
 from plomfx.report.provenance import failure_sections, provenance
+from plomfx.runs import realization_groups
 
 _LEARNED_ROWS = 6000
 

@@ -26,6 +26,7 @@ from plomfx.runs.store import (
     RunCheck,
     RunStore,
     planners_table,
+    realization_groups,
     succeeded,
     users_table,
 )
@@ -62,6 +63,7 @@ __all__ = [
     "plain",
     "planners_table",
     "planning_rng",
+    "realization_groups",
     "realization_rng",
     "run_campaign",
     "succeeded",

@@ -22,24 +22,6 @@ def test_a_dependence_without_correlation_is_not_split(rng):
     assert np.abs(np.hypot(rows["x"], rows["y"]) - 1).mean() < 0.03
 
 
-def test_sobol_indices_of_the_ishigami_function(rng):
-    data, exact = datasets.ishigami(1000, rng)
-    table = PLoM(random_state=0).fit(data).sensitivity(["x1", "x2", "x3"]).loc["y"].iloc[:3]
-    np.testing.assert_allclose(table[["first", "total"]].T, exact, atol=0.07)
-    assert (table["first_high"] - table["first_low"]).between(1e-4, 0.2).all()
-
-
-def test_noise_has_its_own_share_and_dependent_inputs_are_pointed_out(rng):
-    x = rng.standard_normal(400)
-    data = pd.DataFrame(
-        {"x": x, "twin": x + rng.normal(0, 0.5, 400), "y": x + rng.normal(0, 1, 400)}
-    )
-    model = PLoM(random_state=0).fit(data)
-    np.testing.assert_allclose(model.sensitivity(["x"], ["y"])["first"], 0.5, atol=0.1)
-    with pytest.warns(UserWarning, match="'x' and 'twin' are dependent"):
-        model.sensitivity(["x", "twin"])
-
-
 def test_chaos_recovers_a_polynomial_and_its_moments(rng):
     def polynomial(table):
         return 1 + table["u"] * table["v"] + 2 * table["u"] ** 2

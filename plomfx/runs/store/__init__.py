@@ -11,6 +11,7 @@ from plomfx.runs.store.tables import (
     WEIGHT,
     check_names,
     planners_table,
+    realization_groups,
     succeeded,
     users_table,
 )
@@ -26,6 +27,7 @@ __all__ = [
     "RunStore",
     "check_names",
     "planners_table",
+    "realization_groups",
     "succeeded",
     "users_table",
 ]

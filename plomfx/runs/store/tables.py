@@ -32,6 +32,16 @@ def succeeded(runs: pd.DataFrame) -> pd.Series:
     return runs[FAILURE] == "" if FAILURE in runs else pd.Series(True, runs.index)
 
 
+def realization_groups(runs: pd.DataFrame) -> np.ndarray:
+    """Number the independent realizations from 0; a mirror image belongs with its original."""
+    if "realization" not in runs:
+        return np.arange(len(runs))
+    labels = runs["realization"]
+    return pd.factorize(
+        labels - runs["mirrored"] if "mirrored" in runs else labels, use_na_sentinel=False
+    )[0]
+
+
 def users_table(finished: pd.DataFrame) -> pd.DataFrame:
     """Return a planner's table as results and ``runs.csv`` show it.
 

@@ -1,0 +1,1 @@
+"""Each input's share of an output's variance, whether or not the inputs are independent."""
