@@ -32,7 +32,7 @@ def without_bookkeeping(data: Any, groups: Any = None) -> tuple[Any, Any, list[s
         notes.append(f"Left out {cheap.sum():,} runs of a cheap model.")
     if count := (failed & ~cheap).sum():
         notes.append(
-            f"Left out {count:,} runs that failed, so all results describe runs that succeed."
+            f"Left out {count:,} runs that failed: results describe the others."
         )
     if groups is not None:
         groups = np.asarray(groups)[kept] if np.shape(groups) == kept.shape else groups
