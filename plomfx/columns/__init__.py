@@ -1,17 +1,20 @@
 """What the columns of a table of experiments are: factors, scales, outliers and relations."""
 
 from plomfx.columns.factors import Factor
+from plomfx.columns.groups import Groups, find_groups
 from plomfx.columns.outliers import Outlier, find_outliers, without_outliers
 from plomfx.columns.relations import Inequality, Pairing, Relation, Sum, find_relations
 from plomfx.columns.scales import is_logarithmic, resolution
 
 __all__ = [
     "Factor",
+    "Groups",
     "Inequality",
     "Outlier",
     "Pairing",
     "Relation",
     "Sum",
+    "find_groups",
     "find_outliers",
     "find_relations",
     "is_logarithmic",

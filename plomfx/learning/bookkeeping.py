@@ -31,9 +31,7 @@ def without_bookkeeping(data: Any, groups: Any = None) -> tuple[Any, Any, list[s
     if cheap.any():
         notes.append(f"Left out {cheap.sum():,} runs of a cheap model.")
     if count := (failed & ~cheap).sum():
-        notes.append(
-            f"Left out {count:,} runs that failed: results describe the others."
-        )
+        notes.append(f"Left out {count:,} runs that failed: results describe the others.")
     if groups is not None:
         groups = np.asarray(groups)[kept] if np.shape(groups) == kept.shape else groups
     elif 1 < len(np.unique(shared := runs.realization_groups(table[kept]))) < kept.sum():

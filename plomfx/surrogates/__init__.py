@@ -10,10 +10,14 @@ from plomfx.surrogates.regression import Regression
 from plomfx.surrogates.smoother import Smoother
 from plomfx.surrogates.spread import Spread
 from plomfx.surrogates.surrogate import ErrorDraws, Surrogate
+from plomfx.surrogates.tables.features import Features
+from plomfx.surrogates.tables.rows import TableRows
+from plomfx.surrogates.tables.surface import Surface
 
 __all__ = [
     "SURROGATES",
     "ErrorDraws",
+    "Features",
     "GaussianProcess",
     "Observations",
     "PolynomialChaos",
@@ -21,7 +25,9 @@ __all__ = [
     "Smoother",
     "Spread",
     "Standardizer",
+    "Surface",
     "Surrogate",
+    "TableRows",
     "evenly_spaced",
     "grid_means",
     "held_out_rows",

@@ -1,5 +1,6 @@
 """Gaussian-process regression whose noise may be shared between the rows of a group."""
 
+import dataclasses
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -53,41 +54,51 @@ class GaussianProcess(Surrogate):
     @classmethod
     def fit(cls, rows: Observations, start: np.ndarray | None = None) -> Self:
         """Maximize the settings' posterior density, under weak priors."""
-        dimension = rows.inputs.shape[1]
         order = np.argsort(shuffled_groups(rows.groups), kind="stable")
         subset = rows.take(np.sort(order[:_TUNING_ROWS]))
-        prior = np.array(
-            [0, -2, -2, -2, np.log(8 * dimension)] + [np.log(2 * dimension**0.5)] * dimension
-        )
-        widths = np.array([3, 8, 8, 8, 2] + [1.2] * dimension)
-        bounds = [(-12, 8), (-15, 3), (-18, 3), (-18, 3), (-4, 9)] + [(-4, 6)] * dimension
+        return cls(rows, cls(subset, np.empty(0)).tuned(start).settings)
 
-        def cost(process: "GaussianProcess") -> float:
-            return process._cost() + (((process.settings - prior) / widths) ** 2).sum() / 2
+    def tuned(self, start: np.ndarray | None = None) -> Self:
+        """Return the process on the same rows with the most probable settings."""
+        dimension = self.rows.inputs.shape[1]
+        prior, widths, bounds = self._settings_prior()
+
+        def having(settings: np.ndarray) -> Self:
+            return dataclasses.replace(self, settings=settings)
 
         def with_gradient(settings: np.ndarray) -> tuple[float, np.ndarray]:
-            process = cls(subset, settings)
-            return cost(process), process._gradient() + (settings - prior) / widths**2
+            process = having(settings)
+            gradient = process._gradient(process._precision())
+            return process.cost(), gradient + (settings - prior) / widths**2
 
         if start is None:
             # The likelihood often has one mode for "rough" and another for "smooth and noisy".
             rough = prior - np.array([0, 2, 2, 2, 0] + [1.5] * dimension)
-            start = min(cls(subset, prior), cls(subset, rough), key=cost).settings
+            start = min(having(prior), having(rough), key=type(self).cost).settings
         options = {"maxiter": 60, "ftol": 1e-5}
         best = optimize.minimize(
             with_gradient, start, jac=True, bounds=bounds, method="L-BFGS-B", options=options
         )
-        return cls(rows, best.x)
+        return having(best.x)
+
+    def cost(self) -> float:
+        """Return the negative logarithm of the settings' posterior density, but for a constant."""
+        prior, widths, _ = self._settings_prior()
+        return self._cost() + (((self.settings - prior) / widths) ** 2).sum() / 2
 
     @classmethod
     def fit_all(cls, rows: Observations) -> list[tuple[Columns, Self]]:
-        count, outputs = rows.outputs.shape
+        cls.check_size(*rows.outputs.shape)
+        return super().fit_all(rows)
+
+    @classmethod
+    def check_size(cls, count: int, outputs: int) -> None:
+        """Refuse more rows than a process takes, or than the memory holds."""
         if count > cls.most_rows:
             raise ValueError(
                 f"a Gaussian process takes up to {cls.most_rows:,} rows, not {count:,}"
             )
         check_memory(8.0 * count**2 * (outputs + 2), f"{outputs:,} Gaussian processes")
-        return super().fit_all(rows)
 
     def refit(self, rows: Observations) -> Self:
         return self.fit(rows, self.settings)
@@ -107,14 +118,9 @@ class GaussianProcess(Surrogate):
     def error(self, queries: np.ndarray) -> np.ndarray:
         """Return the posterior standard deviation of the mean function."""
         explained = [
-            (
-                linalg.solve_triangular(self._factor, self._prior(self.rows.inputs, x), lower=True)
-                ** 2
-            ).sum(axis=0)
-            for x in self._chunks(queries)
+            self._explained(self._prior(self.rows.inputs, x)) for x in self._chunks(queries)
         ]
-        prior = np.exp(self.settings[0]) + _CONSTANT + _SLOPE * (queries**2).sum(axis=1)
-        return np.sqrt((prior - np.concatenate(explained)).clip(0))
+        return np.sqrt((self._prior_variances(queries) - np.concatenate(explained)).clip(0))
 
     @cached_property
     def held_out_errors(self) -> np.ndarray:
@@ -133,7 +139,7 @@ class GaussianProcess(Surrogate):
         variances = (
             [2 * np.exp(self.settings[0]) / _FEATURES] * _FEATURES
             + [_CONSTANT]
-            + [_SLOPE] * dimension
+            + [self._slope] * dimension
         )
         weights = np.sqrt(variances)[:, None] * rng.standard_normal((len(variances), count))
         normal = rng.standard_normal((rows, count))
@@ -149,6 +155,25 @@ class GaussianProcess(Surrogate):
         """Leave out the factor, whose size is the square of the rows. Means do not need it."""
         return {name: value for name, value in vars(self).items() if name != "_factor"}
 
+    def _settings_prior(self) -> tuple[np.ndarray, np.ndarray, list[tuple[int, int]]]:
+        """Return the settings' prior means and standard deviations, and their bounds."""
+        dimension = self.rows.inputs.shape[1]
+        means = [0, -2, -2, -2, np.log(8 * dimension)] + [np.log(2 * dimension**0.5)] * dimension
+        bounds = [(-12, 8), (-15, 3), (-18, 3), (-18, 3), (-4, 9)] + [(-4, 6)] * dimension
+        return np.array(means), np.array([3, 8, 8, 8, 2] + [1.2] * dimension), bounds
+
+    @property
+    def _slope(self) -> float:
+        return _SLOPE
+
+    def _prior_variances(self, queries: np.ndarray) -> np.ndarray:
+        return np.exp(self.settings[0]) + _CONSTANT + self._slope * (queries**2).sum(axis=1)
+
+    def _explained(self, covariances: np.ndarray) -> np.ndarray:
+        """Return kᵀ K⁻¹ k for each column k."""
+        halves = linalg.solve_triangular(self._factor, covariances, lower=True, check_finite=False)
+        return (halves**2).sum(axis=0)
+
     def _chunks(self, queries: np.ndarray) -> list[np.ndarray]:
         return np.array_split(queries, 1 + len(queries) * len(self.rows.inputs) // _CHUNK_VALUES)
 
@@ -159,7 +184,9 @@ class GaussianProcess(Surrogate):
     def _prior(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         result = np.empty((len(a), padded(len(b))))
         variance = np.exp(self.settings[0])
-        _covariances(np.ascontiguousarray(a), _as_lanes(b), self._scale, variance, result)
+        _covariances(
+            np.ascontiguousarray(a), _as_lanes(b), self._scale, variance, self._slope, result
+        )
         return result[:, : len(b)]
 
     def _expand(self, queries: np.ndarray, duals: np.ndarray) -> np.ndarray:
@@ -203,7 +230,9 @@ class GaussianProcess(Surrogate):
     @cached_property
     def _held_out(self) -> tuple[np.ndarray, np.ndarray]:
         """Each row's error with its group left out, and the variance of that."""
-        precision = self._precision()
+        return self._without_groups(self._precision())
+
+    def _without_groups(self, precision: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         variances = 1 / np.diag(precision)
         errors = self._dual * variances
         for members in self.rows.shared_groups:
@@ -216,9 +245,9 @@ class GaussianProcess(Surrogate):
         """Return the negative log likelihood, but for a constant."""
         return self.rows.outputs @ self._dual / 2 + np.log(self._factor.diagonal()).sum()
 
-    def _gradient(self) -> np.ndarray:
+    def _gradient(self, precision: np.ndarray) -> np.ndarray:
         """Return the cost's gradient in the settings, tr((K⁻¹ − α αᵀ) ∂K) / 2."""
-        precision, dual, (i, j, squares) = self._precision(), self._dual, self.rows.pairs
+        dual, (i, j, squares) = self._dual, self.rows.pairs
         sums = np.zeros((1 + len(self._scale), LANES))
         _matern_traces(_as_lanes(self.rows.inputs * self._scale), precision, dual, sums)
         variance, *lengths = np.exp(self.settings[0]) * sums.sum(axis=1)
@@ -276,7 +305,12 @@ def _symmetric(upper: np.ndarray, i: np.ndarray, j: np.ndarray) -> np.ndarray:
 
 @kernel
 def _covariances(
-    points: np.ndarray, columns: np.ndarray, scale: np.ndarray, variance: float, out: np.ndarray
+    points: np.ndarray,
+    columns: np.ndarray,
+    scale: np.ndarray,
+    variance: float,
+    slope: float,
+    out: np.ndarray,
 ) -> None:
     """Set ``out`` to the prior covariance between ``points`` and the points in ``columns``."""
     for i in range(len(points)):
@@ -285,7 +319,7 @@ def _covariances(
             for k in range(len(scale)):
                 x = load(columns, (k, n))
                 offset = (x - points[i, k]) * scale[k]
-                square, trend = square + offset * offset, trend + _SLOPE * points[i, k] * x
+                square, trend = square + offset * offset, trend + slope * points[i, k] * x
             r = sqrt(square)
             store(out, (i, n), trend + variance * (1 + r + square * (1 / 3)) * exp(0.0 - r))
 

@@ -1,0 +1,1 @@
+"""The law of outputs given inputs, from a table of experiments."""

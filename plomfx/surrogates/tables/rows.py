@@ -1,0 +1,72 @@
+"""The inputs of a table's rows, with what ties rows together."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from plomfx.columns import Factor, Groups
+from plomfx.surrogates.tables.features import Features, plausible_fills
+
+_FILLS = 6
+
+
+@dataclass(frozen=True)
+class TableRows:
+    """Inputs in the user's units, with factors as codes and gaps as NaN."""
+
+    inputs: np.ndarray
+    factors: Mapping[int, Factor]
+    #: Copies of the inputs with plausible values in the gaps, or just the inputs.
+    fills: np.ndarray
+    #: Each row's group. The rows of a group share a part of their deviation from the trend.
+    groups: np.ndarray
+    #: What tells a point's group. Without it the groups are the user's, and every point's is new.
+    found: Groups | None
+
+    @classmethod
+    def of(
+        cls,
+        inputs: np.ndarray,
+        factors: Mapping[int, Factor] | None = None,
+        labels: np.ndarray | None = None,
+    ) -> "TableRows":
+        """``factors`` are by position. Without ``labels``, the groups are found in the inputs."""
+        factors, fills = dict(factors or {}), inputs[None]
+        if np.isnan(inputs).any():
+            features = dataclasses.replace(Features.fit(inputs, factors), axes=None)
+            fills = plausible_fills(inputs, features(inputs), _FILLS)
+        found = Groups.find(inputs)
+        if labels is None or np.array_equal(labels := pd.factorize(labels)[0], found.numbers):
+            return cls(inputs, factors, fills, found.numbers, found)
+        return cls(inputs, factors, fills, labels, None)
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def take(self, rows: np.ndarray) -> "TableRows":
+        return dataclasses.replace(
+            self, inputs=self.inputs[rows], fills=self.fills[:, rows], groups=self.groups[rows]
+        )
+
+    def encoded(self, features: Features) -> np.ndarray:
+        """Return the rows' features, with the mean of the plausible ones in each gap."""
+        return np.mean([features(each) for each in self.fills], axis=0)
+
+    def groups_of(self, points: np.ndarray) -> np.ndarray:
+        """Return each point's group, or −1 if none of these rows is in it."""
+        if self.found is None:
+            return np.full(len(points), -1)
+        groups = self.found.of(points)
+        return np.where(np.isin(groups, self.groups), groups, -1)
+
+    @property
+    def has_gaps(self) -> np.ndarray:
+        return np.isnan(self.inputs).any(axis=1)
+
+    @property
+    def has_specimens(self) -> bool:
+        """Whether some of the inputs describe a group, and the others vary within it."""
+        return self.found is not None and len(self.found.columns) < self.inputs.shape[1]

@@ -1,0 +1,241 @@
+"""The mean of a table's output as a function of its inputs, with that mean's error."""
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+
+from plomfx.columns import is_logarithmic
+from plomfx.io.names import look_up
+from plomfx.surrogates.contest import SURROGATES
+from plomfx.surrogates.gaussian_process import GaussianProcess
+from plomfx.surrogates.local_polynomial import LocalPolynomial
+from plomfx.surrogates.observations import Observations, Standardizer, shuffled_groups
+from plomfx.surrogates.selection import clearly_lower
+from plomfx.surrogates.surrogate import ErrorDraws, Surrogate
+from plomfx.surrogates.tables.features import Features
+from plomfx.surrogates.tables.process import TableProcess, design_numbers
+from plomfx.surrogates.tables.rows import TableRows
+
+#: Scales are compared on the first number of rows, and settings are tuned on the second.
+_SCREENING_ROWS, _TUNING_ROWS = 150, 450
+#: With more designs than the first number, a Gaussian process is tried only where a plane fails.
+_FEW_DESIGNS, _MOST_DESIGNS = 2000, 5000
+#: The log likelihood by which other scales must beat those that the columns suggest.
+_EVIDENCE = 3
+_LEAST_GROUPS = 5
+
+
+class Model(Protocol):
+    """What a surface asks of a surrogate. ``TableProcess`` describes the methods."""
+
+    @property
+    def noise_variance(self) -> float | np.ndarray: ...
+    @property
+    def group_variance(self) -> float: ...
+    def group_means(self, queries: np.ndarray, groups: np.ndarray) -> np.ndarray: ...
+    def forecast(
+        self, queries: np.ndarray, groups: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]: ...
+    def held_out(self, whole_groups: bool) -> tuple[np.ndarray, np.ndarray]: ...
+    def error_draws(self, count: int, rng: np.random.Generator) -> ErrorDraws: ...
+
+
+@dataclass(frozen=True)
+class Surface:
+    """The mean of an output, or of its logarithm, which the data choose between.
+
+    Points are in the user's units, with factors as codes. For example::
+
+        surface = Surface.fit(TableRows.of(inputs, factors), output)
+        mean, error = surface.forecast(points)
+    """
+
+    #: The rows that have the output, and the output or its logarithm there.
+    rows: TableRows
+    values: np.ndarray
+    is_logged: bool | np.ndarray
+    features: Features
+    units: Standardizer
+    model: Model
+    #: Each row's noise relative to the others'. Gaps in its inputs raise it.
+    scales: np.ndarray
+
+    @classmethod
+    def fit(
+        cls, rows: TableRows, output: np.ndarray, method: str = "auto", may_log: bool = True
+    ) -> "Surface":
+        """Fit one output, which may have gaps. ``method`` is "auto" or a name in ``SURROGATES``."""
+        known = np.flatnonzero(~np.isnan(output))
+        rows, output = rows.take(known), output[known]
+        screened = _best_scales(rows, output, may_log)
+        features, is_logged = screened.features, screened.is_logged
+        values = np.log(output) if is_logged else output
+        table = Observations.of(rows.encoded(features), screened.units(values), rows.groups)
+        if rows.has_gaps.any():
+            means = [screened.model.group_means(features(x), rows.groups) for x in rows.fills]
+            unexplained = np.mean(
+                (screened.units(screened.values) - screened.model.held_out(False)[0]) ** 2
+            )
+            doubt = 2 * np.var(means, axis=0, ddof=1) + rows.has_gaps * unexplained / 2
+            table = dataclasses.replace(
+                table, scales=np.sqrt(1 + doubt / screened.model.noise_variance)
+            )
+        model = _best_model(table, screened.model, method)
+        return cls(rows, values, is_logged, features, screened.units, model, table.scales)
+
+    @classmethod
+    def fit_many(cls, rows: TableRows, outputs: np.ndarray, method: str = "auto") -> "Surface":
+        """Fit (rows, outputs) with no gaps, such as a curve's, by one smoother for all."""
+        features, is_logged = Features.fit(rows.inputs, rows.factors), (outputs > 0).all(axis=0)
+        is_logged &= outputs.max(axis=0) >= 10 * outputs.min(axis=0)
+        is_logged[is_logged] = [is_logarithmic(y) for y in outputs[:, is_logged].T]
+        values = np.log(outputs, out=outputs.copy(), where=is_logged)
+        units = Standardizer.fit(values)
+        table = _independent(Observations.of(rows.encoded(features), units(values), rows.groups))
+        kind = LocalPolynomial if method == "auto" else look_up(SURROGATES, method, "surrogate")
+        ((_, surrogate),) = kind.fit_all(table)
+        return cls(rows, values, is_logged, features, units, _Plain(surrogate), table.scales)
+
+    @property
+    def noise_variance(self) -> np.ndarray:
+        """The variance of a new row about the true mean."""
+        shared = self.model.group_variance * (self.rows.found is None)
+        return (self.model.noise_variance + shared) * self.units.scale**2
+
+    def mean(self, points: np.ndarray) -> np.ndarray:
+        means = self.model.group_means(self.features(points), self.rows.groups_of(points))
+        return self.units.restore(means)
+
+    def forecast(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the mean and its standard error, which grows away from the rows."""
+        return self._restored(
+            *self.model.forecast(self.features(points), self.rows.groups_of(points))
+        )
+
+    def held_out(self, whole_groups: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Return each row's ``forecast`` from the other rows, or from the other groups."""
+        return self._restored(*self.model.held_out(whole_groups))
+
+    def draws(self, count: int, rng: np.random.Generator) -> Callable[[np.ndarray], np.ndarray]:
+        """Return a function from points to (points, count) posterior draws of the mean."""
+        smooth = self.model.error_draws(max(count, 30), rng)
+
+        def at(points: np.ndarray) -> np.ndarray:
+            (mean, error), shapes = self.forecast(points), smooth(self.features(points))
+            sizes = np.sqrt(np.mean(shapes**2, axis=1)) + 1e-300
+            return mean[:, None] + (error / sizes)[:, None] * shapes[:, :count]
+
+        return at
+
+    def _restored(self, means: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        shared = self.model.group_variance * (self.rows.found is None)
+        return self.units.restore(means), self.units.scale * np.sqrt((variances - shared).clip(0))
+
+
+@dataclass(frozen=True)
+class _Plain:
+    """A surrogate that knows of groups only as what to hold out."""
+
+    surrogate: Surrogate
+    group_variance = 0.0
+
+    @property
+    def noise_variance(self) -> np.ndarray:
+        return np.mean(self.surrogate.held_out_errors**2, axis=0)
+
+    def group_means(self, queries: np.ndarray, groups: np.ndarray) -> np.ndarray:
+        return self.surrogate.mean(queries)
+
+    def forecast(self, queries: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.surrogate.mean(queries), self.surrogate.error(queries) ** 2
+
+    def held_out(self, whole_groups: bool) -> tuple[np.ndarray, np.ndarray]:
+        errors = self.surrogate.held_out_errors
+        return self.surrogate.rows.outputs - errors, np.zeros_like(errors)
+
+    def error_draws(self, count: int, rng: np.random.Generator) -> ErrorDraws:
+        return self.surrogate.error_draws(count, rng)
+
+
+def _best_scales(rows: TableRows, output: np.ndarray, may_log: bool) -> Surface:
+    """Compare logarithms of inputs and output by the likelihood of some rows, and return its fit.
+
+    All positive inputs are tried as logarithms along with the output, as a power law has them.
+    """
+    suggested = Features.fit(rows.inputs, rows.factors)
+    is_positive = ~(rows.inputs <= 0).any(axis=0) & (suggested.axes is None)
+    choices = [(suggested.is_logged, False), (np.zeros_like(is_positive), False)]
+    if may_log and 0 < 1.5 * output.min() < output.max():
+        choices += [(suggested.is_logged, True), (suggested.is_logged | is_positive, True)]
+    is_usable = ~rows.has_gaps if np.sum(~rows.has_gaps) >= min(20, 0.6 * len(rows)) else None
+    some = _some_rows(rows.groups, _SCREENING_ROWS, is_usable)
+    best: dict[tuple[bytes, bool], tuple[float, Surface]] = {}
+    for logged_inputs, is_logged in choices:
+        if (key := (logged_inputs.tobytes(), is_logged)) in best:
+            continue
+        features = Features.fit(rows.inputs, rows.factors, logged_inputs) if best else suggested
+        values = np.log(output) if is_logged else output
+        units, few = Standardizer.fit(values), rows.take(some)
+        table = Observations.of(few.encoded(features), units(values[some]), few.groups)
+        process = TableProcess.of(table, np.empty(0)).tuned()
+        cost = process.cost() + len(some) * np.log(units.scale) + is_logged * values[some].sum()
+        cost += _EVIDENCE * (is_logged != (may_log and is_logarithmic(output)))
+        cost += _EVIDENCE * (logged_inputs != suggested.is_logged).any() * (not is_logged)
+        best[key] = (
+            cost,
+            Surface(few, values[some], is_logged, features, units, process, table.scales),
+        )
+    return min(best.values(), key=lambda each: each[0])[1]
+
+
+def _best_model(table: Observations, screened: TableProcess, method: str) -> Model:
+    """Return the surrogate that ``method`` names, or the one with the least held-out errors."""
+    designs, plain = design_numbers(table.inputs, table.groups), _independent(table)
+    count = designs.max() + 1
+
+    def process() -> TableProcess:
+        GaussianProcess.check_size(count, 1)
+        if len(screened.cells) == len(designs):
+            return screened
+        first = np.unique(designs, return_index=True)[1]
+        some = np.isin(designs, _some_rows(table.groups[first], _TUNING_ROWS))
+        tuned = TableProcess.of(table.take(some), screened.settings).tuned(screened.settings)
+        return TableProcess.of(table, tuned.settings)
+
+    def squares(model: Model) -> np.ndarray:
+        return (table.outputs - model.held_out(plain.groups.max() + 1 < len(designs))[0]) ** 2
+
+    if method != "auto":
+        kind = look_up(SURROGATES, method, "surrogate")
+        return process() if kind is GaussianProcess else _Plain(kind.fit(plain))
+    best: Model = (
+        process() if count <= _FEW_DESIGNS else _Plain(local := LocalPolynomial.fit(plain))
+    )
+    if _FEW_DESIGNS < count <= _MOST_DESIGNS and not local.is_flat:
+        best = min(process(), best, key=lambda each: squares(each).sum())
+    for kind in SURROGATES.values():
+        if kind not in (GaussianProcess, LocalPolynomial) and kind.competes(plain, False):
+            challenger = _Plain(kind.fit(plain))
+            if clearly_lower(squares(challenger), squares(best), kind.required_lead):
+                best = challenger
+    return best
+
+
+def _independent(table: Observations) -> Observations:
+    """Number the groups from 0, or take each row as one if they are too few to hold out."""
+    groups = pd.factorize(table.groups)[0]
+    enough = groups.max() + 1 >= _LEAST_GROUPS
+    return dataclasses.replace(table, groups=groups if enough else np.arange(len(groups)))
+
+
+def _some_rows(groups: np.ndarray, count: int, is_usable: np.ndarray | None = None) -> np.ndarray:
+    """Return scattered rows, with several of each group that they touch, and many groups."""
+    rows = np.random.default_rng(0).permutation(len(groups))
+    rows = rows if is_usable is None else rows[is_usable[rows]]
+    ranks = pd.Series(rows).groupby(groups[rows]).cumcount().to_numpy()
+    most = max(5, count // len(np.unique(groups)))
+    return np.sort(rows[np.lexsort([shuffled_groups(groups)[rows], ranks // most])[:count]])
