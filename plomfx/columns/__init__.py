@@ -1,5 +1,6 @@
 """What the columns of a table of experiments are: factors, scales, outliers and relations."""
 
+from plomfx.columns.curves import MOST_COLUMNS, scalar_columns
 from plomfx.columns.factors import Factor
 from plomfx.columns.groups import Groups, find_groups
 from plomfx.columns.outliers import Outlier, find_outliers, without_outliers
@@ -7,6 +8,7 @@ from plomfx.columns.relations import Inequality, Pairing, Relation, Sum, find_re
 from plomfx.columns.scales import is_logarithmic, resolution
 
 __all__ = [
+    "MOST_COLUMNS",
     "Factor",
     "Groups",
     "Inequality",
@@ -19,5 +21,6 @@ __all__ = [
     "find_relations",
     "is_logarithmic",
     "resolution",
+    "scalar_columns",
     "without_outliers",
 ]

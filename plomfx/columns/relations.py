@@ -1,17 +1,16 @@
 """Sums, orderings and fixed pairings that hold in every row of a table, beyond chance."""
 
-import itertools
-from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
+from plomfx.columns.curves import MOST_COLUMNS, scalar_columns
 from plomfx.columns.scales import resolution
 
-#: A table with more columns than this is not searched.
-MOST_COLUMNS = 300
 #: A sum must hold in this many more rows than it has terms.
 _SPARE_ROWS = 4
 #: Rounding may leave this share of a column's standard deviation unexplained, and the second
@@ -29,6 +28,9 @@ class _Linear:
     @property
     def columns(self) -> tuple[Hashable, ...]:
         return tuple(self.coefficients)
+
+    def rename(self, mapper: Callable[[Hashable], Hashable]) -> Self:
+        return replace(self, coefficients={mapper(x): c for x, c in self.coefficients.items()})
 
     def values(self, table: pd.DataFrame) -> np.ndarray:
         """Return Σ cᵢ xᵢ for each row."""
@@ -86,6 +88,9 @@ class Pairing:
     def columns(self) -> tuple[Hashable, ...]:
         return tuple(self.combinations.columns)
 
+    def rename(self, mapper: Callable[[Hashable], Hashable]) -> "Pairing":
+        return Pairing(self.combinations.rename(columns=mapper))
+
     def holds(self, table: pd.DataFrame) -> np.ndarray:
         rows = table[list(self.columns)]
         known = pd.MultiIndex.from_frame(self.combinations)
@@ -104,19 +109,41 @@ def find_relations(table: pd.DataFrame) -> list[Relation]:
     """Return the relations among some columns. Those of text take part only in pairings.
 
     A repeated row is no further evidence. So among the inputs alone, a design that was tested
-    three times does not pair its values.
+    three times does not pair its values. The points of a curve can only be ordered, each against
+    the next, or sum to a constant.
     """
+    is_number = np.array([pd.api.types.is_numeric_dtype(kind) for kind in table.dtypes], bool)
+    in_curve = is_number.copy()
+    scalars = scalar_columns(table.loc[:, is_number].to_numpy(float, na_value=np.nan))
+    in_curve[np.flatnonzero(is_number)[scalars]] = False
+    curves = set(table.columns[in_curve])
     if table.shape[1] > MOST_COLUMNS:
+        table = table.loc[:, ~in_curve]
+    if table.shape[1] < 2:
         return []
     table = table.drop_duplicates()
     table = table.loc[:, table.nunique() > 1]
     numbers = table.select_dtypes(["number", "bool"]).astype(float)
-    sums = list(_sums(numbers))
-    return [*sums, *_shares(numbers, sums), *_orderings(numbers, sums), *_pairings(table)]
+    is_point = numbers.columns.isin(curves)
+    sums = [*_sums(numbers.loc[:, ~is_point]), *_total(numbers.loc[:, is_point])]
+    shares = _shares(numbers.loc[:, ~is_point], sums)
+    pairings = _pairings(table.loc[:, ~table.columns.isin(curves)])
+    return [*sums, *shares, *_orderings(numbers, sums, is_point), *pairings]
+
+
+def _total(points: pd.DataFrame) -> Iterator[Sum]:
+    """Yield the sum of a curve's points if it is constant, as that of a histogram is."""
+    totals = points.dropna().to_numpy().sum(axis=1)
+    if points.shape[1] and len(totals) > _SPARE_ROWS and totals.std() < 0.1 * points.std().max():
+        total = _roundest(float(np.median(totals)), totals.std())
+        tolerance = float(np.abs(totals - total).max())
+        yield Sum(dict.fromkeys(points.columns, 1.0), total, tolerance)
 
 
 def _sums(numbers: pd.DataFrame) -> Iterator[Sum]:
     """Write each column in terms of the earlier ones that are free, where rounding allows."""
+    # The squares of other columns would overflow.
+    numbers = numbers.loc[:, numbers.abs().max().between(1e-100, 1e100)]
     complete = numbers.notna().all(axis=1)
     while numbers.shape[1] and complete.sum() < min(len(numbers) / 2, 3 * numbers.shape[1]):
         numbers = numbers.drop(columns=numbers.isna().sum().idxmax())
@@ -198,13 +225,17 @@ def _roundest(value: float, slack: float) -> float:
     return 0.0 if abs(value) <= slack else next(x for x in shorter if abs(x - value) <= slack)
 
 
-def _orderings(numbers: pd.DataFrame, sums: list[Sum]) -> Iterator[Inequality]:
+def _orderings(
+    numbers: pd.DataFrame, sums: list[Sum], is_point: np.ndarray
+) -> Iterator[Inequality]:
     """Yield a ≤ b wherever independent columns would break it, unless others imply it."""
     values, names = numbers.to_numpy(), numbers.columns
     ordered = [np.sort(column[~np.isnan(column)]) for column in values.T]
     below = np.zeros((len(names),) * 2, bool)
-    for i, j in itertools.permutations(range(len(names)), 2):
-        if not (values[:32, i] > values[:32, j]).any():
+    steps = np.abs(np.subtract.outer(range(len(names)), range(len(names))))
+    may_be = np.where(is_point[:, None] | is_point, steps == 1, steps > 0)
+    for i, j in np.argwhere(may_be & ~(values[:64, :, None] > values[:64, None]).any(axis=0)):
+        if len(ordered[i]) and len(ordered[j]) and ordered[i][-1] > ordered[j][0]:
             gaps = values[:, j] - values[:, i]
             chance = np.searchsorted(ordered[j], ordered[i]).mean() / len(ordered[j])
             expected = chance * np.isfinite(gaps).sum()

@@ -73,7 +73,7 @@ class Surfaces:
         regression = Regression.fit_runs(designs, outputs, groups, signs, surrogate)
 
         def learn(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            model = PLoM(random_state=rng).fit(
+            model = PLoM(plain=True, random_state=rng).fit(
                 np.hstack([designs, outputs])[rows], groups=groups[rows]
             )
             learned = np.asarray(model.sample(learned_count(rows.sum())))

@@ -5,6 +5,7 @@ from plomfx.learning.conditional import Conditional
 from plomfx.learning.constraints.posterior import Posterior
 from plomfx.learning.constraints.targets import Expectation, Moments, Residual, Samples
 from plomfx.learning.dataset import MAX_ROWS
+from plomfx.learning.notices import DataNotice
 from plomfx.learning.plom import PLoM
 from plomfx.learning.reduction import Reduction
 from plomfx.learning.sampling.density import silverman_bandwidth
@@ -16,6 +17,7 @@ from plomfx.surrogates import grid_means
 __all__ = [
     "MAX_ROWS",
     "Conditional",
+    "DataNotice",
     "Expectation",
     "Moments",
     "PLoM",

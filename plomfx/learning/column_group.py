@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from plomfx.learning.reduction import Reduction
+from plomfx.learning.repair import Repair
 from plomfx.learning.sampling import tuning
 from plomfx.learning.sampling.sampler import Sampler
-from plomfx.learning.supports import Supports, nearest_rows
 
 _CHAINS = 8
 #: Learned rows are made and handed on in blocks of about this many numbers.
@@ -20,8 +20,7 @@ BLOCK_VALUES = 20_000_000
 class ColumnGroup:
     #: The positions of its columns in the data.
     columns: np.ndarray
-    reduction: Reduction
-    supports: Supports
+    repair: Repair
     sampler: Sampler
     pilot: tuning.Pilot
     kernel_width: float
@@ -32,28 +31,22 @@ class ColumnGroup:
     def fit(
         cls,
         columns: np.ndarray,
-        values: np.ndarray,
+        repair: Repair,
         groups: np.ndarray,
-        supports: Supports,
         settings: Mapping[str, float | None],
         rng: np.random.Generator,
     ) -> "ColumnGroup":
         """``settings`` are the parameters of :class:`plomfx.PLoM`."""
         given: dict = dict(settings)
-        reduction = Reduction.fit(values, given["pca_tolerance"], given["components"])
         names = ("bandwidth", "kernel_width", "basis_size", "burn_in", "spacing")
         sampler, diffusion, pilot = tuning.tune(
-            reduction.scores, groups, rng, **{n: given[n] for n in names}
+            repair.reduction.scores, groups, rng, **{n: given[n] for n in names}
         )
-        return cls(
-            columns,
-            reduction,
-            supports,
-            sampler,
-            pilot,
-            diffusion.kernel_width,
-            diffusion.eigenvalues,
-        )
+        return cls(columns, repair, sampler, pilot, diffusion.kernel_width, diffusion.eigenvalues)
+
+    @property
+    def reduction(self) -> Reduction:
+        return self.repair.reduction
 
     def scores(self, count: int, block: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
         """Yield ``count`` learned η in blocks of ``block`` rows; the last may be shorter."""
@@ -63,14 +56,6 @@ class ColumnGroup:
             while count and len(waiting) >= (size := min(block, count)):
                 yield waiting[:size]
                 waiting, count = waiting[size:], count - size
-
-    def rows(self, scores: np.ndarray, anchors: np.ndarray | None = None) -> np.ndarray:
-        """Return the valid rows with these η. ``anchors`` are nearby real rows, if known."""
-        rows = self.reduction.restore(scores)
-        if self.supports.restrict_anything:
-            anchors = nearest_rows(scores, self.reduction.scores) if anchors is None else anchors
-            self.supports.repair(rows, anchors, self.reduction)
-        return rows
 
     def _matrices(self, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
         """Yield whole learned matrices, each shuffled and stacked, until there are enough rows."""

@@ -1,14 +1,23 @@
 """Checking a user's rows once, at the boundary."""
 
-import warnings
-from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from plomfx.columns import (
+    MOST_COLUMNS,
+    Factor,
+    Outlier,
+    Relation,
+    find_outliers,
+    find_relations,
+    is_logarithmic,
+    scalar_columns,
+)
 from plomfx.io.finite import require_finite
 from plomfx.io.names import unknown_name
 from plomfx.machine import check_memory
@@ -16,34 +25,43 @@ from plomfx.machine import check_memory
 MIN_ROWS = 5
 MAX_ROWS = 20_000
 MAX_VALUES = 1_000_000_000
+#: A wider table may have no gaps.
+MAX_COLUMNS_WITH_GAPS = 5000
+_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """A private copy of the numbers, with the names of their columns."""
+    """A private copy of the numbers, with what is known of their columns."""
 
+    #: In the user's units. A factor is a column of codes, and a gap or an outlier is NaN.
     values: np.ndarray
     columns: pd.Index
+    #: The labels of the rows.
+    index: pd.Index
     #: Whether the user gave a DataFrame, and so expects one back.
     is_frame: bool
-    #: The columns that were left out because they are not numbers.
+    #: Whether each column is more even in its logarithm.
+    logarithmic: np.ndarray
+    #: The columns that were left out: labels, dates and those with next to no values.
     skipped: tuple[Hashable, ...] = ()
+    factors: dict[int, Factor] = field(default_factory=dict)
+    outliers: tuple[Outlier, ...] = ()
+    relations: tuple[Relation, ...] = ()
 
     @classmethod
-    def read(cls, data: Any) -> "Dataset":
-        """Accept a DataFrame, a dict of columns, or an array whose rows are samples."""
+    def read(cls, data: Any, *, keep_outliers: bool = False, plain: bool = False) -> "Dataset":
+        """Accept a DataFrame, a dict of columns, or an array whose rows are samples.
+
+        With ``plain``, nothing is searched for outliers, logarithmic scales or relations.
+        """
         is_frame = isinstance(data, pd.DataFrame | pd.Series | dict)
-        skipped: tuple[Hashable, ...] = ()
         if is_frame:
             frame = pd.DataFrame(data).infer_objects()
-            if not frame.columns.is_unique:
-                repeated = frame.columns[frame.columns.duplicated()][0]
-                raise ValueError(f"more than one column is named {repeated!r}")
-            data = frame.select_dtypes(["number", "bool"], exclude=["complex", "timedelta"])
-            skipped = tuple(frame.columns.drop(data.columns))
-            if skipped:
-                message = f"columns that are not numbers are not learned: {list(skipped)}"
-                warnings.warn(message, stacklevel=3)
+            _check_shape(len(frame), 1)
+            data, factors = _numbers_and_codes(frame)
+            columns, index = data.columns, frame.index
+            skipped = tuple(frame.columns.drop(columns))
         else:
             data = np.asarray(data)
             if data.dtype.kind not in "biufO" or data.ndim not in (1, 2):
@@ -51,21 +69,67 @@ class Dataset:
                     f"the data must be rows of real numbers, not {data.dtype} of shape {data.shape}"
                 )
             data = data[:, None] if data.ndim == 1 else data
-        rows, width = data.shape
-        if not MIN_ROWS <= rows <= MAX_ROWS:
-            raise ValueError(
-                f"the data have {rows:,} rows; learning takes {MIN_ROWS} to {MAX_ROWS:,}"
-            )
-        if not 0 < rows * width <= MAX_VALUES:
-            raise ValueError(
-                f"the data have {rows * width:,} numbers; learning takes 1 to {MAX_VALUES:,}"
-            )
-        columns = data.columns if is_frame else pd.RangeIndex(width)
-        labels = data.index if is_frame else range(rows)
+            index, columns = map(pd.RangeIndex, data.shape)
+            skipped, factors = (), {}
+        _check_shape(*data.shape)
         source = data.to_numpy(float, na_value=np.nan) if is_frame else data
         values = np.array(source, dtype=float, order="C")
-        require_finite(values, labels, columns)
-        return cls(values, columns, is_frame, skipped)
+        none = np.zeros(len(columns), bool)
+        dataset = cls(values, columns, index, is_frame, none, skipped, factors)
+        if not (keep_outliers or plain):
+            dataset = dataset._without_outliers()
+        dataset._check_gaps()
+        return dataset if plain else dataset._examined()
+
+    def _without_outliers(self) -> "Dataset":
+        """Make gaps of the outliers and of infinities, in place."""
+        values = self.values
+        if values.shape[1] > MAX_COLUMNS_WITH_GAPS:
+            return self
+        scalars = np.setdiff1d(scalar_columns(values), list(self.factors))
+        found = find_outliers(pd.DataFrame(values[:, scalars], columns=scalars))
+        cells = [(x.row, x.column) for x in found] + [*map(tuple, np.argwhere(np.isinf(values)))]
+        outliers = []
+        for row, k in sorted(cells):
+            outliers.append(Outlier(self.index[row], self.columns[k], float(values[row, k])))
+            values[row, k] = np.nan
+        return replace(self, outliers=tuple(outliers))
+
+    def _check_gaps(self) -> None:
+        values = self.values
+        if values.shape[1] > MAX_COLUMNS_WITH_GAPS:
+            return require_finite(values, self.index, self.columns)
+        require_finite(np.where(np.isnan(values), 0, values), self.index, self.columns)
+        for k in np.flatnonzero((~np.isnan(values)).sum(axis=0) < MIN_ROWS):
+            raise ValueError(f"column {self.columns[k]!r} has fewer than {MIN_ROWS} values")
+
+    def _examined(self) -> "Dataset":
+        """Find the logarithmic scales and the relations."""
+        scalars, logarithmic = scalar_columns(self.values), self.logarithmic.copy()
+        for k in np.setdiff1d(scalars, list(self.factors)):
+            logarithmic[k] = is_logarithmic(self.values[:, k])
+        searched = scalars if len(self.columns) > MOST_COLUMNS else slice(None)
+        relations = tuple(find_relations(self.frame(searched)))
+        return replace(self, logarithmic=logarithmic, relations=relations)
+
+    @property
+    def scalars(self) -> np.ndarray:
+        """The positions of the columns that are factors, are in a relation, or are in no curve."""
+        related = self.locate([name for each in self.relations for name in each.columns])
+        return np.unique([*scalar_columns(self.values), *self.factors, *related]).astype(int)
+
+    def take(self, rows: np.ndarray) -> "Dataset":
+        """Return some rows, with all that was found of the columns."""
+        return replace(self, values=self.values[rows], index=self.index[rows])
+
+    def rename(self, mapper: Callable[[Any], Hashable]) -> "Dataset":
+        return replace(
+            self,
+            columns=self.columns.map(mapper),
+            is_frame=True,
+            outliers=tuple(replace(each, column=mapper(each.column)) for each in self.outliers),
+            relations=tuple(each.rename(mapper) for each in self.relations),
+        )
 
     def locate(self, names: Iterable[Hashable]) -> np.ndarray:
         """Return the positions of named columns."""
@@ -75,13 +139,41 @@ class Dataset:
             raise ValueError(unknown_name("column", name, self.columns[:1000]))
         return positions
 
+    def require_numbers(self, positions: np.ndarray, what: str) -> None:
+        for k in (k for k in self.factors if k in positions):
+            raise ValueError(f"{what} takes numbers, and column {self.columns[k]!r} holds text")
+
     def wrap(self, values: np.ndarray) -> np.ndarray | pd.DataFrame:
         """Return rows in the form that the user gave."""
-        return pd.DataFrame(values, columns=self.columns, copy=False) if self.is_frame else values
+        return self.labelled(values) if self.is_frame else values
 
     def frame(self, columns: np.ndarray | slice) -> pd.DataFrame:
         """Return a copy of the columns at some positions."""
-        return pd.DataFrame(self.values[:, columns], columns=self.columns[columns], copy=True)
+        return self.labelled(self.values[:, columns].copy(), columns)
+
+    def labelled(
+        self, values: np.ndarray, columns: np.ndarray | slice = slice(None)
+    ) -> pd.DataFrame:
+        """Return values of the columns at some positions, with names, and levels for codes."""
+        table = pd.DataFrame(values, columns=self.columns[columns], copy=False)
+        for k, factor in self.factors.items():
+            if (name := self.columns[k]) in table:
+                labels = factor.labels(table[name].to_numpy())
+                table[name] = pd.Series(labels, dtype=object)
+        return table
+
+    def coded(self, table: pd.DataFrame) -> np.ndarray:
+        """Return the values of a table that has some of the columns, with codes for levels."""
+        table = table.copy()
+        for k, factor in self.factors.items():
+            if (name := self.columns[k]) in table:
+                table[name] = factor.codes(table[name], name)
+        for name in table.select_dtypes(exclude=["number", "bool"]):
+            numbers = pd.to_numeric(table[name].astype(object), errors="coerce")
+            for row, cell in table[name][numbers.isna() & table[name].notna()].items():
+                raise ValueError(f"row {row}, column {name!r} holds {cell!r}, which is no number")
+            table[name] = numbers
+        return table.to_numpy(float, na_value=np.nan, copy=True)
 
     def roles(
         self, inputs: Iterable[Hashable], outputs: Iterable[Hashable] | None
@@ -94,7 +186,7 @@ class Dataset:
         return x, y
 
     def split(self, points: Any) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
-        """Return queries with their columns in the data's order, and the inputs and outputs."""
+        """Return coded queries with their columns in the data's order, and inputs and outputs."""
         if isinstance(points, Mapping):
             if len({np.size(x) for x in points.values()} - {1}) > 1:
                 raise ValueError("the columns of points must have one length, or be single values")
@@ -103,9 +195,40 @@ class Dataset:
         if not isinstance(points, pd.DataFrame):
             raise ValueError(f"points must be a DataFrame or a dict, not {type(points).__name__}")
         inputs, outputs = self.roles(points.columns, None)
-        queries = points.iloc[:, np.argsort(inputs)].astype(float)
-        require_finite(queries.to_numpy(), queries.index, queries.columns)
-        return queries, np.sort(inputs), outputs
+        queries = points.iloc[:, np.argsort(inputs)]
+        values = self.coded(queries)
+        require_finite(values, queries.index, queries.columns)
+        return pd.DataFrame(values, queries.index, queries.columns), np.sort(inputs), outputs
+
+
+def _check_shape(rows: int, width: int) -> None:
+    if not MIN_ROWS <= rows <= MAX_ROWS:
+        raise ValueError(f"the data have {rows:,} rows; learning takes {MIN_ROWS} to {MAX_ROWS:,}")
+    if not 0 < rows * width <= MAX_VALUES:
+        raise ValueError(
+            f"the data have {rows * width:,} numbers; learning takes 1 to {MAX_VALUES:,}"
+        )
+
+
+def _numbers_and_codes(frame: pd.DataFrame) -> tuple[pd.DataFrame, dict[int, Factor]]:
+    """Return the columns that can be learned, with codes for levels, and the factors' positions."""
+    if not frame.columns.is_unique:
+        repeated = frame.columns[frame.columns.duplicated()][0]
+        raise ValueError(f"more than one column is named {repeated!r}")
+    frame, factors = frame.copy(deep=False), {}
+    for name in frame.select_dtypes(["object", "string", "category"]):
+        column = frame[name]
+        if pd.api.types.infer_dtype(column.astype(object)) in _NUMBERS:
+            frame[name] = pd.to_numeric(column.astype(object)).astype(float)
+        elif factor := Factor.find(column):
+            codes = factor.codes(column, name)
+            # A remark on a few rows says nothing of the others.
+            if np.isnan(codes).mean() <= (len(factor.levels) > 1) / 2:
+                frame[name], factors[name] = codes, factor
+    data = frame.select_dtypes(["number", "bool"], exclude=["complex", "timedelta"])
+    if (is_empty := data.count() < MIN_ROWS).any():
+        data = data.loc[:, ~is_empty]
+    return data, {data.columns.get_loc(name): x for name, x in factors.items() if name in data}
 
 
 def number_groups(values: np.ndarray, labels: Any = None) -> np.ndarray:

@@ -8,9 +8,14 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from plomfx.columns import Pairing
 from plomfx.learning.column_group import BLOCK_VALUES, ColumnGroup, join
 from plomfx.learning.dataset import Dataset, number_groups
+from plomfx.learning.encoding import Encoding
+from plomfx.learning.gaps import draw_gaps
 from plomfx.learning.partition import independent_columns
+from plomfx.learning.reduction import Reduction
+from plomfx.learning.repair import Limits, Repair
 from plomfx.learning.supports import Support, Supports
 from plomfx.surrogates import Regression, evenly_spaced, held_out_rows, learned_count
 
@@ -31,6 +36,8 @@ class Fitted:
     dataset: Dataset
     groups: np.ndarray
     supports: Supports
+    #: The data with a random draw in each gap.
+    complete: np.ndarray
     column_groups: list[ColumnGroup]
     seed: int
     calls: int = 0
@@ -40,18 +47,66 @@ class Fitted:
     def fit(cls, settings: dict[str, Any], dataset: Dataset, labels: Any, seed: int) -> "Fitted":
         _check(settings)
         groups = number_groups(dataset.values, labels)
-        supports = Supports.detect(dataset.values, _declared(settings["supports"] or {}, dataset))
-        fitted = cls(settings, dataset, groups, supports, [], seed)
-        for i, columns in enumerate(sets := _column_sets(settings["partition"], dataset)):
-            values, own = dataset.values, groups
+        declared = declared_supports(settings, dataset)
+        supports = Supports.detect(dataset.values, declared, percentages=not settings["plain"])
+        fitted = cls(settings, dataset, groups, supports, dataset.values, [], seed)
+        fitted.complete = draw_gaps(dataset, supports, fitted.rng(6))
+        encoding = Encoding.of(dataset, supports)
+        for i, columns in enumerate(sets := fitted._column_sets(encoding)):
+            own = groups
             if len(sets) > 1:
-                values = values[:, columns]
+                values = fitted.complete[:, columns]
                 own = number_groups(values, groups if len(columns) > 1 else None)
-            rng = fitted.rng(0, i)
+            repair = fitted._repair(columns, encoding, list(declared))
             fitted.column_groups.append(
-                ColumnGroup.fit(columns, values, own, supports.take(columns), settings, rng)
+                ColumnGroup.fit(columns, repair, own, settings, fitted.rng(0, i))
             )
         return fitted
+
+    def real_rows(self, columns: np.ndarray) -> np.ndarray:
+        """Return some complete columns, with no copy if they are all."""
+        is_all = len(columns) == self.complete.shape[1]
+        return self.complete if is_all else self.complete[:, columns]
+
+    def _repair(self, columns: np.ndarray, encoding: Encoding, declared: list[int]) -> Repair:
+        dataset, settings = self.dataset, self.settings
+        real = self.real_rows(columns)
+        supports = self.supports if real is self.complete else self.supports.take(columns)
+        encoding = encoding.take(columns)
+        reduction = Reduction.fit(
+            encoding.encode(real), settings["pca_tolerance"], settings["components"]
+        )
+        is_free = ~np.isin(columns, declared)
+        if settings["plain"]:
+            limits = Limits.plain(real, supports, reduction, is_free)
+        else:
+            pairings = [each for each in dataset.relations if isinstance(each, Pairing)]
+            paired = dataset.locate([name for each in pairings for name in each.columns])
+            scalar = np.isin(columns, dataset.scalars)
+            # A declared support lets a column move.
+            is_paired = np.isin(columns, paired) & (is_free | (supports.step > 0))
+            limits = Limits.find(
+                real, supports, reduction, is_free, encoding.logged, scalar, is_paired
+            )
+        return Repair.of(real, encoding, reduction, limits, dataset, columns)
+
+    def _column_sets(self, encoding: Encoding) -> list[np.ndarray]:
+        """Return the groups of the partition, joined wherever a relation spans them."""
+        partition, dataset = self.settings["partition"], self.dataset
+        everything = np.arange(len(dataset.columns))
+        if not isinstance(partition, bool | np.bool_):
+            sets = [dataset.locate(names) for names in partition]
+            if not sets or not np.array_equal(np.sort(np.concatenate(sets)), everything):
+                raise ValueError("partition must name every column exactly once")
+        elif partition:
+            coordinates = encoding.encode(self.complete)
+            sets = [encoding.sources[each] for each in independent_columns(coordinates)]
+        else:
+            return [everything]
+        labels = everything.copy()
+        for linked in [*sets, *(dataset.locate(each.columns) for each in dataset.relations)]:
+            labels[np.isin(labels, labels[linked])] = labels[linked[0]]
+        return [np.flatnonzero(labels == x) for x in dict.fromkeys(labels[[s[0] for s in sets]])]
 
     def rng(self, *key: int) -> np.random.Generator:
         """Return the random stream with this key, the same at each call."""
@@ -68,8 +123,7 @@ class Fitted:
         if len(np.unique(self.groups[kept])) < 5:
             raise ValueError("holding rows out needs at least 7 independent rows")
         settings = self.settings | {"components": None, "basis_size": None}
-        dataset = dataclasses.replace(self.dataset, values=self.dataset.values[kept])
-        return Fitted.fit(settings, dataset, self.groups[kept], self.seed)
+        return Fitted.fit(settings, self.dataset.take(kept), self.groups[kept], self.seed)
 
     def blocks(self, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
         """Yield ``count`` learned rows, in blocks of bounded size."""
@@ -82,7 +136,9 @@ class Fitted:
 
         @serial_blas
         def block() -> np.ndarray:
-            return join(self.column_groups, [group.rows(next(scores)) for group, scores in streams])
+            return join(
+                self.column_groups, [group.repair.rows(next(scores)) for group, scores in streams]
+            )
 
         return (block() for _ in range(0, count, size))
 
@@ -98,7 +154,7 @@ class Fitted:
 
     def regression(self, inputs: np.ndarray, outputs: np.ndarray, method: str) -> Regression:
         """Fit the law of some columns given others. With "auto", the learned set competes."""
-        values = self.dataset.values
+        values = self.complete
 
         def learn(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             model = self if rows.all() else self.trial
@@ -131,21 +187,14 @@ def _check(settings: Mapping[str, Any]) -> None:
         raise ValueError(f"pca_tolerance must lie in [0, 1): {settings['pca_tolerance']!r}")
 
 
-def _column_sets(partition: Any, dataset: Dataset) -> list[np.ndarray]:
-    everything = np.arange(len(dataset.columns))
-    if isinstance(partition, bool | np.bool_):
-        return independent_columns(dataset.values) if partition else [everything]
-    sets = [np.sort(dataset.locate(names)) for names in partition]
-    if not sets or not np.array_equal(np.sort(np.concatenate(sets)), everything):
-        raise ValueError("partition must name every column exactly once")
-    return sets
-
-
-def _declared(supports: Mapping[Any, Any], dataset: Dataset) -> dict[int, Support]:
+def declared_supports(settings: Mapping[str, Any], dataset: Dataset) -> dict[int, Support]:
+    """Return the supports that the settings declare, and those of the factors, by position."""
     declared = {}
-    for name, value in supports.items():
+    for name, value in (settings["supports"] or {}).items():
         (column,) = dataset.locate([name])
         declared[column] = Support.parse(value)
+        if column in dataset.factors and not declared[column].levels:
+            raise ValueError(f"column {name!r} holds text, so its support is its levels")
         if not declared[column].admits(dataset.values[:, column]):
             raise ValueError(f"column {name!r} has values outside its support {value!r}")
-    return declared
+    return declared | dict.fromkeys(dataset.factors, Support(levels=True))

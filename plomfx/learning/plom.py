@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import warnings
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -10,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from plomfx.io.names import unknown_name
-from plomfx.learning import storage
+from plomfx.learning import notices, storage
 from plomfx.learning.chaos import Chaos, fit_chaos
 from plomfx.learning.checks import validation
 from plomfx.learning.checks.diagnostics import Diagnostics
@@ -41,6 +42,9 @@ class PLoM:
         partition: True to learn independent groups of columns apart, or those groups as lists.
         supports: Valid values by column name, where the data should not decide: "real",
             "positive", "integer", "levels", (low, high) or a :class:`Support`.
+        keep_outliers: Learn from outliers too. Otherwise they are named, and taken as gaps.
+        plain: Look for no outliers, logarithmic scales, relations or typed digits, and keep
+            learned rows within the ends that the real ones crowd up to. This suits simulator runs.
         random_state: A seed or a ``numpy.random.Generator``.
     """
 
@@ -56,6 +60,8 @@ class PLoM:
         spacing: int | None = None,
         partition: bool | Sequence[Sequence[Hashable]] = False,
         supports: Mapping[Any, Any] | None = None,
+        keep_outliers: bool = False,
+        plain: bool = False,
         random_state: int | np.random.Generator | None = None,
     ) -> None:
         self.components = components
@@ -67,6 +73,8 @@ class PLoM:
         self.spacing = spacing
         self.partition = partition
         self.supports = supports
+        self.keep_outliers = keep_outliers
+        self.plain = plain
         self.random_state = random_state
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -86,7 +94,10 @@ class PLoM:
         and in intervals. So do repeated rows.
         """
         seed = _draw_seed(self.random_state)
-        return self._adopt(Fitted.fit(self.get_params(), Dataset.read(data), groups, seed))
+        dataset = Dataset.read(data, keep_outliers=self.keep_outliers, plain=self.plain)
+        for sentence in notices.left_out(dataset):
+            warnings.warn(sentence, notices.DataNotice, stacklevel=2)
+        return self._adopt(Fitted.fit(self.get_params(), dataset, groups, seed))
 
     def sample(self, count: int) -> np.ndarray | pd.DataFrame:
         """Return ``count`` rows, as a DataFrame if the data were one. Each call gives new rows."""
@@ -159,19 +170,22 @@ class PLoM:
     ) -> Chaos:
         """Fit a polynomial chaos expansion to the learned set. Held-out rows choose the degree."""
         fit, rng = self._fit, self._fit.rng(4)
-        columns = np.concatenate(fit.dataset.roles(inputs, outputs))
+        x, y = fit.dataset.roles(inputs, outputs)
+        is_factor = np.isin(y, list(fit.dataset.factors))
+        columns = np.append(x, y[~is_factor] if outputs is None else y)
+        fit.dataset.require_numbers(columns, "a polynomial chaos")
         count = max(LEARNED_ROWS, 2 * len(fit.groups))
         learned, trial = (
             pd.DataFrame(model.draw(count, rng, columns), columns=fit.dataset.columns[columns])
             for model in (fit, fit.trial)
         )
-        held_out = fit.dataset.frame(columns)[held_out_rows(fit.groups)]
+        held_out = fit.dataset.frame(columns)[held_out_rows(fit.groups)].dropna()
         return fit_chaos(learned, trial, held_out, len(inputs), len(fit.groups), degree)
 
     def diagnostics(self) -> Diagnostics:
         """Return the settings in use, d², the chains' convergence and the moment errors."""
-        real, learned = self.preview()
-        return Diagnostics.of(self._fit.column_groups, real.to_numpy(), learned.to_numpy())
+        columns, learned = self._fit.checked_rows()
+        return Diagnostics.of(self._fit.column_groups, self._fit.complete[:, columns], learned)
 
     def validate(
         self, inputs: Sequence[Hashable] | None = None, outputs: Sequence[Hashable] | None = None
@@ -183,7 +197,7 @@ class PLoM:
         fit, held = self._fit, held_out_rows(self._fit.groups)
         if inputs is None:
             columns, learned = fit.trial.checked_rows()
-            values, sizes = fit.dataset.values[:, columns], (fit.groups.max() + 1, self.components_)
+            values, sizes = fit.complete[:, columns], (fit.groups.max() + 1, self.components_)
             checks = validation.check_rows(values[~held], values[held], learned, *sizes)
             return validation.Validation(checks)
         x, y = fit.dataset.roles(inputs, outputs)
@@ -205,9 +219,7 @@ class PLoM:
     def preview(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Return the real rows and a fixed set of learned ones, in up to 200 columns."""
         columns, learned = self._fit.checked_rows()
-        return self._fit.dataset.frame(columns), pd.DataFrame(
-            learned, columns=self.columns_[columns]
-        )
+        return self._fit.dataset.frame(columns), self._fit.dataset.labelled(learned, columns)
 
     def reseed(self, random_state: int | np.random.Generator | None) -> Self:
         """Keep the fit, and start the stream of samples anew from a seed."""
@@ -215,8 +227,7 @@ class PLoM:
 
     def rename(self, mapper: Callable[[Any], Hashable]) -> Self:
         """Rename the columns. Samples are DataFrames from then on."""
-        columns = self.columns_.map(mapper)
-        dataset = dataclasses.replace(self._fit.dataset, columns=columns, is_frame=True)
+        dataset = self._fit.dataset.rename(mapper)
         self.supports = self.supports and {mapper(name): x for name, x in self.supports.items()}
         if not isinstance(self.partition, bool):
             self.partition = [[mapper(name) for name in names] for names in self.partition]
@@ -263,7 +274,13 @@ class PLoM:
         self.partition_ = [fitted.dataset.columns[group.columns] for group in fitted.column_groups]
         self.columns_ = fitted.dataset.columns
         self.whole_columns_ = self.columns_[fitted.supports.step > 0]
-        self.skipped_ = list(fitted.dataset.skipped)
+        dataset = fitted.dataset
+        self.skipped_ = list(dataset.skipped)
+        self.factors_ = {self.columns_[k]: list(x.levels) for k, x in dataset.factors.items()}
+        self.logarithmic_ = list(self.columns_[dataset.logarithmic])
+        self.outliers_ = list(dataset.outliers)
+        self.relations_ = list(dataset.relations)
+        self.notices_ = notices.left_out(dataset) + notices.recognised(dataset)
         return self
 
 

@@ -80,9 +80,13 @@ class Reduction:
         return cls(data, mean, np.ascontiguousarray(np.sqrt(rows - 1) * signs * vectors), shares)
 
     @cached_property
+    def varying_columns(self) -> int:
+        return int(np.count_nonzero(np.ptp(self.data, axis=0)))
+
+    @property
     def has_linear_relations(self) -> bool:
         """Whether there are fewer components than columns that vary."""
-        return bool(self.scores.shape[1] < np.count_nonzero(np.ptp(self.data, axis=0)))
+        return self.scores.shape[1] < self.varying_columns
 
     def loadings(self, columns: slice | np.ndarray = slice(None)) -> np.ndarray:
         """Return (φ μ^½)ᵀ in the data's units, with shape (ν, columns)."""

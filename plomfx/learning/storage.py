@@ -2,33 +2,41 @@
 
 import json
 import zipfile
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from plomfx.columns import Factor, Inequality, Outlier, Pairing, Sum
 from plomfx.io import replacing
 from plomfx.learning.column_group import ColumnGroup
 from plomfx.learning.dataset import Dataset
-from plomfx.learning.fitted import Fitted
+from plomfx.learning.encoding import Encoding
+from plomfx.learning.fitted import Fitted, declared_supports
 from plomfx.learning.reduction import Reduction
+from plomfx.learning.repair import Limits, Repair
 from plomfx.learning.sampling.sampler import Sampler
 from plomfx.learning.sampling.tuning import Pilot
 from plomfx.learning.supports import Support, Supports
 
-FORMAT, FORMAT_VERSION = "plomfx model", 1
+FORMAT, FORMAT_VERSION = "plomfx model", 2
+_REDUCTION = ("mean", "scores", "variance_shares")
+_RECORDS = {"support": Support, "outlier": Outlier, "sum": Sum, "inequality": Inequality}
 _BIT_GENERATORS = ("PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64")
 
 
 def save(path: str | Path, fitted: Fitted) -> None:
     dataset = fitted.dataset
     arrays = {"values": dataset.values, "groups": fitted.groups, **vars(fitted.supports)}
+    arrays["logarithmic"] = dataset.logarithmic
+    arrays["drawn"] = fitted.complete[np.isnan(dataset.values)]
     column_groups = []
     for i, group in enumerate(fitted.column_groups):
         own = {"columns": group.columns, "basis": group.sampler.basis, "spectrum": group.spectrum}
-        own |= {name: x for name, x in vars(group.reduction).items() if name != "data"}
+        own |= {name: x for name, x in vars(group.reduction).items() if name in _REDUCTION}
+        own |= vars(group.repair.limits) | {"logged": group.repair.encoding.logged}
         arrays |= {f"{i}/{name}": values for name, values in own.items()}
         widths = {"bandwidth": group.sampler.bandwidth, "kernel_width": group.kernel_width}
         column_groups.append(widths | {"pilot": vars(group.pilot)})
@@ -38,6 +46,10 @@ def save(path: str | Path, fitted: Fitted) -> None:
         "settings": {name: _encode(value) for name, value in fitted.settings.items()},
         "columns": _encode(list(dataset.columns)) if dataset.is_frame else None,
         "skipped": _encode(dataset.skipped),
+        "index": _encode([_label(each) for each in dataset.index]),
+        "factors": _encode({k: factor.levels for k, factor in dataset.factors.items()}),
+        "outliers": _encode(tuple(replace(x, row=_label(x.row)) for x in dataset.outliers)),
+        "relations": _encode(dataset.relations),
         "seed": fitted.seed,
         "calls": fitted.calls,
         "parts": column_groups,
@@ -53,7 +65,7 @@ def load(path: str | Path) -> Fitted:
             header = json.loads(arrays["header"].tobytes())
             if header["format"] == FORMAT and header["version"] <= FORMAT_VERSION:
                 return _read_fit(header, arrays)
-    except (zipfile.BadZipFile, KeyError, ValueError, TypeError, EOFError) as error:
+    except (zipfile.BadZipFile, KeyError, IndexError, ValueError, TypeError, EOFError) as error:
         raise ValueError(f"{path} is not a plomfx model, or is damaged: {error}") from None
     raise ValueError(
         f"{path} has format {header['version']}, from a newer plomfx; upgrade to open it"
@@ -63,28 +75,49 @@ def load(path: str | Path) -> Fitted:
 def _read_fit(header: dict[str, Any], arrays: Any) -> Fitted:
     values, is_frame = arrays["values"], header["columns"] is not None
     columns = pd.Index(_decode(header["columns"])) if is_frame else pd.RangeIndex(values.shape[1])
+    settings = {name: _decode(value) for name, value in header["settings"].items()}
     supports = Supports(*(arrays[field.name] for field in fields(Supports)))
-    column_groups = []
+    none, skipped = np.zeros(len(columns), bool), _decode(header["skipped"])
+    dataset = Dataset(values, columns, pd.RangeIndex(len(values)), is_frame, none, skipped)
+    fitted = Fitted(
+        settings, dataset, arrays["groups"], supports, values, [], header["seed"], header["calls"]
+    )
+    if is_first_format := header["version"] == 1:
+        # Its columns were plain numbers, and its supports had the crowded ends among their bounds.
+        settings |= {"keep_outliers": False, "plain": True}
+        fitted.supports = Supports.detect(values, declared_supports(settings, dataset), False)
+    else:
+        fitted.dataset = dataset = replace(
+            dataset,
+            index=pd.Index(_decode(header["index"])),
+            logarithmic=arrays["logarithmic"],
+            factors={k: Factor(levels) for k, levels in _decode(header["factors"]).items()},
+            outliers=_decode(header["outliers"]),
+            relations=_decode(header["relations"]),
+        )
+        if len(arrays["drawn"]):
+            fitted.complete = values.copy()
+            fitted.complete[np.isnan(values)] = arrays["drawn"]
     for i, stored in enumerate(header["parts"]):
         own = arrays[f"{i}/columns"]
-        data = values if len(header["parts"]) == 1 else values[:, own]
-        reduction = Reduction(
-            data, *(arrays[f"{i}/{n}"] for n in ("mean", "scores", "variance_shares"))
-        )
+        real, encoding = fitted.real_rows(own), Encoding.of(dataset, supports).take(own)
+        if not is_first_format:
+            encoding = replace(encoding, logged=arrays[f"{i}/logged"])
+        reduction = Reduction(encoding.encode(real), *(arrays[f"{i}/{n}"] for n in _REDUCTION))
+        if is_first_format:
+            limits = Limits.plain(real, supports.take(own), reduction, none[own])
+        else:
+            limits = Limits(*(arrays[f"{i}/{field.name}"] for field in fields(Limits)))
+        repair = Repair.of(real, encoding, reduction, limits, dataset, own)
         sampler = Sampler(reduction.scores, stored["bandwidth"], arrays[f"{i}/basis"])
         figures = Pilot(**stored["pilot"]), stored["kernel_width"], arrays[f"{i}/spectrum"]
-        column_groups.append(ColumnGroup(own, reduction, supports.take(own), sampler, *figures))
-    dataset = Dataset(values, columns, is_frame, _decode(header["skipped"]))
-    settings = {name: _decode(value) for name, value in header["settings"].items()}
-    return Fitted(
-        settings,
-        dataset,
-        arrays["groups"],
-        supports,
-        column_groups,
-        header["seed"],
-        header["calls"],
-    )
+        fitted.column_groups.append(ColumnGroup(own, repair, sampler, *figures))
+    return fitted
+
+
+def _label(row: Any) -> Any:
+    """Return a row's label as it is stored: as text, unless it is a number."""
+    return row if isinstance(row, int | float | np.integer | np.floating) else str(row)
 
 
 def _encode(value: Any) -> Any:
@@ -97,8 +130,11 @@ def _encode(value: Any) -> Any:
         return {"tuple": _encode(list(value))}
     if isinstance(value, dict):
         return {"dict": [_encode([key, each]) for key, each in value.items()]}
-    if isinstance(value, Support):
-        return {"support": _encode(vars(value))}
+    for tag, kind in _RECORDS.items():
+        if isinstance(value, kind):
+            return {tag: _encode(vars(value))}
+    if isinstance(value, Pairing):
+        return {"pairing": _encode(value.combinations.to_dict("list"))}
     if isinstance(value, np.random.Generator):
         return {"generator": _encode(value.bit_generator.state)}
     if value is None or isinstance(value, str | int | float):
@@ -117,4 +153,10 @@ def _decode(value: Any) -> Any:
         bits = getattr(np.random, content["bit_generator"])()
         bits.state = content
         return np.random.Generator(bits)
-    return Support(**content) if tag == "support" else {"tuple": tuple, "dict": dict}[tag](content)
+    if tag == "pairing":
+        return Pairing(pd.DataFrame(content))
+    return (
+        _RECORDS[tag](**content)
+        if tag in _RECORDS
+        else {"tuple": tuple, "dict": dict}[tag](content)
+    )

@@ -1,15 +1,11 @@
-"""The values that each column may take, and keeping learned rows on them.
-
-A learned row is a nearby real row plus a small move. An invalid move is shortened or cancelled,
-and so is its mirror image, which leaves the means and the shares of levels as they were.
-"""
+"""The values that each column may take. The extremes of a sample are no bounds."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from plomfx.learning.reduction import Reduction, column_chunks
+from plomfx.learning.reduction import column_chunks
 
 _MOST_LEVELS = 20
 #: A value that this share of the rows take, and at least three, is an atom of its column.
@@ -50,6 +46,7 @@ class Support:
         return named[value]
 
     def admits(self, values: np.ndarray) -> bool:
+        values = values[~np.isnan(values)]
         whole = not self.integer or (values == np.rint(values)).all()
         return bool(whole and self.low <= values.min() and values.max() <= self.high)
 
@@ -58,6 +55,7 @@ class Support:
 class Supports:
     """The support of every column, as arrays with one entry for each."""
 
+    #: Declared bounds, or natural ones: the sign that all values have, and the whole of a share.
     low: np.ndarray
     high: np.ndarray
     #: The spacing of a whole-number column's values, and 0 for other columns.
@@ -67,10 +65,16 @@ class Supports:
     atom: np.ndarray
 
     @classmethod
-    def detect(cls, data: np.ndarray, declared: Mapping[int, Support]) -> "Supports":
-        """Infer each column's support from the data, unless it is declared."""
-        parts = [_detect(data[:, chunk]) for chunk in column_chunks(*data.shape)]
+    def detect(
+        cls, data: np.ndarray, declared: Mapping[int, Support], percentages: bool = True
+    ) -> "Supports":
+        """Infer each column's support from the data, unless it is declared. Gaps are ignored."""
+        parts = [_detect(data[:, chunk], percentages) for chunk in column_chunks(*data.shape)]
         supports = cls(*map(np.concatenate, zip(*parts, strict=True)))
+        for column in np.flatnonzero(np.isnan(data.min(axis=0))):
+            known = _detect(data[~np.isnan(data[:, column]), column][:, None], percentages)
+            for field, value in zip(vars(supports).values(), known, strict=True):
+                field[column] = value[0]
         for column, support in declared.items():
             bounds = np.array([support.low, support.high])
             if support.integer:
@@ -90,74 +94,74 @@ class Supports:
         atom = self.atom[column]
         return " ".join(words) + ("" if np.isnan(atom) else f", often {atom:.6g}")
 
-    @property
-    def restrict_anything(self) -> bool:
-        bounded = np.isfinite(self.low) | np.isfinite(self.high) | np.isfinite(self.atom)
-        return bool((bounded | self.levels | (self.step > 0)).any())
-
-    def repair(self, rows: np.ndarray, anchors: np.ndarray, reduction: Reduction) -> None:
-        """Bring learned ``rows`` onto the supports, in place; ``anchors`` are nearby real rows."""
-        data = reduction.data
-        chunks = list(column_chunks(*rows.shape))
-
-        def shortening(chunk: slice) -> np.ndarray:
-            real = data[anchors, chunk]
-            room = np.minimum(real - self.low[chunk], self.high[chunk] - real)
-            move = np.abs(rows[:, chunk] - real)
-            # Columns that get the real row's own value limit nothing.
-            beyond = (move > room) & (real != self.atom[chunk]) & ~self.levels[chunk]
-            return np.divide(room, move, out=np.ones_like(move), where=beyond) ** 2
-
-        # With linear relations among the columns, a row's move is shortened as a whole.
-        related = reduction.has_linear_relations
-        if related:
-            common = np.min([shortening(chunk).min(axis=1) for chunk in chunks], axis=0)[:, None]
-        for chunk in chunks:
-            real, step, atom = data[anchors, chunk], self.step[chunk], self.atom[chunk]
-            move = (rows[:, chunk] - real) * (common if related else shortening(chunk))
-            move = np.where(step > 0, np.rint(move / np.maximum(step, 1)) * step, move)
-            move[(real == atom) | self.levels[chunk]] = 0
-            rows[:, chunk] = (real + move).clip(self.low[chunk], self.high[chunk])
-
     def take(self, columns: np.ndarray) -> "Supports":
         """Return the supports of some columns."""
         return Supports(*(values[columns] for values in vars(self).values()))
 
     def project(self, values: np.ndarray, data: np.ndarray) -> np.ndarray:
         """Return the valid rows nearest to the rows of ``values``."""
-        snapped = data[0] + np.rint((values - data[0]) / np.maximum(self.step, 1)) * self.step
+        origin = np.fmin.reduce(data, axis=0)
+        snapped = origin + np.rint((values - origin) / np.maximum(self.step, 1)) * self.step
         values = np.where(self.step > 0, snapped, values).clip(self.low, self.high)
         for column in np.flatnonzero(self.levels):
-            levels = np.unique(data[:, column])
+            levels = _distinct(data[:, column])
             values[:, column] = levels[np.searchsorted(_midpoints(levels), values[:, column])]
         return values
 
     def thresholds(self, levels: np.ndarray, data: np.ndarray) -> np.ndarray:
         """Return what each column's value must exceed for its projection to exceed its level."""
-        between = (np.floor((levels - data[0]) / np.maximum(self.step, 1)) + 0.5) * self.step
-        result = np.where(self.step > 0, data[0] + between, levels)
+        origin = np.fmin.reduce(data, axis=0)
+        between = (np.floor((levels - origin) / np.maximum(self.step, 1)) + 0.5) * self.step
+        result = np.where(self.step > 0, origin + between, levels)
         for column in np.flatnonzero(self.levels):
-            values = np.unique(data[:, column])
+            values = _distinct(data[:, column])
             edges = np.concatenate([[-np.inf], _midpoints(values), [np.inf]])
             result[column] = edges[np.searchsorted(values, levels[column], "right")]
         return np.select([levels < self.low, levels >= self.high], [-np.inf, np.inf], result)
+
+
+def _distinct(values: np.ndarray) -> np.ndarray:
+    return np.unique(values[~np.isnan(values)])
 
 
 def _midpoints(values: np.ndarray) -> np.ndarray:
     return (values[1:] + values[:-1]) / 2
 
 
-def nearest_rows(queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Return the index of the row nearest to each query."""
-    left = np.column_stack([queries, np.ones(len(queries))]).astype(np.float32)
-    right = np.vstack([rows.T, -(rows**2).sum(axis=1) / 2]).astype(np.float32)
-    step = max(16, 200_000 // len(rows))
-    return np.concatenate(
-        [(left[start : start + step] @ right).argmax(axis=1) for start in range(0, len(left), step)]
-    )
+def atoms(values: np.ndarray) -> np.ndarray:
+    """Mark the cells whose value many rows share, and far more than rounding would explain."""
+    marked = np.zeros(values.shape, bool)
+    run, ordered = _atom_rows(len(values)), np.sort(values, axis=0)
+    for k in np.flatnonzero((ordered[run - 1 :] == ordered[: len(values) - run + 1]).any(axis=0)):
+        distinct, which, counts = np.unique(values[:, k], return_inverse=True, return_counts=True)
+        gaps = np.diff(distinct)
+        touches = gaps < 1.5 * gaps.min(initial=np.inf)
+        beside = np.maximum(np.append(counts[1:] * touches, 0), np.append(0, counts[:-1] * touches))
+        marked[:, k] = ((counts >= run) & (counts > 2 * beside + 2 * np.sqrt(beside)))[which]
+    return marked
 
 
-def _detect(data: np.ndarray) -> tuple[np.ndarray, ...]:
+def crowded_ends(values: np.ndarray, spacings: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return the ends that the rows crowd up to, as a uniform input's do, or infinities.
+
+    Each lies some mean ``spacings`` beyond the extreme, which one makes unbiased.
+    """
+    ordered, rows = np.sort(values, axis=0), len(values)
+    tail = int(np.sqrt(rows))
+    crowded = 4 * tail / rows * (ordered[3 * rows // 4] - ordered[rows // 4])
+    ends = []
+    for side, each in ((-1, ordered), (1, ordered[::-1])):
+        width = np.abs(each[tail] - each[0])
+        is_end = (rows >= 30) & (width <= crowded) & (each[0] != each[-1])
+        ends.append(each[0] + side * np.where(is_end, spacings * width / tail, np.inf))
+    return ends[0], ends[1]
+
+
+def _atom_rows(rows: int) -> int:
+    return max(3, int(np.ceil(_ATOM_SHARE * rows)))
+
+
+def _detect(data: np.ndarray, percentages: bool) -> tuple[np.ndarray, ...]:
     """Return the fields of :class:`Supports` for some columns."""
     ordered = np.sort(data.T, axis=1)
     rows, columns = data.shape
@@ -169,7 +173,7 @@ def _detect(data: np.ndarray) -> tuple[np.ndarray, ...]:
     whole = (ordered == np.rint(ordered)).all(axis=1) & (np.maximum(most, -least) < 2**53)
     step[whole] = np.gcd.reduce((ordered[whole] - least[whole, None]).astype(np.int64), axis=1)
 
-    run = max(3, int(np.ceil(_ATOM_SHARE * rows)))
+    run = _atom_rows(rows)
     repeated = ordered[:, run - 1 :] == ordered[:, : rows - run + 1]
     atom = np.full(columns, np.nan)
     for column in np.flatnonzero(repeated.any(axis=1) & (distinct > 1)):
@@ -178,11 +182,7 @@ def _detect(data: np.ndarray) -> tuple[np.ndarray, ...]:
 
     low, high = np.where(least >= 0, 0, -np.inf), np.where(most <= 0, 0, np.inf)
     high[(least >= 0) & (most > 0.9) & (most <= 1)] = 1
-    # Where rows crowd up to an end of their range, as a uniform input's do, that end is a bound.
-    if rows >= 30:
-        tail = int(np.sqrt(rows))
-        crowded = 4 * tail / rows * (ordered[:, 3 * rows // 4] - ordered[:, rows // 4])
-        low = np.where(ordered[:, tail] - least <= crowded, least, low)
-        high = np.where(most - ordered[:, -1 - tail] <= crowded, most, high)
+    if percentages:
+        high[(least >= 0) & (least < 80) & (ordered[:, -3] >= 97) & (most <= 100)] = 100
     constant = distinct == 1
     return np.where(constant, -np.inf, low), np.where(constant, np.inf, high), step, levels, atom

@@ -160,7 +160,9 @@ def _learned_set(result: Result, rng: np.random.Generator) -> Section:
     else:
         continuous = set(problem.variables) - set(problem.integers)
         spans = {name: (real[name].min(), real[name].max()) for name in continuous}
-        model = PLoM(supports=spans, random_state=rng).fit(real, groups=realization_groups(runs))
+        model = PLoM(supports=spans, plain=True, random_state=rng).fit(
+            real, groups=realization_groups(runs)
+        )
         learned = np.asarray(model.sample(_LEARNED_ROWS))
         better = [
             name

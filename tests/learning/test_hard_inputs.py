@@ -86,8 +86,8 @@ def test_declared_supports_override_the_data(rng):
         learn(data, supports={"share": (2, 6)})
 
 
-def test_text_columns_are_named_and_left_out(rng):
-    data = pd.DataFrame({"name": ["a", "b"] * 20, "x": rng.standard_normal(40)})
+def test_labels_are_named_and_left_out(rng):
+    data = pd.DataFrame({"name": [f"S{i}" for i in range(40)], "x": rng.standard_normal(40)})
     with pytest.warns(UserWarning, match="name"):
         assert list(learn(data)) == ["x"]
 
@@ -119,8 +119,10 @@ def test_any_array_is_accepted_and_left_alone(convert, rng):
 def test_a_missing_value_is_located(bad, rng):
     data = pd.DataFrame(rng.standard_normal((20, 2)), columns=["a", "b"])
     data.loc[7, "b"] = bad
+    with pytest.warns(UserWarning, match=r"row 7, column 'b'"):
+        assert np.isfinite(learn(data)).all(axis=None)
     with pytest.raises(ValueError, match=r"row 7, column 'b'.*drop"):
-        learn(data)
+        learn(data.fillna(np.inf), keep_outliers=True)
 
 
 def test_bad_settings_are_named(rng):

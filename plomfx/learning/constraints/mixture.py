@@ -97,5 +97,5 @@ class TiltedMixture:
         for group, anchors, eta in zip(self.column_groups, kernels.T, scores, strict=True):
             eta += group.reduction.scores[anchors] / group.sampler.bandwidth
             eta *= group.sampler.width
-            blocks.append(group.rows(eta, anchors))
+            blocks.append(group.repair.rows(eta, anchors))
         return join(self.column_groups, blocks), np.hstack(scores)

@@ -48,10 +48,11 @@ class Moments:
         spread = dataset.locate(self.std)
         if not all(value > 0 for value in self.std.values()):
             raise ValueError(f"target standard deviations must be positive: {dict(self.std)}")
-        means = dict(zip(self.std, dataset.values[:, spread].mean(axis=0), strict=True)) | dict(
-            self.mean
-        )
+        means = dict(
+            zip(self.std, np.nanmean(dataset.values[:, spread], axis=0), strict=True)
+        ) | dict(self.mean)
         columns, centres = dataset.locate(means), np.array([means[name] for name in self.std])
+        dataset.require_numbers(columns, "a target for a moment")
         return Features(
             lambda rows: np.hstack([rows[:, columns], (rows[:, spread] - centres) ** 2]),
             np.array([*means.values(), *np.square(list(self.std.values()))], dtype=float),
@@ -130,7 +131,9 @@ class Samples:
 
     def features(self, dataset: Dataset, prior: np.ndarray) -> Features:
         table = pd.DataFrame(self.samples)
-        columns, wanted = dataset.locate(table.columns), table.to_numpy(float)
+        columns = dataset.locate(table.columns)
+        dataset.require_numbers(columns, "a target of samples")
+        wanted = table.to_numpy(float)
         require_finite(wanted, table.index, table.columns)
         size = len(columns)
         if len(wanted) < size + 3 or not np.ptp(wanted, axis=0).all():

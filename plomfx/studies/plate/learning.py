@@ -79,7 +79,7 @@ def learn(
     """
     rng, wanted = planning_rng(seed, len(runs)), kelvin.pack(targets.mean)
     bandwidth = silverman_bandwidth(*reduced.scores.shape)
-    model = plomfx.PLoM(bandwidth=bandwidth, random_state=rng).fit(reduced.scores)
+    model = plomfx.PLoM(bandwidth=bandwidth, plain=True, random_state=rng).fit(reduced.scores)
     normalizer = reduced.square_residual(reduced.weights(np.asarray(model.sample(_CHAINS)))).mean()
 
     def moments(stiffness: np.ndarray) -> np.ndarray:

@@ -1,0 +1,55 @@
+"""Sentences that tell what a model made of its table."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from plomfx.learning.dataset import MAX_COLUMNS_WITH_GAPS, Dataset
+
+_MOST_LISTED = 10
+
+
+class DataNotice(UserWarning):
+    """Some of a table was not learned as it stands. ``PLoM.notices_`` has the same sentence."""
+
+
+def left_out(dataset: Dataset) -> list[str]:
+    """Name the columns that were skipped, the outliers and the gaps."""
+    sentences = []
+    if dataset.skipped:
+        sentences.append(
+            "These columns are not learned, since they hold labels, dates or next to no values: "
+            f"{_listed(map(repr, dataset.skipped))}."
+        )
+    if dataset.outliers:
+        sentences.append(
+            "These cells lie far from the rest of their columns, and are taken as gaps: "
+            f"{_listed(dataset.outliers, '; ')}."
+        )
+    if len(dataset.columns) <= MAX_COLUMNS_WITH_GAPS:
+        named = {(each.row, each.column) for each in dataset.outliers}
+        rows, columns = np.nonzero(np.isnan(dataset.values))
+        cells = zip(dataset.index[rows], dataset.columns[columns], strict=True)
+        if gaps := [f"row {cell[0]}, column {cell[1]!r}" for cell in cells if cell not in named]:
+            sentences.append(
+                f"These cells are empty: {_listed(gaps, '; ')}. The rest of each row is used; "
+                "drop such rows first to leave them out."
+            )
+    return sentences
+
+
+def recognised(dataset: Dataset) -> list[str]:
+    """Name the factors, the logarithmic scales and the relations."""
+    factors = [f"{dataset.columns[k]} ({_listed(x.levels)})" for k, x in dataset.factors.items()]
+    found = {
+        "Text that is learned as levels": _listed(factors),
+        "On a logarithmic scale": _listed(dataset.columns[dataset.logarithmic]),
+        "True of every row, and so of every learned row": _listed(dataset.relations, "; "),
+    }
+    return [f"{what}: {which}." for what, which in found.items() if which]
+
+
+def _listed(items: Iterable[object], separator: str = ", ") -> str:
+    words = list(map(str, items))
+    more = [f"and {len(words) - _MOST_LISTED:,} more"] * (len(words) > _MOST_LISTED)
+    return separator.join(words[:_MOST_LISTED] + more)
