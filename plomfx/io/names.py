@@ -1,17 +1,22 @@
 """Matching the names that users type."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import TypeVar
+from unicodedata import normalize
 
 T = TypeVar("T")
 
 
 def find_name(name: str, names: Iterable[object]) -> str | None:
     """Return the one of ``names`` that this is, whatever its letter case and outer spaces."""
-    known = [str(each) for each in names]
-    alike = [each for each in known if each.casefold() == name.strip().casefold()]
+    known, wanted = [str(each) for each in names], _folded(name.strip())
+    alike = [each for each in known if _folded(each) == wanted]
     return name if name in known else alike[0] if len(alike) == 1 else None
+
+
+def _folded(name: str) -> str:
+    return normalize("NFC", name).casefold()
 
 
 def look_up(options: Mapping[str, T], name: str, kind: str) -> T:
@@ -28,3 +33,9 @@ def unknown_name(kind: str, name: Hashable, known: Iterable[Hashable]) -> str:
         f"did you mean {close[0]!r}?" if close else f"there are {', '.join(names[:12]) or 'none'}"
     )
     return f"there is no {kind} {name!r}; {hint}"
+
+
+def listed(items: Sequence[object], most: int = 8) -> str:
+    """Return the first few items, and how many follow."""
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(str, items[:most])) + rest

@@ -1,7 +1,9 @@
 """Writing a table block by block, in the format that its suffix names."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +11,14 @@ import numpy as np
 import pandas as pd
 
 from plomfx.io.files import replacing
+from plomfx.io.names import listed
+from plomfx.io.reading.cells import COMMENT_MARKS, LABEL_FORMAT, is_formula, is_number, needs_guard
+from plomfx.io.reading.summaries import is_summary_label
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": " ", ".dat": " "}
 _SUFFIXES = (*_SEPARATORS, ".xlsx", ".npy", ".mat")
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+#: What UTF-8 or a sheet's XML cannot hold.
+_UNWRITABLE = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _SHEET_ROWS, _SHEET_COLUMNS = 1_048_575, 16_384
 _MAT_VALUES = 250_000_000
 
@@ -36,62 +42,117 @@ def write_table(path: str | Path, blocks: Iterable[pd.DataFrame], rows: int) -> 
     first, suffix = next(blocks), path.suffix.lower()
     check_output(path, rows, first.shape[1])
     blocks = itertools.chain([first], blocks)
+    names = [_writable(str(name)) for name in first]
     with replacing(path) as scratch:
         if suffix == ".npy":
             with open(scratch, "wb") as binary:
                 header = {"descr": "<f8", "fortran_order": False, "shape": (rows, first.shape[1])}
                 np.lib.format.write_array_header_1_0(binary, header)
                 for block in blocks:
-                    binary.write(block.to_numpy("<f8").tobytes())
+                    binary.write(_numbers(block, suffix).tobytes())
         elif suffix == ".mat":
             from scipy.io import savemat
 
-            names = np.array([str(name) for name in first], dtype=object)
-            savemat(
-                scratch,
-                {"data": pd.concat(blocks).to_numpy(float), "names": names},
-                appendmat=False,
-            )
+            data = np.concatenate([_numbers(block, suffix) for block in blocks])
+            content = {"data": data, "names": np.array(names, dtype=object)}
+            savemat(scratch, content, appendmat=False)
         elif suffix == ".xlsx":
-            _write_sheet(scratch, first.columns, blocks)
+            _write_sheet(scratch, names, blocks)
         else:
-            with open(scratch, "w", encoding="utf-8", newline="") as text:
-                for block in blocks:
-                    titles = [_as_text(name) for name in block] if block is first else False
-                    words = {
-                        name: block[name].map(_as_text)
-                        for name in block.select_dtypes(exclude=["number", "bool"])
-                    }
-                    block.assign(**words).to_csv(
-                        text, sep=_SEPARATORS[suffix], index=False, header=titles
-                    )
+            _write_text(scratch, names, blocks, _SEPARATORS[suffix])
 
 
-def _as_text(name: object) -> str:
-    """Quote a name that a spreadsheet would take for a formula."""
-    return f"'{name}" if str(name).startswith(_FORMULA_STARTS) else str(name)
+def _writable(text: str) -> str:
+    return _UNWRITABLE.sub("\ufffd", re.sub(r"\r\n?", "\n", text))
 
 
-def _write_sheet(path: Path, names: Iterable[object], blocks: Iterator[pd.DataFrame]) -> None:
+def _text_columns(block: pd.DataFrame) -> list[int]:
+    """Return the positions of the columns that hold any text."""
+    return [
+        k
+        for k, dtype in enumerate(block.dtypes)
+        if dtype.kind == "O" and any(isinstance(cell, str) for cell in block.iloc[:, k])
+    ]
+
+
+def _numbers(block: pd.DataFrame, suffix: str) -> np.ndarray:
+    if text := [repr(block.columns[k]) for k in _text_columns(block)]:
+        raise ValueError(
+            f"a {suffix} table holds only numbers, not the text in {listed(text)}; "
+            "use .csv or .xlsx"
+        )
+    return block.to_numpy("<f8", na_value=np.nan)
+
+
+def _guarded_names(names: list[str]) -> set[str]:
+    """Return the names that would be read as a formula, a comment or a row of numbers."""
+    guarded = {name for name in names if is_formula(name) or name.startswith("'")}
+    looks_like_data = all(map(is_number, names)) and names != list(map(str, range(len(names))))
+    if names and (names[0].startswith(COMMENT_MARKS) or looks_like_data):
+        guarded.add(names[0])
+    return guarded
+
+
+def _with_labels(block: pd.DataFrame, write: Callable[[str, bool], object]) -> pd.DataFrame:
+    """Replace each text by what ``write`` makes of it, and of whether it needs a guard."""
+    block = block.copy(deep=False)
+    for k in _text_columns(block):
+        cells = block.iloc[:, k].tolist()
+        written = {
+            label: write(text, needs_guard(text) or (count == 1 and is_summary_label(text)))
+            for label, count in Counter(c for c in cells if isinstance(c, str)).items()
+            if (text := _writable(label)).strip()
+        }
+        labels = [written.get(cell) if isinstance(cell, str) else cell for cell in cells]
+        block.isetitem(k, pd.Series(labels, block.index, dtype=object))
+    return block
+
+
+def _write_text(
+    path: Path, names: list[str], blocks: Iterator[pd.DataFrame], separator: str
+) -> None:
+    def write(text: str, is_guarded: bool) -> str:
+        return f"'{text}" if is_guarded else text
+
+    guarded = _guarded_names(names)
+    header = [write(name, name in guarded) for name in names]
+    with open(path, "w", encoding="utf-8", newline="") as file:
+        for i, block in enumerate(blocks):
+            _with_labels(block, write).to_csv(
+                file,
+                sep=separator,
+                # Between spaces, or alone in its row, an empty cell would vanish.
+                na_rep="nan" if separator == " " or len(names) == 1 else "",
+                index=False,
+                header=False if i else header,
+            )
+
+
+def _write_sheet(path: Path, names: list[str], blocks: Iterator[pd.DataFrame]) -> None:
     import openpyxl
     from openpyxl.cell import WriteOnlyCell
 
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet()
 
-    def text(value: object) -> object:
-        cell = WriteOnlyCell(sheet, "".join(filter(str.isprintable, str(value))))
+    def text_cell(text: str, is_guarded: bool) -> object:
+        cell = WriteOnlyCell(sheet, text)
         cell.data_type = "s"
+        if is_guarded:
+            cell.number_format = LABEL_FORMAT
         return cell
 
     def cell_of(value: Any) -> object:
         """A sheet has no NaN or infinity."""
+        if isinstance(value, tuple):
+            return text_cell(*value)
         if pd.isna(value):
             return None
-        return text(value) if isinstance(value, str) or value in (np.inf, -np.inf) else value
+        return text_cell(str(value), False) if value in (np.inf, -np.inf) else value
 
-    sheet.append([text(name) for name in names])
+    guarded = _guarded_names(names)
+    sheet.append([text_cell(name, name in guarded) for name in names])
     for block in blocks:
-        for row in block.itertuples(index=False, name=None):
+        for row in _with_labels(block, lambda *label: label).itertuples(index=False, name=None):
             sheet.append([cell_of(x) for x in row])
     book.save(path)

@@ -1,0 +1,89 @@
+"""The rows of a text file, whatever its encoding and separator."""
+
+import csv
+import io
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from plomfx.io.reading.cells import Row, is_number
+
+_SEPARATORS = ("\t", ";", "|", ",", " ")
+_SAMPLE_LINES, _SAMPLE_CHARACTERS = 50, 2000
+
+
+def text_rows(path: Path, decimal: str | None, notes: list[str]) -> Iterator[Row]:
+    lines = io.StringIO(_decode(path, notes).replace("\0", ""), newline=None).readlines()
+    separator = _separator(lines, decimal)
+    reader, line = _reader(lines, separator), 0
+    for number, cells in enumerate(reader, 1):
+        if reader.line_num > line + 1 and _holds_rows(cells, separator):
+            raise ValueError(f'row {number} opens a quote (") that takes in the next rows')
+        line = reader.line_num
+        yield number, tuple(cells)
+
+
+def _decode(path: Path, notes: list[str]) -> str:
+    from charset_normalizer import from_bytes
+
+    # A table is no prose. With nothing to judge the language by, the first that decodes is taken.
+    text = from_bytes(
+        path.read_bytes(),
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        steps=1,
+        chunk_size=1,
+        threshold=100,
+        preemptive_behaviour=False,
+    ).best()
+    if text is None:
+        raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252; save it as 'CSV UTF-8'")
+    if text.encoding == "cp1252":
+        notes.append("The file is not in UTF-8, and was read as Windows-1252.")
+    return str(text)
+
+
+def _reader(lines: Iterable[str], separator: str) -> Any:
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _holds_rows(cells: list[str], separator: str) -> bool:
+    """Whether a cell of several lines has one that looks like a row of the table."""
+    inner = (line.split(separator) for cell in cells for line in cell.split("\n")[1:])
+    return any(len(row) >= len(cells) > 1 and any(map(is_number, row)) for row in inner)
+
+
+def _separator(lines: list[str], decimal: str | None) -> str:
+    """Return the separator that splits the last lines alike, and into the most numbers."""
+    last = list(itertools.islice(filter(str.strip, reversed(lines)), _SAMPLE_LINES))[::-1]
+    first = next(filter(str.strip, lines), "")
+    is_bare = "," not in first and len(last) > 1 and not decimal
+    if is_bare and all(re.fullmatch(r"-?\d+,\d+", line.strip()) for line in last[1:]):
+        raise ValueError(
+            f"{last[-1].strip()} may be one number or two; give --decimal, or name both columns"
+        )
+    shares = {}
+    for separator in (each for each in _SEPARATORS if each != decimal):
+        rows = [next(_reader([line[:_SAMPLE_CHARACTERS]], separator)) for line in last]
+        with_numbers = [row for row in rows if any(map(is_number, row))]
+        # A line that was cut short has no telling width.
+        is_cut = any(len(line) > _SAMPLE_CHARACTERS for line in last)
+        widths = Counter(min(len(row), 2) if is_cut else len(row) for row in with_numbers or rows)
+        width, count = max(widths.items(), key=lambda item: item[::-1], default=(0, 0))
+        if width < 2 or count < min(len(rows) / 2, max(len(with_numbers), len(rows) / 4)):
+            continue
+        cells = [cell for row in with_numbers for cell in row[:20] if cell.strip()]
+        share = sum(map(is_number, cells)) / max(len(cells), 1)
+        is_headed = len(next(_reader([first[:_SAMPLE_CHARACTERS]], separator))) >= width
+        # A comma or a space may be part of a number or a label. The others hardly are.
+        if separator not in ", " and (share or is_headed):
+            return separator
+        if share > 1 / 2 or (is_headed and (share or separator == ",")):
+            shares[separator] = share if separator == " " or not is_headed else 1
+        elif share and (separator == "," or width > 2):
+            shares[separator] = share
+    return max(shares, key=shares.__getitem__, default="\t")

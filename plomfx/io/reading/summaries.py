@@ -1,0 +1,193 @@
+"""Rows that hold statistics of the others, such as their mean, and are no specimens."""
+
+import re
+import warnings
+from collections import Counter
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+
+from plomfx.io.names import listed
+from plomfx.io.reading.cells import GAP, WORD
+from plomfx.io.reading.numbers import Column
+
+#: Hardly a specimen has one of these names.
+_CLEAR = (
+    r"(grand |sub-?)?totals?|totale|totaal|totalt|sum|summe|somme|suma|soma|somma|summa|gesamt|"
+    r"gesamtergebnis|razem|итого|всего|сумма|合计|总计|合計|합계|"
+    r"means?|averages?|avg|mittelwert|durchschnitt|moyenne|promedio|gemiddelde|medelvärde|średnia|"
+    r"среднее|平均[值値]?|均值|평균|"
+    r"st(an)?d(ard)?[. _]*(dev(iation)?|err(or)?)|st[. ]*dev(\.?[sp])?|standardabweichung|stabw|"
+    r"[ée]cart[- ]type|desviaci[óo]n (est[áa]ndar|t[íi]pica)|desvio[- ]padr[ãa]o|"
+    r"deviazione standard|standaard(afwijking|deviatie)|标准差|標準偏差|표준편차|"
+    r"variance|varianz|count|anzahl"
+)
+#: These may as well be a level, a material or a person.
+_POSSIBLE = (
+    r"m[ée]dia(n[aeo]?)?|mittel|mw|ø|s\.?d|std|sem?|c\.?o?\.?v|rsd|var|σ|n|range|"
+    r"m[iíaá][nx](imum|imo)?|25%|50%|75%"
+)
+_CLEAR_LABEL = re.compile(rf"({_CLEAR})( values?)?[.:]?( ?\(.*\))?", re.I)
+_LABEL = re.compile(rf"(.+[ _])?({_CLEAR}|{_POSSIBLE})[.:]?([ _(].*)?", re.I)
+#: A label alone tells a summary only beside this many specimens.
+_LEAST_SPECIMENS = 5
+_MOST_SUMMARIES = 12
+#: A row with no known label is a summary if a specimen would agree so well less often than this.
+_CHANCE = 1e-5
+
+
+def is_summary_label(text: str) -> bool:
+    return _CLEAR_LABEL.fullmatch(text.strip()) is not None
+
+
+def without_summaries(columns: list[Column], notes: list[str]) -> list[Column]:
+    """Leave out the rows that are statistics of the others, or are clearly labelled as such."""
+    lines, labels = columns[0].lines, _labels(columns)
+    values = [column.values for column in columns if _is_numeric(column)]
+    if not values:
+        return columns
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore", RuntimeWarning)
+        table = np.array(values).T
+        checked = _checked(table, labels)
+        checked |= _unlabelled(table, checked)
+    counts, doubtful = Counter(labels.values()), set()
+    # At either end, a clear label is enough, and so is any label next to a summary.
+    for end in (range(len(lines) - 1, -1, -1), range(len(lines))):
+        run = []
+        for i in end[:_MOST_SUMMARIES]:
+            if i not in checked and (i not in labels or counts[labels[i]] > 1):
+                break
+            run.append(i)
+        is_sure = [i in checked or _is_clearly_labelled(columns, i) for i in run]
+        if any(is_sure) and len(lines) - len(run) >= _LEAST_SPECIMENS:
+            start = min(i for i, sure in zip(run, is_sure, strict=True) if sure)
+            doubtful |= {i for i in run if i >= start} - checked
+    left_out = checked | doubtful
+    kept = {i for i in labels if counts[labels[i]] == 1 and is_summary_label(labels[i])} - left_out
+    for rows, sentence in [
+        (checked, "Left out rows that summarise the others: {}."),
+        (doubtful, "Left out rows that are labelled as summaries: {}. Rename any specimen."),
+        (kept, "Kept rows that are labelled as summaries, but do not match the others: {}."),
+    ]:
+        if rows:
+            named = [
+                f"{lines[i]} ({labels[i]!r})" if i in labels else lines[i] for i in sorted(rows)
+            ]
+            notes.append(sentence.format(listed(named)))
+    if not left_out:
+        return columns
+    specimens = np.delete(np.arange(len(lines)), list(left_out))
+    return [column.take(specimens) for column in columns]
+
+
+def _is_numeric(column: Column) -> bool:
+    return column.forms is None or np.isfinite(column.values).sum() > np.sum(column.forms == WORD)
+
+
+def _labels(columns: list[Column]) -> dict[int, str]:
+    """Return the labels that name a statistic, by position. The leftmost in a row counts."""
+    labels: dict[int, str] = {}
+    for column in reversed(columns):
+        if column.forms is not None:
+            words = set(column.cells[np.isin(column.forms, [WORD, "%"])])
+            found = [w for w in words if len(w) < 60 and _LABEL.fullmatch(w.strip())]
+            for i in np.flatnonzero(pd.Series(column.cells, dtype=object).isin(found)):
+                if "%" not in column.cells[i] or not _is_numeric(column):
+                    labels[int(i)] = column.cells[i].strip()
+    return labels
+
+
+def _is_clearly_labelled(columns: list[Column], i: int) -> bool:
+    """Whether a row's only word is a clear label. A specimen would fill its other text cells."""
+    words = [c.cells[i] for c in columns if c.forms is not None and c.forms[i] == WORD]
+    first = next(c.cells[i] for c in columns if c.forms is None or c.forms[i] != GAP)
+    return is_summary_label(first) and all(word == first or word[0] == "=" for word in words)
+
+
+def _statistics(block: np.ndarray) -> np.ndarray:
+    """Return a row for each statistic. The first four are those that need no label."""
+    count = np.isfinite(block).sum(axis=0)
+    mean, deviation = np.nanmean(block, axis=0), np.nanstd(block, axis=0, ddof=1)
+    low, *quartiles, high = np.nanpercentile(block, [0, 25, 50, 75, 100], axis=0)
+    spreads = [deviation**2, deviation / count**0.5, deviation / mean, 100 * deviation / mean]
+    return np.array(
+        [
+            *(mean, mean * count, deviation, np.nanstd(block, axis=0)),
+            *(*spreads, count, low, *quartiles, high, high - low),
+        ]
+    )
+
+
+def _rounding(row: np.ndarray) -> np.ndarray:
+    """Return how far each number may be from what it was rounded from."""
+    powers = [Decimal(repr(x)).normalize().as_tuple().exponent for x in row.tolist()]
+    steps = np.array([10.0 ** min(p, 0) if isinstance(p, int) else np.nan for p in powers])
+    return 0.51 * steps + 1e-9 * np.abs(row)
+
+
+def _agrees(row: np.ndarray, statistics: np.ndarray) -> bool:
+    """Whether nearly all of a row's numbers are one statistic, of cells that may be rounded."""
+    filled = np.isfinite(row)
+    near = np.abs(statistics - row) <= _rounding(row) + 0.01 * statistics[2]
+    return bool(filled.any() and near[:, filled].mean(axis=1).max() >= 0.9)
+
+
+def _checked(table: np.ndarray, labels: dict[int, str]) -> set[int]:
+    """Return the labelled rows that summarise the whole table, or the group of rows above them.
+
+    A label that several rows have is a level, such as "average", unless most of them agree.
+    """
+    specimens = np.delete(np.arange(len(table)), list(labels))
+    if not labels or len(specimens) < 2:
+        return set()
+    whole, found = _statistics(table[specimens]), set()
+    # Each group ends where specimens give way to labelled rows.
+    starts = np.flatnonzero(np.diff(specimens, prepend=-2) > 1)
+    groups = np.split(specimens, starts[1:])
+    rows_of: dict[str, list[int]] = {}
+    for i in sorted(labels):
+        rows_of.setdefault(labels[i], []).append(i)
+
+    def is_summary(i: int) -> bool:
+        group = groups[max(int(np.searchsorted(specimens[starts], i)) - 1, 0)]
+        # A summary of few rows in one column agrees with many a specimen by chance.
+        is_telling = np.isfinite(table[i]).sum() > 1 or is_summary_label(labels[i])
+        return bool(is_telling) and (
+            _agrees(table[i], whole)
+            or (1 < len(group) < len(specimens) and _agrees(table[i], _statistics(table[group])))
+        )
+
+    for rows in rows_of.values():
+        tried = rows[:: max(1, len(rows) // 20)]
+        if sum(map(is_summary, tried)) > 2 / 3 * len(tried):
+            found |= set(rows)
+        elif rows[-1] > specimens[-1] and _is_beyond_chance(table[rows[-1]], table[specimens]):
+            found.add(rows[-1])
+    return found
+
+
+def _unlabelled(table: np.ndarray, known: set[int]) -> set[int]:
+    """Return the last rows that are the mean, sum or deviation of those above, by any name."""
+    rows = np.delete(np.arange(len(table)), list(known))
+    few = table[rows][:, :: max(1, table.shape[1] // 8)][:, :10]
+    for count in range(min(4, len(rows) - _LEAST_SPECIMENS), 0, -1):
+        if _is_beyond_chance(few[-count], few[:-count]):
+            statistics = _statistics(table[rows[:-count]])
+            return {int(i) for i in rows[-count:] if _agrees(table[i], statistics)}
+    return set()
+
+
+def _is_beyond_chance(row: np.ndarray, block: np.ndarray) -> bool:
+    """The centre of a planned design is its mean too, so a column that is planned tells nothing."""
+    mean, deviation, rounding = np.nanmean(block, axis=0), np.nanstd(block, axis=0), _rounding(row)
+    count, filled = np.isfinite(block).sum(axis=0), np.isfinite(row)
+    statistics = np.array([mean, mean * count, deviation, deviation * np.sqrt(count / (count - 1))])
+    if not (np.abs(statistics - row) <= rounding)[:, filled].all(axis=1).any():
+        return False
+    middle = (np.nanmin(block, axis=0) + np.nanmax(block, axis=0)) / 2
+    is_measured = np.array([len(np.unique(x)) > 5 for x in block.T]) & (
+        abs(middle - row) > rounding
+    )
+    return bool(np.prod(np.minimum(rounding / deviation, 1)[filled & is_measured]) < _CHANCE)

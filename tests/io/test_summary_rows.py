@@ -1,0 +1,68 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from plomfx.io import read_table
+
+RNG = np.random.default_rng(0)
+TESTS = pd.DataFrame(RNG.lognormal(3, 0.5, (12, 3)).round(1), columns=["a", "b", "c"])
+TESTS.index = pd.Index([f"S{i}" for i in range(12)], name="specimen")
+
+
+def read(folder, *parts):
+    pd.concat(parts).round(2).to_csv(folder / "t.csv", index_label="specimen")
+    return read_table(folder / "t.csv")
+
+
+def rows(table, **statistics):
+    return table.agg(list(statistics.values())).set_axis(list(statistics))
+
+
+@pytest.mark.parametrize(
+    "statistics",
+    [
+        {"Mean": "mean", "SD": "std", "n": "count"},
+        {"Min": "min", "Median": "median", "Max": "max"},
+        {"Mittelwert:": "mean", "Standardabweichung": "std"},
+        {"ÉCART-TYPE": "std"},
+        {"合计": "sum"},
+        {"Keskiarvo": "mean", "Keskihajonta": "std"},
+        {"": "sum"},
+    ],
+)
+@pytest.mark.parametrize("numbered", [False, True])
+def test_summaries_below_the_specimens_are_left_out_and_named(statistics, numbered, tmp_path):
+    tests = TESTS.reset_index(drop=True) if numbered else TESTS
+    table = read(tmp_path, tests, rows(tests, **statistics))
+    np.testing.assert_array_equal(table.numbers[["a", "b", "c"]], TESTS)
+    assert ("specimen" in table.numbers) == numbered
+    assert all(str(14 + i) in table.notes[0] for i in range(len(statistics)))
+
+
+def test_summaries_of_groups_and_at_the_top_are_left_out(tmp_path):
+    groups = [TESTS[:4], TESTS[4:8], TESTS[8:]]
+    parts = [part for group in groups for part in (group, rows(group, Mean="mean", SD="std"))]
+    table = read(tmp_path, rows(TESTS, Total="sum"), *parts, rows(TESTS, Mean="mean"))
+    np.testing.assert_array_equal(table.numbers, TESTS)
+
+
+def test_a_stale_summary_goes_by_its_label(tmp_path):
+    table = read(tmp_path, TESTS, rows(TESTS[:6], Average="mean", Max="min"))
+    assert len(table.numbers) == 12 and "14 ('Average'), 15 ('Max')" in table.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "position"), [("Max", 11), ("SD", 11), ("N", 0), ("Mean", 5), ("Total oil", 11)]
+)
+def test_a_specimen_with_the_name_of_a_statistic_is_kept(name, position, tmp_path):
+    table = read(tmp_path, TESTS.rename({f"S{position}": name}))
+    np.testing.assert_array_equal(table.numbers, TESTS)
+
+
+@pytest.mark.parametrize("levels", [[1.25, 2.35], [1.11, 1.22, 1.33, 1.77, 1.88, 1.99]])
+def test_the_centre_of_a_planned_design_is_a_specimen(levels, tmp_path):
+    plan = pd.DataFrame(itertools.product(levels, repeat=3), columns=["a", "b", "c"])
+    plan.loc[len(plan)] = plan.mean()
+    assert len(read(tmp_path, plan).numbers) == len(plan)
