@@ -41,10 +41,12 @@ def find_header(rows: list[Row], shape: Shape, notes: list[str]) -> tuple[Header
     header = _named_by_words(wordy, shape)
     # Under a row of names, only evenly spaced numbers are sure enough to be a second header.
     is_numeric = _is_numeric_header(first, shape, must_be_even=header is not None)
-    is_repetitive = header is not None and len(set(header.names)) < len(filled(header.names))
-    if (header is None and (mixed or is_numeric)) or (is_repetitive and is_numeric):
-        header = _header(first if header or not mixed else mixed[0], shape)
+    if header is None and (mixed or is_numeric):
+        header = _header(mixed[0] if mixed else first, shape)
         notes.append(f"Row {header.lines[0]} holds numbers, and was read as the columns' names.")
+    elif header and is_numeric and len(set(header.names)) < len(filled(header.names)):
+        names = _with_groups(_header(first, shape).names, header.names)
+        header = Header(names, [header.lines[0], first[0]])
     others = [row for row in wordy if _says_more_than_a_label(row[1], shape)]
     if header is None:
         for line, cells in others[-1:]:
@@ -121,9 +123,9 @@ def _named_by_words(rows: list[Row], shape: Shape) -> Header | None:
             break
         line, names, is_remark = named.pop()
     lines = [line]
-    if named and named[-1][0] == line - 1 and len(filled(named[-1][1])) > 1:
-        if (joined := _with_groups(names, named[-1][1])) != names:
-            names, lines = joined, [line - 1, line]
+    has_groups = named and named[-1][0] == line - 1 and len(filled(named[-1][1])) > 1
+    if has_groups and (joined := _with_groups(names, named[-1][1])) != names:
+        names, lines = joined, [line - 1, line]
     count = len(shape.numeric)
     is_enough = sum(bool(names[k]) for k in shape.numeric) >= min(count, max(2, count / 2))
     return Header(names, lines) if is_enough else None

@@ -71,7 +71,7 @@ def _are_labels(column: Column, is_number: np.ndarray, is_odd: np.ndarray, is_fi
     if is_first and is_whole and len(numbers) > 4 and np.median(np.diff(numbers)) == 1:
         return True  # specimens 1, 2, 2b, 3
     if len(odd) >= len(numbers):
-        return is_whole and levels <= _MOST_NUMBERED_LEVELS or levels <= max(2, 2 * len(set(odd)))
+        return (is_whole and levels <= _MOST_NUMBERED_LEVELS) or levels <= max(2, 2 * len(set(odd)))
     is_repeated = levels <= min(_MOST_NUMBERED_LEVELS, len(numbers) / 2)
     return is_whole and is_repeated and len(odd) >= max(2, len(numbers) / 5)
 

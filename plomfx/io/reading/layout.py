@@ -63,9 +63,9 @@ def _remarks(body: list[Row], shape: Shape, headers: set[tuple[str, ...]]) -> It
     for i in reversed(range(len(body))):
         line, cells = body[i]
         # Most rows are passed over by this quick test.
-        if not is_footer and len(cells) == shape.width and cells[0] not in first_names:
-            if cells[0][:1] not in COMMENT_MARKS and all(cells[:2]):
-                continue
+        is_whole = not is_footer and len(cells) == shape.width and all(cells[:2])
+        if is_whole and cells[0] not in first_names and cells[0][0] not in COMMENT_MARKS:
+            continue
         text = filled(cells)
         is_alone = len(text) == 1 and (shape.width > 1 or (is_footer and " " in text[0]))
         is_set_apart = line - body[end][0] > i - end
