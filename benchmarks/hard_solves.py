@@ -82,7 +82,8 @@ def main():
     print("|---" * 8 + "|")
     for kind, sizes in CELLS.items():
         # Load the compiled kernels and forms, which a process does once.
-        compare(kind, None, 0.3, sizes["cube"][0])
+        for poisson in (0.3, 0.4999):
+            compare(kind, None, poisson, sizes["cube"][1])
         for thickness, poisson in BODIES:
             for cells in sizes["plate" if thickness else "cube"]:
                 print(compare(kind, thickness, poisson, cells), flush=True)
