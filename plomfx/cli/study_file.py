@@ -106,9 +106,9 @@ def run(
     keep_runs: KeepRuns = False,
 ) -> None:
     """Propagate the uncertainty at one design, or over a design of experiments."""
-    from plomfx.io.columns import read_columns
     from plomfx.runs.folders import check_folder
     from plomfx.studies.user import Study
+    from plomfx.studies.user.designs import read_designs
 
     if sum(map(bool, (at, designs, spread))) > 1:
         raise ValueError("give only one of --at, --designs and --spread")
@@ -118,7 +118,7 @@ def run(
     )
     check_folder(folder, inputs=[designs])
     if designs:
-        chosen = read_columns(designs, list(study.bounds)).to_dict("records")
+        chosen = read_designs(study.space, designs)
     else:
         chosen = study.spread(spread) if spread else [dict(map(_assignment, at or []))]
     count = realizations or (100 if len(chosen) == 1 else 1)
@@ -135,9 +135,8 @@ def _prepare_store(folder: Path, retry_failed: bool, keep_runs: bool) -> None:
         runs.keep_runs(folder)
 
 
-def _assignment(text: str) -> tuple[str, float]:
+def _assignment(text: str) -> tuple[str, str]:
     name, _, value = text.partition("=")
-    try:
-        return name, float(value)
-    except ValueError:
-        raise ValueError(f"--at takes NAME=VALUE, such as thickness=8, not {text!r}") from None
+    if not value.strip():
+        raise ValueError(f"--at takes NAME=VALUE, such as thickness=8, not {text!r}")
+    return name, value

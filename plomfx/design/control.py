@@ -96,7 +96,8 @@ def merge_models(
         cheap[FAILURE] = cheap[FAILURE].where(~succeeded(cheap), partners[FAILURE].fillna(""))
     variances = {}
     if len(pairs) > 3:
-        designs = cheap[problem.variables].astype(float)
+        known = cheap[problem.variables].to_numpy(float)
+        designs = pd.DataFrame(problem.features(known, known), cheap.index)
         groups, ones = realization_groups(cheap.loc[pairs]), np.ones(len(pairs))
 
         def fitted(values: pd.DataFrame) -> Regression:

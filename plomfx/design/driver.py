@@ -102,11 +102,14 @@ def optimize(
         raise ValueError("explore is for method='paper', and takes bounds of design variables")
     if cheap is not None and method == "paper":
         raise ValueError("the paper's method has no use for a cheap model")
-    explored = dataclasses.replace(problem, bounds={**problem.bounds, **(explore or {})}).box
+    explored = dataclasses.replace(problem, bounds={**problem.bounds, **(explore or {})}).space
     pairs = bool(Traits.of(simulate).antithetic) and problem.has_only_averages
     settings: dict[str, Any] = {"method": method, "variables": problem.variables}
     if method == "paper":
-        settings |= {"explored": explored.tolist(), "bounds": problem.describe()["bounds"]}
+        # Its designs are drawn once, so a folder serves only the space that they were drawn from.
+        stated = problem.space.describe()
+        more = {key: x for key, x in stated.items() if key not in ("bounds", "integers")}
+        settings |= {"explored": explored.box.tolist(), "bounds": stated["bounds"] | more}
 
     def study(campaign: Campaign) -> Result:
         check_study(campaign.store, folder, settings)

@@ -1,4 +1,4 @@
-"""Where in the box runs fail."""
+"""Where among the designs runs fail."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from plomfx.design.problem import DesignProblem
+from plomfx.design.space import Features
 from plomfx.runs import succeeded
 from plomfx.surrogates import GaussianProcess, Observations
 
@@ -19,7 +20,7 @@ TOLERATED_SHARE = 0.1
 class FailureRisk:
     """The chance that a run fails, as a Gaussian process through the runs' zeros and ones."""
 
-    problem: DesignProblem
+    features: Features
     process: GaussianProcess | None = None
     #: The chance at the safest designs. Failures that strike everywhere are no reason to move.
     background: float = 0.0
@@ -33,25 +34,26 @@ class FailureRisk:
     @classmethod
     def fit(cls, problem: DesignProblem, runs: pd.DataFrame) -> "FailureRisk":
         failed, designs = ~succeeded(runs).to_numpy(), runs[problem.variables].to_numpy(float)
+        features = Features.of(problem.space.variables, designs)
         if not failed.any():
-            return cls(problem)
-        process = GaussianProcess.fit(Observations.of(_inputs(problem, designs), 2.0 * failed))
-        background = np.quantile(cls(problem, process)(designs[~failed]), 0.5)
-        points, copies = np.unique(problem.to_unit_cube(designs), axis=0, return_inverse=True)
+            return cls(features)
+        process = GaussianProcess.fit(Observations.of(_inputs(features, designs), 2.0 * failed))
+        background = np.quantile(cls(features, process)(designs[~failed]), 0.5)
+        points, copies = np.unique(features.unit(designs), axis=0, return_inverse=True)
         works = np.bincount(copies, ~failed) > 0
         trees = KDTree(points[works]), KDTree(points[~works])
-        return cls(problem, process, background, *trees, points[copies], failed)
+        return cls(features, process, background, *trees, points[copies], failed)
 
     def __call__(self, designs: np.ndarray) -> np.ndarray:
         if self.process is None:
             return np.zeros(len(designs))
-        return (self.process.mean(_inputs(self.problem, designs)) / 2).clip(0, 1)
+        return (self.process.mean(_inputs(self.features, designs)) / 2).clip(0, 1)
 
     def share_near(self, design: np.ndarray) -> float:
         """Return the share of failures to expect at a design, from the nearer half of the runs."""
         if self.points is None or self.failed is None:
             return 0.0
-        distances = np.linalg.norm(self.points - self.problem.to_unit_cube(design), axis=1)
+        distances = np.linalg.norm(self.points - self.features.unit(design), axis=1)
         near = self.failed[distances <= np.median(distances)]
         # Failures that all lie in a region of their own say nothing about this design.
         return float(min(near.mean(), 2 * self(design[None])[0]))
@@ -65,7 +67,7 @@ class FailureRisk:
         excess = self(designs) - self.background - TOLERATED_SHARE
         if self.sound is None or self.broken is None:
             return excess
-        points = self.problem.to_unit_cube(designs)
+        points = self.features.unit(designs)
         return np.maximum(excess, self.sound.query(points)[0] - self.broken.query(points)[0] / 2)
 
 
@@ -74,5 +76,5 @@ def despite_failures(verdict: bool | None, failed: int, runs: int) -> bool | Non
     return None if verdict and failed > TOLERATED_SHARE * runs else verdict
 
 
-def _inputs(problem: DesignProblem, designs: np.ndarray) -> np.ndarray:
-    return (problem.to_unit_cube(designs) - 0.5) * np.sqrt(12)
+def _inputs(features: Features, designs: np.ndarray) -> np.ndarray:
+    return (features.unit(designs) - 0.5) * np.sqrt(12)

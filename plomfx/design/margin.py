@@ -1,6 +1,7 @@
 """Where the optimum lies without the margin that verification needs, and what that margin costs."""
 
 import numpy as np
+import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from plomfx.design.control import merge_models
@@ -21,18 +22,21 @@ def about_the_margin(result: Result) -> str:
     if not (problem.constraints and result.verification_runs) or result.deterministic:
         return ""
     with threadpool_limits(1, "blas"):
-        runs = merge_models(problem, planners_table(result.runs))[0]
+        runs = merge_models(problem, problem.coded(planners_table(result.runs)))[0]
         surfaces = Surfaces.fit(problem, runs, np.random.default_rng(result.seed))
         best = choose(surfaces, 0, caution=0)
-        values = surfaces(np.array([best.design, list(result.design.values())]))
+        values = surfaces(
+            np.vstack([best.design, problem.designs_of(pd.DataFrame([result.design]))])
+        )
     gains = problem.worst_sides[0] * (values[:, 0, 1] - values[:, 0, 0])
     if not (best.seems_feasible and best.is_constrained and gains[0] > 0) or any(result.doubts):
         return ""
     tails = [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]
-    ends = zip(
-        problem.variables, best.design, *np.quantile(best.optima, tails, axis=0), strict=True
+    ends = zip(best.design, *np.quantile(best.optima, tails, axis=0), strict=True)
+    design = ", ".join(
+        f"{name} = {label if name in problem.choices else format(Estimate(*each), '.3g')}"
+        for (name, label), each in zip(problem.named(best.design).items(), ends, strict=True)
     )
-    design = ", ".join(f"{name} = {Estimate(*each):.3g}" for name, *each in ends)
     limits = np.array([constraint.limit for constraint in problem.constraints])
     distances = np.abs(values[0, 1:, 0] - limits) / values[1:, 1:, 0].std(axis=0).clip(1e-150)
     gain = Estimate(gains[0], *np.quantile(gains[1:], tails))

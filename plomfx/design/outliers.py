@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from plomfx.design.space import Features
 from plomfx.design.surfaces import Surfaces
 from plomfx.estimate import gaussian_extreme
 from plomfx.surrogates import Spread, Standardizer
@@ -24,6 +25,7 @@ class Outliers:
     variables: list[str]
     outputs: list[str]
     is_logged: np.ndarray
+    features: Features
     standardize: Standardizer
     spread: Spread
     #: With shape (runs, outputs), like the spread's shapes.
@@ -37,7 +39,8 @@ class Outliers:
         distinct = fit.outputs[np.unique(fit.inputs, axis=0, return_index=True)[1]]
         usual = np.median(np.abs(distinct - np.median(distinct, axis=0)), axis=0)
         names = surfaces.problem.variables, surfaces.outputs
-        return cls(*names, surfaces.is_logged, fit.standardize, fit.spread, fit.residuals, usual)
+        scales = surfaces.is_logged, surfaces.features, fit.standardize
+        return cls(*names, *scales, fit.spread, fit.residuals, usual)
 
     def at(self, runs: pd.DataFrame, others: Sequence[pd.DataFrame]) -> dict[str, list[float]]:
         """Return, for each output, the values that the largest residuals would be at a design.
@@ -45,7 +48,8 @@ class Outliers:
         A residual shrinks where the design's scatter is less than that of the place it came from.
         ``others`` are further series of runs, each at one design.
         """
-        scales = self.spread(self.standardize(runs[self.variables].to_numpy(float)[:1]))
+        design = runs[self.variables].to_numpy(float)[:1]
+        scales = self.spread(self.standardize(self.features(design)))
         sizes = np.minimum(np.abs(self.residuals), np.abs(self.spread.shapes) * scales)
         deviations, found = np.copysign(sizes, self.residuals), {}
         for k, name in enumerate(self.outputs):

@@ -1,54 +1,56 @@
 """The statement of a design problem."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from plomfx.columns import Relation
+from plomfx.design.space import DesignSpace, Features, Label, Labels, Range
 from plomfx.design.statistics import Constraint, Statistic
 from plomfx.estimate import Estimate
 from plomfx.io.names import unknown_name
 from plomfx.runs.store import check_names
 
-MAX_VARIABLES = 20
-
-
-def check_bounds(bounds: Mapping[str, tuple[float, float]], most: int) -> None:
-    if not 1 <= len(bounds) <= most:
-        raise ValueError(f"bounds must name 1 to {most} variables, not {len(bounds)}")
-    for name, ends in bounds.items():
-        if np.shape(ends) != (2,) or not -np.inf < ends[0] < ends[1] < np.inf:
-            raise ValueError(f"the bounds of {name!r} must be finite, with low < high: {ends}")
-
 
 @dataclass(frozen=True)
 class DesignProblem:
-    """Minimize a statistic over a box of designs, subject to limits on others.
+    """Minimize a statistic over a set of designs, subject to limits on others.
 
     Args:
-        bounds: The lowest and the highest value of each design variable.
+        bounds: The lowest and the highest value of each design variable. Equal ones fix it.
         objective: A statistic such as ``plomfx.rms("stress")``.
         constraints: Comparisons such as ``plomfx.quantile("sag", 0.95) <= 2.0``.
         maximize: Seek the largest objective instead.
         integers: The variables that take whole numbers only.
+        log: The variables to search evenly in their logarithm, as for bounds that span decades.
+        choices: Further variables, each with its list of texts or of numbers.
+        steps: For some variables, the spacing of their values, from the lower bound up.
+        rules: Conditions that need no run, such as ``"depth <= width"``. No design breaks one.
     """
 
-    bounds: Mapping[str, tuple[float, float]]
-    objective: Statistic
+    bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    objective: Statistic = None  # type: ignore[assignment]
     constraints: Sequence[Constraint] = ()
     maximize: bool = False
     integers: Sequence[str] = ()
+    log: Sequence[str] = ()
+    choices: Mapping[str, Sequence[Label]] = field(default_factory=dict)
+    steps: Mapping[str, float] = field(default_factory=dict)
+    rules: Sequence[str | Relation] = ()
+    space: DesignSpace = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
-        check_bounds(self.bounds, MAX_VARIABLES)
-        for name in self.integers:
-            if name not in self.bounds:
-                raise ValueError(unknown_name("variable", name, self.bounds))
-            if np.mod(self.bounds[name], 1).any():
-                raise ValueError(
-                    f"the bounds of {name!r} must be whole numbers: {self.bounds[name]}"
-                )
+        for key in ("integers", "log", "rules"):
+            if isinstance(given := getattr(self, key), str):
+                object.__setattr__(self, key, [given])
+        keys = ("integers", "log", "choices", "steps", "rules")
+        space = DesignSpace.of(self.bounds, **{key: getattr(self, key) for key in keys})
+        object.__setattr__(self, "space", space)
+        if not space.free:
+            raise ValueError("bounds or choices must leave at least one variable free to vary")
         if not isinstance(self.objective, Statistic):
             raise ValueError(f"the objective must be like plomfx.mean(name): {self.objective!r}")
         if not all(isinstance(constraint, Constraint) for constraint in self.constraints):
@@ -57,7 +59,18 @@ class DesignProblem:
 
     @property
     def variables(self) -> list[str]:
-        return list(self.bounds)
+        """Those with bounds, and then those with choices."""
+        return self.space.names
+
+    @property
+    def dimension(self) -> int:
+        """The number of variables that are not fixed, which is that of the unit cube's axes."""
+        return len(self.space.free)
+
+    @property
+    def slopes(self) -> int:
+        """The number of slopes that a plane through the designs has."""
+        return sum(x.count - 1 if isinstance(x, Labels) else 1 for x in self.space.free.values())
 
     @property
     def statistics(self) -> list[Statistic]:
@@ -82,28 +95,61 @@ class DesignProblem:
     @property
     def box(self) -> np.ndarray:
         """The lower bounds and the upper bounds, with shape (2, variables)."""
-        return np.array(list(self.bounds.values()), dtype=float).T
+        return self.space.box
 
     def from_unit_cube(self, points: np.ndarray) -> np.ndarray:
-        """Map points of the unit cube to designs. Points outside land on the boundary."""
-        low, high = self.box
-        designs = np.where(points >= 1, high, (low + points * (high - low)).clip(low, high))
-        return self.rounded(designs)
-
-    def rounded(self, designs: np.ndarray) -> np.ndarray:
-        return np.where(np.isin(self.variables, self.integers), np.rint(designs), designs)
-
-    def admits(self, designs: np.ndarray) -> np.ndarray:
-        """Return whether each design lies within the bounds, and is whole where it must be."""
-        return (self.rounded(designs.clip(*self.box)) == designs).all(axis=1)
+        """Map points of the unit cube to admitted designs. Points outside land on the boundary."""
+        return self.space.from_unit_cube(points)
 
     def to_unit_cube(self, designs: np.ndarray) -> np.ndarray:
-        low, high = self.box
-        return (designs - low) / (high - low)
+        return self.space.to_unit_cube(designs)
 
-    def named(self, point: np.ndarray) -> dict[str, float]:
-        pairs = zip(self.variables, point.tolist(), strict=True)
-        return {name: round(x) if name in self.integers else x for name, x in pairs}
+    def admits(self, designs: np.ndarray) -> np.ndarray:
+        """Return whether each design meets the bounds, the steps, the choices and the rules."""
+        return self.space.admits(designs)
+
+    def features(self, designs: np.ndarray, known: np.ndarray | None = None) -> np.ndarray:
+        """Return what a surrogate sees of designs: logarithms, indicators and no fixed variable.
+
+        A fixed variable is kept if the ``known`` designs, which it is fitted to, have other values.
+        """
+        return Features.of(self.space.variables, known)(designs)
+
+    def named(self, design: np.ndarray) -> dict[str, Any]:
+        """Return a design as a model receives it, with its choices and its whole numbers."""
+        return self.space.named(design)
+
+    def designs_of(self, table: pd.DataFrame) -> np.ndarray:
+        """Return a table's designs, where a text stands as its position and a gap as NaN."""
+        designs = self.space.codes(table)
+        for each, codes in zip(self.space.variables, designs.T, strict=True):
+            for value in table[each.name][np.isnan(codes)].dropna():
+                if isinstance(each, Labels):
+                    raise ValueError(
+                        f"for {each.name}, {unknown_name('choice', value, each.labels)}"
+                    )
+                raise ValueError(
+                    f"the table's column {each.name!r} does not hold numbers: {value!r}"
+                )
+            if each.is_log and each.count > 1 and (codes <= 0).any():
+                raise ValueError(
+                    f"{each.name} is on a log scale, but the table has {np.nanmin(codes):g}"
+                )
+        return designs
+
+    def coded(self, runs: pd.DataFrame) -> pd.DataFrame:
+        """Return runs as planners take them, with codes for their choices.
+
+        Runs that this space has no place for are left out, as those of a choice that is gone.
+        """
+        variables = self.space.variables
+        if not len(runs) or all(isinstance(x, Range) and not x.is_log for x in variables):
+            return runs
+        designs = self.space.codes(runs)
+        is_lost = np.isnan(designs) | ([x.is_log for x in variables] & (designs <= 0))
+        runs = runs.copy()
+        runs[self.variables] = designs
+        return runs[~is_lost.any(axis=1)].reset_index(drop=True) if is_lost.any() else runs
 
     def verdict(self, estimates: Sequence[Estimate]) -> bool | None:
         """Return whether the intervals show a design feasible, infeasible or neither."""
@@ -114,7 +160,7 @@ class DesignProblem:
     def describe(self) -> dict[str, Any]:
         """Return the problem as plain data."""
         return {
-            "bounds": dict(zip(self.variables, self.box.T.tolist(), strict=True)),
+            **self.space.describe(),
             "objective": f"{'maximize' if self.maximize else 'minimize'} {self.objective}",
             "constraints": [str(constraint) for constraint in self.constraints],
-        } | ({"integers": list(self.integers)} if self.integers else {})
+        }

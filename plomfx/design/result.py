@@ -24,6 +24,7 @@ from plomfx.runs import (
     succeeded,
     write_records,
 )
+from plomfx.runs.run import describe_design
 
 #: Bounds of one sign that differ by this factor or more hide their small end from the search.
 _WIDEST_RATIO = 1000
@@ -32,7 +33,7 @@ _WIDEST_RATIO = 1000
 @dataclass(frozen=True)
 class Result:
     problem: DesignProblem
-    design: dict[str, float]
+    design: dict[str, Any]
     objective: Estimate
     #: The statistic of each of the problem's constraints.
     constraints: list[Estimate]
@@ -150,11 +151,12 @@ class Result:
             if (
                 min(abs(low), abs(high)) * _WIDEST_RATIO <= max(abs(low), abs(high))
                 and low * high > 0
+                and name not in self.problem.log
             ):
                 found.append(
                     f"The bounds of {name} span decades, but it was searched on a linear scale, "
                     f"which does not resolve sizes below {(high - low) / 100:.1g}. If those may "
-                    "matter, make its logarithm the variable."
+                    "matter, search it on a log scale, with the option log."
                 )
         return found
 
@@ -175,7 +177,9 @@ class Result:
         return bool(self.verification_runs and self._verified_fidelities().any())
 
     def _others_meet_the_limits(self) -> bool:
-        ranking = ranked_runs(self.problem, self.runs.dropna(subset=self.problem.outputs))
+        ranking = ranked_runs(
+            self.problem, self.problem.coded(self.runs).dropna(subset=self.problem.outputs)
+        )
         are_means = all(x.is_average for x in self.problem.statistics[1:])
         return are_means and (ranking["violation"] == 0).sum() > 2
 
@@ -221,7 +225,7 @@ class Result:
         width = max(len(str(name)) for name in names)
         return "\n".join(
             [
-                "Design: " + ", ".join(f"{name} = {x:.6g}" for name, x in self.design.items()),
+                "Design: " + describe_design(self.design),
                 *(f"  {name!s:{width}}  {x}" for name, x in zip(names, estimates, strict=True)),
                 f"{self.basis}; {len(self.runs)} runs in all.",
                 self.conclusion,

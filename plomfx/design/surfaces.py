@@ -10,6 +10,7 @@ from plomfx.design.failures import FailureRisk
 from plomfx.design.logarithms import better_as_logarithms
 from plomfx.design.problem import DesignProblem
 from plomfx.design.randomness import Randomness
+from plomfx.design.space import Features
 from plomfx.design.statistics import Statistic
 from plomfx.estimate import CONFIDENCE, Estimate, are_equal
 from plomfx.learning import PLoM
@@ -30,6 +31,8 @@ class Surfaces:
     #: The outputs that were fitted. Any problem on these can take the place of the first.
     outputs: list[str]
     is_logged: np.ndarray
+    #: Turns designs into the inputs of the regression.
+    features: Features
     regression: Regression
     #: What each output's μ may be off by.
     location_errors: list[ErrorDraws]
@@ -40,6 +43,7 @@ class Surfaces:
     outcomes: Mapping[str, Sequence[float]]
     #: The index of the runs that were fitted.
     labels: pd.Index
+    designs: np.ndarray
     #: This multiple of the last statistic is added to the objective, to break its ties.
     tie_break: float = 0.0
 
@@ -63,21 +67,22 @@ class Surfaces:
         designs, outputs = (
             runs[names].to_numpy(float) for names in (problem.variables, problem.outputs)
         )
-        groups = realization_groups(runs)
+        features = Features.of(problem.space.variables, designs)
+        inputs, groups = features(designs), realization_groups(runs)
         signs = 1.0 - 2 * runs["mirrored"].to_numpy() if "mirrored" in runs else np.ones(len(runs))
         found = randomness.outcomes
         outcomes = {name: sorted(values) for name, values in found.items() if len(values) == 2}
         may_log = ~np.isin(problem.outputs, list(outcomes))
-        is_logged = better_as_logarithms(designs, outputs, groups, signs, may_log)
+        is_logged = better_as_logarithms(inputs, outputs, groups, signs, may_log)
         outputs = np.log(outputs, out=outputs.copy(), where=is_logged)
-        regression = Regression.fit_runs(designs, outputs, groups, signs, surrogate)
+        regression = Regression.fit_runs(inputs, outputs, groups, signs, surrogate)
 
         def learn(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             model = PLoM(plain=True, random_state=rng).fit(
-                np.hstack([designs, outputs])[rows], groups=groups[rows]
+                np.hstack([inputs, outputs])[rows], groups=groups[rows]
             )
             learned = np.asarray(model.sample(learned_count(rows.sum())))
-            return learned[:, : designs.shape[1]], learned[:, designs.shape[1] :]
+            return learned[:, : inputs.shape[1]], learned[:, inputs.shape[1] :]
 
         if consult_learned:
             regression = regression.with_learned_set(learn)
@@ -88,23 +93,25 @@ class Surfaces:
         # A wild bootstrap: all runs of one realization get the same multiplier.
         multipliers = rng.standard_normal((groups.max() + 1, 1, POSTERIOR_DRAWS))[groups]
         deviations = regression.spread.deviations[:, :, None]
-        noise = (deviations - regression.scale(designs)[:, :, None]) * multipliers
+        noise = (deviations - regression.scale(inputs)[:, :, None]) * multipliers
         return cls(
             problem,
             problem.outputs,
             is_logged,
+            features,
             regression,
             draws,
             np.concatenate([deviations, deviations + noise], axis=2),
             risk,
             outcomes,
             runs.index,
+            designs,
         )
 
     def __call__(self, designs: np.ndarray) -> np.ndarray:
         """Return the (1 + draws, statistics, designs) values. The first is the estimate."""
-        regression = self.regression
-        queries, means = regression.standardize(designs), regression.mean(designs)
+        regression, inputs = self.regression, self.features(designs)
+        queries, means = regression.standardize(inputs), regression.mean(inputs)
         scales = regression.spread.smoothers.predict(self.deviations, queries).clip(0)
         laws = {}
         for k, name in enumerate(self.outputs):
@@ -137,13 +144,16 @@ class Surfaces:
 
     def visited(self) -> np.ndarray:
         """Return the distinct designs of the runs that succeeded."""
+        if not self.features.are_plain:
+            return np.unique(self.designs, axis=0)
         return self.regression.standardize.restore(np.unique(self.regression.inputs, axis=0))
 
     def typical_sample(self, design: np.ndarray, count: int) -> pd.DataFrame:
         """Return the outputs that ``count`` runs at a design would give, without the luck."""
         levels = (np.arange(count) + 0.5) / count
         shapes = [np.quantile(self._shapes(k), levels) for k in range(len(self.outputs))]
-        means, scales = self.regression.mean(design[None]), self.regression.scale(design[None])
+        inputs = self.features(design[None])
+        means, scales = self.regression.mean(inputs), self.regression.scale(inputs)
         values = means + scales * np.transpose(shapes)
         np.exp(values, out=values, where=self.is_logged)
         for name, (low, high) in self.outcomes.items():

@@ -28,9 +28,9 @@ def check_table(problem: DesignProblem, table: Any) -> pd.DataFrame:
     for name in problem.variables + problem.outputs:
         if name not in runs:
             raise ValueError(f"in the table, {unknown_name('column', name, runs)}")
-        if not pd.api.types.is_numeric_dtype(runs[name]):
+        if name not in problem.choices and not pd.api.types.is_numeric_dtype(runs[name]):
             raise ValueError(f"the table's column {name!r} does not hold numbers")
-    require_finite(runs[problem.variables].to_numpy(float), runs.index, pd.Index(problem.variables))
+    require_finite(problem.designs_of(runs), runs.index, pd.Index(problem.variables))
     if WEIGHT in runs and runs[WEIGHT].nunique() > 1:
         raise ValueError(
             f"the rows differ in {WEIGHT!r}, so they are no fair sample of the outputs' law, which "
@@ -84,8 +84,8 @@ def _estimates(
     surfaces: Surfaces, design: np.ndarray, outcomes: Mapping[str, Sequence[float]]
 ) -> list[Estimate]:
     problem, regression = surfaces.problem, surfaces.regression
-    values, errors = surfaces(design)[:, :, 0], regression.mean_error(design)[0]
-    spreads = regression.scale(design)[0] * regression.spread.shapes.std(axis=0)
+    values, errors = surfaces(design)[:, :, 0], regression.mean_error(surfaces.features(design))[0]
+    spreads = regression.scale(surfaces.features(design))[0] * regression.spread.shapes.std(axis=0)
     estimates = []
     for index, (statistic, copies) in enumerate(zip(problem.statistics, values.T, strict=True)):
         k = problem.outputs.index(statistic.output)

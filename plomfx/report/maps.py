@@ -1,49 +1,89 @@
 """Maps of the objective and the constraints over the designs."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from plomfx.design import Result
+from plomfx.design.space import Labels, Variable
 from plomfx.report.plots import REAL, label
 from plomfx.runs import succeeded
 
 _POINTS = 70
-_LIMIT, _ANSWER = "#d62728", "#ffd21f"
+#: A curve has a dot for each value of a variable with at most this many.
+_MOST_DOTS = 30
+_MOST_TEXTS = 3
+_LIMIT, _ANSWER, _BARRED = "#d62728", "#ffd21f", "#d9d9d9"
+
+
+@dataclass(frozen=True)
+class _Slice:
+    """The surfaces along one or two variables, through the answer."""
+
+    result: Result
+    variables: list[Variable]
+    grid: tuple[np.ndarray, ...]
+    #: With shape (statistics, *grid). There are errors only if the surfaces have draws.
+    values: np.ndarray
+    errors: np.ndarray | None
+    infeasible: np.ndarray
+    #: Where the designs break a rule.
+    barred: np.ndarray
+
+    @classmethod
+    def of(cls, result: Result, shown: list[int]) -> "_Slice":
+        problem, surfaces, space = result.problem, result.surfaces, result.problem.space
+        variables = [space.variables[k] for k in shown]
+        grid = np.meshgrid(*(_axis(each, len(shown) == 1) for each in variables))
+        designs = problem.designs_of(pd.DataFrame([result.design])).repeat(grid[0].size, axis=0)
+        designs[:, shown] = np.reshape(grid, (len(shown), -1)).T
+        designs = space.balanced(designs, shown)
+        values = surfaces(designs)[:, : len(problem.statistics)]
+        values = values.reshape(*values.shape[:2], *grid[0].shape)
+        errors = values[1:].std(axis=0) if len(values) > 1 else None
+        infeasible = surfaces.risk.excess(designs).reshape(grid[0].shape) > 0
+        for constraint, surface in zip(problem.constraints, values[0, 1:], strict=True):
+            infeasible |= constraint.sign * (surface - constraint.limit) > 0
+        barred = ~space.obeys(designs).reshape(grid[0].shape)
+        return cls(result, variables, grid, values[0], errors, infeasible & ~barred, barred)
+
+    def places(self, runs: pd.DataFrame) -> list[np.ndarray]:
+        return [each.codes(runs[each.name]) for each in self.variables]
+
+    @property
+    def answer(self) -> list[np.ndarray]:
+        return self.places(pd.DataFrame([self.result.design]))
 
 
 def design_maps(result: Result) -> tuple[Figure, np.ndarray | None]:
-    """Draw each statistic along the first two variables, with the others as in the answer.
+    """Draw each statistic along the first two numbers, and over each choice among texts.
 
     Also return each map's median standard error, if the surfaces have posterior draws.
     """
-    problem, surfaces = result.problem, result.surfaces
-    shown = problem.variables[:2]
-    axes_values = [np.linspace(*problem.bounds[name], _POINTS) for name in shown]
-    grid = np.meshgrid(*axes_values)
-    designs = np.tile(list(result.design.values()), (grid[0].size, 1)).astype(float)
-    designs[:, : len(shown)] = np.reshape(grid, (len(shown), -1)).T
-    values = surfaces(designs)[:, : len(problem.statistics)]
-    values = values.reshape(*values.shape[:2], *grid[0].shape)
-    maps, has_draws = values[0], len(values) > 1
-    errors = values[1:].std(axis=0) if has_draws else np.zeros_like(maps)
-    infeasible = surfaces.risk.excess(designs).reshape(grid[0].shape) > 0
-    for constraint, surface in zip(problem.constraints, maps[1:], strict=True):
-        infeasible |= constraint.sign * (surface - constraint.limit) > 0
-
-    columns = min(len(maps), 3)
-    rows = -(-len(maps) // columns)
-    figure = Figure(figsize=(max(4.2 * columns, 6.5), 3.7 * rows + 0.4), layout="constrained")
+    problem, slices = result.problem, _slices(result)
     titles = [problem.describe()["objective"], *problem.constraints]
-    for i, title in enumerate(titles):
-        panel = figure.add_subplot(rows, columns, i + 1)
-        panel.set_title(str(title).replace("$", r"\$"), fontsize=11, pad=12)
-        draw = _draw_curve if len(shown) == 1 else _draw_map
-        draw(panel, result, grid, maps, errors, infeasible, i)
-        panel.set_xlabel(label(shown[0]))
+    columns = min(len(titles) * len(slices), 3) if len(titles) == 1 else min(len(titles), 3)
+    places = len(titles) if len(titles) < 3 else -(-len(titles) // 3) * 3
+    rows = -(-places * len(slices) // columns)
+    figure = Figure(figsize=(max(4.2 * columns, 6.5), 3.7 * rows + 0.4), layout="constrained")
+    for number, each in enumerate(slices):
+        for i, title in enumerate(titles):
+            panel = figure.add_subplot(rows, columns, number * places + i + 1)
+            panel.set_title(str(title).replace("$", r"\$"), fontsize=11, pad=12)
+            for set_scale, set_label, variable in zip(
+                (panel.set_xscale, panel.set_yscale),
+                (panel.set_xlabel, panel.set_ylabel),
+                each.variables,
+                strict=False,
+            ):
+                set_scale("log" if variable.is_log else "linear")
+                set_label(label(variable.name))
+            (_draw_curve if len(each.variables) == 1 else _draw_map)(panel, each, i)
     keys = {
         "run": Line2D([], [], marker=".", linestyle="", color=REAL),
         "answer": Line2D([], [], marker="*", ms=13, linestyle="", color=_ANSWER, mec=REAL),
@@ -53,70 +93,86 @@ def design_maps(result: Result) -> tuple[Figure, np.ndarray | None]:
     if not succeeded(result.runs).all():
         keys["infeasible or failing"] = keys.pop("infeasible")
         keys["failed run"] = Line2D([], [], marker="x", linestyle="", color=_LIMIT)
+    if any(each.barred.any() for each in slices):
+        keys["breaks a rule"] = Patch(facecolor=_BARRED)
     figure.legend(
         list(keys.values()), list(keys), loc="outside lower center", ncols=5, frameon=False
     )
-    return figure, np.median(errors.reshape(len(maps), -1), axis=1) if has_draws else None
+    errors = [x.errors[:, ~x.barred] for x in slices if x.errors is not None]
+    return figure, np.median(np.hstack(errors), axis=1) if errors else None
 
 
-def _mark_answer(panel: Any, x: float, y: float) -> None:
+def _slices(result: Result) -> list[_Slice]:
+    """Where the rules leave only a line of the plane, a curve takes the map's place."""
+    free = result.problem.space.free
+    texts = [k for k, each in free.items() if isinstance(each, Labels)]
+    numbers = [k for k in free if k not in texts][:2]
+    slices = [_Slice.of(result, numbers)] if numbers else []
+    if len(numbers) == 2 and slices[0].barred.mean() > 0.97:
+        slices = [_Slice.of(result, numbers[:1])]
+    return slices + [_Slice.of(result, [k]) for k in texts[:_MOST_TEXTS]]
+
+
+def _has_dots(variable: Variable) -> bool:
+    return isinstance(variable, Labels) or variable.count <= _MOST_DOTS
+
+
+def _axis(variable: Variable, is_alone: bool) -> np.ndarray:
+    if is_alone and _has_dots(variable):
+        return variable.at(np.arange(variable.count))
+    return (np.geomspace if variable.is_log else np.linspace)(variable.low, variable.high, _POINTS)
+
+
+def _mark_answer(panel: Any, x: Any, y: Any) -> None:
     panel.plot(x, y, "*", ms=17, color=_ANSWER, mec=REAL, clip_on=False, zorder=5)
 
 
-def _draw_map(
-    panel: Any,
-    result: Result,
-    grid: tuple[np.ndarray, ...],
-    maps: np.ndarray,
-    _: np.ndarray,
-    infeasible: np.ndarray,
-    index: int,
-) -> None:
-    problem = result.problem
-    x, y = problem.variables[:2]
+def _draw_map(panel: Any, cut: _Slice, index: int) -> None:
+    grid, runs, (x, y) = cut.grid, cut.result.runs, cut.variables
+    maps = [np.ma.masked_where(cut.barred, each) for each in cut.values]
+    panel.set_facecolor(_BARRED)
     panel.figure.colorbar(panel.contourf(*grid, maps[index], 14, cmap="viridis"), ax=panel)
-    if infeasible.any():
-        veil = panel.contourf(*grid, infeasible, [0.5, 1.5], colors=["#ffffff70"], hatches=["//"])
+    if cut.infeasible.any():
+        veil = panel.contourf(
+            *grid, cut.infeasible, [0.5, 1.5], colors=["#ffffff70"], hatches=["//"]
+        )
         veil.set_hatchcolor("grey")
-    for i, constraint in enumerate(problem.constraints, 1):
+    for i, constraint in enumerate(cut.result.problem.constraints, 1):
         if index in (0, i) and maps[i].min() < constraint.limit < maps[i].max():
             panel.contour(*grid, maps[i], [constraint.limit], colors=_LIMIT, linestyles="solid")
-    good, failed = result.runs[succeeded(result.runs)], result.runs[~succeeded(result.runs)]
-    panel.scatter(good[x], good[y], s=12, color=REAL, edgecolor="white", linewidths=0.4)
-    panel.scatter(failed[x], failed[y], s=22, color=_LIMIT, marker="x")
-    _mark_answer(panel, result.design[x], result.design[y])
-    panel.set(xlim=problem.bounds[x], ylim=problem.bounds[y], ylabel=label(y))
+    good, failed = cut.places(runs[succeeded(runs)]), cut.places(runs[~succeeded(runs)])
+    panel.scatter(*good, s=12, color=REAL, edgecolor="white", linewidths=0.4)
+    panel.scatter(*failed, s=22, color=_LIMIT, marker="x")
+    _mark_answer(panel, *cut.answer)
+    panel.set(xlim=(x.low, x.high), ylim=(y.low, y.high))
 
 
-def _draw_curve(
-    panel: Any,
-    result: Result,
-    grid: tuple[np.ndarray, ...],
-    maps: np.ndarray,
-    errors: np.ndarray,
-    infeasible: np.ndarray,
-    index: int,
-) -> None:
-    (x,), (name,) = grid, result.problem.variables
-    panel.plot(x, maps[index])
-    panel.fill_between(
-        x, maps[index] - 2 * errors[index], maps[index] + 2 * errors[index], alpha=0.25
-    )
+def _draw_curve(panel: Any, cut: _Slice, index: int) -> None:
+    (x,), (variable,), result = cut.grid, cut.variables, cut.result
+    values = np.where(cut.barred, np.nan, cut.values[index])
+    errors = 0 * values if cut.errors is None else 2 * cut.errors[index]
+    edges, repeats = x, 1
+    if _has_dots(variable):
+        panel.errorbar(x, values, errors, fmt="o")
+        gaps = np.diff(np.log(x) if variable.is_log else x) / 2
+        reach = np.column_stack([-np.append(gaps[0], gaps), np.append(gaps, gaps[-1])])
+        edges = (x[:, None] * np.exp(reach) if variable.is_log else x[:, None] + reach).ravel()
+        repeats = 2
+    else:
+        panel.plot(x, values)
+        panel.fill_between(x, values - errors, values + errors, alpha=0.25)
+    if isinstance(variable, Labels):
+        panel.set_xticks(x, [*map(label, variable.labels)], rotation=30, ha="right")
     strip = panel.get_xaxis_transform()
-    panel.fill_between(
-        x, 0, 1, infeasible, transform=strip, facecolor="none", hatch="//", edgecolor="grey"
-    )
-    for rows, marker, colour in (
-        (succeeded(result.runs), ".", REAL),
-        (~succeeded(result.runs), "x", _LIMIT),
+    for where, style in (
+        (cut.infeasible, {"facecolor": "none", "hatch": "//", "edgecolor": "grey"}),
+        (cut.barred, {"facecolor": _BARRED}),
     ):
-        panel.plot(
-            result.runs[name][rows],
-            np.full(rows.sum(), 0.02),
-            marker,
-            color=colour,
-            transform=strip,
-        )
+        panel.fill_between(edges, 0, 1, where.repeat(repeats), transform=strip, **style)
+    is_good = succeeded(result.runs)
+    for rows, marker, colour in (is_good, ".", REAL), (~is_good, "x", _LIMIT):
+        (places,) = cut.places(result.runs[rows])
+        panel.plot(places, np.full(len(places), 0.02), marker, color=colour, transform=strip)
     if index:
         panel.axhline(result.problem.constraints[index - 1].limit, color=_LIMIT)
-    _mark_answer(panel, result.design[name], [result.objective, *result.constraints][index].value)
+    _mark_answer(panel, *cut.answer, [result.objective, *result.constraints][index].value)

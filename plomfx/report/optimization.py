@@ -51,7 +51,7 @@ def front_sections(front: Front) -> list[Section]:
             color=REAL if point.feasible else LEARNED,
         )
         panel.annotate(f"  {number}", (x.value, y.value), va="bottom")
-        row = {name: f"{value:.4g}" for name, value in point.design.items()}
+        row = {name: _shown(value) for name, value in point.design.items()}
         row |= {str(first.problem.objective): str(y), str(front.second): str(x)}
         row |= dict(
             zip(map(str, first.problem.constraints), map(str, point.constraints), strict=True)
@@ -101,7 +101,7 @@ def _answer(result: Result, comparisons: Mapping[str, Sequence[object]]) -> Sect
     table = pd.DataFrame(
         {
             "this study": [
-                *(f"{x:.4g}" for x in [*result.design.values(), *(x.value for x in estimates)]),
+                *(_shown(x) for x in [*result.design.values(), *(x.value for x in estimates)]),
                 len(result.runs),
             ],
             "95 % interval": [*blanks, *(f"{x.low:.4g} to {x.high:.4g}" for x in estimates), ""],
@@ -125,8 +125,15 @@ def _answer(result: Result, comparisons: Mapping[str, Sequence[object]]) -> Sect
         basis["sequential"] = "The values are those of the run at this design."
     elif result.leans_on_cheap_model:
         basis["sequential"] += " The values are the cheap model's, corrected by the differences."
-    margin = filter(None, [about_the_margin(result)])
+    rules = "; ".join(rule.text for rule in problem.space.rules)
+    margin = filter(
+        None, [rules and f"The design obeys the rules: {rules}.", about_the_margin(result)]
+    )
     return Section("Answer", [f"{result.conclusion} {basis[result.method]}", table, *margin])
+
+
+def _shown(value: float | str) -> str:
+    return str(value) if isinstance(value, str | bool) else f"{value:.4g}"
 
 
 def _maps(result: Result) -> Section:
@@ -142,8 +149,10 @@ def _maps(result: Result) -> Section:
         pairs = zip(result.problem.statistics, errors, strict=True)
         caption += ". Their median standard errors are "
         caption += ", ".join(f"{error:.2g} for {statistic}" for statistic, error in pairs) + "."
-    if len(result.design) > 2:
-        caption += " The other variables are held at the answer's values."
+    problem = result.problem
+    if problem.dimension > 2 or (problem.space.is_text.any() and problem.dimension > 1):
+        caption += " The other variables are held at the answer's values"
+        caption += ", unless a rule's equality moves them." if problem.rules else "."
     return Section("Objective and constraints", [Picture.of(figure, caption)])
 
 
@@ -153,12 +162,14 @@ def _learned_set(result: Result, rng: np.random.Generator) -> Section:
     runs = result.fit.runs.dropna(subset=problem.outputs)
     if result.method == "sequential":
         runs = runs[runs["stage"] != "verify"]
-    real = runs[problem.variables + problem.outputs].astype(float)
+    features, designs = surfaces.risk.features, runs[problem.variables].to_numpy(float)
+    inputs = pd.DataFrame(features(designs), runs.index, features.names)
+    real = inputs.join(runs[problem.outputs].astype(float))
     if result.method == "paper":
         learned = surfaces.learned
         note = "The paper's sampler does not restore the mean and the covariance."
     else:
-        continuous = set(problem.variables) - set(problem.integers)
+        continuous = [x for x in inputs if x not in problem.integers and inputs[x].nunique() > 2]
         spans = {name: (real[name].min(), real[name].max()) for name in continuous}
         model = PLoM(supports=spans, plain=True, random_state=rng).fit(
             real, groups=realization_groups(runs)

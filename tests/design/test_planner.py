@@ -84,7 +84,7 @@ def test_a_front_and_the_papers_scheme_count_the_runs_in_progress():
     answers, runs, _ = run_without_waiting(planner, [noisy], 18, 0)
     assert 97 < len(runs) <= 100
     assert [round(answer.design[0], 1) for answer in (answers[0], answers[-1])] == [0, 1]
-    paper = OneShot(PROBLEM, 50, 0, PROBLEM.box)
+    paper = OneShot(PROBLEM, 50, 0, PROBLEM.space)
     whole = paper.propose(runs[:0], runs[:0], None)
     assert np.array_equal(paper.propose(runs[:7], runs[7:12], 9).designs, whole.designs[12:21])
 

@@ -13,7 +13,7 @@ from plomfx.design.identification.likelihood import RUNS_PER_TERM, exponents
 from plomfx.design.identification.profiles import Profile, profiles
 from plomfx.design.identification.regions import Box, Region, Survey, contenders
 from plomfx.design.identification.result import Identification
-from plomfx.design.problem import check_bounds
+from plomfx.design.space import Range
 from plomfx.estimate import Estimate
 from plomfx.io.finite import require_finite
 from plomfx.runs import Campaign, SimulationError, Simulator, planning_rng, run_campaign, succeeded
@@ -44,22 +44,26 @@ def identify(
     Args:
         simulate: ``simulate(parameters, rng)`` returns what one measurement would give, with its
             scatter drawn from ``rng``. A simulator without scatter is refused.
-        bounds: The range of each parameter. A positive one is searched on a log scale.
+        bounds: The range of each parameter. A positive one is searched on a log scale. One with
+            equal ends is passed to the simulator, and not estimated.
         measured: Independent measurements, with a column for each output to compare.
 
     The other arguments are as for :func:`plomfx.optimize`.
     """
-    check_bounds(bounds, MAX_PARAMETERS)
+    ranges = [Range.checked(name, ends, False, None, False) for name, ends in bounds.items()]
+    fixed = {each.name: each.low for each in ranges if each.count == 1}
+    scale = _Scale({x.name: (x.low, x.high) for x in ranges if x.name not in fixed}, fixed)
+    if not 1 <= (size := len(scale.bounds)) <= MAX_PARAMETERS:
+        raise ValueError(f"bounds must name 1 to {MAX_PARAMETERS} variables, not {size}")
     table = pd.DataFrame(measured).rename(columns=str)
     require_finite(table.to_numpy(float), table.index, table.columns)
     if len(table) < 3 or table.empty or set(table) & set(bounds):
         raise ValueError("measured needs 3 or more rows, and columns not named as the parameters")
     _refuse_rare_outcomes(table)
-    terms = len(exponents(len(bounds), 2))
+    terms = len(exponents(size, 2))
     needed = max(RUNS_PER_TERM * terms, terms + 3 * table.shape[1])
     if budget < (least := int(np.ceil(needed / _FIRST_SHARE))):
         raise ValueError(f"budget must be at least {least} for this problem: {budget}")
-    scale = _Scale({name: (float(low), float(high)) for name, (low, high) in bounds.items()})
 
     def study(campaign: Campaign) -> Identification:
         rounds = _Rounds(campaign, scale, table)
@@ -76,6 +80,7 @@ class _Scale:
     """Maps the unit cube to the bounds, on a log scale where those are positive."""
 
     bounds: dict[str, tuple[float, float]]
+    fixed: dict[str, float]
 
     def value(self, name: str, unit: Any) -> np.ndarray:
         (low, high), unit = self.bounds[name], np.asarray(unit)
@@ -87,7 +92,8 @@ class _Scale:
 
     def designs(self, points: np.ndarray) -> list[dict[str, float]]:
         columns = [self.value(*pair).tolist() for pair in zip(self.bounds, points.T, strict=True)]
-        return [dict(zip(self.bounds, row, strict=True)) for row in zip(*columns, strict=True)]
+        rows = zip(*columns, strict=True)
+        return [dict(zip(self.bounds, row, strict=True)) | self.fixed for row in rows]
 
 
 class _Rounds:

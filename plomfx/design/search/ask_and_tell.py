@@ -60,7 +60,7 @@ class Search:
             raise ValueError(f"the count must lie between 1 and the budget {self.budget}: {count}")
         columns = [*self.problem.variables, "stage", "realization"]
         pending = self._in_progress(pending, columns)
-        every = self._labelled(pending).assign(run=lambda rows: rows["batch"])
+        every = self.problem.coded(self._labelled(pending)).assign(run=lambda rows: rows["batch"])
         is_pending = every.pop(_PENDING)
         with threadpool_limits(1, "blas"):
             batch = self._planner.propose(every[~is_pending], every[is_pending], count)
@@ -88,12 +88,14 @@ class Search:
         """Return the verified design, or the best interpolated one before verification."""
         runs, planner = self._labelled(pd.DataFrame()).drop(columns=_PENDING), self._planner
         is_verified = runs["realization"][runs["stage"] == VERIFY].nunique() >= 2
-        if not (len(runs) and is_exact(planner.state(runs, runs[:0], None))):
+        if not (len(runs) and is_exact(planner.state(self.problem.coded(runs), runs[:0], None))):
             if not is_verified:
                 return optimize(self.problem, self.runs, random_state=self._seed)
             runs = self._with_untold(runs)
         how = {"method": "sequential", "seed": self._seed, "budget": self.budget, "timings": {}}
-        return Result.of(self.problem, planner.answer(runs), users_table(runs), **how)
+        return Result.of(
+            self.problem, planner.answer(self.problem.coded(runs)), users_table(runs), **how
+        )
 
     def _in_progress(self, pending: Any, columns: list[str]) -> pd.DataFrame:
         """Return the pending rows, without any that have been told by now."""

@@ -32,8 +32,13 @@ class Candidates:
     @classmethod
     def spread(cls, surfaces: Surfaces) -> "Candidates":
         problem = surfaces.problem
-        points = unit_grid(len(problem.variables), _FIRST)
-        if len(problem.variables) > MOST_GRID_VARIABLES:
+        if not (space := problem.space).is_box:
+            if (designs := space.covering(_FIRST // 2)) is not space.every:
+                visited = surfaces.visited()
+                designs = np.vstack([designs, space.rounded(visited)])
+            return cls.of(surfaces, designs[space.obeys(designs)])
+        points = unit_grid(problem.dimension, _FIRST)
+        if problem.dimension > MOST_GRID_VARIABLES:
             points = np.vstack([points[: _FIRST // 2], problem.to_unit_cube(surfaces.visited())])
         return cls.at(surfaces, points)
 
@@ -48,8 +53,10 @@ class Candidates:
     def refined(self, choose: Callable[["Candidates"], int], aim: np.ndarray) -> "Candidates":
         """Add designs around the one that ``choose`` picks, and around the candidate optima."""
         pool, problem = self, self.surfaces.problem
-        size = len(problem.variables)
-        if size <= MOST_GRID_VARIABLES:
+        size, space = problem.dimension, problem.space
+        if space.every is not None and len(space.every) <= _FIRST:
+            return pool
+        if size <= MOST_GRID_VARIABLES and space.is_box:
             for radius in _ZOOM_RADII:
                 centre = problem.to_unit_cube(pool.designs[choose(pool)])
                 pool = pool._joined(
@@ -57,8 +64,8 @@ class Candidates:
                 )
             return pool
         rng = np.random.default_rng(0)
-        # A step of a whole-number variable must be able to reach its next value.
-        least = np.isin(problem.variables, problem.integers) * 0.3 / np.ptp(problem.box, axis=0)
+        # A step of a variable with few values must be able to reach its next one.
+        least = np.array([0.3 / (each.count - 1) for each in space.free.values()])
         for radius in np.geomspace(0.25, 0.005, 8 + size):
             chosen, optima, costs = choose(pool), pool.optima(aim), pool.values[0, 0]
             parents = problem.to_unit_cube(pool.designs[[chosen] * (_NEARBY // 2) + list(optima)])
@@ -66,9 +73,8 @@ class Candidates:
             steps = np.maximum(radius, least) * rng.standard_normal(parents.shape)
             steps *= rng.random(parents.shape) < rng.uniform(1 / size, 1, (len(parents), 1))
             kept = np.unique([chosen, *optima, costs.argmin(), costs.argmax()])
-            pool = pool._joined(
-                kept, parents + steps + 0.5 * mates * (rng.random((len(parents), 1)) < 0.3)
-            )
+            points = parents + steps + 0.5 * mates * (rng.random((len(parents), 1)) < 0.3)
+            pool = pool._joined(kept, space.with_other_texts(points, parents, 0.15, rng))
         return pool
 
     def _joined(self, kept: np.ndarray | slice, points: np.ndarray) -> "Candidates":

@@ -8,8 +8,8 @@ import pandas as pd
 from plomfx.design.answer import Answer
 from plomfx.design.problem import DesignProblem
 from plomfx.design.search.choice import Choice
-from plomfx.design.search.exploration import spread
 from plomfx.design.search.state import SearchState
+from plomfx.design.space import Features
 from plomfx.design.verification import Verification
 
 
@@ -60,8 +60,11 @@ def promising_designs(
     """
     problem, rng = state.problem, state.rng
     radii = np.exp(rng.uniform(np.log(0.002), np.log(0.1), (count, 1)))
-    steps = radii * rng.standard_normal((count, len(best)))
-    designs = problem.from_unit_cube(problem.to_unit_cube(best) + steps)
+    steps = radii * rng.standard_normal((count, problem.dimension))
+    origin = problem.to_unit_cube(best)
+    designs = problem.from_unit_cube(
+        problem.space.with_other_texts(origin + steps, origin, 0.2, rng)
+    )
     optima = rng.choice(choice.optima, count)
     designs[np.arange(count) % 3 < 2] = optima[np.arange(count) % 3 < 2]
     return np.vstack([choice.design, designs])
@@ -71,12 +74,13 @@ def new_designs(state: SearchState, designs: np.ndarray, count: int) -> np.ndarr
     """Return the first designs that have no run, and some that keep exploring."""
     count = max(count, 0)
     designs = _untried(state, designs)[: count - count // 6]
-    others = spread(state.problem, 4 * count, state.rng)
+    others = state.problem.space.spread(4 * count, state.rng)
     return _untried(state, np.vstack([designs, others]))[:count]
 
 
 def _untried(state: SearchState, designs: np.ndarray) -> np.ndarray:
     """Return the designs that have no run yet, finished or pending, each once and in order."""
     problem, tried = state.problem, state.planned[state.problem.variables].to_numpy(float)
-    every = pd.DataFrame(problem.to_unit_cube(np.vstack([tried, designs])).round(9))
+    both = np.vstack([tried, designs])
+    every = pd.DataFrame(Features.of(problem.space.variables, tried).unit(both).round(9))
     return designs[~every.duplicated().to_numpy()[len(tried) :]]

@@ -7,12 +7,14 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from plomfx.design.problem import DesignProblem
-from plomfx.design.search.planner import MAX_BUDGET, Conclusion, Planner
+from plomfx.design.search.planner import EXPLORE, MAX_BUDGET, Conclusion, Planner
 from plomfx.design.search.questions import Question
 from plomfx.design.search.schedule import Schedule
+from plomfx.design.space import DesignSpace
 from plomfx.machine import check_memory
 from plomfx.runs import Campaign, Progress, RunStore, is_coordinator, users_table
 from plomfx.runs.workers import DRAWS
@@ -70,13 +72,15 @@ def spend(
         raise ValueError(
             f"the folder already has {planned} runs, which is above the budget {budget}"
         )
+    _replace_barred_plans(store, problem.space)
     with Progress(budget, planned - store.pending_count(), show=campaign.show_progress) as progress:
         while True:
             campaign.workers.complete(store, problem.outputs, progress, strict=False)
             planner = planner_for(dataclasses.replace(schedule, draws=store.settings.get(DRAWS)))
             runs = question.runs(store)
             finished = question.for_planning(runs)
-            if (batch := planner.propose(finished, store.in_progress(), batch_size)) is None:
+            pending = problem.coded(store.in_progress())
+            if (batch := planner.propose(finished, pending, batch_size)) is None:
                 campaign.workers.check_last_runs(store, problem.outputs)
                 return planner.answer(finished), users_table(runs)
             if question.end is not None:
@@ -86,6 +90,17 @@ def spend(
             progress.stage = batch.stage
             designs = [problem.named(design) for design in batch.designs]
             store.plan(batch.stage, designs, batch.realizations, fidelities=batch.fidelities)
+
+
+def _replace_barred_plans(store: RunStore, space: DesignSpace) -> None:
+    """Replace the runs that another question left undone, where they break this one's rules."""
+    if space.is_box or not len(pending := store.in_progress()):
+        return
+    designs = space.codes(pending)
+    is_barred = np.isnan(designs).any(axis=1) | ~space.obeys(designs)
+    if is_barred.any():
+        others = space.nearest(np.where(np.isnan(designs), space.box[0], designs)[is_barred])
+        store.replan(pending["run"][is_barred], EXPLORE, [*map(space.named, others)])
 
 
 def provenance(campaign: Campaign, runs: pd.DataFrame, start: float) -> dict[str, Any]:

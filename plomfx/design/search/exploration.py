@@ -1,13 +1,13 @@
-"""The first phase of a search: designs that fill the box."""
+"""The first phase of a search: designs that fill the space."""
 
 import numpy as np
 import pandas as pd
-from scipy.stats import qmc
 
 from plomfx.design.problem import DesignProblem
 from plomfx.design.search.planner import EARLIER, EXPLORE, Batch
 from plomfx.design.search.schedule import FIRST_SHARE
 from plomfx.design.search.state import SearchState
+from plomfx.design.space import DesignSpace, Features
 from plomfx.runs import SimulationError
 
 #: Exploration leaves at least this many runs, without which nothing could be verified.
@@ -20,15 +20,26 @@ def needs_exploration(state: SearchState) -> bool:
         return True
     if (state.planned["stage"] != EARLIER).any() or _most(state) <= 0:
         return False
-    # A new question may have wider bounds than its earlier runs cover.
-    spans = np.ptp(problem.to_unit_cube(good[problem.variables].to_numpy()).clip(0, 1), axis=0)
-    return spans.min() <= 0.8
+    return not _covers(problem.space, good[problem.variables].to_numpy(float))
+
+
+def _covers(space: DesignSpace, designs: np.ndarray) -> bool:
+    """A new question may have wider bounds, looser rules or more choices than its earlier runs."""
+    features = Features.of(space.variables, designs)
+    wanted = features.unit(space.box if space.is_box else space.covering(1024))
+    low, high = wanted.min(axis=0), wanted.max(axis=0)
+    spans = np.ptp(features.unit(designs).clip(low, high), axis=0)
+    # Where a rule or a fixed value has moved the space, the runs may all lie beside it.
+    may_move = space.rules or len(space.free) < len(space.variables)
+    if may_move and space.admits(designs).sum() < min(len(space.free) + 2, len(wanted)):
+        return False
+    return bool(((spans > 0.8 * (high - low)) | (low == high)).all())
 
 
 def explore(state: SearchState) -> Batch | None:
     wanted = state.count or max(_wanted(state) - len(state.planned), state.step)
     if (count := min(state.schedule.whole(wanted), _most(state))) > 0:
-        return state.batch(EXPLORE, spread(state.problem, count, state.rng), shared=True)
+        return state.batch(EXPLORE, state.problem.space.spread(count, state.rng), shared=True)
     if len(state.pending):
         return None
     raise SimulationError(
@@ -36,19 +47,16 @@ def explore(state: SearchState) -> Batch | None:
     )
 
 
-def spread(problem: DesignProblem, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Fill the box evenly, and put some designs on its boundary, where optima often lie."""
-    points = qmc.Halton(len(problem.variables), rng=rng).random(count)
-    return problem.from_unit_cube(1.1 * points - 0.05)
-
-
 def _least(problem: DesignProblem) -> int:
     """The runs that must succeed before surfaces can be fitted."""
-    return 2 * len(problem.variables) + 4
+    return 2 * problem.slopes + 4
 
 
 def _wanted(state: SearchState) -> int:
-    return state.schedule.whole(max(FIRST_SHARE * state.schedule.budget, _least(state.problem)))
+    share, every = FIRST_SHARE * state.schedule.budget, state.problem.space.every
+    # Two runs of each design show whether there is scatter, and so whether more are of any use.
+    share = share if every is None else min(share, 2 * len(every) + 2)
+    return state.schedule.whole(max(share, _least(state.problem)))
 
 
 def _most(state: SearchState) -> int:

@@ -5,6 +5,7 @@ import numpy as np
 from scipy.stats import qmc
 
 from plomfx.design.problem import DesignProblem
+from plomfx.design.space import DesignSpace
 from plomfx.simd import parallel_kernel
 
 MOST_GRID_VARIABLES = 3
@@ -20,6 +21,13 @@ def unit_grid(dimension: int, size: int) -> np.ndarray:
         return (1.2 * points - 0.1).clip(0, 1)
     axis = np.linspace(0, 1, min(round(size ** (1 / dimension)), 400))
     return np.stack(np.meshgrid(*[axis] * dimension, indexing="ij"), axis=-1).reshape(-1, dimension)
+
+
+def design_grid(space: DesignSpace, size: int) -> np.ndarray:
+    """Return about ``size`` designs that cover a space."""
+    if space.is_box:
+        return space.from_unit_cube(unit_grid(len(space.free), size))
+    return space.covering(size)
 
 
 def best_candidates(

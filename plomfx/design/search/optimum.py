@@ -8,7 +8,6 @@ import numpy as np
 from plomfx.design.answer import Answer
 from plomfx.design.search import deterministic
 from plomfx.design.search.choice import Choice
-from plomfx.design.search.exploration import spread
 from plomfx.design.search.planner import REFINE, Batch
 from plomfx.design.search.refinement import designs_around, with_repeats
 from plomfx.design.search.state import SearchState
@@ -28,7 +27,7 @@ class Optimum:
         problem, randomness = state.problem, state.randomness
         ranking = deterministic.ranked_runs(problem, randomness.runs)
         if ranking.empty:
-            designs = spread(problem, state.step, state.rng)
+            designs = problem.space.spread(state.step, state.rng)
             designs = deterministic.new_designs(state, designs, min(state.step, state.left))
             return state.batch(REFINE, designs) if len(designs) else None
         best, (violation, cost) = deterministic.exact_run(state, ranking.index[0]), ranking.iloc[0]

@@ -10,8 +10,9 @@ import pandas as pd
 from plomfx.design.answer import Answer, SurfaceFit
 from plomfx.design.failures import FailureRisk
 from plomfx.design.problem import DesignProblem
-from plomfx.design.search.grid_search import MOST_GRID_VARIABLES, best_candidates, unit_grid
+from plomfx.design.search.grid_search import MOST_GRID_VARIABLES, best_candidates, design_grid
 from plomfx.design.search.planner import EXPLORE, Batch
+from plomfx.design.space import DesignSpace
 from plomfx.estimate import Estimate, Z
 from plomfx.learning import learn_as_published, silverman_bandwidth
 from plomfx.runs import SimulationError, planning_rng, succeeded
@@ -33,8 +34,8 @@ class OneShot:
     problem: DesignProblem
     budget: int
     seed: int
-    #: The box that designs are drawn from, with shape (2, variables).
-    explored: np.ndarray
+    #: The space that designs are drawn from.
+    explored: DesignSpace
 
     def __post_init__(self) -> None:
         for statistic in self.problem.statistics:
@@ -45,15 +46,17 @@ class OneShot:
 
     @staticmethod
     def least_budget(problem: DesignProblem) -> int:
-        return REPEATS * (len(problem.variables) + len(problem.outputs) + 2)
+        return REPEATS * (problem.slopes + len(problem.outputs) + 2)
 
     def propose(
         self, finished: pd.DataFrame, pending: pd.DataFrame, count: int | None
     ) -> Batch | None:
-        low, high = self.explored
-        shape = (self.budget // REPEATS, len(self.problem.variables))
-        designs = planning_rng(self.seed, 0).uniform(low, high, shape)
-        designs = self.problem.rounded(designs).repeat(REPEATS, axis=0)
+        space, rng, drawn = self.explored, planning_rng(self.seed, 0), self.budget // REPEATS
+        if space.is_box:
+            designs = space.from_unit_cube(rng.random((drawn, len(space.free))))
+        else:
+            designs = space.spread(drawn, rng)
+        designs = designs.repeat(REPEATS, axis=0)
         new = np.arange(len(finished) + len(pending), len(designs))[:count]
         return Batch(EXPLORE, designs[new], new) if len(new) else None
 
@@ -62,7 +65,7 @@ class OneShot:
             raise SimulationError("some runs failed, which the paper's method cannot allow for")
         problem = self.problem
         fit = SurfaceFit(problem, finished, self.seed, KernelSurfaces.fit)
-        grid = problem.from_unit_cube(unit_grid(len(problem.variables), GRID_POINTS))
+        grid = design_grid(problem.space, GRID_POINTS)
         values = fit.surfaces(grid)
         best = best_candidates(problem, values)[0]
         by_design = np.arange(len(finished)).reshape(-1, REPEATS)
@@ -82,7 +85,7 @@ class KernelSurfaces:
     """Each statistic from kernel means over the learned set. There are no posterior draws."""
 
     problem: DesignProblem
-    #: The learned rows, with the variables and then the outputs.
+    #: The learned rows, with the designs' features and then the outputs.
     learned: np.ndarray
     risk: FailureRisk
 
@@ -90,11 +93,18 @@ class KernelSurfaces:
     def fit(
         cls, problem: DesignProblem, runs: pd.DataFrame, rng: np.random.Generator
     ) -> "KernelSurfaces":
-        rows = runs[problem.variables + problem.outputs].to_numpy(float)
-        return cls(problem, learn_as_published(rows, rng), FailureRisk.fit(problem, runs))
+        rows, risk = (
+            runs[problem.variables + problem.outputs].to_numpy(float),
+            FailureRisk.fit(problem, runs),
+        )
+        if not risk.features.are_plain:
+            designs, outputs = np.hsplit(rows, [len(problem.variables)])
+            rows = np.hstack([risk.features(designs), outputs])
+        return cls(problem, learn_as_published(rows, rng), risk)
 
     def __call__(self, designs: np.ndarray) -> np.ndarray:
         """Return the values, with shape (1, statistics, designs)."""
+        designs = self.risk.features(designs)
         problem, learned, dimension = self.problem, self.learned, designs.shape[1]
         standardize = Standardizer.fit(learned[:, :dimension])
         bandwidths = (silverman_bandwidth(len(learned), dimension + 1),) * dimension

@@ -1,4 +1,4 @@
-"""The questions that a folder has been asked: its objectives, limits and bounds over time.
+"""The questions that a folder has been asked: its objectives, limits and design spaces over time.
 
 A new question searches on all the earlier runs, and verifies with its own.
 """
@@ -56,7 +56,7 @@ class Question:
 
     def for_planning(self, runs: pd.DataFrame) -> pd.DataFrame:
         """Relabel the runs of earlier questions, and blank those of a cheap model that is gone."""
-        if not len(runs):
+        if not len(runs := self.problem.coded(runs)):
             return runs
         is_unused = (runs[FIDELITY] > 0) & (not self.has_cheap_model)
         runs = runs.assign(
@@ -88,6 +88,7 @@ def _asked(store: RunStore) -> list[list[Any]]:
 
 def _is_same(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
     def unordered(statement: Mapping[str, Any]) -> dict[str, Any]:
-        return {**statement, **{x: set(statement.get(x, ())) for x in ("constraints", "integers")}}
+        lists = ("constraints", "integers", "log", "rules")
+        return {**statement, **{x: set(statement.get(x, ())) for x in lists}}
 
     return unordered(one) == unordered(other)

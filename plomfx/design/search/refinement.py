@@ -4,7 +4,6 @@ import numpy as np
 
 from plomfx.design.randomness import MOST_REPEATS
 from plomfx.design.search.choice import Choice
-from plomfx.design.search.exploration import spread
 from plomfx.design.search.state import SearchState
 
 
@@ -16,8 +15,9 @@ def designs_around(state: SearchState, choice: Choice, count: int) -> np.ndarray
     if choice.is_constrained:
         # The constraints' level at the choice itself decides how wide its margin must be.
         near[::2] = problem.to_unit_cube(choice.design)
-    near += (0.03 + 0.5 * optima.std(axis=0)) * rng.standard_normal(near.shape)
-    return np.vstack([problem.from_unit_cube(near), spread(problem, count // 6, rng)])
+    steps = (0.03 + 0.5 * optima.std(axis=0)) * rng.standard_normal(near.shape)
+    near = problem.space.with_other_texts(near + steps, near, 0.05, rng)
+    return np.vstack([problem.from_unit_cube(near), problem.space.spread(count // 6, rng)])
 
 
 def with_repeats(state: SearchState, designs: np.ndarray) -> np.ndarray:
@@ -29,7 +29,7 @@ def with_repeats(state: SearchState, designs: np.ndarray) -> np.ndarray:
     if not randomness.may_be_deterministic:
         return designs
     count = randomness.repeats_wanted
-    if not (count or surfaces.is_smooth) and len(randomness.runs) > 10 * len(problem.variables):
+    if not (count or surfaces.is_smooth) and len(randomness.runs) > 10 * problem.slopes:
         count = int(randomness.repeats < MOST_REPEATS)
     tried = randomness.runs[problem.variables]
     if len(state.pending) and len(state.pending.merge(tried, on=problem.variables)):

@@ -17,7 +17,7 @@ SHARING = 4
 
 
 def least_budget(problem: DesignProblem) -> int:
-    return 4 * (len(problem.variables) + 2)
+    return 4 * (problem.slopes + 2)
 
 
 @dataclass(frozen=True)

@@ -115,6 +115,8 @@ class SearchState:
     def batch(self, stage: str, designs: np.ndarray, *, shared: bool = False) -> Batch:
         """Give the designs new realizations, which several have in common if ``shared``."""
         schedule, count = self.schedule, len(designs)
+        # A design that came twice with one realization would be the same run twice.
+        shared &= self.problem.space.is_box or len(np.unique(designs, axis=0)) == count
         numbers = schedule.shared_numbers(count, self.rng) if shared else np.arange(count)
         return Batch(stage, designs, schedule.realizations(self.planned, numbers))
 

@@ -112,6 +112,12 @@ class RunStore:
         self.on_planning()
         self._database.write((_PLAN, rows))
 
+    def replan(self, numbers: Iterable[int], stage: str, designs: Sequence[Inputs]) -> None:
+        """Give some pending runs another stage and other designs."""
+        pairs = zip(encode_inputs(designs), map(int, numbers), strict=True)
+        rows = [(stage, *pair) for pair in pairs]
+        self._database.write(("UPDATE runs SET stage = ?, inputs = ? WHERE run = ?", rows))
+
     def planned(self) -> int:
         """Return the number of runs, finished or not."""
         return self._database.value("SELECT coalesce(max(run) + 1, 0) FROM runs")

@@ -10,6 +10,7 @@ import numpy as np
 from mpi4py import MPI
 
 from plomfx import fem
+from plomfx.expressions import Expression
 from plomfx.fields import ElasticityField, from_voigt, isotropic
 from plomfx.io import Mesh, mesh_files, read_mesh
 from plomfx.io.names import unknown_name
@@ -19,7 +20,7 @@ from plomfx.solver_names import SolverName
 from plomfx.studies.user import measures, schema
 from plomfx.studies.user.mistakes import at_key
 
-Inputs = Mapping[str, float]
+Inputs = Mapping[str, Any]
 
 
 class FiniteElementModel(CachingSimulator):
@@ -50,6 +51,10 @@ class FiniteElementModel(CachingSimulator):
 
     @cached_property
     def _latest(self) -> dict[tuple[float, ...], fem.Elasticity]:
+        return {}
+
+    @cached_property
+    def _expressions(self) -> dict[str, Expression]:
         return {}
 
     def body(self, inputs: Inputs) -> fem.Elasticity:
@@ -114,11 +119,23 @@ class FiniteElementModel(CachingSimulator):
     def _number(self, value: float | str | None, inputs: Inputs) -> float:
         if not isinstance(value, str):
             return value or 0.0
-        name = value.strip().removeprefix("-").strip()
-        if name not in inputs:
+        if value not in self._expressions:
+            self._expressions[value] = self._read(value, inputs)
+        self.used |= (expression := self._expressions[value]).names
+        if not np.isfinite(number := float(expression(inputs))):
+            raise ValueError(f"{value!r} is {number}, not a finite number")
+        return number
+
+    def _read(self, text: str, inputs: Inputs) -> Expression:
+        """A name that stands alone needs no backticks, whatever signs it has."""
+        if (name := text.strip().removeprefix("-").strip()) in inputs:
+            text = "-" * text.strip().startswith("-") + f"`{name}`"
+        elif name.isidentifier():
             raise ValueError(unknown_name("variable, parameter or random input", name, inputs))
-        self.used.add(name)
-        return -inputs[name] if value.strip().startswith("-") else inputs[name]
+        choices = self.content.space["choices"]
+        labels = {name: x for name, x in choices.items() if isinstance(x[0], str)}
+        with at_key(repr(text)):
+            return Expression.number(text, inputs, labels)
 
     def _numbers(self, values: Sequence[float | str | None], inputs: Inputs) -> np.ndarray:
         return np.array([self._number(value, inputs) for value in values], dtype=float)

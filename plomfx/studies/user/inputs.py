@@ -59,7 +59,11 @@ def whole_inputs(content: StudyFile, model: Model, random: Mapping[str, Any]) ->
         for name, x in random.items()
         if isinstance(getattr(x, "dist", None), stats.rv_discrete) and x.median() % 1 == 0
     ]
-    variables = [name for name, x in content.variables.items() if x.integer]
+    variables = [
+        name
+        for name, x in content.variables.items()
+        if x.integer or (x.choices and all(isinstance(each, int) for each in x.choices))
+    ]
     return [*variables, *counts, *model.whole_parameters]
 
 

@@ -1,5 +1,6 @@
 """From a study file's [model] to a simulator, with every check that needs no solve."""
 
+import itertools
 import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -31,8 +32,8 @@ def build_model(
     content: schema.StudyFile,
     key: str,
     random: Mapping[str, Any],
-    middle: Mapping[str, float],
-    trials: Sequence[Mapping[str, float]],
+    middle: Mapping[str, Any],
+    trials: Sequence[Mapping[str, Any]],
     source: Path,
     runs_folder: Path,
     measured: Collection[str],
@@ -73,10 +74,13 @@ def build_model(
         used = model.check(typical)
         known = list(used)
         ranges = {name: x.ppf([0.25, 0.75]).tolist() for name, x in random.items()}
-        ranges |= {name: [x.low, x.high] for name, x in content.variables.items()}
+        ranges |= content.space["bounds"]
         model.check_resolution(
             *(typical | {k: x[end] for k, x in ranges.items()} for end in (0, 1))
         )
+        for name, labels in content.space["choices"].items():
+            for one, other in itertools.pairwise(labels):
+                model.check_resolution(typical | {name: one}, typical | {name: other})
     else:
         # Only this kind of model needs DOLFINx to be installed.
         from plomfx.studies.user.finite_elements import FiniteElementModel
@@ -114,7 +118,7 @@ def build_model(
     )
 
 
-def _check_somewhere(model: Any, trials: Sequence[Mapping[str, float]]) -> None:
+def _check_somewhere(model: Any, trials: Sequence[Mapping[str, Any]]) -> None:
     """A shape may be impossible for some designs, so only a mistake at all of them is one."""
     errors = []
     for inputs in trials:

@@ -37,7 +37,7 @@ def _listed(given: Any) -> Any:
     return given if isinstance(given, list) else [given]
 
 
-#: A number, or the name of a variable or a random input, which may follow a minus sign.
+#: A number, or an expression of the variables, the parameters and the random inputs.
 Value = Annotated[Any, pydantic.AfterValidator(_value)]
 Vector = Annotated[list[Value], Field(min_length=3, max_length=3)]
 Texts = Annotated[list[str], pydantic.BeforeValidator(_listed)]
@@ -69,16 +69,36 @@ class TomlTable(pydantic.BaseModel):
 
 
 class Variable(TomlTable):
-    low: Number
-    high: Number
+    low: Number | None = None
+    high: Number | None = None
     integer: bool = False
+    log: bool = False
+    step: Positive | None = None
+    choices: list[Any] | None = None
+
+    @pydantic.model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.choices is not None:
+            for key in sorted(self.model_fields_set - {"choices", "log"}):
+                raise ValueError(f"the key {key!r} does not go with 'choices'")
+        for key in ("low", "high") if self.choices is None else ():
+            if getattr(self, key) is None:
+                raise ValueError(f"the key {key} is missing; give low and high, or choices")
+        return self
 
 
 def _pair(given: Any) -> Any:
     if isinstance(given, dict):
         return given
-    if not isinstance(given, list) or len(given) != 2:
-        raise ValueError("should be [low, high], or { low = 1, high = 9, integer = true }")
+    if isinstance(given, str | bool):
+        return {"choices": [given]}
+    if isinstance(given, int | float):
+        return {"low": given, "high": given, "integer": isinstance(given, int)}
+    if not isinstance(given, list) or len(given) != 2 or any(isinstance(x, str) for x in given):
+        raise ValueError(
+            "should be [low, high], one fixed value, { low = 1, high = 9, integer = true } or "
+            "{ choices = [...] }"
+        )
     return {"low": given[0], "high": given[1]}
 
 
@@ -218,6 +238,7 @@ class StudyFile(TomlTable):
     minimize: Texts = []
     maximize: Texts = []
     constraints: Texts = []
+    rules: Texts = []
     budget: Count = 200
     batch_size: Count | None = None
     seed: Annotated[int, Field(ge=0, strict=True)] = 0
@@ -246,6 +267,19 @@ class StudyFile(TomlTable):
             for name in (name for name in model.parameters if name in (*inputs, *self.outputs)):
                 raise ValueError(f"the name {name!r} is used twice")
         return self
+
+    @property
+    def space(self) -> dict[str, Any]:
+        """The variables and the rules, as ``DesignProblem`` takes them."""
+        every = self.variables.items()
+        return {
+            "bounds": {name: (x.low, x.high) for name, x in every if x.choices is None},
+            "integers": [name for name, x in every if x.integer],
+            "log": [name for name, x in every if x.log],
+            "choices": {name: x.choices for name, x in every if x.choices is not None},
+            "steps": {name: x.step for name, x in every if x.step},
+            "rules": self.rules,
+        }
 
     @property
     def paths(self) -> list[str]:

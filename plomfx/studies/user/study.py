@@ -11,16 +11,21 @@ from scipy.stats import qmc
 
 import plomfx
 from plomfx.design import Front, Propagation, Result
+from plomfx.design.space import DesignSpace
 from plomfx.io.names import find_name, unknown_name
 from plomfx.runs import Isolated, is_coordinator
 from plomfx.runs.folders import check_folder
 from plomfx.solver_names import SolverName
+from plomfx.studies.user.designs import completed
 from plomfx.studies.user.inputs import distribution
 from plomfx.studies.user.mistakes import at_key
 from plomfx.studies.user.models import StudyModel, build_model
 from plomfx.studies.user.schema import read_study_file
 from plomfx.studies.user.statements import parse_constraint, parse_statistic
 from plomfx.studies.user.table import in_layout, table_search
+
+#: Within rules, designs are spread this many at a time.
+_BLOCK = 256
 
 
 class Study:
@@ -39,8 +44,7 @@ class Study:
             for name, keys in content.random.items():
                 with at_key(f"random.{name}"):
                     self.random[name] = distribution(keys)
-            self.bounds = {name: (x.low, x.high) for name, x in content.variables.items()}
-            self.integers = [name for name, x in content.variables.items() if x.integer]
+            self.space = DesignSpace.of(**content.space)
             #: Each objective, and whether it is to be maximized.
             self.objectives = []
             for key in ("minimize", "maximize"):
@@ -53,16 +57,11 @@ class Study:
                     dataclasses.replace(x, statistic=self._known(x.statistic))
                     for x in parsed_limits
                 ]
-            if self.bounds:
-                # Any problem checks the variables, and rounds designs.
-                self._space = plomfx.DesignProblem(
-                    self.bounds, plomfx.mean(""), integers=self.integers
-                )
 
     @property
     def problem(self) -> plomfx.DesignProblem:
         """The problem with the first objective."""
-        if not 1 <= len(self.objectives) <= 2 or not self.bounds:
+        if not 1 <= len(self.objectives) <= 2 or not self.space.variables:
             raise ValueError(
                 f"{self.path.name}: give [variables], and one or two objectives as minimize "
                 "or maximize"
@@ -70,7 +69,10 @@ class Study:
         objective, maximize = self.objectives[0]
         with at_key(self.path.name):
             return plomfx.DesignProblem(
-                self.bounds, objective, self.constraints, maximize, self.integers
+                objective=objective,
+                constraints=self.constraints,
+                maximize=maximize,
+                **self.content.space,
             )
 
     @property
@@ -131,7 +133,7 @@ class Study:
     def run(
         self,
         folder: str | Path,
-        designs: Sequence[Mapping[str, float]],
+        designs: Sequence[Mapping[str, Any]],
         realizations: int = 100,
         *,
         seed: int | None = None,
@@ -142,7 +144,7 @@ class Study:
             raise ValueError(f"{self.path.name} has a table of runs, and no model to run")
         written = {"summary.csv": realizations > 1, "fields.vtu": self.content.model.geometry}
         self._check_folder(folder, written)
-        designs = [self._complete(design) for design in designs]
+        designs = completed(self.space, designs)
         model = self.model(folder, designs=designs[:1])
         seed = self.content.seed if seed is None else seed
         result = plomfx.propagate(
@@ -173,10 +175,10 @@ class Study:
         return in_layout(designs, self.problem.outputs, self.table_path)
 
     def model(
-        self, folder: str | Path, key: str = "model", designs: Sequence[Mapping[str, float]] = ()
+        self, folder: str | Path, key: str = "model", designs: Sequence[Mapping[str, Any]] = ()
     ) -> StudyModel:
         """Return the checked simulator. A geometry must work at some design, or one of these."""
-        middle, runs = self._complete({}), Path(folder, "runs").absolute()
+        middle, runs = completed(self.space, [{}])[0], Path(folder, "runs").absolute()
         trials = [*designs, middle, *self.spread(4)]
         measured = {statistic.output for statistic in self._statistics}
         with at_key(self.path.name):
@@ -184,12 +186,18 @@ class Study:
                 self.content, key, self.random, middle, trials, self.path.parent, runs, measured
             )
 
-    def spread(self, count: int) -> list[dict[str, float]]:
-        """Return designs that fill the bounds evenly. More of them begin with the same ones."""
-        if not self.bounds:
-            return [{}]
-        points = qmc.Halton(len(self.bounds), rng=0).random(count)
-        return [self._space.named(x) for x in self._space.from_unit_cube(points)]
+    def spread(self, count: int) -> list[dict[str, Any]]:
+        """Return designs that fill the space evenly. More of them begin with the same ones."""
+        space, rng = self.space, np.random.default_rng(0)
+        if not space.free:
+            return [completed(self.space, [{}])[0]]
+        if space.every is not None and len(space.every) <= _BLOCK:
+            designs = space.spread(len(space.every), rng)
+        elif space.rules:
+            designs = np.vstack([space.spread(_BLOCK, rng) for _ in range(0, count, _BLOCK)])
+        else:
+            designs = space.from_unit_cube(qmc.Halton(len(space.free), rng=0).random(count))
+        return [space.named(designs[k % len(designs)]) for k in range(count)]
 
     @property
     def _statistics(self) -> list[Any]:
@@ -199,20 +207,6 @@ class Study:
         """``written`` says of each file that only some studies write whether this one does."""
         inputs = [self.path, *(self.path.parent / name for name in self.content.paths)]
         check_folder(folder, *(name for name in written if written[name]), inputs=inputs)
-
-    def _complete(self, design: Mapping[str, float]) -> dict[str, float]:
-        """Return a design with every variable, and the middle of its bounds for any not given."""
-        values = {name: sum(ends) / 2 for name, ends in self.bounds.items()}
-        for given, value in design.items():
-            if (name := find_name(given, values)) is None:
-                raise ValueError(unknown_name("variable", given, values))
-            if not np.isfinite(value) or (name in self.integers and value % 1):
-                raise ValueError(
-                    f"{name} must be a {'whole' if name in self.integers else 'finite'} "
-                    f"number: {value}"
-                )
-            values[name] = float(value)
-        return self._space.named(np.array(list(values.values()))) if values else {}
 
     def _known(self, statistic: Any) -> Any:
         """Match a statistic's name to the outputs, where the file lists them."""
