@@ -4,6 +4,7 @@ import itertools
 import math
 import sys
 import time
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -82,6 +83,14 @@ def parabola(count, rng):
     return table, exact_indices(explained, 3)
 
 
+def power_law(count, rng):
+    """A product of log-normal inputs, in which a set with log variance v explains eᵛ − 1."""
+    variances = np.array([0.2, 0.1, 0.02])
+    x = rng.lognormal(0, np.sqrt(variances), (count, 3))
+    table = pd.DataFrame(x).add_prefix("x").assign(y=x.prod(axis=1) * rng.lognormal(0, 0.1, count))
+    return table, exact_indices(lambda known: np.expm1(variances[known].sum()) / np.expm1(0.33), 3)
+
+
 def ishigami(count, rng):
     table, (first, total) = datasets.ishigami(count, rng)
     return table, np.array([(first + total) / 2, first, total])
@@ -108,8 +117,9 @@ def estimate(table, seed):
 
 
 def main(seeds=10):
+    warnings.simplefilter("ignore", plomfx.learning.DataNotice)
     print("| case | rows | RMS error | worst | half-width | covered | CPU s |\n" + "|---" * 7 + "|")
-    cases = [ishigami, correlated, weakly_correlated, mixture, parabola, factor_and_gaps]
+    cases = [ishigami, correlated, weakly_correlated, mixture, parabola, power_law, factor_and_gaps]
     wide = [(twenty_independent, 500), (twenty_inputs, 500)]
     for case, count in [*itertools.product(cases, (60, 500)), *wide]:
         results, start = [], time.process_time()

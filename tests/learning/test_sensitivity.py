@@ -14,7 +14,18 @@ def indices(table, inputs=None, outputs=None):
     return PLoM(random_state=0).fit(table).sensitivity(inputs or list(table)[:-1], outputs)
 
 
-@pytest.mark.parametrize("case", [cases.ishigami, cases.correlated, cases.mixture, cases.parabola])
+@pytest.mark.filterwarnings("ignore::plomfx.learning.DataNotice")
+@pytest.mark.parametrize(
+    "case",
+    [
+        cases.ishigami,
+        cases.correlated,
+        cases.mixture,
+        cases.parabola,
+        cases.factor_and_gaps,
+        cases.power_law,
+    ],
+)
 def test_all_three_kinds_match_their_closed_forms(case, rng):
     table, exact = case(400, rng)
     value, low, high = cases.estimate(table, 0)

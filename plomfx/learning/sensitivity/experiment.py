@@ -46,9 +46,7 @@ class Experiment:
         for block, own in zip(blocks, uniforms, strict=True):
             start, partner = (own * len(block.rows)).astype(int)
             known = [np.broadcast_to(each, places.shape)[:, block.columns] for each in sets]
-            points[:, :, block.columns] = block.redraw(
-                block.rows[start], known, block.designs[start], partner, rng
-            )
+            points[:, :, block.columns] = block.redraw(start, partner, known, rng)
             is_single = len(block.columns) == 1
             sources += [block.positions[start], block.positions[partner if is_single else start]]
             biases[block.columns] = 0 if is_single else 1 / len(block.rows)

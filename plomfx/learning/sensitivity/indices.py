@@ -7,12 +7,11 @@ from collections.abc import Callable, Hashable, Sequence
 import numpy as np
 import pandas as pd
 
-from plomfx.learning.dataset import MIN_ROWS, Dataset
+from plomfx.learning.dataset import Dataset, number_groups
 from plomfx.learning.sensitivity.experiment import Experiment
 from plomfx.learning.sensitivity.input_law import find_blocks
 from plomfx.learning.sensitivity.shares import Variances
-from plomfx.learning.sensitivity.surface import Rows
-from plomfx.surrogates import GaussianProcess
+from plomfx.surrogates import GaussianProcess, TableRows
 
 MAX_INPUTS, MAX_OUTPUTS, MAX_ROWS = 50, 200, GaussianProcess.most_rows
 UNEXPLAINED = "(unexplained)"
@@ -36,7 +35,7 @@ def sensitivity_indices(
     gives E[Y | X], and what it leaves has a row of its own. The variance of a factor is the sum of
     those of its levels' indicators.
     """
-    (x, y), factors = dataset.roles(inputs, outputs), getattr(dataset, "factors", {})
+    (x, y), factors = dataset.roles(inputs, outputs), dataset.factors
     if outputs is None:
         y = np.array([k for k in y if k not in factors] or y)
     count = sum(len(factors[k].levels) if k in factors else 1 for k in y)
@@ -45,23 +44,19 @@ def sensitivity_indices(
             f"sensitivity takes up to {MAX_INPUTS} inputs, {MAX_OUTPUTS} outputs "
             f"and {MAX_ROWS:,} rows"
         )
-    for k in (k for k in (*x, *y) if np.isfinite(dataset.values[:, k]).sum() < MIN_ROWS):
-        raise ValueError(f"column {dataset.columns[k]!r} has fewer than {MIN_ROWS} values")
     values, names = dataset.values[:, x], dataset.columns[x]
     own = {i: factors[k] for i, k in enumerate(x) if k in factors}
     blocks = find_blocks(values, own, rng)
     experiments = [Experiment.draw(blocks, rng) for _ in range(_EXPERIMENTS)]
-    rows = Rows.of(values, own, groups, blocks, rng)
+    has_labels = groups.max() < number_groups(dataset.values).max()
+    rows = TableRows.of(values, own, groups if has_labels else None)
     tables = {}
     for k in y:
         column = dataset.values[:, k]
         parts = factors[k].indicators(column) if k in factors else column[:, None]
-        parts = parts - np.nanmin(parts, axis=0)
-        found = [
-            Variances.of(part / np.nanmax(part), rows, blocks, experiments, rng)
-            for part in parts.T
-            if np.nanmax(part)
-        ]
+        parts = parts / (np.nanmax(np.abs(parts)) or 1)
+        varying = (part for part in parts.T if np.nanmin(part) < np.nanmax(part))
+        found = [Variances.of(part, rows, blocks, experiments, rng) for part in varying]
         shares = np.zeros((3, 3, len(x) + 1))
         if found:
             shares = functools.reduce(operator.add, found).shares(experiments, groups)

@@ -40,17 +40,16 @@ class Block:
 
     def redraw(
         self,
-        points: np.ndarray,
-        known: Sequence[np.ndarray],
-        designs: np.ndarray,
+        starts: np.ndarray,
         partners: np.ndarray,
+        known: Sequence[np.ndarray],
         rng: np.random.Generator,
     ) -> np.ndarray:
-        """Return, for each mask in ``known``, the ``points`` with new values where it is false.
+        """For each mask in ``known``, return the rows ``starts``, drawn anew where it is false.
 
-        A point with nothing known becomes the row that is its partner. Otherwise, rows of the
-        point's own design are passed over.
+        With nothing known, each becomes its partner. Otherwise its own design is passed over.
         """
+        points, designs = self.rows[starts], self.designs[starts]
         if len(self.columns) == 1:
             return np.where(known, points, self.rows[partners])
         others = rng.integers(len(self.rows), size=(len(points), _CANDIDATES))
@@ -99,17 +98,6 @@ def find_blocks(
         kinds = is_factor[columns], is_discrete[columns], is_logged[columns]
         blocks.append(Block(columns, rows, positions, _designs(rows[:, ~kinds[1]]), *kinds))
     return blocks
-
-
-def fill_gaps(rows: np.ndarray, blocks: Sequence[Block], rng: np.random.Generator) -> np.ndarray:
-    """Return a copy of some rows, with each gap drawn from its law given the rest of its row."""
-    filled, no_design = rows.copy(), np.full(len(rows), -1)
-    for block in blocks if len(rows) else ():
-        partners = rng.integers(len(block.rows), size=len(rows))
-        known = ~np.isnan(rows[:, block.columns])
-        points = np.where(known, rows[:, block.columns], block.rows[partners])
-        filled[:, block.columns] = block.redraw(points, [known], no_design, partners, rng)[0]
-    return filled
 
 
 def _designs(continuous: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """From the parts of an output's variance to their shares, with intervals."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,10 +10,10 @@ from scipy import sparse, special
 from plomfx.estimate import CONFIDENCE
 from plomfx.learning.sensitivity.experiment import Experiment
 from plomfx.learning.sensitivity.input_law import Block
-from plomfx.learning.sensitivity.surface import Rows
-from plomfx.surrogates import GaussianProcess
+from plomfx.learning.sensitivity.response import Response
+from plomfx.surrogates import Features, TableRows
 
-_DRAWS = 32
+_DRAWS, _PROBES = 32, 64
 
 
 @dataclass(frozen=True)
@@ -36,30 +36,19 @@ class Variances:
     def of(
         cls,
         output: np.ndarray,
-        rows: Rows,
+        rows: TableRows,
         blocks: Sequence[Block],
         experiments: Sequence[Experiment],
         rng: np.random.Generator,
     ) -> "Variances":
-        def at(function: Callable[[np.ndarray], np.ndarray], experiment: Experiment) -> np.ndarray:
-            return np.array([function(rows.features(points)) for points in experiment.points])
-
-        present = ~np.isnan(output)
-        y = output[present]
-        process, is_telling = rows.fit((y - y.mean()) / y.std(), present)
-        means = [at(process.mean, each) for each in experiments]
+        some = experiments[0]
+        response = Response.fit(rows, output, np.concatenate(some.points[:, :_PROBES]))
+        means = [np.array([response.mean(x) for x in each.points]) for each in experiments]
         terms = np.array([each.terms(mean) for each, mean in zip(experiments, means, strict=True)])
-        errors = np.moveaxis(at(process.error_draws(_DRAWS, rng), experiments[0]), -1, 0)
-        changes = [
-            (experiments[0].terms(means[0] + each) - terms[0]).mean(axis=-1) for each in errors
-        ]
-        squares = np.full(len(output), np.nan)
-        squares[present] = np.where(is_telling, process.held_out_errors**2, np.nan)
-        # The mean is smoother than the truth, so some of its error is an effect of the inputs.
-        lost = np.nanmean(squares[present] * (process.noise_shares - 1))
-        chance = _with_rest(_chance(process, rows.features.owners, blocks), 0)
-        parts = terms, _with_rest(np.array(changes), lost), squares, chance
-        return cls(*(y.var() * each for each in parts))
+        draws = np.stack([*map(response.draws(_DRAWS, rng), some.points, means[0])], axis=1)
+        changes = np.array([(some.terms(each) - terms[0]).mean(axis=-1) for each in draws])
+        chance = _with_rest(_chance(rows, output, blocks), 0)
+        return cls(terms, _with_rest(changes, -response.misfit), response.squares, chance)
 
     def __add__(self, other: "Variances") -> "Variances":
         names = (field.name for field in dataclasses.fields(self))
@@ -74,15 +63,17 @@ class Variances:
         parts = by_experiment.mean(axis=0)
         value = _normalized(parts)
         variance = (
-            np.mean((_normalized(parts + self.changes) - value) ** 2, axis=0)
-            + _normalized(by_experiment).var(axis=0, ddof=1) / len(experiments)
+            _normalized(by_experiment).var(axis=0, ddof=1) / len(experiments)
             + _with_rest(experiments[0].biases, 0) ** 2
             + self._sampling_variance(value, experiments, groups) / parts[0].sum() ** 2
         )
+        misfit = np.mean((_normalized(parts + self.changes) - value) ** 2, axis=0)
         freedom = np.clip(len(np.unique(groups[~np.isnan(self.squares)])) - 1, 1, _DRAWS)
-        half_width = special.stdtrit(freedom, (1 + CONFIDENCE) / 2) * np.sqrt(variance)
+        t = special.stdtrit(freedom, (1 + CONFIDENCE) / 2)
         shift = _normalized(parts + self.chance) - value
-        low, high = value - half_width + shift.clip(max=0), value + half_width + shift.clip(min=0)
+        low = value + shift.clip(max=0) - t * np.sqrt(variance + misfit)
+        # The surface's error can only have made the unexplained share too large.
+        high = value + shift.clip(min=0) + t * np.sqrt(variance + _with_rest(misfit[:, :-1], 0))
         of_inputs, explained = value[:, :-1], 1 - value[0, -1]
         of_inputs[:] = of_inputs.clip(0, explained)
         of_inputs[0] *= explained / max(of_inputs[0].sum(), 1e-300)
@@ -110,11 +101,15 @@ class Variances:
         return products.sum(axis=-1).clip(0) / (len(experiments) * (len(experiments) - 1))
 
 
-def _chance(process: GaussianProcess, owners: np.ndarray, blocks: Sequence[Block]) -> np.ndarray:
+def _chance(rows: TableRows, output: np.ndarray, blocks: Sequence[Block]) -> np.ndarray:
     """Return ``Variances.chance`` from the output's linear part, for small correlations."""
-    x = process.rows.inputs - process.rows.inputs.mean(axis=0)
-    slopes = np.linalg.solve(x.T @ x + np.eye(x.shape[1]), x.T @ process.rows.outputs)
-    effects = (x * slopes) @ (owners[:, None] == np.unique(owners))
+    present, parts = ~np.isnan(output), []
+    for k, column in enumerate(rows.inputs[present].T[:, :, None]):
+        features = Features.fit(column, {0: rows.factors[k]} if k in rows.factors else None)
+        parts.append(np.nan_to_num(features(column)))
+    x, owners = np.hstack(parts), np.repeat(np.eye(len(parts)), [len(x.T) for x in parts], axis=0)
+    slopes = np.linalg.solve(x.T @ x + np.eye(x.shape[1]), x.T @ output[present])
+    effects = (x * slopes) @ owners
     covariances = effects.T @ effects / len(x)
     own = covariances.diagonal() + 1e-300
     for block in blocks:
