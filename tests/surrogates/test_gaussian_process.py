@@ -26,7 +26,7 @@ def test_the_cost_is_the_gaussian_likelihood_and_has_its_gradient(process):
         scales, scales
     )
     covariance = variance * (1 + r + r**2 / 3) * np.exp(-r) + 10 + x @ x.T + noise
-    value, gradient = process._cost(), process._gradient()
+    value, gradient = process._cost(), process._gradient(process._precision())
     assert value + 20 * np.log(2 * np.pi) == pytest.approx(
         -stats.multivariate_normal(cov=covariance).logpdf(y)
     )
