@@ -191,6 +191,18 @@ def test_dates_that_read_both_ways_are_not_guessed(tmp_path):
     assert list(table.text) == ["when"] and "day or with the month" in table.notes[0]
 
 
+@pytest.mark.parametrize("separator", [",", "\t", " "])
+@pytest.mark.parametrize("flaw", ["", "\n", "# remark\n"])
+def test_a_long_table_keeps_its_digits_and_row_numbers(separator, flaw, tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 3)), columns=["a", "b", "c"])
+    frame.loc[400] = frame.sum()
+    lines = frame.to_csv(sep=separator, index=False).splitlines(keepends=True)
+    table = read(tmp_path, "".join(["Title\n\n", *lines[:300], flaw, *lines[300:], "\n"]))
+    assert table.numbers.reset_index(drop=True).equals(frame[:400])
+    assert table.numbers.index[[0, -1]].tolist() == [4, 403 + bool(flaw)]
+    assert "Title" in table.notes[0] and "summarise" in table.notes[1]
+
+
 def test_a_pickled_array_is_never_loaded(tmp_path):
     np.save(tmp_path / "t.npy", np.array([{}, {}]))
     with pytest.raises(ValueError, match=r"t\.npy"):

@@ -14,16 +14,17 @@ import pandas as pd
 
 from plomfx.io.reading.arrays import from_array, read_mat
 from plomfx.io.reading.cells import OTHER_ROWS, Row
-from plomfx.io.reading.delimited import text_rows
+from plomfx.io.reading.delimited import find_separator, read_lines, text_rows
 from plomfx.io.reading.kinds import interpret
 from plomfx.io.reading.layout import find_columns
-from plomfx.io.reading.numbers import parse_columns
+from plomfx.io.reading.numbers import Column, parse_columns
 from plomfx.io.reading.summaries import without_summaries
 from plomfx.io.reading.workbooks import sheet_rows
 from plomfx.io.table import Table
 
 #: Larger tables go as .npy, which needs no parsing.
 MAX_TEXT_BYTES, MAX_CELLS = 200_000_000, 20_000_000
+_HEAD_LINES = 50
 
 
 def read_table(
@@ -55,14 +56,21 @@ def read_table(
                 f"it is larger than the limit of {MAX_TEXT_BYTES // 10**6} MB; use .npy"
             )
         notes: list[str] = []
-        is_workbook = suffix in (".xlsx", ".xlsm")
-        rows = sheet_rows(path, sheet, notes) if is_workbook else text_rows(path, decimal, notes)
-        return _table(_limited(rows, max_rows, is_workbook), decimal, notes)
+        if suffix in (".xlsx", ".xlsm"):
+            rows = _limited(sheet_rows(path, sheet, notes), max_rows, pad=True)
+            return _table(_columns(rows, decimal, notes), notes)
+        lines = read_lines(path, notes)
+        separator = find_separator(lines, decimal)
+        is_long = 5 * _HEAD_LINES < len(lines) <= max_rows + OTHER_ROWS
+        if is_long and decimal != "," and (columns := _plain_columns(lines, separator, notes)):
+            return _table(columns, notes)
+        rows = _limited(text_rows(lines, separator), max_rows)
+        return _table(_columns(rows, decimal, notes), notes)
     except (ValueError, csv.Error, EOFError) as error:
         raise ValueError(f"{path}: {error}") from None
 
 
-def _limited(rows: Iterable[Row], max_rows: int, pad: bool) -> list[Row]:
+def _limited(rows: Iterable[Row], max_rows: int, pad: bool = False) -> list[Row]:
     """Return the rows that are not empty. ``pad`` gives all the length of the longest."""
     kept, cells, width = [], 0, 0
     for row in rows:
@@ -76,9 +84,33 @@ def _limited(rows: Iterable[Row], max_rows: int, pad: bool) -> list[Row]:
     return [(n, (*row, *[""] * (width - len(row)))) for n, row in kept] if pad else kept
 
 
-def _table(rows: list[Row], decimal: str | None, notes: list[str]) -> Table:
+def _columns(rows: list[Row], decimal: str | None, notes: list[str]) -> list[Column]:
     lines, cells = find_columns(rows, notes)
-    columns = without_summaries(parse_columns(cells, lines, decimal), notes)
+    return parse_columns(cells, lines, decimal)
+
+
+def _plain_columns(lines: list[str], separator: str, notes: list[str]) -> list[Column]:
+    """Read in bulk a file that has nothing but plain numbers below its header, or return none."""
+    said: list[str] = []
+    try:
+        head = _columns(_limited(text_rows(lines[:_HEAD_LINES], separator), _HEAD_LINES), ".", said)
+        if len(lines) * len(head) > MAX_CELLS or any(each.forms is not None for each in head):
+            return []
+        end = next(i for i in range(len(lines), 0, -1) if lines[i - 1].strip())
+        rows = np.arange(head[0].lines[0], end + 1)
+        values = np.loadtxt(
+            lines[rows[0] - 1 : end], delimiter=separator.strip(" ") or None, comments=None, ndmin=2
+        )
+    except (ValueError, csv.Error):
+        return []
+    if values.shape != (len(rows), len(head)):
+        return []
+    notes += said
+    return [Column(each.name, rows, x, x, None) for each, x in zip(head, values.T, strict=True)]
+
+
+def _table(columns: list[Column], notes: list[str]) -> Table:
+    columns = without_summaries(columns, notes)
     content, index = interpret(columns, notes), pd.Index(columns[0].lines)
     numbers = {name: values for name, values in content.items() if values.dtype == float}
     text = {name: values for name, values in content.items() if name not in numbers}

@@ -15,9 +15,11 @@ _SEPARATORS = ("\t", ";", "|", ",", " ")
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 50, 2000
 
 
-def text_rows(path: Path, decimal: str | None, notes: list[str]) -> Iterator[Row]:
-    lines = io.StringIO(_decode(path, notes).replace("\0", ""), newline=None).readlines()
-    separator = _separator(lines, decimal)
+def read_lines(path: Path, notes: list[str]) -> list[str]:
+    return io.StringIO(_decode(path, notes).replace("\0", ""), newline=None).readlines()
+
+
+def text_rows(lines: list[str], separator: str) -> Iterator[Row]:
     reader, line = _reader(lines, separator), 0
     for number, cells in enumerate(reader, 1):
         if reader.line_num > line + 1 and _holds_rows(cells, separator):
@@ -57,7 +59,7 @@ def _holds_rows(cells: list[str], separator: str) -> bool:
     return any(len(row) >= len(cells) > 1 and any(map(is_number, row)) for row in inner)
 
 
-def _separator(lines: list[str], decimal: str | None) -> str:
+def find_separator(lines: list[str], decimal: str | None) -> str:
     """Return the separator that splits the last lines alike, and into the most numbers."""
     last = list(itertools.islice(filter(str.strip, reversed(lines)), _SAMPLE_LINES))[::-1]
     first = next(filter(str.strip, lines), "")

@@ -19,6 +19,7 @@ _OTHER = {".": ",", ",": "."}
 class Column:
     name: str
     lines: np.ndarray
+    #: Each cell's text. Where all are plain numbers, these may stand in for it.
     cells: np.ndarray
     #: Each cell's number, or NaN.
     values: np.ndarray

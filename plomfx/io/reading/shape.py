@@ -46,7 +46,8 @@ class Shape:
 
         Above plain numbers, "400 nm" is a word.
         """
-        numbers, words = [], []
+        numbers: list[str] = []
+        words: list[str] = []
         for k, usual in self.numeric.items():
             if k < len(cells) and (form := form_of(cells[k])) != GAP:
                 is_word = form == WORD or (form != NUMBER and usual == NUMBER)

@@ -102,7 +102,7 @@ def _labels(columns: list[Column]) -> dict[int, str]:
 def _is_clearly_labelled(columns: list[Column], i: int) -> bool:
     """Whether a row's only word is a clear label. A specimen would fill its other text cells."""
     words = [c.cells[i] for c in columns if c.forms is not None and c.forms[i] == WORD]
-    first = next(c.cells[i] for c in columns if c.forms is None or c.forms[i] != GAP)
+    first = next(str(c.cells[i]) for c in columns if c.forms is None or c.forms[i] != GAP)
     return is_summary_label(first) and all(word == first or word[0] == "=" for word in words)
 
 
@@ -171,7 +171,8 @@ def _checked(table: np.ndarray, labels: dict[int, str]) -> set[int]:
 def _unlabelled(table: np.ndarray, known: set[int]) -> set[int]:
     """Return the last rows that are the mean, sum or deviation of those above, by any name."""
     rows = np.delete(np.arange(len(table)), list(known))
-    few = table[rows][:, :: max(1, table.shape[1] // 8)][:, :10]
+    few = table[:, :: max(1, table.shape[1] // 8)][:, :10]
+    few = few[rows] if known else few
     for count in range(min(4, len(rows) - _LEAST_SPECIMENS), 0, -1):
         if _is_beyond_chance(few[-count], few[:-count]):
             statistics = _statistics(table[rows[:-count]])

@@ -49,7 +49,7 @@ def sheet_rows(path: Path, name: str | None, notes: list[str]) -> Iterator[Row]:
             for letters, top, bottom in _MERGED.findall(source):
                 column = column_index_from_string(letters.decode()) - 1
                 merged.setdefault(int(top), {})[column] = int(bottom)
-            rows = ([_text(cell) for cell in row] for row in sheet.iter_rows())
+            rows: Iterator[list[str]] = ([_text(cell) for cell in row] for row in sheet.iter_rows())
             if _FORMULA.search(source):
                 # Some programs store 0 for every formula, and ask for them to be computed.
                 is_stale = not _RESULT.search(source) and any(
