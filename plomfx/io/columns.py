@@ -1,9 +1,9 @@
 """Named columns of numbers from a user's table."""
 
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from plomfx.io.reading import read_table
@@ -14,10 +14,7 @@ def read_columns(path: str | Path, names: Sequence[str]) -> pd.DataFrame:
     table = read_table(path)
     if missing := [name for name in names if table.find(name) not in table.numbers]:
         raise ValueError(f"{path} has no column of numbers for {', '.join(missing)}")
-    columns = table.numbers[list(map(table.find, names))]
-    for row, column in np.argwhere(~np.isfinite(columns.to_numpy())):
-        raise ValueError(
-            f"{path}: row {columns.index[row]}, column {columns.columns[column]!r} is empty, "
-            "NaN or infinite"
-        )
+    for note in table.notes:
+        warnings.warn(f"{path}: {note}", stacklevel=2)
+    columns = table.complete([table.find(name) or name for name in names], False, str(path))
     return columns.set_axis(list(names), axis=1)

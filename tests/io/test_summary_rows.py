@@ -48,6 +48,12 @@ def test_summaries_of_groups_and_at_the_top_are_left_out(tmp_path):
     np.testing.assert_array_equal(table.numbers, TESTS)
 
 
+def test_summaries_of_each_level_are_left_out(tmp_path):
+    tests = TESTS.set_axis(["A", "B", "N"] * 4)
+    means = tests.groupby(level=0).mean().rename("Mean of {}".format)
+    np.testing.assert_array_equal(read(tmp_path, tests, means[:2]).numbers, TESTS)
+
+
 def test_a_stale_summary_goes_by_its_label(tmp_path):
     table = read(tmp_path, TESTS, rows(TESTS[:6], Average="mean", Max="min"))
     assert len(table.numbers) == 12 and "14 ('Average'), 15 ('Max')" in table.notes[0]

@@ -66,6 +66,7 @@ def test_a_table_as_people_save_it_reads_like_the_clean_one(text, tmp_path):
         (CLEAN.replace("1.5", "(1.5)"), "row 2, column 'load' holds '.1.5.'"),
         ("a,a\n1,2\n", "more than one column is named 'a'"),
         ("a;b\n1,234;2\n5,678;3\n", "--decimal"),
+        ("a;b\n1.234;2\n950;3\n", "row 2.*1.234.*--decimal"),
         ("load,sag\n", "no rows of numbers"),
         (CLEAN.replace("3e-3", "<0.01"), "row 3, column 'sag' holds '<0.01', which is a limit"),
         ("a,b\n1,<1\n2,<1\n3,<1\n4,2\n", "a limit"),

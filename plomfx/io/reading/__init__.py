@@ -62,7 +62,7 @@ def read_table(
         lines = read_lines(path, notes)
         separator = find_separator(lines, decimal)
         is_long = 5 * _HEAD_LINES < len(lines) <= max_rows + OTHER_ROWS
-        if is_long and decimal != "," and (columns := _plain_columns(lines, separator, notes)):
+        if is_long and not decimal and (columns := _plain_columns(lines, separator, notes)):
             return _table(columns, notes)
         rows = _limited(text_rows(lines, separator), max_rows)
         return _table(_columns(rows, decimal, notes), notes)
@@ -93,7 +93,9 @@ def _plain_columns(lines: list[str], separator: str, notes: list[str]) -> list[C
     """Read in bulk a file that has nothing but plain numbers below its header, or return none."""
     said: list[str] = []
     try:
-        head = _columns(_limited(text_rows(lines[:_HEAD_LINES], separator), _HEAD_LINES), ".", said)
+        head = _columns(
+            _limited(text_rows(lines[:_HEAD_LINES], separator), _HEAD_LINES), None, said
+        )
         if len(lines) * len(head) > MAX_CELLS or any(each.forms is not None for each in head):
             return []
         end = next(i for i in range(len(lines), 0, -1) if lines[i - 1].strip())

@@ -165,7 +165,7 @@ def _is_numeric_header(row: Row, shape: Shape, must_be_even: bool) -> bool:
     if len(others) < 3 or len(row[1]) != shape.width or len(shape.numeric) < 2:
         return False
     table = np.array([[_rough(cells[k]) for k in shape.numeric] for cells in (row[1], *others)])
-    table = table[:, np.isfinite(table[0])]
+    table = np.where(np.isfinite(table), table, np.nan)[:, np.isfinite(table[0])]
     first, rest = table[0], table[1:]
     if len(set(first)) < max(2, len(first)):
         return False

@@ -64,7 +64,7 @@ def _read(column: Column, is_first: bool) -> tuple[np.ndarray, list[str]]:
 
 def _are_labels(column: Column, is_number: np.ndarray, is_odd: np.ndarray, is_first: bool) -> bool:
     """Whether a column of numbers and other cells holds names, and no measurements."""
-    numbers, odd = column.values[is_number], column.cells[is_odd]
+    numbers, odd = column.values[is_number & np.isfinite(column.values)], column.cells[is_odd]
     if 2 * np.sum(column.forms == MISMARKED) > len(odd) or all(map(_LIMIT.match, odd)):
         return False
     is_whole, levels = bool((numbers % 1 == 0).all()), len(set(numbers))

@@ -12,6 +12,7 @@ from plomfx.io.reading.cells import GAP, NUMBER, WORD, SheetNumber, parse_cell
 #: The form of a number that is written with the other decimal mark.
 MISMARKED = "<mismarked>"
 _GROUPED = {mark: re.compile(rf"-?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ",."}
+_HUNDREDS = re.compile(r"\s*-?[1-9]\d\d\s*")
 _OTHER = {".": ",", ",": "."}
 
 
@@ -41,8 +42,7 @@ def parse_columns(
 ) -> list[Column]:
     """``decimal`` is "." or ",", or None to let the cells tell."""
     plain = {name: _plain(cells) for name, cells in columns.items()}
-    has_commas = any("," in "".join(columns[name]) for name in columns if plain[name] is None)
-    mark = decimal or (_decimal_mark(columns, lines) if has_commas else ".")
+    mark = decimal or _decimal_mark(columns, lines)
     parsed = []
     for name, cells in columns.items():
         values, forms = plain[name], None
@@ -96,9 +96,13 @@ def _decimal_mark(columns: dict[str, np.ndarray], lines: np.ndarray) -> str:
     """Return the decimal mark that the cells show, or refuse if 1,234 could be read both ways."""
     doubtful = None
     for name, cells in columns.items():
+        if not re.search("[.,]", "".join(cells.tolist())):
+            continue
         forms = [parse_cell(cell)[0] for cell in cells[:: max(1, len(cells) // 50)]]
         if 2 * forms.count(WORD) > len(forms) - forms.count(GAP):
             continue
+        # A point may mark thousands too, if 1.234 stands beside 950.
+        has_hundreds = any(map(_HUNDREDS.fullmatch, cells[:1000]))
         for line, cell in zip(lines, cells, strict=True):
             if isinstance(cell, SheetNumber) or not ("." in cell or "," in cell):
                 continue
@@ -108,10 +112,8 @@ def _decimal_mark(columns: dict[str, np.ndarray], lines: np.ndarray) -> str:
                 return marks[-1]
             if len(marks) > 1:
                 return _OTHER[marks[-1]]
-            if marks == [","] and not doubtful:
-                doubtful = f"row {line}, column {name!r} holds {cell.strip()}"
+            if marks and not doubtful and (marks == [","] or has_hundreds):
+                doubtful = f"row {line}, column {name!r} holds {cell.strip()}, where {marks[0]!r}"
     if doubtful:
-        raise ValueError(
-            f"{doubtful}, where the comma may mark decimals or thousands; give --decimal"
-        )
+        raise ValueError(f"{doubtful} may mark decimals or thousands; give --decimal")
     return "."

@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections import Counter
-from decimal import Decimal
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ import pandas as pd
 from plomfx.io.names import listed
 from plomfx.io.reading.cells import GAP, WORD
 from plomfx.io.reading.numbers import Column
+from plomfx.io.reading.statistics import agrees, is_beyond_chance, statistics_of
 
 #: Hardly a specimen has one of these names.
 _CLEAR = (
@@ -29,12 +30,12 @@ _POSSIBLE = (
     r"m[iíaá][nx](imum|imo)?|25%|50%|75%"
 )
 _CLEAR_LABEL = re.compile(rf"({_CLEAR})( values?)?[.:]?( ?\(.*\))?", re.I)
+_HAS_CLEAR_WORD = re.compile(rf"\b({_CLEAR}|sd|std)\b", re.I)
 _LABEL = re.compile(rf"(.+[ _])?({_CLEAR}|{_POSSIBLE})[.:]?([ _(].*)?", re.I)
 #: A label alone tells a summary only beside this many specimens.
 _LEAST_SPECIMENS = 5
 _MOST_SUMMARIES = 12
-#: A row with no known label is a summary if a specimen would agree so well less often than this.
-_CHANCE = 1e-5
+_MOST_LEVELS = 20
 
 
 def is_summary_label(text: str) -> bool:
@@ -50,7 +51,7 @@ def without_summaries(columns: list[Column], notes: list[str]) -> list[Column]:
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore", RuntimeWarning)
         table = np.array(values).T
-        checked = _checked(table, labels)
+        checked = _checked(table, labels, [c.cells for c in columns if not _is_numeric(c)])
         checked |= _unlabelled(table, checked)
     counts, doubtful = Counter(labels.values()), set()
     # At either end, a clear label is enough, and so is any label next to a summary.
@@ -65,7 +66,8 @@ def without_summaries(columns: list[Column], notes: list[str]) -> list[Column]:
             start = min(i for i, sure in zip(run, is_sure, strict=True) if sure)
             doubtful |= {i for i in run if i >= start} - checked
     left_out = checked | doubtful
-    kept = {i for i in labels if counts[labels[i]] == 1 and is_summary_label(labels[i])} - left_out
+    rare = {i for i in labels if counts[labels[i]] <= len(lines) / 10 + 1} - left_out
+    kept = {i for i in rare if _HAS_CLEAR_WORD.search(labels[i])}
     for rows, sentence in [
         (checked, "Left out rows that summarise the others: {}."),
         (doubtful, "Left out rows that are labelled as summaries: {}. Rename any specimen."),
@@ -96,7 +98,10 @@ def _labels(columns: list[Column]) -> dict[int, str]:
             for i in np.flatnonzero(pd.Series(column.cells, dtype=object).isin(found)):
                 if "%" not in column.cells[i] or not _is_numeric(column):
                     labels[int(i)] = column.cells[i].strip()
-    return labels
+    # A label that a third of the rows have is a level.
+    counts = Counter(labels.values())
+    most = max(2, len(columns[0].lines) / 3)
+    return {i: label for i, label in labels.items() if counts[label] <= most}
 
 
 def _is_clearly_labelled(columns: list[Column], i: int) -> bool:
@@ -106,65 +111,42 @@ def _is_clearly_labelled(columns: list[Column], i: int) -> bool:
     return is_summary_label(first) and all(word == first or word[0] == "=" for word in words)
 
 
-def _statistics(block: np.ndarray) -> np.ndarray:
-    """Return a row for each statistic. The first four are those that need no label."""
-    count = np.isfinite(block).sum(axis=0)
-    mean, deviation = np.nanmean(block, axis=0), np.nanstd(block, axis=0, ddof=1)
-    low, *quartiles, high = np.nanpercentile(block, [0, 25, 50, 75, 100], axis=0)
-    spreads = [deviation**2, deviation / count**0.5, deviation / mean, 100 * deviation / mean]
-    return np.array(
-        [
-            *(mean, mean * count, deviation, np.nanstd(block, axis=0)),
-            *(*spreads, count, low, *quartiles, high, high - low),
-        ]
-    )
-
-
-def _rounding(row: np.ndarray) -> np.ndarray:
-    """Return how far each number may be from what it was rounded from."""
-    powers = [Decimal(repr(x)).normalize().as_tuple().exponent for x in row.tolist()]
-    steps = np.array([10.0 ** min(p, 0) if isinstance(p, int) else np.nan for p in powers])
-    return 0.51 * steps + 1e-9 * np.abs(row)
-
-
-def _agrees(row: np.ndarray, statistics: np.ndarray) -> bool:
-    """Whether nearly all of a row's numbers are one statistic, of cells that may be rounded."""
-    filled = np.isfinite(row)
-    near = np.abs(statistics - row) <= _rounding(row) + 0.01 * statistics[2]
-    return bool(filled.any() and near[:, filled].mean(axis=1).max() >= 0.9)
-
-
-def _checked(table: np.ndarray, labels: dict[int, str]) -> set[int]:
-    """Return the labelled rows that summarise the whole table, or the group of rows above them.
+def _checked(table: np.ndarray, labels: dict[int, str], text: list[np.ndarray]) -> set[int]:
+    """Return the labelled rows that summarise the table, the rows above them or a level's rows.
 
     A label that several rows have is a level, such as "average", unless most of them agree.
     """
     specimens = np.delete(np.arange(len(table)), list(labels))
     if not labels or len(specimens) < 2:
         return set()
-    whole, found = _statistics(table[specimens]), set()
-    # Each group ends where specimens give way to labelled rows.
+    # Each run ends where specimens give way to labelled rows.
     starts = np.flatnonzero(np.diff(specimens, prepend=-2) > 1)
-    groups = np.split(specimens, starts[1:])
+    groups = [specimens, *np.split(specimens, starts[1:])]
+    for cells in text:
+        codes, levels = pd.factorize(cells[specimens])
+        if len(levels) <= _MOST_LEVELS:
+            groups += [specimens[codes == code] for code in range(len(levels))]
+
+    @cache
+    def statistics(group: int) -> np.ndarray:
+        return statistics_of(table[groups[group]])
+
+    def is_summary(i: int) -> bool:
+        # One number agrees with some statistic or other by chance.
+        if np.isfinite(table[i]).sum() < 2 and not is_summary_label(labels[i]):
+            return False
+        tried = [0, int(np.searchsorted(specimens[starts], i))]
+        tried += range(len(starts) + 1, len(groups)) if _HAS_CLEAR_WORD.search(labels[i]) else []
+        return any(len(groups[k]) > 1 and agrees(table[i], statistics(k)) for k in tried)
+
     rows_of: dict[str, list[int]] = {}
     for i in sorted(labels):
         rows_of.setdefault(labels[i], []).append(i)
-
-    def is_summary(i: int) -> bool:
-        group = groups[max(int(np.searchsorted(specimens[starts], i)) - 1, 0)]
-        # A summary of few rows in one column agrees with many a specimen by chance.
-        is_telling = np.isfinite(table[i]).sum() > 1 or is_summary_label(labels[i])
-        return bool(is_telling) and (
-            _agrees(table[i], whole)
-            or (1 < len(group) < len(specimens) and _agrees(table[i], _statistics(table[group])))
-        )
-
+    found = set()
     for rows in rows_of.values():
-        tried = rows[:: max(1, len(rows) // 20)]
-        if sum(map(is_summary, tried)) > 2 / 3 * len(tried):
+        some = rows[:: max(1, len(rows) // 20)]
+        if sum(map(is_summary, some)) > 2 / 3 * len(some):
             found |= set(rows)
-        elif rows[-1] > specimens[-1] and _is_beyond_chance(table[rows[-1]], table[specimens]):
-            found.add(rows[-1])
     return found
 
 
@@ -174,21 +156,7 @@ def _unlabelled(table: np.ndarray, known: set[int]) -> set[int]:
     few = table[:, :: max(1, table.shape[1] // 8)][:, :10]
     few = few[rows] if known else few
     for count in range(min(4, len(rows) - _LEAST_SPECIMENS), 0, -1):
-        if _is_beyond_chance(few[-count], few[:-count]):
-            statistics = _statistics(table[rows[:-count]])
-            return {int(i) for i in rows[-count:] if _agrees(table[i], statistics)}
+        if is_beyond_chance(few[-count], few[:-count]):
+            statistics = statistics_of(table[rows[:-count]])
+            return {int(i) for i in rows[-count:] if agrees(table[i], statistics)}
     return set()
-
-
-def _is_beyond_chance(row: np.ndarray, block: np.ndarray) -> bool:
-    """The centre of a planned design is its mean too, so a column that is planned tells nothing."""
-    mean, deviation, rounding = np.nanmean(block, axis=0), np.nanstd(block, axis=0), _rounding(row)
-    count, filled = np.isfinite(block).sum(axis=0), np.isfinite(row)
-    statistics = np.array([mean, mean * count, deviation, deviation * np.sqrt(count / (count - 1))])
-    if not (np.abs(statistics - row) <= rounding)[:, filled].all(axis=1).any():
-        return False
-    middle = (np.nanmin(block, axis=0) + np.nanmax(block, axis=0)) / 2
-    is_measured = np.array([len(np.unique(x)) > 5 for x in block.T]) & (
-        abs(middle - row) > rounding
-    )
-    return bool(np.prod(np.minimum(rounding / deviation, 1)[filled & is_measured]) < _CHANCE)
