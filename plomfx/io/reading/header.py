@@ -19,7 +19,7 @@ from plomfx.io.reading.cells import (
 )
 from plomfx.io.reading.shape import Shape, filled
 
-_DASHES = re.compile(r"\s*[-–—]+\s*")
+_DASHES = re.compile(r"[-–—]+")
 _BRACKETED = re.compile(r"\[.*\]|\(.*\)")
 
 
@@ -80,7 +80,8 @@ def _top(rows: list[Row], shape: Shape) -> tuple[list[Row], list[Row], Row]:
 
 def _says_more_than_a_label(cells: tuple[str, ...], shape: Shape) -> bool:
     """A row with only a label may be a specimen that awaits its test. Dashes say "no unit"."""
-    is_dashes = all(k < len(cells) and _DASHES.fullmatch(cells[k]) for k in shape.numeric)
+    marks = filled(cells[k] for k in shape.numeric if k < len(cells))
+    is_dashes = len(marks) > len(shape.numeric) / 2 and all(map(_DASHES.fullmatch, marks))
     return bool(shape.split(cells)[1]) or (is_dashes and shape.width > 1)
 
 
