@@ -57,5 +57,10 @@ class Factor:
 
 
 def _words(column: pd.Series) -> pd.Series:
-    words = column.astype(object).map(lambda x: " ".join(str(x).split()), na_action="ignore")
+    def word(cell: object) -> str:
+        # A column that holds only the alloy 6061 is read as numbers.
+        is_whole = isinstance(cell, float) and cell.is_integer()
+        return f"{cell:.0f}" if is_whole else " ".join(str(cell).split())
+
+    words = column.astype(object).map(word, na_action="ignore")
     return words.astype(object).mask(words == "")

@@ -274,7 +274,9 @@ def _shares(numbers: pd.DataFrame, sums: list[Sum]) -> Iterator[Inequality]:
 
 def _pairings(table: pd.DataFrame) -> Iterator[Pairing]:
     """Yield each column whose repeated values fix others, unless a wider pairing has it."""
-    codes = np.column_stack([pd.factorize(table[name])[0] for name in table] or [[]])
+    if table.shape[1] < 2:
+        return
+    codes = np.column_stack([pd.factorize(table[name])[0] for name in table])
     counts = codes.max(axis=0, initial=-1) + 1
     found: list[set[int]] = []
     for key in np.argsort(-counts, kind="stable"):

@@ -40,7 +40,11 @@ class ColumnGroup:
         given: dict = dict(settings)
         names = ("bandwidth", "kernel_width", "basis_size", "burn_in", "spacing")
         sampler, diffusion, pilot = tuning.tune(
-            repair.reduction.scores, groups, rng, **{n: given[n] for n in names}
+            repair.reduction.scores,
+            groups,
+            rng,
+            may_bunch=given["plain"],
+            **{n: given[n] for n in names},
         )
         return cls(columns, repair, sampler, pilot, diffusion.kernel_width, diffusion.eigenvalues)
 

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from plomfx.columns import Pairing
 from plomfx.learning.column_group import BLOCK_VALUES, ColumnGroup, join
 from plomfx.learning.dataset import Dataset, number_groups
 from plomfx.learning.encoding import Encoding
 from plomfx.learning.gaps import draw_gaps
+from plomfx.learning.limits import Limits
 from plomfx.learning.partition import independent_columns
 from plomfx.learning.reduction import Reduction
-from plomfx.learning.repair import Limits, Repair
+from plomfx.learning.repair import Repair
 from plomfx.learning.supports import Support, Supports
 from plomfx.surrogates import Regression, evenly_spaced, held_out_rows, learned_count
 
@@ -80,14 +80,7 @@ class Fitted:
         if settings["plain"]:
             limits = Limits.plain(real, supports, reduction, is_free)
         else:
-            pairings = [each for each in dataset.relations if isinstance(each, Pairing)]
-            paired = dataset.locate([name for each in pairings for name in each.columns])
-            scalar = np.isin(columns, dataset.scalars)
-            # A declared support lets a column move.
-            is_paired = np.isin(columns, paired) & (is_free | (supports.step > 0))
-            limits = Limits.find(
-                real, supports, reduction, is_free, encoding.logged, scalar, is_paired
-            )
+            limits = Limits.find(real, supports, reduction, is_free, encoding, dataset, columns)
         return Repair.of(real, encoding, reduction, limits, dataset, columns)
 
     def _column_sets(self, encoding: Encoding) -> list[np.ndarray]:

@@ -43,6 +43,11 @@ class LinearRelations:
     def __len__(self) -> int:
         return len(self.terms)
 
+    @property
+    def have_ties(self) -> bool:
+        """Whether any is a sum, or an inequality that a real row meets with equality."""
+        return not self._rooms.all()
+
     def project(self, moves: np.ndarray, anchors: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Share out what the moves add to a sum or a tie, by the anchors' cells' ``weights``."""
         for _ in range(_PASSES):
@@ -72,30 +77,33 @@ class LinearRelations:
                 break
         return moves
 
-    def absorb(self, rows: np.ndarray, anchors: np.ndarray, priority: np.ndarray) -> None:
-        """Take what rounding added to a relation from its cell of highest priority, in place.
+    def absorb(self, rows: np.ndarray, anchors: np.ndarray, priority: np.ndarray) -> np.ndarray:
+        """Take what rounding added to a relation from its cell of highest priority.
 
         A column that is in few relations goes first, and one of priority 0 never changes.
         """
         for k, (columns, c) in enumerate(self.terms):
             values = _values(rows, columns, c)
-            is_sum = np.isfinite(self.low[k])
+            is_sum = self._is_sum[k]
             wanted = self._real_values[k, anchors] if is_sum else np.minimum(values, self.high[k])
-            some = np.flatnonzero(values != wanted)
+            if not len(some := np.flatnonzero(values != wanted)):
+                continue
             ranks = priority[np.ix_(some, columns)] * 1e-3 ** self._sums_of_column[columns].clip(
                 0, 5
             )
             term = ranks.argmax(axis=1)
             rows[some, columns[term]] -= ranks.any(axis=1) * (values - wanted)[some] / c[term]
+        return rows
 
     def broken_cells(self, rows: np.ndarray, anchors: np.ndarray) -> np.ndarray:
-        """Mark the cells of the relations that each row breaks, and breaks more than its anchor."""
+        """Mark the cells of the relations that each row breaks, unless its anchor does so."""
         broken = np.zeros(rows.shape, bool)
         for k, (columns, c) in enumerate(self.terms):
-            values, own = _values(rows, columns, c), self._real_values[k, anchors]
-            slack = self._round_off[k] if np.isfinite(self.low[k]) else 0
-            low, high = np.minimum(own, self.low[k]), np.maximum(own, self.high[k])
-            some = np.flatnonzero((values < low - slack) | (values > high + slack))
+            values, slack = _values(rows, columns, c), self._round_off[k] * self._is_sum[k]
+            some = np.flatnonzero((values < self.low[k] - slack) | (values > self.high[k] + slack))
+            some = some[
+                (rows[some][:, columns] != self.real[anchors[some]][:, columns]).any(axis=1)
+            ]
             broken[np.ix_(some, columns)] = True
         return broken
 
@@ -115,9 +123,13 @@ class LinearRelations:
         return np.reshape([_values(self.real, *each) for each in self.terms], (-1, len(self.real)))
 
     @cached_property
+    def _is_sum(self) -> np.ndarray:
+        return np.isfinite(self.low)
+
+    @cached_property
     def _rooms(self) -> np.ndarray:
         rooms = (self.high[:, None] - self._real_values).clip(0)
-        return np.where(np.isfinite(self.low)[:, None], 0, rooms)
+        return np.where(self._is_sum[:, None], 0, rooms)
 
     @cached_property
     def _ties(self) -> np.ndarray:
@@ -131,7 +143,7 @@ class LinearRelations:
     @cached_property
     def _sums_of_column(self) -> np.ndarray:
         counts = np.zeros(self.real.shape[1])
-        for k in np.flatnonzero(np.isfinite(self.low)):
+        for k in np.flatnonzero(self._is_sum):
             counts[self.terms[k][0]] += 1
         return counts
 

@@ -9,77 +9,12 @@ from functools import cached_property
 
 import numpy as np
 
-from plomfx.columns import resolution
 from plomfx.learning.dataset import Dataset
 from plomfx.learning.encoding import Encoding
+from plomfx.learning.limits import Limits
 from plomfx.learning.linear_relations import LinearRelations
 from plomfx.learning.reduction import Reduction, column_chunks
 from plomfx.learning.rounding import Rounding
-from plomfx.learning.supports import Supports, atoms, crowded_ends
-
-
-@dataclass(frozen=True)
-class Limits:
-    """What limits the moves. Each array has an entry for each column."""
-
-    #: Bounds on the coordinates: the supports, and the ends that the rows crowd up to.
-    low: np.ndarray
-    high: np.ndarray
-    #: The spacing of whole numbers, and 0 for other columns.
-    step: np.ndarray
-    #: The last digit of a column that was typed to a few, and 0 for other columns.
-    digit: np.ndarray
-    #: Whether each cell of each real row is handed on as it is: a level, an atom or a pairing.
-    pinned: np.ndarray
-    #: The columns whose moves are shortened as a whole, which keeps their linear relations.
-    together: np.ndarray
-    #: The columns that are rounded with care for relations and copies.
-    scalar: np.ndarray
-
-    @classmethod
-    def plain(
-        cls, real: np.ndarray, supports: Supports, reduction: Reduction, is_free: np.ndarray
-    ) -> "Limits":
-        """The limits for simulator runs. A crowded end of an ``is_free`` column is a bound."""
-        low, high = supports.low.copy(), supports.high.copy()
-        for chunk in column_chunks(*real.shape):
-            for bound, end in zip((low, high), crowded_ends(real[:, chunk], 0), strict=True):
-                np.copyto(bound[chunk], end, where=np.isfinite(end) & is_free[chunk])
-        pinned = real == supports.atom
-        pinned |= supports.levels
-        none = np.zeros(len(low), bool)
-        together = none | reduction.has_linear_relations
-        return cls(low, high, supports.step, np.zeros(len(low)), pinned, together, none)
-
-    @classmethod
-    def find(
-        cls,
-        real: np.ndarray,
-        supports: Supports,
-        reduction: Reduction,
-        is_free: np.ndarray,
-        logged: np.ndarray,
-        scalar: np.ndarray,
-        paired: np.ndarray,
-    ) -> "Limits":
-        """The limits for a table. The data decide for the ``is_free`` columns."""
-        low, high, digit = supports.low.copy(), supports.high.copy(), np.zeros(len(scalar))
-        pinned = real == supports.atom
-        for bound in (low, high):
-            pinned |= real == bound
-            with np.errstate(divide="ignore"):
-                bound[logged] = np.log(bound[logged])
-        pinned |= supports.levels | paired
-        own = np.flatnonzero(scalar & is_free)
-        pinned[:, own] |= atoms(real[:, own])
-        least, most = crowded_ends(reduction.data[:, own], 1)
-        low[own], high[own] = np.maximum(low[own], least), np.minimum(high[own], most)
-        for k in own[supports.step[own] == 0]:
-            digit[k] = resolution(np.unique(real[:, k]), 1 if logged[k] else 0.9)
-        # Fewer components than the rows could have show relations among the points of curves.
-        rank = np.count_nonzero(reduction.variance_shares > 1e-13)
-        is_related = not scalar.all() and rank < min(len(real) - 1, reduction.varying_columns)
-        return cls(low, high, supports.step, digit, pinned, ~scalar & is_related, scalar)
 
 
 @dataclass(frozen=True)
@@ -118,23 +53,25 @@ class Repair:
         if self.encoding.logged.any():
             scores = scores - (scores - centres[anchors]) * self._damping[anchors]
         moves = self.reduction.restore(scores)[:, : self.real.shape[1]]
-        chunks = list(column_chunks(*moves.shape))
+        chunks = list(column_chunks(max(len(moves), len(centres)), moves.shape[1]))
         for chunk in chunks:
             moves[:, chunk] -= self._coordinates[anchors, chunk]
             moves[:, chunk] *= ~self.limits.pinned[anchors, chunk]
-        if len(self.relations):
+        if self.relations.have_ties:
             moves[:, scalar] = self.relations.project(moves[:, scalar], anchors, self._weights)
         self._shorten(moves, anchors, chunks)
-        own = moves[:, scalar]
-        for chunk in chunks:
-            step, real = self.limits.step[chunk], self.real[anchors, chunk]
-            move = moves[:, chunk]
+        own = np.asfortranarray(moves[:, scalar])
+        for chunk in (each for each in chunks if not self.limits.scalar[each].all()):
+            step, real, move = self.limits.step[chunk], self.real[anchors, chunk], moves[:, chunk]
             if step.any():
                 move = np.where(step > 0, np.rint(move / np.maximum(step, 1)) * step, move)
             moves[:, chunk] = (real + move).clip(*(end[chunk] for end in self._bounds))
         if len(scalar):
-            real = self._rounding.real[anchors]
-            own = self.encoding.shift(real, own, scalar) - real
+            logged = self.encoding.logged
+            real = self.real[:, logged][anchors]
+            own[:, logged[scalar]] = (
+                self.encoding.shift(real, own[:, logged[scalar]], logged) - real
+            )
             moves[:, scalar] = self._rounding.rows(self.relations.balance(own, anchors), anchors)
         return moves
 
@@ -143,7 +80,8 @@ class Repair:
         together = self.limits.together
 
         def shortening(chunk: slice) -> np.ndarray:
-            room, move = self._room(anchors, chunk), np.abs(moves[:, chunk])
+            move = np.abs(moves[:, chunk])
+            room = self._room(chunk)[anchors]
             return np.divide(room, move, out=np.ones_like(move), where=move > room) ** 2
 
         common = np.ones((len(moves), 1))
@@ -156,8 +94,8 @@ class Repair:
                 common if is_all else np.where(together[chunk], common, shortening(chunk))
             )
 
-    def _room(self, anchors: np.ndarray | slice, columns: np.ndarray | slice) -> np.ndarray:
-        real = self._coordinates[:, columns][anchors]
+    def _room(self, columns: np.ndarray | slice) -> np.ndarray:
+        real = self._coordinates[:, columns]
         return np.minimum(real - self.limits.low[columns], self.limits.high[columns] - real)
 
     @property
@@ -213,7 +151,7 @@ class Repair:
     def _weights(self) -> np.ndarray:
         """How far each scalar cell of each real row may move to keep a sum."""
         scalar = self.limits.scalar
-        weights = np.minimum(self._room(slice(None), scalar), np.ptp(self.real[:, scalar], axis=0))
+        weights = np.minimum(self._room(scalar), np.ptp(self.real[:, scalar], axis=0))
         return np.where(self.limits.pinned[:, scalar] | self.encoding.logged[scalar], 0, weights)
 
     @cached_property

@@ -31,7 +31,8 @@ class Rounding:
         """Return the anchors plus valid moves, rounded."""
         result, left = np.empty_like(moves), np.arange(len(moves))
         for extra_digits, is_pushed in _ATTEMPTS:
-            real, digit = self.real[anchors], self.digit * 10.0**-extra_digits
+            real = self.real.T.take(anchors, axis=1).T
+            digit = self.digit * 10.0**-extra_digits
             sizes = self.step + digit
             pushed = (
                 np.sign(moves) * np.maximum(np.abs(moves), sizes * self._is_sparse)
@@ -41,10 +42,11 @@ class Rounding:
             rows = self._rounded(real + pushed, real, digit)
             is_left = np.zeros(len(rows), bool)
             if len(self.relations):
-                priority = np.abs(moves) / np.where(sizes > 0, sizes, 1e-9 * self._ranges)
-                self.relations.absorb(rows, anchors, priority)
-                rows = self._rounded(rows, real, digit)
-                is_left = self.relations.broken_cells(rows, anchors).any(axis=1)
+                some = np.flatnonzero(self.relations.broken_cells(rows, anchors).any(axis=1))
+                priority = np.abs(moves[some]) / np.where(sizes > 0, sizes, 1e-9 * self._ranges)
+                mended = self.relations.absorb(rows[some], anchors[some], priority)
+                rows[some] = self._rounded(mended, real[some], digit)
+                is_left[some] = self.relations.broken_cells(rows[some], anchors[some]).any(axis=1)
             result[left] = rows
             if self.is_whole_row:
                 is_left |= np.isin(_hashes(rows), self._real_hashes) & moves.any(axis=1)

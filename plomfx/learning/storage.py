@@ -15,8 +15,9 @@ from plomfx.learning.column_group import ColumnGroup
 from plomfx.learning.dataset import Dataset
 from plomfx.learning.encoding import Encoding
 from plomfx.learning.fitted import Fitted, declared_supports
+from plomfx.learning.limits import Limits
 from plomfx.learning.reduction import Reduction
-from plomfx.learning.repair import Limits, Repair
+from plomfx.learning.repair import Repair
 from plomfx.learning.sampling.sampler import Sampler
 from plomfx.learning.sampling.tuning import Pilot
 from plomfx.learning.supports import Support, Supports

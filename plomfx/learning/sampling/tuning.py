@@ -1,7 +1,8 @@
 """Automatic settings for the sampler, judged on pilot chains.
 
 A wide kernel makes the reduced ISDE pull rows towards the modes, and a narrow one leaves them where
-they are. The widest is taken that keeps both the distribution and the concentration of the data.
+they are. The widest is taken that keeps the distribution, the concentration and the spacing of
+the data.
 """
 
 import itertools
@@ -23,6 +24,8 @@ MAX_BURN_IN, MAX_SPACING = 20, 6
 MAX_DISTORTION = 0.2
 #: Learned rows may lie this much further from the real rows than those lie from each other.
 MAX_SCATTER = 1.1
+#: The rows of a learned matrix lie at least this far from each other, relative to the real rows.
+LEAST_EVENNESS = 0.95
 _MOST_EXTRA_VECTORS = 300
 _DIRECTIONS = 16
 
@@ -53,8 +56,12 @@ def tune(
     basis_size: int | None = None,
     burn_in: int | None = None,
     spacing: int | None = None,
+    may_bunch: bool = False,
 ) -> tuple[Sampler, DiffusionMap, Pilot]:
-    """Choose each setting that is None for the (N, ν) ``scores``."""
+    """Choose each setting that is None for the (N, ν) ``scores``.
+
+    Rows that bunch at the modes serve for averages, so ``may_bunch`` allows them.
+    """
     rows, dimension = scores.shape
     if basis_size is None:
         basis_size = dimension + 1 + min((rows - dimension - 1) // 4, _MOST_EXTRA_VECTORS)
@@ -64,22 +71,28 @@ def tune(
     diffusion = DiffusionMap.fit(scores, width, min(basis_size + 1, rows))
     basis = orthonormal_basis(scores, diffusion, basis_size)
     trial = bandwidth or density.cross_validated_bandwidth(scores, groups)
+    apart = _mean_nearest(scores, scores, groups)
     while True:
         sampler = Sampler(scores, trial, basis)
-        pilot = _run_pilot(sampler, groups, burn_in, spacing, rng)
-        faithful = pilot.distortion <= MAX_DISTORTION and pilot.scatter <= MAX_SCATTER
-        if bandwidth or faithful or trial <= density.MIN_BANDWIDTH:
+        pilot, learned = _run_pilot(sampler, groups, apart, burn_in, spacing, rng)
+        if bandwidth or trial <= density.MIN_BANDWIDTH:
             return sampler, diffusion, pilot
-        trial = max(0.7 * trial, density.MIN_BANDWIDTH)
+        faithful = pilot.distortion <= MAX_DISTORTION and pilot.scatter <= MAX_SCATTER
+        evenness = 1.0 if may_bunch else _mean_nearest(learned, learned, groups) / apart
+        if faithful and evenness >= LEAST_EVENNESS:
+            return sampler, diffusion, pilot
+        trial = max((0.5 if evenness < 0.8 else 0.7) * trial, density.MIN_BANDWIDTH)
 
 
 def _run_pilot(
     sampler: Sampler,
     groups: np.ndarray,
+    apart: float,
     burn_in: int | None,
     spacing: int | None,
     rng: np.random.Generator,
-) -> Pilot:
+) -> tuple[Pilot, np.ndarray]:
+    """Return the pilot chains' figures and their last matrix. Real rows lie ``apart``."""
     scores = sampler.scores
     steps, start = sampler.steps(4 if len(scores) < 3000 else 2, rng), scores.T @ sampler.basis
     path: list[np.ndarray] = []
@@ -100,20 +113,19 @@ def _run_pilot(
         burn_in = next(level, MAX_BURN_IN)
     if spacing is None:
         travelled, origin = square_distance(burn_in), position(burn_in)
-        apart = (
-            n for n in range(2, MAX_SPACING) if square_distance(burn_in + n, origin) > travelled
-        )
-        spacing = next(apart, MAX_SPACING)
+        far = (n for n in range(2, MAX_SPACING) if square_distance(burn_in + n, origin) > travelled)
+        spacing = next(far, MAX_SPACING)
     draws = [burn_in + i * spacing for i in range(DRAWS)]
     learned = np.concatenate([sampler.restore_moments(position(step)) for step in draws])
-    return Pilot(
+    pilot = Pilot(
         burn_in,
         spacing,
         concentration=float(((learned - scores) ** 2).mean() / (scores**2).mean()),
         distortion=_distortion(learned, scores),
-        scatter=_scatter(learned[-2:], scores, groups),
+        scatter=float(np.mean([_mean_nearest(x, scores, groups) for x in learned[-2:]]) / apart),
         growth=square_distance(draws[-1]) / square_distance(draws[0]),
     )
+    return pilot, learned[-1]
 
 
 def _distortion(learned: np.ndarray, scores: np.ndarray) -> float:
@@ -128,11 +140,9 @@ def _distortion(learned: np.ndarray, scores: np.ndarray) -> float:
     return float(distance / sampling_error)
 
 
-def _scatter(learned: np.ndarray, scores: np.ndarray, groups: np.ndarray) -> float:
-    queries = evenly_spaced(len(scores), 400)
-    own = groups[queries, None] == groups
-
-    def mean_nearest(matrix: np.ndarray) -> float:
-        return np.where(own, np.inf, cdist(matrix[queries], scores)).min(axis=1).mean()
-
-    return float(np.mean([mean_nearest(matrix) for matrix in learned]) / mean_nearest(scores))
+def _mean_nearest(matrix: np.ndarray, rows: np.ndarray, groups: np.ndarray) -> float:
+    """Return the mean distance from a matrix's rows to the nearest of ``rows`` in another group."""
+    queries = evenly_spaced(len(rows), 400)
+    distances = cdist(matrix[queries], rows, "sqeuclidean")
+    distances[groups[queries, None] == groups] = np.inf
+    return np.sqrt(distances.min(axis=1)).mean()

@@ -1,0 +1,88 @@
+"""How far each cell of a real row may move."""
+
+from dataclasses import dataclass
+from types import UnionType
+
+import numpy as np
+
+from plomfx.columns import Pairing, Relation, resolution, scalar_columns
+from plomfx.learning.dataset import Dataset
+from plomfx.learning.encoding import Encoding
+from plomfx.learning.reduction import Reduction, column_chunks
+from plomfx.learning.supports import Supports, atoms, crowded_ends
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What limits the moves. Each array has an entry for each column."""
+
+    #: Bounds on the coordinates: the supports, and the ends that the rows crowd up to.
+    low: np.ndarray
+    high: np.ndarray
+    #: The spacing of whole numbers, and 0 for other columns.
+    step: np.ndarray
+    #: The last digit of a column that was typed to a few, and 0 for other columns.
+    digit: np.ndarray
+    #: Whether each cell of each real row is handed on as it is: a level, an atom or a pairing.
+    pinned: np.ndarray
+    #: The columns whose moves are shortened as a whole, which keeps their linear relations.
+    together: np.ndarray
+    #: The columns that are rounded with care for relations and copies.
+    scalar: np.ndarray
+
+    @classmethod
+    def plain(
+        cls, real: np.ndarray, supports: Supports, reduction: Reduction, is_free: np.ndarray
+    ) -> "Limits":
+        """The limits for simulator runs. A crowded end of an ``is_free`` column is a bound."""
+        low, high = supports.low.copy(), supports.high.copy()
+        for chunk in column_chunks(*real.shape):
+            for bound, end in zip((low, high), crowded_ends(real[:, chunk], 0), strict=True):
+                np.copyto(bound[chunk], end, where=np.isfinite(end) & is_free[chunk])
+        pinned = real == supports.atom
+        pinned |= supports.levels
+        none = np.zeros(len(low), bool)
+        together = none | reduction.has_linear_relations
+        return cls(low, high, supports.step, np.zeros(len(low)), pinned, together, none)
+
+    @classmethod
+    def find(
+        cls,
+        real: np.ndarray,
+        supports: Supports,
+        reduction: Reduction,
+        is_free: np.ndarray,
+        encoding: Encoding,
+        dataset: Dataset,
+        columns: np.ndarray,
+    ) -> "Limits":
+        """The limits for some columns of a table. The data decide for those that are free."""
+
+        def in_relations(kind: type | UnionType) -> np.ndarray:
+            names = [
+                x for each in dataset.relations if isinstance(each, kind) for x in each.columns
+            ]
+            return np.isin(columns, dataset.locate(names))
+
+        logged, in_curve = encoding.logged, ~np.isin(columns, scalar_columns(dataset.values))
+        scalar = ~in_curve | in_relations(Relation)
+        scalar[list(encoding.levels)] = True
+        # A column that is declared to be real leaves its pairing.
+        paired = in_relations(Pairing) & (is_free | (supports.step > 0) | np.isfinite(supports.low))
+        low, high, digit = supports.low.copy(), supports.high.copy(), np.zeros(len(columns))
+        pinned = real == supports.atom
+        for bound in (low, high):
+            pinned |= real == bound
+            with np.errstate(divide="ignore"):
+                bound[logged] = np.log(bound[logged])
+        pinned |= supports.levels | paired
+        own = np.flatnonzero(~in_curve & is_free)
+        pinned[:, own] |= atoms(real[:, own])
+        least, most = crowded_ends(reduction.data[:, own], 1)
+        low[own], high[own] = np.maximum(low[own], least), np.minimum(high[own], most)
+        for k in own[supports.step[own] == 0]:
+            digit[k] = resolution(np.unique(real[:, k]), 1 if logged[k] else 0.9)
+        # Fewer components than the rows could have show relations among the points of curves.
+        rank = np.count_nonzero(reduction.variance_shares > 1e-13)
+        is_related = in_curve.any() and rank < min(len(real) - 1, reduction.varying_columns)
+        return cls(low, high, supports.step, digit, pinned, in_curve & is_related, scalar)
