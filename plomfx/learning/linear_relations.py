@@ -63,18 +63,27 @@ class LinearRelations:
                 break
         return moves
 
-    def balance(self, moves: np.ndarray, anchors: np.ndarray) -> np.ndarray:
-        """Shorten the moves that change a relation by more than its room. None grows."""
-        for _ in range(_PASSES):
-            is_done = True
-            for k, rows, changes in self._excesses(moves, anchors, self._rooms):
-                (columns, c), is_done = self.terms[k], False
-                parts = (moves[np.ix_(rows, columns)] * c * np.sign(changes)[:, None]).clip(0)
-                room, size = self._rooms[k, anchors[rows]], np.abs(changes)
-                cut = (size - room * (room / size)) / parts.sum(axis=1)
-                moves[np.ix_(rows, columns)] *= 1 - (parts > 0) * cut.clip(0, 1)[:, None]
-            if is_done:
-                break
+    def shortening(self, moves: np.ndarray, anchors: np.ndarray, among: np.ndarray) -> np.ndarray:
+        """Return each whole move's factor that keeps the inequalities ``among`` some columns."""
+        factors = np.ones(len(moves))
+        for k, rows, changes in self._excesses(moves, anchors, self._rooms):
+            if among[self.terms[k][0]].all():
+                ratios = self._rooms[k, anchors[rows]] / changes
+                factors[rows] = np.minimum(factors[rows], np.where(ratios, ratios**2, 1))
+        return factors
+
+    def balance(self, moves: np.ndarray, anchors: np.ndarray, passes: int = _PASSES) -> np.ndarray:
+        """Shorten the cells' moves that change a relation by more than its room. None grows."""
+        is_changed = np.zeros(len(moves), bool)
+        for k, rows, changes in self._excesses(moves, anchors, self._rooms):
+            (columns, c), is_changed[rows] = self.terms[k], True
+            cells = rows[:, None], columns
+            parts = np.maximum(moves[cells] * c * np.sign(changes)[:, None], 0)
+            room, size = self._rooms[k, anchors[rows]], np.abs(changes)
+            cut = np.minimum((size - room * (room / size)) / parts.sum(axis=1), 1)
+            moves[cells] *= 1 - (parts > 0) * cut[:, None]
+        if passes > 1 and is_changed.any():
+            moves[is_changed] = self.balance(moves[is_changed], anchors[is_changed], passes - 1)
         return moves
 
     def absorb(self, rows: np.ndarray, anchors: np.ndarray, priority: np.ndarray) -> np.ndarray:
@@ -104,7 +113,7 @@ class LinearRelations:
             some = some[
                 (rows[some][:, columns] != self.real[anchors[some]][:, columns]).any(axis=1)
             ]
-            broken[np.ix_(some, columns)] = True
+            broken[some[:, None], columns] = True
         return broken
 
     def _excesses(

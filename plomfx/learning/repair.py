@@ -85,6 +85,9 @@ class Repair:
             return np.divide(room, move, out=np.ones_like(move), where=move > room) ** 2
 
         common = np.ones((len(moves), 1))
+        if (among := together[self.limits.scalar]).any():
+            own = np.asfortranarray(moves[:, self.limits.scalar])
+            common = self.relations.shortening(own, anchors, among)[:, None]
         for chunk in (each for each in chunks if together[each].any()):
             least = shortening(chunk).min(axis=1, where=together[chunk], initial=1, keepdims=True)
             common = np.minimum(common, least)
