@@ -14,7 +14,7 @@ from scipy.spatial import KDTree
 import plomfx
 from benchmarks import datasets
 from plomfx.learning.checks.diagnostics import moment_errors
-from plomfx.learning.checks.validation import energy_distance
+from plomfx.learning.checks.rows import energy_distance
 from plomfx.learning.dataset import number_groups
 from plomfx.surrogates import Standardizer
 

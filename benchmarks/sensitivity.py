@@ -11,6 +11,7 @@ import pandas as pd
 
 import plomfx
 from benchmarks import datasets
+from plomfx.learning import DataNotice
 
 KINDS = ["shapley", "first", "total"]
 
@@ -117,7 +118,7 @@ def estimate(table, seed):
 
 
 def main(seeds=10):
-    warnings.simplefilter("ignore", plomfx.learning.DataNotice)
+    warnings.simplefilter("ignore", DataNotice)
     print("| case | rows | RMS error | worst | half-width | covered | CPU s |\n" + "|---" * 7 + "|")
     cases = [ishigami, correlated, weakly_correlated, mixture, parabola, power_law, factor_and_gaps]
     wide = [(twenty_independent, 500), (twenty_inputs, 500)]

@@ -38,7 +38,17 @@ Supports = Annotated[
     ),
 ]
 DropMissing = Annotated[
-    bool, typer.Option("--drop-missing", help="Leave out rows with empty cells.")
+    bool, typer.Option("--drop-missing", help="Leave out the rows that lack a number.")
+]
+KeepOutliers = Annotated[
+    bool,
+    typer.Option(
+        "--keep-outliers", help="Learn from outliers too, in place of taking them as gaps."
+    ),
+]
+Outputs = Annotated[
+    list[str] | None,
+    typer.Option(help="The output columns, separated by commas; by default all others."),
 ]
 Sheet = Annotated[str | None, typer.Option(help="The sheet, or the .mat variable, to read.")]
 Decimal = Annotated[str | None, typer.Option(help="'.' or ',', where the file does not show it.")]
@@ -62,6 +72,7 @@ def learn(
     ignore: Ignore = None,
     support: Supports = None,
     drop_missing: DropMissing = False,
+    keep_outliers: KeepOutliers = False,
     sheet: Sheet = None,
     decimal: Decimal = None,
 ) -> None:
@@ -72,8 +83,11 @@ def learn(
     if save and save.suffix.lower() != MODEL_SUFFIX:
         raise ValueError(f"the name {save.name!r} must end in {MODEL_SUFFIX}")
     page = _prepare([data], output, report, save)
-    source = Source(data, groups, ignore or [], support or [], drop_missing, sheet, decimal)
-    tasks.learn(source, seed, partition, rows, output, page, save)
+    source = Source(
+        data, groups, ignore or [], support or [], drop_missing, keep_outliers, sheet, decimal
+    )
+    with source.noting_warnings():
+        tasks.learn(source, seed, partition, rows, output, page, save)
     _done(output, page, save)
 
 
@@ -83,12 +97,14 @@ def predict(
         Path, typer.Option(exists=True, dir_okay=False, help="A table of values of some columns.")
     ],
     output: Output,
+    outputs: Outputs = None,
     seed: Seed = 0,
     report: Report = False,
     groups: Groups = None,
     ignore: Ignore = None,
     support: Supports = None,
     drop_missing: DropMissing = False,
+    keep_outliers: KeepOutliers = False,
     sheet: Sheet = None,
     decimal: Decimal = None,
 ) -> None:
@@ -97,8 +113,11 @@ def predict(
     from plomfx.cli.source import Source
 
     page = _prepare([data, at], output, report)
-    source = Source(data, groups, ignore or [], support or [], drop_missing, sheet, decimal)
-    tasks.predict(source, seed, at, output, page)
+    source = Source(
+        data, groups, ignore or [], support or [], drop_missing, keep_outliers, sheet, decimal
+    )
+    with source.noting_warnings():
+        tasks.predict(source, seed, at, outputs or [], output, page)
     _done(output, page)
 
 
@@ -111,30 +130,30 @@ def sensitivity(
             "--output", "-o", dir_okay=False, help="Text or .xlsx; by default sensitivity.csv."
         ),
     ] = None,
-    outputs: Annotated[
-        list[str] | None, typer.Option(help="By default, all other columns.")
-    ] = None,
+    outputs: Outputs = None,
     seed: Seed = 0,
     report: Report = False,
     groups: Groups = None,
     ignore: Ignore = None,
     drop_missing: DropMissing = False,
+    keep_outliers: KeepOutliers = False,
     sheet: Sheet = None,
     decimal: Decimal = None,
 ) -> None:
-    """Find each input's share of each output's variance (Sobol indices)."""
+    """Find each input's share of each output's variance (Shapley effects, Sobol indices)."""
     from plomfx.cli import tasks
     from plomfx.cli.source import Source
     from plomfx.io import check_replaceable
 
     path = output or tasks.SENSITIVITY_TABLE
-    if path.suffix.lower() in (".npy", ".mat"):
+    if path.suffix.lower() in tasks.NUMBERS_ONLY:
         raise ValueError("the indices have names, so they need a text table or .xlsx")
     page = _prepare([data], path, report)
     if output is None:
         check_replaceable(path.parent, [path.name])
-    source = Source(data, groups, ignore or [], [], drop_missing, sheet, decimal)
-    tasks.sensitivity(source, seed, inputs, outputs or [], output, page)
+    source = Source(data, groups, ignore or [], [], drop_missing, keep_outliers, sheet, decimal)
+    with source.noting_warnings():
+        tasks.sensitivity(source, seed, inputs, outputs or [], output, page)
     _done(path, page)
 
 

@@ -1,7 +1,11 @@
 """From a command's data options to a fitted model."""
 
-from collections.abc import Sequence
+import re
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +13,14 @@ import numpy as np
 import pandas as pd
 
 from plomfx.cli.common import say
-from plomfx.io import read_table
-from plomfx.io.names import find_name, unknown_name
-from plomfx.learning import MAX_ROWS, PLoM
+from plomfx.io import Table, read_table
+from plomfx.io.names import find_name, listed, unknown_name
+from plomfx.learning import MAX_ROWS, DataNotice, PLoM, without_bookkeeping
 
 MODEL_SUFFIX = ".npz"
 _LEAST_COUNTER_ROWS = 10
+#: The names of columns that number the rows.
+LABEL = re.compile(r"(.*[\W_])?(id|no|nr|num|number|index|row|run|sample|specimen|test)\W*", re.I)
 
 
 def resolve(words: Sequence[str], columns: Sequence[object]) -> list[str]:
@@ -28,6 +34,13 @@ def resolve(words: Sequence[str], columns: Sequence[object]) -> list[str]:
     return found
 
 
+def with_whole_numbers(table: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
+    """Return a table in which those of some columns that are whole are written without ".0"."""
+    numbers = table[list(names)].select_dtypes("float").fillna(0)
+    is_whole = ((numbers % 1 == 0) & (numbers.abs() < 2**53)).all()
+    return table.astype(dict.fromkeys(numbers.columns[is_whole], "Int64"))
+
+
 def _row_counter(numbers: pd.DataFrame) -> set[str]:
     """Return the first column's name, if it only counts the rows."""
     if len(numbers) < _LEAST_COUNTER_ROWS or numbers.shape[1] < 2:
@@ -38,49 +51,95 @@ def _row_counter(numbers: pd.DataFrame) -> set[str]:
 
 @dataclass
 class Source:
-    """A table or a saved model, and how to read it."""
+    """A table or a saved model, how to read it, and all that the user was told about it."""
 
     path: Path
     groups: str | None
     ignore: list[str]
     supports: list[str]
     drop_missing: bool
+    keep_outliers: bool
     sheet: str | None
     decimal: str | None
-    #: What was left out of the model, in sentences.
+    #: The sentences that a report repeats.
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def is_model(self) -> bool:
+        return self.path.suffix.lower() == MODEL_SUFFIX
+
+    @cached_property
+    def table(self) -> Table:
+        return read_table(self.path, sheet=self.sheet, decimal=self.decimal, max_rows=MAX_ROWS)
+
+    @property
+    def columns(self) -> list[str]:
+        """All that the file has, learned or not."""
+        return [] if self.is_model else [*self.table.numbers, *self.table.text]
+
+    def note(self, *sentences: str) -> None:
+        for sentence in sentences:
+            self.notes.append(sentence)
+            say(sentence)
+
+    @contextmanager
+    def noting_warnings(self) -> Iterator[None]:
+        """Keep each warning among the notes too. The model's notices are there already."""
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DataNotice)
+            show = warnings.showwarning
+
+            def keep(message: Warning | str, *where: Any, **options: Any) -> None:
+                self.notes.append(f"Warning: {message}")
+                show(message, *where, **options)
+
+            warnings.showwarning = keep
+            yield
 
     def model(self, seed: int, partition: bool = False, needed: Sequence[str] = ()) -> PLoM:
         """Fit or load the model. A ``needed`` column is never taken for a row counter."""
-        if self.path.suffix.lower() == MODEL_SUFFIX:
-            if self.groups or self.ignore or self.supports or partition:
-                raise ValueError("a saved model is already fitted, so it takes no data options")
-            return PLoM.load(self.path).reseed(seed).rename(str)
-        table = read_table(self.path, sheet=self.sheet, decimal=self.decimal, max_rows=MAX_ROWS)
-        everything = [*table.numbers, *table.text]
-        groups = resolve([self.groups], everything)[0] if self.groups else None
-        supports = dict(self._support(text, everything) for text in self.supports)
+        if not self.is_model:
+            model = self._fit(seed, partition, needed)
+        elif self.groups or self.ignore or self.supports or self.keep_outliers or partition:
+            raise ValueError("a saved model is already fitted, so it takes no data options")
+        else:
+            model = PLoM.load(self.path).reseed(seed).rename(str)
+        self.note(*model.notices_)
+        if model.outliers_ and not self.is_model:
+            say("--keep-outliers learns from such cells as they are.")
+        return model
+
+    def _fit(self, seed: int, partition: bool, needed: Sequence[str]) -> PLoM:
+        table = self.table
+        groups = resolve([self.groups], self.columns)[0] if self.groups else None
+        supports = dict(self._support(text, self.columns) for text in self.supports)
         wanted = {table.find(name) for word in needed for name in [word, *word.split(",")]}
-        reasons = dict.fromkeys(table.text, "not numbers")
-        reasons |= dict.fromkeys(
-            _row_counter(table.numbers) - {*wanted, *supports}, "a row counter"
+        data, labels, notes = without_bookkeeping(
+            table.frame, table.column(groups) if groups else None
         )
-        reasons |= dict.fromkeys(resolve(self.ignore, everything), "ignored")
+        reasons = dict.fromkeys(_row_counter(table.numbers) - {*wanted, *supports}, "a row counter")
+        reasons |= dict.fromkeys(resolve(self.ignore, self.columns), "ignored")
         reasons |= {groups: "the groups"} if groups else {}
-        learned = [name for name in table.numbers if name not in reasons]
-        remedy = "--drop-missing leaves out such rows"
-        data = table.complete(learned, self.drop_missing, str(self.path), remedy)
-        labels = table.column(groups)[data.index] if groups else None
-        self.notes = table.notes
-        if reasons:
-            left_out = ", ".join(f"{name} ({why})" for name, why in reasons.items())
-            self.notes.append(f"Not learned: {left_out}.")
-        say(
-            "\n".join(
-                [f"Learning from {len(data):,} rows of {len(learned):,} columns.", *self.notes]
+        if reasons := {name: why for name, why in reasons.items() if name in data}:
+            data = data.drop(columns=list(reasons))
+            notes.append(
+                f"Not learned: {listed([f'{x} ({why})' for x, why in reasons.items()], 20)}."
             )
+        is_whole = np.isfinite(data.select_dtypes("number")).all(axis=1).to_numpy()
+        if self.drop_missing and not is_whole.all():
+            rows = data.index[~is_whole]
+            notes.append(f"Left out {len(rows):,} rows with missing values: {listed(list(rows))}.")
+            data, labels = data[is_whole], None if labels is None else np.asarray(labels)[is_whole]
+        say(f"Learning from {len(data):,} rows of {self.path.name}.")
+        self.note(*table.notes, *notes)
+        if not self.drop_missing and not is_whole.all():
+            say("Rows with empty cells are used; --drop-missing leaves them out.")
+        model = PLoM(
+            partition=partition,
+            supports=supports,
+            keep_outliers=self.keep_outliers,
+            random_state=seed,
         )
-        model = PLoM(partition=partition, supports=supports, random_state=seed)
         return model.fit(data, groups=labels)
 
     @staticmethod

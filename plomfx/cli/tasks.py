@@ -1,18 +1,25 @@
-"""What ``learn``, ``predict`` and ``sensitivity`` do, once their options are checked."""
+"""What the commands that learn from a table do, once their options are checked."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from plomfx.cli.common import check_disk, named_or_default, say
-from plomfx.cli.source import Source, resolve
+from plomfx.cli.points import Points
+from plomfx.cli.source import LABEL, Source, resolve
+from plomfx.columns.factors import MOST_LEVELS
 from plomfx.io import check_output, read_table, write_table, writing_into
+from plomfx.io.names import listed
 from plomfx.io.ownership import withdraw
-from plomfx.learning import Conditional, PLoM
+from plomfx.learning import Conditional, PLoM, with_intervals
 from plomfx.runs import Progress
 
 SENSITIVITY_TABLE = Path("sensitivity.csv")
+#: The suffixes of tables that hold no text.
+NUMBERS_ONLY = (".npy", ".mat")
 _QUERIES_AT_ONCE = 2000
 
 
@@ -31,7 +38,7 @@ def learn(
     check_disk(output.parent, 8 * rows * width)
     if save:
         model.save(save)
-    whole = dict.fromkeys(model.whole_columns_, "int64")
+    whole = {name: "int64" for name in model.whole_columns_ if name not in model.factors_}
 
     def blocks() -> Iterator[pd.DataFrame]:
         with Progress(rows, unit="rows") as progress:
@@ -39,39 +46,44 @@ def learn(
                 yield pd.DataFrame(block).astype(whole)
                 progress.advance(len(block))
 
-    write_table(output, blocks(), rows)
-    _withdraw_report(output)
+    _write(output, blocks(), rows, source)
     if page:
-        _report(model, source, page, None)
+        _report(model, source, page)
 
 
-def predict(source: Source, seed: int, at: Path, output: Path, page: Path | None) -> None:
+def predict(
+    source: Source, seed: int, at: Path, outputs: Sequence[str], output: Path, page: Path | None
+) -> None:
     table = read_table(at, decimal=source.decimal)
-    model = source.model(seed, needed=list(table.numbers))
-    columns = list(model.columns_)
-    if table.text.shape[1]:
-        say(f"Not used in {at.name}: {', '.join(table.text)} (not numbers).")
-    points = table.complete(list(table.numbers), False, str(at))
-    points.columns = [resolve([name], columns)[0] for name in points]
-    check_output(output, len(points), 7 * len(columns))
-    outside = 0
+    needed = [name for name in table.frame if not LABEL.fullmatch(name)] or list(table.frame)
+    model = source.model(seed, needed=[*needed, *outputs])
+    points = Points.match(table, at, model, source)
+    y, count = _learned(model, outputs) or None, len(points.table)
+    names = y or list(model.columns_.drop(points.inputs))
+    check_output(output, count, 7 * len(names) + points.table.shape[1])
+    marked: list[int] = []
 
     def blocks() -> Iterator[pd.DataFrame]:
-        nonlocal outside
-        with Progress(len(points), unit="points") as progress:
-            for start in range(0, len(points), _QUERIES_AT_ONCE):
-                some = points.iloc[start : start + _QUERIES_AT_ONCE]
-                given = model.given(some)
-                outside += given.extrapolation.sum()
-                yield pd.concat([some, _predictions(given), given.extrapolation], axis=1)
+        with Progress(count, unit="points") as progress:
+            for start in range(0, count, _QUERIES_AT_ONCE):
+                some = points.table.iloc[start : start + _QUERIES_AT_ONCE]
+                given = model.given(some[points.inputs], outputs=y)
+                marked.extend(some.index[given.extrapolation])
+                new = pd.concat([_predictions(given, model, names), given.extrapolation], axis=1)
+                # A file of earlier predictions gets the new ones in their place.
+                yield pd.concat([some.drop(columns=new.columns, errors="ignore"), new], axis=1)
                 progress.advance(len(some))
 
-    write_table(output, blocks(), len(points))
-    _withdraw_report(output)
-    if outside:
-        say(f"{outside:,} of {len(points):,} points are extrapolation, and marked so.")
+    _write(output, blocks(), count, source)
+    if marked:
+        source.note(
+            f"{len(marked):,} of {count:,} points are extrapolation, and marked so. "
+            f"Their rows in {at.name}: {listed(marked)}."
+        )
     if page:
-        _report(model, source, page, list(points))
+        _report(
+            model, source, page, inputs=points.inputs, outputs=y, at=points.table[points.inputs]
+        )
 
 
 def sensitivity(
@@ -83,27 +95,56 @@ def sensitivity(
     page: Path | None,
 ) -> None:
     model = source.model(seed, needed=[*inputs, *outputs])
-    columns = list(model.columns_)
-    x = resolve(inputs, columns)
-    y = resolve(outputs, columns) or [name for name in columns if name not in x]
+    x, y = _learned(model, inputs), _learned(model, outputs)
+    others = [name for name in model.columns_ if name not in x]
+    y = y or [name for name in others if name not in model.factors_] or others
     with Progress(len(y), unit="outputs") as progress:
         indices = model.sensitivity(x, y, advance=progress.advance)
     with named_or_default(output, SENSITIVITY_TABLE) as target:
         write_table(target, [indices.reset_index()], len(indices))
     _withdraw_report(output or SENSITIVITY_TABLE)
-    say(indices.to_string(float_format="{:.3f}".format, max_rows=60))
+    say(with_intervals(indices).to_string(max_rows=60))
+    source.note(*indices.attrs["notices"])
     if page:
-        _report(model, source, page, x, indices)
+        _report(model, source, page, inputs=x, indices=indices)
 
 
-def _predictions(given: Conditional) -> pd.DataFrame:
+def _learned(model: PLoM, words: Sequence[str]) -> list[str]:
+    """Return the columns that a user's words name, which the model must have learned."""
+    names = resolve(words, [*model.columns_, *model.skipped_])
+    for name in (name for name in names if name in model.skipped_):
+        raise ValueError(
+            f"column {name!r} is not learned: text must repeat, with up to {MOST_LEVELS} levels "
+            "in twice as many rows, and a column needs 5 values"
+        )
+    return names
+
+
+def _predictions(given: Conditional, model: PLoM, names: Sequence[str]) -> pd.DataFrame:
     low, high = given.interval("mean")
     kinds = {"mean": given.mean(), "std": given.std()}
     kinds |= {f"q{percent:02}": given.quantile(percent / 100) for percent in (5, 50, 95)}
     kinds |= {"mean_low": low, "mean_high": high}
-    return pd.DataFrame(
-        {f"{name}_{kind}": table[name] for name in low for kind, table in kinds.items()}
-    )
+    columns = {}
+    for name in names:
+        if name in model.factors_:
+            chances = given.probabilities(name)
+            columns[f"{name}_likeliest"] = chances.idxmax(axis=1)
+            columns |= {f"{name}_p_{level}": chances[level] for level in chances}
+        else:
+            columns |= {f"{name}_{kind}": table[name] for kind, table in kinds.items()}
+    return pd.DataFrame(columns)
+
+
+def _write(output: Path, blocks: Iterator[pd.DataFrame], rows: int, source: Source) -> None:
+    """Write a table, without its text where the format has no place for that."""
+    first = next(blocks)
+    blocks, text = itertools.chain([first], blocks), first.select_dtypes(exclude=["number", "bool"])
+    if output.suffix.lower() in NUMBERS_ONLY and len(text.columns):
+        source.note(f"{output.name} can hold only numbers, so it lacks {listed(list(text))}.")
+        blocks = (block.drop(columns=text.columns) for block in blocks)
+    write_table(output, blocks, rows)
+    _withdraw_report(output)
 
 
 def _withdraw_report(table: Path) -> None:
@@ -111,18 +152,10 @@ def _withdraw_report(table: Path) -> None:
     withdraw(table.parent, [table.with_suffix(".html").name])
 
 
-def _report(
-    model: PLoM,
-    source: Source,
-    page: Path,
-    inputs: Sequence[str] | None,
-    indices: pd.DataFrame | None = None,
-) -> None:
+def _report(model: PLoM, source: Source, page: Path, **question: Any) -> None:
     from plomfx.report import write_learning_report
 
     title = f"Learned from {source.path.name}"
     with writing_into(page.parent) as new:
-        check = write_learning_report(
-            model, new / page.name, title, inputs=inputs, indices=indices, notes=source.notes
-        )
+        check = write_learning_report(model, new / page.name, title, notes=source.notes, **question)
     say(str(check))

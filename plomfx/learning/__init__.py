@@ -1,5 +1,6 @@
 """Probabilistic learning on manifolds, and statistics from the learned distribution."""
 
+from plomfx.learning.bookkeeping import without_bookkeeping
 from plomfx.learning.checks.validation import Validation
 from plomfx.learning.conditional import Conditional
 from plomfx.learning.constraints.posterior import Posterior
@@ -10,6 +11,7 @@ from plomfx.learning.plom import PLoM
 from plomfx.learning.reduction import Reduction
 from plomfx.learning.sampling.density import silverman_bandwidth
 from plomfx.learning.sampling.published import learn_as_published
+from plomfx.learning.sensitivity.indices import with_intervals
 from plomfx.learning.supports import Support
 from plomfx.priors.multipliers import UnreachableTarget
 from plomfx.surrogates import grid_means
@@ -31,4 +33,6 @@ __all__ = [
     "grid_means",
     "learn_as_published",
     "silverman_bandwidth",
+    "with_intervals",
+    "without_bookkeeping",
 ]

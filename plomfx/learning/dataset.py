@@ -48,6 +48,8 @@ class Dataset:
     factors: dict[int, Factor] = field(default_factory=dict)
     outliers: tuple[Outlier, ...] = ()
     relations: tuple[Relation, ...] = ()
+    #: Sentences about what was taken out of a table of runs before it was read.
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def read(cls, data: Any, *, keep_outliers: bool = False, plain: bool = False) -> "Dataset":
@@ -111,6 +113,10 @@ class Dataset:
         searched = scalars if len(self.columns) > MOST_COLUMNS else slice(None)
         relations = tuple(find_relations(self.frame(searched)))
         return replace(self, logarithmic=logarithmic, relations=relations)
+
+    def factors_among(self, columns: np.ndarray) -> dict[int, Factor]:
+        """Return the factors of some columns, by their positions among those."""
+        return {i: self.factors[k] for i, k in enumerate(columns) if k in self.factors}
 
     def take(self, rows: np.ndarray) -> "Dataset":
         """Return some rows, with all that was found of the columns."""

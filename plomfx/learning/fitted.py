@@ -111,8 +111,12 @@ class Fitted:
 
     @cached_property
     def trial(self) -> "Fitted":
-        """The same model without the held-out fifth of the groups, with sizes chosen anew."""
-        kept = ~held_out_rows(self.groups)
+        """The same model without the held-out fifth of the groups."""
+        return self.without(held_out_rows(self.groups))
+
+    def without(self, held: np.ndarray) -> "Fitted":
+        """Fit the same model without the rows of a mask, with sizes chosen anew."""
+        kept = ~held
         if len(np.unique(self.groups[kept])) < 5:
             raise ValueError("holding rows out needs at least 7 independent rows")
         settings = self.settings | {"components": None, "basis_size": None}

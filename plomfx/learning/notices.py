@@ -15,7 +15,7 @@ class DataNotice(UserWarning):
 
 def left_out(dataset: Dataset) -> list[str]:
     """Name the columns that were skipped, the outliers and the gaps."""
-    sentences = []
+    sentences = list(dataset.notes)
     if dataset.skipped:
         sentences.append(
             "These columns are not learned, since they hold labels, dates or next to no values: "

@@ -12,9 +12,12 @@ import pandas as pd
 
 from plomfx.io.names import unknown_name
 from plomfx.learning import notices, storage
+from plomfx.learning.bookkeeping import without_bookkeeping
 from plomfx.learning.chaos import Chaos, fit_chaos
-from plomfx.learning.checks import validation
 from plomfx.learning.checks.diagnostics import Diagnostics
+from plomfx.learning.checks.predictions import PredictionChecks
+from plomfx.learning.checks.rows import validate_rows
+from plomfx.learning.checks.validation import LEAST_GROUPS, Validation
 from plomfx.learning.column_group import ColumnGroup
 from plomfx.learning.conditional import Conditional
 from plomfx.learning.constraints.posterior import CHAINS, Posterior
@@ -91,10 +94,13 @@ class PLoM:
         """Learn from an array or a DataFrame whose rows are samples.
 
         Rows with the same label in ``groups`` are dependent, and count once in cross-validation
-        and in intervals. So do repeated rows.
+        and in intervals. So do repeated rows. Of plomfx's own table of runs, only the inputs and
+        outputs of the full model's good runs are learned, and each realization is a group.
         """
         seed = _draw_seed(self.random_state)
+        data, groups, notes = without_bookkeeping(data, groups)
         dataset = Dataset.read(data, keep_outliers=self.keep_outliers, plain=self.plain)
+        dataset = dataclasses.replace(dataset, notes=tuple(notes))
         for sentence in notices.left_out(dataset):
             warnings.warn(sentence, notices.DataNotice, stacklevel=2)
         return self._adopt(Fitted.fit(self.get_params(), dataset, groups, seed))
@@ -187,27 +193,42 @@ class PLoM:
         columns, learned = self._fit.checked_rows()
         return Diagnostics.of(self._fit.column_groups, self._fit.complete[:, columns], learned)
 
+    @serial_blas
     def validate(
-        self, inputs: Sequence[Hashable] | None = None, outputs: Sequence[Hashable] | None = None
-    ) -> validation.Validation:
-        """Refit without a fifth of the rows, and check against them.
+        self,
+        inputs: Sequence[Hashable] | None = None,
+        outputs: Sequence[Hashable] | None = None,
+        *,
+        at: pd.DataFrame | Mapping[Any, Any] | None = None,
+    ) -> Validation:
+        """Refit without some rows, check against them, and say whether to trust the model.
 
-        It checks the learned rows or, given ``inputs``, the predictions of the ``outputs``.
+        It checks the learned rows or, given ``inputs``, the predictions of the ``outputs``. With
+        the points to predict ``at``, whose columns are the inputs, the verdict is about those.
         """
-        fit, held = self._fit, held_out_rows(self._fit.groups)
+        fit, points = self._fit, None
+        if at is not None:
+            queries = fit.dataset.split(at)[0]
+            if inputs is not None and set(fit.dataset.locate(inputs)) != set(
+                fit.dataset.locate(queries)
+            ):
+                raise ValueError("the columns of the points must be the inputs")
+            inputs, points = list(queries), queries.to_numpy()
+        if fit.groups.max() + 1 < LEAST_GROUPS:
+            return Validation.of_too_few(fit.groups.max() + 1)
         if inputs is None:
-            columns, learned = fit.trial.checked_rows()
-            values, sizes = fit.complete[:, columns], (fit.groups.max() + 1, self.components_)
-            checks = validation.check_rows(values[~held], values[held], learned, *sizes)
-            return validation.Validation(checks)
+            return validate_rows(fit)
         x, y = fit.dataset.roles(inputs, outputs)
+
+        def given(fitted: Fitted, queries: pd.DataFrame) -> Conditional:
+            # Copies, so that a check uses up none of this model's random numbers.
+            model = PLoM()._adopt(dataclasses.replace(fitted))
+            if fitted is fit:
+                model._regressions = self._regressions
+            return model.given(queries, outputs=outputs)
+
         y = y[evenly_spaced(len(y), CHECKED_COLUMNS)]
-        given = PLoM()._adopt(fit.trial).given(fit.dataset.frame(x)[held])
-        kinds = {"mean": given.mean(), "q05": given.quantile(0.05), "q95": given.quantile(0.95)}
-        predictions = pd.concat({"real": fit.dataset.frame(y)[held], **kinds}, axis=1)
-        names = list(fit.dataset.columns[y])
-        checks = validation.check_predictions(predictions, names, len(np.unique(fit.groups[held])))
-        return validation.Validation(checks, predictions)
+        return PredictionChecks(fit, x, y, given, points).validate()
 
     def describe_supports(self, columns: Sequence[Hashable] | None = None) -> pd.Series:
         """Return, in words, the values that each column may take."""

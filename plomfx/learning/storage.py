@@ -51,6 +51,7 @@ def save(path: str | Path, fitted: Fitted) -> None:
         "factors": _encode({k: factor.levels for k, factor in dataset.factors.items()}),
         "outliers": _encode(tuple(replace(x, row=_label(x.row)) for x in dataset.outliers)),
         "relations": _encode(dataset.relations),
+        "notes": dataset.notes,
         "seed": fitted.seed,
         "calls": fitted.calls,
         "parts": column_groups,
@@ -95,6 +96,7 @@ def _read_fit(header: dict[str, Any], arrays: Any) -> Fitted:
             factors={k: Factor(levels) for k, levels in _decode(header["factors"]).items()},
             outliers=_decode(header["outliers"]),
             relations=_decode(header["relations"]),
+            notes=tuple(header["notes"]),
         )
         if len(arrays["drawn"]):
             fitted.complete = values.copy()

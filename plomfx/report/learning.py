@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from plomfx.learning import PLoM, Validation
+from plomfx.learning import PLoM, Validation, with_intervals
 from plomfx.report.page import Picture, Section, write_page
 from plomfx.report.plots import LEARNED, REAL, label, learned_against_real, panels
 from plomfx.surrogates import evenly_spaced
 
 _MOST_LISTED, _MOST_PANELS = 60, 12
+_BARS = (("shapley", -0.27, LEARNED), ("first", 0, "#4c78a8"), ("total", 0.27, "#aab2bf"))
 
 
 def write_learning_report(
@@ -21,49 +22,74 @@ def write_learning_report(
     title: str = "A learned distribution",
     *,
     inputs: Sequence[Hashable] | None = None,
+    outputs: Sequence[Hashable] | None = None,
+    at: pd.DataFrame | None = None,
     indices: pd.DataFrame | None = None,
     notes: Sequence[str] = (),
 ) -> Validation:
     """Write a self-contained HTML page, and return its held-out check.
 
     Args:
-        inputs: Check the predictions from these columns, in place of the learned rows.
+        inputs, outputs, at: As for ``model.validate``, to check predictions, not learned rows.
         indices: What ``model.sensitivity`` returned, to be drawn.
-        notes: Sentences about the data.
+        notes: Sentences about the data, besides the model's own notices.
     """
-    outputs = None if indices is None else list(indices.index.unique("output"))
-    check = model.validate(inputs, outputs)
-    explanation = "These checks use a fifth of the rows, which a second model was fitted without."
+    if indices is not None and inputs is not None:
+        outputs = outputs or list(indices.index.unique("output"))
+        # The indices rest on no points beyond the table's own.
+        at = pd.DataFrame(columns=list(inputs), dtype=float) if at is None else at
+    check = model.validate(inputs, outputs, at=at)
+    explanation = "Held-out rows are judged by a second model, which was fitted without them."
     trust: list = [check.verdict, check.table(), explanation]
     if check.predictions is not None:
         caption = "Held-out values against their predicted means and 90 % intervals."
-        trust.append(Picture.of(_predictions(check.predictions), caption))
-    sections = [Section("Can it be trusted?", trust)]
-    if indices is not None:
-        caption = (
-            "Each input's share of the variance, alone and with its interactions; 95 % intervals."
-        )
-        table = indices.map("{:.3f}".format).set_axis([f"{y}: {x}" for y, x in indices.index])
-        sections.append(Section("Sobol indices", [Picture.of(_indices(indices), caption), table]))
-    sections += [_comparison(model, notes), _settings(model)]
-    write_page(path, title, sections, [] if check.trusted else [check.verdict])
+        trust.append(Picture.of(_predictions(check.predictions, model.logarithmic_), caption))
+    sections = [] if indices is None else [_sensitivity(indices)]
+    sections += [_comparison(model), _settings(model)]
+    shown = [] if indices is None else indices.attrs.get("notices", [])
+    if told := [each for each in dict.fromkeys([*notes, *model.notices_]) if each not in shown]:
+        sections.insert(0, Section("Notes on the data", told))
+    sections.insert(0, Section("Can it be trusted?", trust))
+    write_page(path, title, sections, check.caveats if check.trusted else [check.verdict])
     return check
 
 
-def _comparison(model: PLoM, notes: Sequence[str]) -> Section:
-    real, learned = model.preview()
-    columns = real.columns[evenly_spaced(real.shape[1], _MOST_LISTED)]
-    figures = {
-        f"{name} {statistic}": getattr(table[columns], statistic)()
-        for statistic in ("mean", "std", "min", "max")
-        for name, table in (("real", real), ("learned", learned))
-    }
-    table = (
-        pd.DataFrame(figures).map("{:.4g}".format).assign(support=model.describe_supports(columns))
+def _sensitivity(indices: pd.DataFrame) -> Section:
+    meaning = (
+        "An output's Shapley effects and its unexplained share sum to 1. The first-order Sobol "
+        "index is what an input explains alone, and the total one is what the other inputs cannot "
+        "explain without it."
     )
+    picture = Picture.of(_indices(indices), "Shares of each output's variance; 95 % intervals.")
+    table = with_intervals(indices).set_axis([f"{y}: {x}" for y, x in indices.index])
+    return Section("Sensitivity", [meaning, *indices.attrs.get("notices", []), picture, table])
+
+
+def _comparison(model: PLoM) -> Section:
+    real, learned = model.preview()
     caption = f"{len(real):,} real rows and {len(learned):,} learned ones, in up to six columns."
-    picture = Picture.of(learned_against_real(real, learned), caption)
-    return Section("Learned against real rows", [*notes, picture, table])
+    items: list = [Picture.of(learned_against_real(real, learned, model.logarithmic_), caption)]
+    tables = {"real": real, "learned": learned}
+    numbers = real.select_dtypes("number").columns
+    if len(columns := numbers[evenly_spaced(len(numbers), _MOST_LISTED)]):
+        figures = {
+            f"{name} {statistic}": getattr(table[columns], statistic)()
+            for statistic in ("mean", "std", "min", "max")
+            for name, table in tables.items()
+        }
+        table = pd.DataFrame(figures).map("{:.4g}".format)
+        items.append(table.assign(support=model.describe_supports(columns)))
+    shares = {
+        f"{column}: {level}": {
+            f"{name} share": f"{(table[column].dropna() == level).mean():.1%}"
+            for name, table in tables.items()
+        }
+        for column in real.columns.drop(numbers)
+        for level in model.factors_[column]
+    }
+    if shares:
+        items.append(pd.DataFrame(shares).T.head(_MOST_LISTED))
+    return Section("Learned against real rows", items)
 
 
 def _settings(model: PLoM) -> Section:
@@ -89,7 +115,7 @@ def _settings(model: PLoM) -> Section:
     )
 
 
-def _predictions(predictions: pd.DataFrame) -> Figure:
+def _predictions(predictions: pd.DataFrame, logarithmic: Sequence[Hashable]) -> Figure:
     names = predictions["real"].columns
     names = names[evenly_spaced(len(names), _MOST_PANELS)]
     figure, axes = panels(len(names))
@@ -97,8 +123,11 @@ def _predictions(predictions: pd.DataFrame) -> Figure:
         real, mean, low, high = (predictions[kind][name] for kind in ("real", "mean", "q05", "q95"))
         panel.vlines(mean, low, high, color=LEARNED, alpha=0.4, linewidth=1)
         panel.plot(mean, real, ".", color=REAL, ms=4)
-        panel.axline((mean.iloc[0],) * 2, slope=1, color="grey", linewidth=0.8)
-        panel.set(title=label(name), xlabel="predicted", ylabel="held out")
+        panel.plot(*[[mean.min(), mean.max()]] * 2, color="grey", linewidth=0.8)
+        scale = "log" if name in logarithmic and mean.min() > 0 else "linear"
+        panel.set(
+            title=label(name), xlabel="predicted", ylabel="held out", xscale=scale, yscale=scale
+        )
     return figure
 
 
@@ -108,12 +137,18 @@ def _indices(indices: pd.DataFrame) -> Figure:
     figure, axes = panels(len(names), height=1.2 + 0.4 * len(indices.loc[names[0]]))
     for panel, name in zip(axes, names, strict=True):
         rows = indices.loc[name]
-        for kind, shift, colour in (("first", -0.2, "#4c78a8"), ("total", 0.2, LEARNED)):
+        for kind, shift, colour in _BARS:
             errors = [rows[kind] - rows[f"{kind}_low"], rows[f"{kind}_high"] - rows[kind]]
             panel.barh(
-                np.arange(len(rows)) + shift, rows[kind], 0.4, xerr=errors, color=colour, label=kind
+                np.arange(len(rows)) + shift,
+                rows[kind],
+                0.27,
+                xerr=errors,
+                color=colour,
+                label=kind,
+                error_kw={"linewidth": 0.8},
             )
         panel.set_yticks(range(len(rows)), [label(each) for each in rows.index])
         panel.set(title=label(name), xlim=(0, 1), ylim=(len(rows) - 0.4, -0.6))
-    axes[0].legend(loc="lower right")
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
     return figure

@@ -5,7 +5,13 @@ from plomfx.surrogates.contest import SURROGATES
 from plomfx.surrogates.gaussian_process import GaussianProcess
 from plomfx.surrogates.lattice import grid_means
 from plomfx.surrogates.learned_means import learned_count
-from plomfx.surrogates.observations import Observations, Standardizer, evenly_spaced, held_out_rows
+from plomfx.surrogates.observations import (
+    Observations,
+    Standardizer,
+    evenly_spaced,
+    held_out_rows,
+    shuffled_groups,
+)
 from plomfx.surrogates.regression import Regression
 from plomfx.surrogates.smoother import Smoother
 from plomfx.surrogates.spread import Spread
@@ -32,4 +38,5 @@ __all__ = [
     "grid_means",
     "held_out_rows",
     "learned_count",
+    "shuffled_groups",
 ]

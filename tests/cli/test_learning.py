@@ -1,8 +1,12 @@
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+
+from plomfx import PLoM
+from plomfx.learning import DataNotice
 
 SAG = "<b>sag$_$</b>"
 
@@ -20,8 +24,9 @@ def beams(command, rng):
 def test_learn_names_what_it_leaves_out_and_reports(command, beams):
     status, printed = command("learn", "beams.csv", "-n", 2400, "-o", "out/rows.csv", "--report")
     rows, page = pd.read_csv("out/rows.csv"), Path("out/rows.html").read_text()
-    assert status == 0 and "lab (not numbers), run (a row counter)" in printed
-    assert rows.shape == (2400, 4) and rows["bolts"].dtype == int
+    assert status == 0 and "run (a row counter)" in printed and "run (a row counter)" in page
+    assert rows.shape == (2400, 5) and rows["bolts"].dtype == int
+    assert rows.pop("lab").value_counts(normalize=True)["north"] == pytest.approx(0.5, abs=0.05)
     np.testing.assert_allclose(rows.corr(), beams[list(rows)].corr(), atol=0.05)
     assert "You can trust" in page and "<b>sag" not in page and "&lt;b&gt;sag" in page
 
@@ -48,11 +53,68 @@ def test_sensitivity_shares_the_variance(command):
     np.testing.assert_allclose(pd.read_csv("sensitivity.csv")["first"], [0.9, 0.1, 0], atol=0.05)
 
 
-def test_an_empty_cell_is_located_and_can_be_dropped(command, beams):
-    beams.assign(span=beams["span"].where(beams.index != 5)).to_csv("gap.csv", index=False)
+def test_predict_takes_and_gives_factors_and_copies_what_it_does_not_know(command, beams):
+    beams["grade"] = np.where(beams["Load"] > 2, "heavy", "light")
+    beams[SAG] += 5 * (beams["lab"] == "north")
+    beams.to_csv("beams.csv", index=False)
+    Path("at.csv").write_text("run,remark,lab,load,span\n7,=1+1,North,1.2,2\n8,b,south,2.8,2\n")
+    assert command("predict", "beams.csv", "--at", "at.csv", "-o", "p.csv")[0] == 0
+    table = pd.read_csv("p.csv")
+    assert table.iloc[0, :3].tolist() == [7, "'=1+1", "North"] and table["run"].dtype == int
+    np.testing.assert_allclose(table[f"{SAG}_mean"], [10.6, 10.4], atol=0.1)
+    assert table["grade_likeliest"].tolist() == ["light", "heavy"]
+    np.testing.assert_allclose(table["grade_p_heavy"], [0, 1], atol=0.15)
+
+
+@pytest.mark.parametrize(
+    ("points", "cause"),
+    [
+        ("span,laod\n2,2\n", "did you mean 'Load'"),
+        ("span,lab\n2,north\n2,east\n", "row 3"),
+        ("run,remark\n2,a\n", "no column 'remark'"),
+    ],
+)
+def test_a_slip_in_the_points_is_refused(command, points, cause):
+    Path("at.csv").write_text(points)
+    status, printed = command("predict", "beams.csv", "--at", "at.csv", "-o", "p.csv")
+    assert status == 1 and cause in printed.splitlines()[-1]
+
+
+def test_gaps_and_outliers_are_located_and_each_has_its_option(command, beams):
+    beams.loc[5, "span"], beams.loc[9, "Load"] = np.nan, 900
+    beams.to_csv("gap.csv", index=False)
     status, printed = command("learn", "gap.csv", "-o", "rows.csv")
-    assert status == 1 and "row 7, column 'span'" in printed and "--drop-missing" in printed
-    assert "119 rows" in command("learn", "gap.csv", "-o", "rows.csv", "--drop-missing")[1]
+    assert status == 0 and "row 7, column 'span'" in printed and "900 in row 11" in printed
+    assert "120 rows" in printed and pd.read_csv("rows.csv")["Load"].max() < 4
+    options = ["--drop-missing", "--keep-outliers"]
+    assert "119 rows" in command("learn", "gap.csv", "-o", "rows.csv", *options)[1]
+    assert pd.read_csv("rows.csv")["Load"].max() > 100
+
+
+def test_a_table_of_runs_is_learned_without_its_bookkeeping(command, rng, monkeypatch):
+    run, x = np.arange(90), rng.uniform(0, 1, 90)
+    runs = pd.DataFrame(
+        {"run": run, "batch": run // 10, "stage": np.where(run < 10, "cheap a", "a")}
+    )
+    runs = runs.assign(realization=run // 2, mirrored=False, x=x, y=x + 100 * (run < 10))
+    runs["failure"] = np.where(run >= 85, "diverged", "")
+    runs.loc[85:, "y"] = np.nan
+    runs.to_csv("runs.csv", index=False)
+    sensitivity = PLoM.sensitivity
+
+    def warning(*arguments, **options):
+        warnings.warn("a word of caution", stacklevel=1)
+        return sensitivity(*arguments, **options)
+
+    monkeypatch.setattr(PLoM, "sensitivity", warning)
+    with warnings.catch_warnings(action="always"):
+        status, printed = command("sensitivity", "runs.csv", "--inputs", "x", "--report")
+    found, page = pd.read_csv("sensitivity.csv"), Path("sensitivity.html").read_text()
+    assert status == 0 and set(found["output"]) == {"y"} and found["shapley"][0] > 0.99
+    for words in "10 runs of a cheap", "5 runs that failed", "share a realization", "of caution":
+        assert words in printed and words in page
+    with pytest.warns(DataNotice):
+        assert list(PLoM().fit(runs).columns_) == ["x", "y"]
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Sequence
 import numpy as np
 import pandas as pd
 
+from plomfx.estimate import Estimate
 from plomfx.learning.dataset import Dataset, number_groups
 from plomfx.learning.sensitivity.experiment import Experiment
 from plomfx.learning.sensitivity.input_law import find_blocks
@@ -45,7 +46,7 @@ def sensitivity_indices(
             f"and {MAX_ROWS:,} rows"
         )
     values, names = dataset.values[:, x], dataset.columns[x]
-    own = {i: factors[k] for i, k in enumerate(x) if k in factors}
+    own = dataset.factors_among(x)
     blocks = find_blocks(values, own, rng)
     experiments = [Experiment.draw(blocks, rng) for _ in range(_EXPERIMENTS)]
     has_labels = groups.max() < number_groups(dataset.values).max()
@@ -66,6 +67,17 @@ def sensitivity_indices(
     result = pd.concat(tables, names=["output", "input"])
     result.attrs["notices"] = _notices([names[block.columns] for block in blocks])
     return result
+
+
+def with_intervals(indices: pd.DataFrame) -> pd.DataFrame:
+    """Return what ``PLoM.sensitivity`` gave as text, with each share beside its interval."""
+    return pd.DataFrame(
+        {
+            kind: [f"{Estimate(*row):.3f}" for row in indices.filter(like=kind).to_numpy()]
+            for kind in ("shapley", "first", "total")
+        },
+        indices.index,
+    )
 
 
 def _notices(blocks: Sequence[pd.Index]) -> list[str]:

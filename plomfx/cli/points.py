@@ -1,0 +1,44 @@
+"""The table of ``predict --at``: which of its columns are inputs, and which only pass through."""
+
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+
+import pandas as pd
+
+from plomfx.cli.source import Source, with_whole_numbers
+from plomfx.io import Table
+from plomfx.io.names import find_name, listed, unknown_name
+from plomfx.learning import PLoM
+
+#: A name that is this like one of the model's is taken for a slip, not for a label.
+_LIKENESS = 0.75
+
+
+@dataclass(frozen=True)
+class Points:
+    #: All columns that are written again, under the model's names where it knows them.
+    table: pd.DataFrame
+    inputs: list[str]
+
+    @classmethod
+    def match(cls, read: Table, path: Path, model: PLoM, source: Source) -> "Points":
+        """A column without any value is left to be predicted."""
+        table, columns = read.frame.dropna(axis=1, how="all"), list(model.columns_)
+        exact = set(columns)
+        known = {name: name if name in exact else find_name(name, columns) for name in table}
+        inputs = [name for name in known.values() if name]
+        others = [name for name in table if not known[name]]
+        free = sorted(exact - set(inputs))
+        for name in (name for name in others if not find_name(name, source.columns)):
+            if not inputs or get_close_matches(
+                name.casefold(), map(str.casefold, free), 1, _LIKENESS
+            ):
+                raise ValueError(f"in {path}, {unknown_name('column', name, free)}")
+        if not inputs:
+            raise ValueError(f"{path} has none of the learned columns: {listed(columns)}")
+        source.note(*(f"{path.name}: {note}" for note in read.notes))
+        if others:
+            source.note(f"Copied from {path.name}, and not used to predict: {listed(others)}.")
+        table = with_whole_numbers(table, others)
+        return cls(table.set_axis([known[name] or name for name in table], axis=1), inputs)

@@ -1,0 +1,109 @@
+"""What models that had not seen some rows predict for them."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from plomfx.learning.conditional import Conditional
+from plomfx.learning.fitted import Fitted
+from plomfx.surrogates import shuffled_groups
+
+#: The probabilities of the quantiles. The first and the last bound the 90 % interval.
+LEVELS = np.arange(1, 20) / 20
+#: Fifths of the groups are held out in turn, until so many have been.
+_ENOUGH_GROUPS = 200
+
+#: Conditions a model on some points.
+Given = Callable[[Fitted, pd.DataFrame], Conditional]
+
+
+def fifths(groups: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield masks of the rows to hold out."""
+    folds, count = shuffled_groups(groups) % 5, groups.max() + 1
+    for fold in range(min(5, count, -(-5 * _ENOUGH_GROUPS // count))):
+        yield folds == fold
+
+
+@dataclass(frozen=True)
+class Forecasts:
+    """Each array has an entry for each held-out row. Those by output are NaN for a factor."""
+
+    #: The rows' positions in the table.
+    rows: np.ndarray
+    is_marked: np.ndarray
+    real: np.ndarray
+    mean: np.ndarray
+    #: With shape (rows, outputs, levels).
+    quantiles: np.ndarray
+    #: The CRPS or, of a factor, the Brier score; and that of the output's law without any input.
+    scores: np.ndarray
+    plain_scores: np.ndarray
+    #: Whether the 90 % interval holds the value. A factor's is its likeliest levels, up to 90 %.
+    is_inside: np.ndarray
+
+    @classmethod
+    def of(
+        cls, fit: Fitted, x: np.ndarray, y: np.ndarray, folds: Sequence[np.ndarray], given: Given
+    ) -> "Forecasts":
+        has_inputs = ~np.isnan(fit.dataset.values[:, x]).all(axis=1)
+        parts = [cls._of_fold(fit, x, y, held, held & has_inputs, given) for held in folds]
+        names = (field.name for field in dataclasses.fields(cls))
+        return cls(*(np.concatenate([getattr(each, name) for each in parts]) for name in names))
+
+    @classmethod
+    def _of_fold(
+        cls,
+        fit: Fitted,
+        x: np.ndarray,
+        y: np.ndarray,
+        held: np.ndarray,
+        asked: np.ndarray,
+        given: Given,
+    ) -> "Forecasts":
+        dataset, values = fit.dataset, fit.dataset.values[:, y]
+        law, real = given(fit.without(held), dataset.frame(x)[asked]), values[asked]
+        factors, names = dataset.factors_among(y), dataset.columns[y]
+
+        def numbers(table: pd.DataFrame) -> np.ndarray:
+            return table.select_dtypes("number").reindex(columns=names).to_numpy(float, copy=True)
+
+        mean = numbers(law.mean())
+        quantiles = np.stack([numbers(law.quantile(p)) for p in LEVELS], axis=-1)
+        scores = _crps(quantiles, real)
+        plain = _crps(np.nanquantile(values[~held], LEVELS, axis=0).T, real)
+        slack = slack_of(values)
+        is_inside = (real >= quantiles[..., 0] - slack) & (real <= quantiles[..., -1] + slack)
+        for k, factor in factors.items():
+            chances = law.probabilities(names[k]).reindex(columns=factor.levels, fill_value=0)
+            chances, flags = chances.to_numpy(float), factor.indicators(real[:, k])
+            shares = np.nanmean(factor.indicators(values[~held, k]), axis=0)
+            scores[:, k], plain[:, k] = (((p - flags) ** 2).sum(axis=1) for p in (chances, shares))
+            own = (chances * flags).sum(axis=1, keepdims=True)
+            is_inside[:, k] = (chances * (chances > own)).sum(axis=1) < 0.9
+            mean[:, k], quantiles[:, k] = np.nan, np.nan
+        is_marked = law.extrapolation.to_numpy()
+        return cls(
+            np.flatnonzero(asked), is_marked, real, mean, quantiles, scores, plain, is_inside
+        )
+
+    def take(self, rows: np.ndarray) -> "Forecasts":
+        return Forecasts(*(getattr(self, field.name)[rows] for field in dataclasses.fields(self)))
+
+    def known(self, k: int) -> "Forecasts":
+        """Return those of the rows that have output ``k``."""
+        return self.take(~np.isnan(self.real[:, k]))
+
+
+def slack_of(values: np.ndarray) -> np.ndarray:
+    """Return, for each column, a difference that is as good as none."""
+    low, high = np.nanquantile(values, [0.25, 0.75], axis=0)
+    return 1e-6 * (high - low) + 1e-12 * np.nanmax(np.abs(values), axis=0)
+
+
+def _crps(quantiles: np.ndarray, real: np.ndarray) -> np.ndarray:
+    """The continuous ranked probability score is twice the mean pinball loss of the quantiles."""
+    errors = real[..., None] - quantiles
+    return 2 * np.maximum(LEVELS * errors, (LEVELS - 1) * errors).mean(axis=-1)
