@@ -61,13 +61,14 @@ def predict(
     y, count = _learned(model, outputs) or None, len(points.table)
     names = y or list(model.columns_.drop(points.inputs))
     check_output(output, count, 7 * len(names) + points.table.shape[1])
+    names = [name for name in names if name not in model.factors_]
     marked: list[int] = []
 
     def blocks() -> Iterator[pd.DataFrame]:
         with Progress(count, unit="points") as progress:
             for start in range(0, count, _QUERIES_AT_ONCE):
                 some = points.table.iloc[start : start + _QUERIES_AT_ONCE]
-                given = model.given(some[points.inputs], outputs=y)
+                given = model.given(some[points.inputs])
                 marked.extend(some.index[given.extrapolation])
                 new = pd.concat([_predictions(given, model, names), given.extrapolation], axis=1)
                 # A file of earlier predictions gets the new ones in their place.

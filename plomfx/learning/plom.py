@@ -225,8 +225,9 @@ class PLoM:
             model = PLoM()._adopt(dataclasses.replace(fitted))
             if fitted is fit:
                 model._regressions = self._regressions
-            return model.given(queries, outputs=outputs)
+            return model.given(queries)
 
+        y = y[~np.isin(y, list(fit.dataset.factors))]
         y = y[evenly_spaced(len(y), CHECKED_COLUMNS)]
         return PredictionChecks(fit, x, y, given, points).validate()
 
