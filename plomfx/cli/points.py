@@ -8,7 +8,7 @@ import pandas as pd
 
 from plomfx.cli.source import Source, with_whole_numbers
 from plomfx.io import Table
-from plomfx.io.names import find_name, listed, unknown_name
+from plomfx.io.names import find_name, listed
 from plomfx.learning import PLoM
 
 #: A name that is this like one of the model's is taken for a slip, not for a label.
@@ -29,12 +29,14 @@ class Points:
         known = {name: name if name in exact else find_name(name, columns) for name in table}
         inputs = [name for name in known.values() if name]
         others = [name for name in table if not known[name]]
-        free = sorted(exact - set(inputs))
+        free = {name.casefold(): name for name in columns if name not in inputs}
         for name in (name for name in others if not find_name(name, source.columns)):
-            if not inputs or get_close_matches(
-                name.casefold(), map(str.casefold, free), 1, _LIKENESS
-            ):
-                raise ValueError(f"in {path}, {unknown_name('column', name, free)}")
+            close = get_close_matches(name.casefold(), free, 1, _LIKENESS)
+            if close or not inputs:
+                hint = (
+                    f"did you mean {free[close[0]]!r}?" if close else f"there are {listed(columns)}"
+                )
+                raise ValueError(f"in {path}, the data have no column {name!r}; {hint}")
         if not inputs:
             raise ValueError(f"{path} has none of the learned columns: {listed(columns)}")
         source.note(*(f"{path.name}: {note}" for note in read.notes))

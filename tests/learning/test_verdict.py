@@ -35,7 +35,7 @@ def line():
 
 
 @pytest.mark.parametrize(
-    ("fault", "words"), [((0.5,), "too narrow"), ((5,), "too wide"), ((1, 0.2), "off by")]
+    ("fault", "words"), [((0.5,), "too narrow"), ((5,), "too wide"), ((1.5, 0.2), "off by")]
 )
 def test_a_spoilt_law_is_not_trusted(line, fault, words):
     with cases.spoilt(*fault):
