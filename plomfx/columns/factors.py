@@ -41,8 +41,9 @@ class Factor:
         folded = pd.Series(exact).rename(str.casefold)
         folded = folded[~folded.index.duplicated(keep=False)]
         codes = words.map(exact).fillna(words.str.casefold().map(folded)).to_numpy(float)
-        for word in words[np.isnan(codes) & words.notna()]:
-            raise ValueError(f"in {name!r}, {unknown_name('level', word, self.levels)}")
+        for k, word in words[np.isnan(codes) & words.notna()].items():
+            row = f"row {values.index[k]}, column " if isinstance(values, pd.Series) else ""
+            raise ValueError(f"in {row}{name!r}, {unknown_name('level', word, self.levels)}")
         return codes
 
     def labels(self, codes: np.ndarray) -> np.ndarray:

@@ -68,7 +68,7 @@ def test_predict_takes_and_gives_factors_and_copies_what_it_does_not_know(comman
     ("points", "cause"),
     [
         ("span,laod\n2,2\n", "did you mean 'Load'"),
-        ("span,lab\n2,north\n2,east\n", "no level"),
+        ("span,lab\n2,north\n2,east\n", "row 3"),
         ("run,remark\n2,a\n", "no column 'remark'"),
     ],
 )
