@@ -6,6 +6,7 @@ from plomfx.learning.conditional import Conditional
 from plomfx.learning.constraints.posterior import Posterior
 from plomfx.learning.constraints.targets import Expectation, Moments, Residual, Samples
 from plomfx.learning.dataset import MAX_ROWS
+from plomfx.learning.imputation import Imputation
 from plomfx.learning.notices import DataNotice
 from plomfx.learning.plom import PLoM
 from plomfx.learning.reduction import Reduction
@@ -21,6 +22,7 @@ __all__ = [
     "Conditional",
     "DataNotice",
     "Expectation",
+    "Imputation",
     "Moments",
     "PLoM",
     "Posterior",

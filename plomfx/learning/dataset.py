@@ -118,6 +118,12 @@ class Dataset:
         """Return the factors of some columns, by their positions among those."""
         return {i: self.factors[k] for i, k in enumerate(columns) if k in self.factors}
 
+    @property
+    def scalars(self) -> np.ndarray:
+        """The positions of the columns that are factors, are in a relation, or are in no curve."""
+        related = self.locate([name for each in self.relations for name in each.columns])
+        return np.unique([*scalar_columns(self.values), *self.factors, *related]).astype(int)
+
     def take(self, rows: np.ndarray) -> "Dataset":
         """Return some rows, with all that was found of the columns."""
         return replace(self, values=self.values[rows], index=self.index[rows])

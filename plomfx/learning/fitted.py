@@ -50,7 +50,7 @@ class Fitted:
         declared = declared_supports(settings, dataset)
         supports = Supports.detect(dataset.values, declared, percentages=not settings["plain"])
         fitted = cls(settings, dataset, groups, supports, dataset.values, [], seed)
-        fitted.complete = draw_gaps(dataset, supports, fitted.rng(6))
+        fitted.complete = next(draw_gaps(dataset, supports, fitted.rng(6)))
         encoding = Encoding.of(dataset, supports)
         for i, columns in enumerate(sets := fitted._column_sets(encoding)):
             own = groups

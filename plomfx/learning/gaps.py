@@ -4,6 +4,9 @@ A gap takes the linear regression on its row's other cells, plus the residual of
 The first follows trends, and the second keeps the scatter, curved shapes and branches.
 """
 
+import itertools
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
@@ -18,11 +21,13 @@ _NEIGHBOURS, _MOST_DONORS = 4, 1000
 _PASSES = 50
 
 
-def draw_gaps(dataset: Dataset, supports: Supports, rng: np.random.Generator) -> np.ndarray:
-    """Return the values with a random draw in each gap, within the supports and the relations."""
+def draw_gaps(
+    dataset: Dataset, supports: Supports, rng: np.random.Generator, neighbours: int = _NEIGHBOURS
+) -> Iterator[np.ndarray]:
+    """Yield the values with random draws in the gaps, within the supports and the relations."""
     missing = np.isnan(dataset.values)
-    if not missing.any():
-        return dataset.values
+    while not missing.any():
+        yield dataset.values
     values = dataset.values.copy()
     for k in np.flatnonzero(missing.any(axis=0)):
         if missing[:, k].all():
@@ -30,11 +35,12 @@ def draw_gaps(dataset: Dataset, supports: Supports, rng: np.random.Generator) ->
         values[missing[:, k], k] = rng.choice(values[~missing[:, k], k], missing[:, k].sum())
     first = values.copy()
     encoding = Encoding.of(dataset, supports)
-    for _ in range(_SWEEPS):
-        is_discrete = supports.levels | atoms(values)
-        _sweep(values, missing, is_discrete, encoding, rng)
-    values = np.where(missing, supports.project(values, first), values)
-    return settle(dataset, supports, values)
+    for sweep in itertools.count(1):
+        _sweep(values, missing, supports.levels | atoms(values), encoding, neighbours, rng)
+        if sweep >= _SWEEPS:
+            yield settle(
+                dataset, supports, np.where(missing, supports.project(values, first), values)
+            )
 
 
 def _sweep(
@@ -42,6 +48,7 @@ def _sweep(
     missing: np.ndarray,
     is_discrete: np.ndarray,
     encoding: Encoding,
+    neighbours: int,
     rng: np.random.Generator,
 ) -> None:
     """Draw each gap again, in place, given the present values of all other rows."""
@@ -61,7 +68,7 @@ def _sweep(
         if not (gaps := missing[rows[0]]).any():
             continue
         lacking = missing[:, gaps].sum(axis=1)
-        donors = np.flatnonzero(lacking <= np.partition(lacking, _NEIGHBOURS - 1)[_NEIGHBOURS - 1])
+        donors = np.flatnonzero(lacking <= np.partition(lacking, neighbours - 1)[neighbours - 1])
         donors = rng.permutation(donors)[:_MOST_DONORS]
         both, m = np.append(rows, donors), gaps[encoding.sources]
         # Each row's residual is from the regression on all other rows (Sherman and Morrison).
@@ -74,8 +81,8 @@ def _sweep(
         own, others = places[: len(rows)], places[len(rows) :]
         distances = (others**2).sum(axis=1) - 2 * own @ others.T
         distances += 1e-9 * rng.random(distances.shape)
-        nearest = np.argpartition(distances, _NEIGHBOURS - 1, axis=1)
-        chosen = nearest[np.arange(len(rows)), rng.integers(_NEIGHBOURS, size=len(rows))]
+        nearest = np.argpartition(distances, neighbours - 1, axis=1)
+        chosen = nearest[np.arange(len(rows)), rng.integers(neighbours, size=len(rows))]
         moves = ((means[: len(rows)] - means[len(rows) + chosen]) * scales[m])[:, : gaps.sum()]
         lent = np.ix_(donors[chosen], gaps)
         moves[is_discrete[lent]] = 0

@@ -1,11 +1,10 @@
 """How far each cell of a real row may move."""
 
 from dataclasses import dataclass
-from types import UnionType
 
 import numpy as np
 
-from plomfx.columns import Pairing, Relation, resolution, scalar_columns
+from plomfx.columns import Pairing, resolution, scalar_columns
 from plomfx.learning.dataset import Dataset
 from plomfx.learning.encoding import Encoding
 from plomfx.learning.reduction import Reduction, column_chunks
@@ -57,18 +56,12 @@ class Limits:
         columns: np.ndarray,
     ) -> "Limits":
         """The limits for some columns of a table. The data decide for those that are free."""
-
-        def in_relations(kind: type | UnionType) -> np.ndarray:
-            names = [
-                x for each in dataset.relations if isinstance(each, kind) for x in each.columns
-            ]
-            return np.isin(columns, dataset.locate(names))
-
-        logged, in_curve = encoding.logged, ~np.isin(columns, scalar_columns(dataset.values))
-        scalar = ~in_curve | in_relations(Relation)
-        scalar[list(encoding.levels)] = True
+        logged, scalar = encoding.logged, np.isin(columns, dataset.scalars)
+        in_curve = ~np.isin(columns, scalar_columns(dataset.values))
+        pairings = (each for each in dataset.relations if isinstance(each, Pairing))
+        paired = np.isin(columns, dataset.locate([x for each in pairings for x in each.columns]))
         # A column that is declared to be real leaves its pairing.
-        paired = in_relations(Pairing) & (is_free | (supports.step > 0) | np.isfinite(supports.low))
+        paired &= is_free | (supports.step > 0) | np.isfinite(supports.low)
         low, high, digit = supports.low.copy(), supports.high.copy(), np.zeros(len(columns))
         pinned = real == supports.atom
         for bound in (low, high):

@@ -24,6 +24,7 @@ from plomfx.learning.constraints.posterior import CHAINS, Posterior
 from plomfx.learning.constraints.targets import Target
 from plomfx.learning.dataset import Dataset, check_count
 from plomfx.learning.fitted import CHECKED_COLUMNS, LEARNED_ROWS, Fitted, serial_blas
+from plomfx.learning.imputation import Imputation, impute
 from plomfx.learning.sensitivity.indices import sensitivity_indices
 from plomfx.surrogates import Regression, evenly_spaced, held_out_rows
 
@@ -128,6 +129,15 @@ class PLoM:
             self._regressions[key] = fit.regression(inputs, outputs, method)
         names, supports = fit.dataset.columns[outputs], fit.supports.take(outputs)
         return Conditional(self._regressions[key], queries, names, supports, fit.next_rng())
+
+    @serial_blas
+    def impute(self, data: Any = None) -> Imputation:
+        """Fill the gaps of a table that has the model's columns, by default the fitted one.
+
+        Each gap gets the median of its law given the rest of its row, or the likeliest level.
+        The cells that the model names as outliers are filled too.
+        """
+        return impute(self._fit, data, self.given)
 
     def constrain(self, *targets: Target, chains: int = CHAINS) -> Posterior:
         """Return the nearest distribution that meets the targets.

@@ -16,7 +16,9 @@ def check_table(dataset: Dataset, columns: np.ndarray) -> list[HeldOutCheck]:
             f"These cells are taken as gaps: {listed(aside)}. Check them against your records."
         )
         checks.append(HeldOutCheck("Are outliers set aside?", finding, True))
-    elif kept := find_outliers(dataset.frame(np.intersect1d(columns, scalar_columns(dataset.values)))):
+    elif kept := find_outliers(
+        dataset.frame(np.intersect1d(columns, scalar_columns(dataset.values)))
+    ):
         finding = f"These cells lie far from all others, and are learned from: {listed(kept)}."
         checks.append(HeldOutCheck("Are outliers set aside?", finding, False))
     if (gaps := np.isnan(dataset.values[:, columns]).mean(axis=0)).any():

@@ -1,0 +1,125 @@
+"""Filling a table's gaps, each with its uncertainty."""
+
+import dataclasses
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from plomfx.io.names import unknown_name
+from plomfx.learning.dataset import MAX_COLUMNS_WITH_GAPS, Dataset
+from plomfx.learning.fitted import Fitted
+from plomfx.learning.gaps import draw_gaps, settle
+
+#: A row's other gaps are drawn this many times, and the gap itself this many times for each.
+_COMPLETIONS, _DRAWS = 40, 10
+#: With gaps in more columns than this, none gets a law of its own.
+_MOST_LAWS = 30
+
+
+@dataclasses.dataclass(frozen=True)
+class Imputation:
+    """What :meth:`plomfx.PLoM.impute` returns."""
+
+    #: The table with its gaps filled, in the form in which it was given.
+    table: pd.DataFrame | np.ndarray
+    #: A line for each filled cell: its ``row``, ``column`` and ``value``. A number has its ``std``
+    #: and its 90 % interval from ``low`` to ``high``, and a level has its ``probability``.
+    cells: pd.DataFrame
+
+
+def impute(fitted: Fitted, data: Any, given: Callable[[pd.DataFrame], Any]) -> Imputation:
+    """Fill each column from its law given all others, averaged over draws of their own gaps."""
+    dataset, supports = fitted.dataset, fitted.supports
+    table = (
+        dataset.frame(slice(None)).set_axis(dataset.index)
+        if data is None
+        else _frame(data, dataset)
+    )
+    values = _with_gaps(table, dataset)
+    rows, columns = np.nonzero(np.isnan(values))
+    joined = _joined(dataset, values)
+    own, is_alone = rows - len(values), np.bincount(rows)[rows] == 1
+    neighbours = int(np.clip(len(joined.values) // 4, 2, 20))
+    completions = draw_gaps(joined, supports, fitted.rng(7), neighbours)
+    draws = np.column_stack([x[own, columns] for x in itertools.islice(completions, _COMPLETIONS)])
+    quick, draws = draws, np.repeat(draws, _DRAWS, axis=1)
+    has_laws = len(np.unique(columns)) <= _MOST_LAWS and len(dataset.columns) > 1
+    for k, alone in itertools.product(np.unique(columns) if has_laws else (), (True, False)):
+        if len(cells := np.flatnonzero((columns == k) & (is_alone == alone))):
+            count, others = 1 if alone else _COMPLETIONS, np.arange(values.shape[1]) != k
+            points = np.repeat(values[rows[cells], None], count, axis=1)
+            beside = np.isin(rows, rows[cells])
+            points[rows[cells].searchsorted(rows[beside]), :, columns[beside]] = quick[
+                beside, :count
+            ]
+            law = given(dataset.labelled(np.vstack(points)[:, others], others))
+            draws[cells] = dataset.coded(law.sample(draws.shape[1] // count)).reshape(
+                len(cells), -1
+            )
+
+    filled = joined.values.copy()
+    filled[own, columns] = np.quantile(draws, 0.5, axis=1, method="lower")
+    is_text = np.isin(columns, list(dataset.factors))
+    filled[own[is_text], columns[is_text]] = [
+        np.bincount(x).argmax() for x in draws[is_text].astype(int)
+    ]
+    filled = settle(joined, supports, filled)[-len(values) :]
+    result = dataset.labelled(filled)
+    low, high = np.quantile(draws, [0.05, 0.95], axis=1)
+    report = pd.DataFrame(
+        {
+            "row": table.index[rows].to_flat_index(),
+            "column": dataset.columns[columns].to_flat_index(),
+            "value": result.to_numpy()[rows, columns],
+            "std": draws.std(axis=1),
+            "low": low,
+            "high": high,
+            "probability": (draws == filled[rows, columns, None]).mean(axis=1),
+        }
+    )
+    report.loc[is_text, ["std", "low", "high"]] = np.nan
+    report.loc[~is_text, "probability"] = np.nan
+    for k in np.unique(columns):
+        name = dataset.columns[k]
+        kind = object if k in dataset.factors else float
+        table[name] = np.where(np.isnan(values[:, k]), result[name], table[name]).astype(kind)
+    is_frame = dataset.is_frame if data is None else isinstance(data, pd.DataFrame | dict)
+    return Imputation(table if is_frame else table.to_numpy(), report)
+
+
+def _frame(data: Any, dataset: Dataset) -> pd.DataFrame:
+    """Return a copy of the user's table. An array's columns are the model's, in their order."""
+    table = pd.DataFrame(data, copy=True)
+    if not isinstance(data, pd.DataFrame | dict):
+        if table.shape[1] != len(dataset.columns):
+            raise ValueError(f"the model has {len(dataset.columns)} columns, not {table.shape[1]}")
+        table.columns = dataset.columns
+    for name in dataset.columns.difference(table.columns, sort=False):
+        raise ValueError(f"in the table to fill, {unknown_name('column', name, table.columns)}")
+    return table
+
+
+def _with_gaps(table: pd.DataFrame, dataset: Dataset) -> np.ndarray:
+    """Return the model's columns, with gaps for infinities and for the model's outliers."""
+    if len(dataset.columns) > MAX_COLUMNS_WITH_GAPS:
+        raise ValueError(f"gaps are filled in up to {MAX_COLUMNS_WITH_GAPS:,} columns")
+    values = dataset.coded(table[dataset.columns])
+    values[np.isinf(values)] = np.nan
+    for each in dataset.outliers:
+        column = values[:, dataset.columns.get_loc(each.column)]
+        column[column == each.value] = np.nan
+    return values
+
+
+def _joined(dataset: Dataset, values: np.ndarray) -> Dataset:
+    """Return the model's rows, and after them any others that are to be filled."""
+    if np.array_equal(values, dataset.values, equal_nan=True):
+        return dataset
+    values = np.vstack([dataset.values, values])
+    logarithmic = dataset.logarithmic & ~(values <= 0).any(axis=0)
+    return dataclasses.replace(
+        dataset, values=values, index=pd.RangeIndex(len(values)), logarithmic=logarithmic
+    )
