@@ -25,6 +25,7 @@ for command in (
     suggest.suggest,
     learning.learn,
     learning.predict,
+    learning.impute,
     learning.sensitivity,
     field.field,
     studies.implant,

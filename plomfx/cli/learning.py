@@ -121,6 +121,28 @@ def predict(
     _done(output, page)
 
 
+def impute(
+    data: Data,
+    output: Output,
+    seed: Seed = 0,
+    groups: Groups = None,
+    ignore: Ignore = None,
+    support: Supports = None,
+    keep_outliers: KeepOutliers = False,
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+) -> None:
+    """Fill a table's empty cells and outliers, each with its uncertainty."""
+    from plomfx.cli import tasks
+    from plomfx.cli.source import Source
+
+    _prepare([data], output, False)
+    source = Source(data, groups, ignore or [], support or [], False, keep_outliers, sheet, decimal)
+    with source.noting_warnings():
+        tasks.impute(source, seed, output)
+    _done(output)
+
+
 def sensitivity(
     data: Data,
     inputs: Annotated[list[str], typer.Option(help="The input columns, separated by commas.")],

@@ -106,7 +106,7 @@ class Source:
             model = PLoM.load(self.path).reseed(seed).rename(str)
         self.note(*model.notices_)
         if model.outliers_ and not self.is_model:
-            say("--keep-outliers learns from such cells as they are.")
+            say("--keep-outliers takes the cells that lie far from the rest as they are.")
         return model
 
     def _fit(self, seed: int, partition: bool, needed: Sequence[str]) -> PLoM:
@@ -132,8 +132,6 @@ class Source:
             data, labels = data[is_whole], None if labels is None else np.asarray(labels)[is_whole]
         say(f"Learning from {len(data):,} rows of {self.path.name}.")
         self.note(*table.notes, *notes)
-        if not self.drop_missing and not is_whole.all():
-            say("Rows with empty cells are used; --drop-missing leaves them out.")
         model = PLoM(
             partition=partition,
             supports=supports,

@@ -87,6 +87,22 @@ def predict(
         )
 
 
+def impute(source: Source, seed: int, output: Path) -> None:
+    """Write the whole table again. Beside a filled cell stands how sure it is."""
+    found = source.model(seed).impute()
+    filled = pd.DataFrame(found.table)
+    table = filled if source.is_model else source.table.frame.copy()
+    for name, cells in found.cells.groupby("column", sort=False):
+        table.loc[filled.index, name] = filled[name]
+        doubts = cells.set_index("row")[["low", "high", "probability"]].dropna(axis=1, how="all")
+        for kind in doubts.columns[::-1]:
+            if (new := f"{name}_{kind}") in table:
+                raise ValueError(f"the table has a column {new!r} already; rename it")
+            table.insert(table.columns.get_loc(name) + 1, new, doubts[kind])
+    _write(output, iter([with_whole_numbers(table, table)]), len(table), source)
+    say(f"Filled {len(found.cells):,} cells.")
+
+
 def sensitivity(
     source: Source,
     seed: int,

@@ -33,7 +33,7 @@ def left_out(dataset: Dataset) -> list[str]:
         if gaps := [f"row {cell[0]}, column {cell[1]!r}" for cell in cells if cell not in named]:
             sentences.append(
                 f"These cells are empty: {_listed(gaps, '; ')}. The rest of each row is used; "
-                "drop such rows first to leave them out."
+                "to leave such rows out, drop them first or give --drop-missing."
             )
     return sentences
 

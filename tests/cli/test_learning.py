@@ -89,6 +89,18 @@ def test_gaps_and_outliers_are_located_and_each_has_its_option(command, beams):
     assert pd.read_csv("rows.csv")["Load"].max() > 100
 
 
+def test_impute_fills_only_the_gaps_and_says_how_well(command, beams):
+    gaps = beams.copy()
+    gaps.loc[5, "span"], gaps.loc[8, "lab"] = np.nan, None
+    gaps.to_csv("gap.csv", index=False)
+    assert command("impute", "gap.csv", "-o", "full.csv")[0] == 0
+    full = pd.read_csv("full.csv")
+    assert full.count()[["run", "lab", "lab_probability", "span_low"]].tolist() == [120, 120, 1, 1]
+    np.testing.assert_allclose(full["span"].drop(5), beams["span"].drop(5), rtol=1e-12)
+    low, high = full.loc[5, ["span_low", "span_high"]]
+    assert abs(full["span"][5] - beams["span"][5]) < high - low < 0.6
+
+
 def test_a_table_of_runs_is_learned_without_its_bookkeeping(command, rng, monkeypatch):
     run, x = np.arange(90), rng.uniform(0, 1, 90)
     runs = pd.DataFrame(

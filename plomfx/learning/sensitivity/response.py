@@ -8,6 +8,8 @@ import numpy as np
 
 from plomfx.surrogates import Surface, TableRows
 
+_LEAST_ROWS = 20
+
 
 @dataclass(frozen=True)
 class Response:
@@ -34,11 +36,14 @@ class Response:
             means = np.exp(means)
             means *= (smearing := np.nansum(output) / means.sum())
         present, has_gaps = ~np.isnan(output), surface.rows.has_gaps
+        # Too few whole rows are joined by those whose gaps matter least.
+        count = max(np.sum(~has_gaps), _LEAST_ROWS)
         own = (output[present] - means) ** 2
-        own[has_gaps & (np.sum(~has_gaps) >= min(20, len(own) / 2))] = np.nan
+        own[np.lexsort([surface.scales, has_gaps])[count:]] = np.nan
         squares = np.full(len(output), np.nan)
         squares[present] = own
-        return cls(surface, smearing, squares, np.nanmean(own * errors**2 / (errors**2 + noise)))
+        doubtful = np.where(has_gaps, 1, errors**2 / (errors**2 + noise))
+        return cls(surface, smearing, squares, np.nanmean(own * doubtful))
 
     def mean(self, points: np.ndarray) -> np.ndarray:
         means = self.surface.mean(points)
