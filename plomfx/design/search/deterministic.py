@@ -74,8 +74,19 @@ def new_designs(state: SearchState, designs: np.ndarray, count: int) -> np.ndarr
     """Return the first designs that have no run, and some that keep exploring."""
     count = max(count, 0)
     designs = _untried(state, designs)[: count - count // 6]
-    others = state.problem.space.spread(4 * count, state.rng)
+    space = state.problem.space
+    others = space.spread(4 * count, state.rng)
+    if space.every is not None:
+        others = np.vstack([others, state.rng.permutation(space.every)[: 4 * len(state.planned)]])
     return _untried(state, np.vstack([designs, others]))[:count]
+
+
+def can_try_all(state: SearchState) -> bool:
+    """Return whether the budget covers every design. No surface is sure of an untried text."""
+    space = state.problem.space
+    if space.every is None or not space.is_text.any():
+        return False
+    return len(_untried(state, space.every)) <= state.left
 
 
 def _untried(state: SearchState, designs: np.ndarray) -> np.ndarray:

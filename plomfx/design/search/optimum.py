@@ -35,7 +35,8 @@ class Optimum:
         if state.left > repeats:
             choice = state.choose(state.surfaces, 0)
             gain = np.inf if violation else cost - problem.worst_sides[0] * choice.objective
-            if self._is_worthwhile(state, choice, max(gain, choice.regret)):
+            is_worthwhile = self._is_worthwhile(state, choice, max(gain, choice.regret))
+            if is_worthwhile or deterministic.can_try_all(state):
                 designs = deterministic.promising_designs(state, choice, best.design, state.step)
                 count = min(state.step, state.left - repeats)
                 if len(designs := deterministic.new_designs(state, designs, count)):
