@@ -37,17 +37,23 @@ class Geometry:
                 "value in the script, or use DefineConstant"
             )
 
-    def constants(self) -> dict[str, float]:
-        """Return the script's named numbers."""
+    def constants(self) -> dict[str, float | str]:
+        """Return the script's named numbers and texts."""
         if "error" in self._defaults:
             raise ValueError(self._defaults["error"])
         return dict(self._defaults["constants"])
 
-    def mesh(self, parameters: Mapping[str, float]) -> Mesh:
+    def mesh(self, parameters: Mapping[str, float | str]) -> Mesh:
         """Mesh the shape, with these values in place of those of its ``DefineConstant``."""
-        values = {name: float(value) for name, value in parameters.items()}
-        for name in (name for name, value in values.items() if not math.isfinite(value)):
-            raise ValueError(f"{name} must be a finite number: {values[name]}")
+        values = {name: x if isinstance(x, str) else float(x) for name, x in parameters.items()}
+        defaults = self._defaults.get("constants", {})
+        for name, value in values.items():
+            if isinstance(value, str) != isinstance(defaults.get(name, value), str):
+                raise ValueError(
+                    f"{name} is {defaults[name]!r} in {self.path.name}, so it cannot be {value!r}"
+                )
+            if not (isinstance(value, str) or math.isfinite(value)):
+                raise ValueError(f"{name} must be a finite number: {value}")
         answer = self._run(values, meshes=True)
         if "error" in answer:
             raise ValueError(answer["error"])
@@ -83,7 +89,7 @@ class Geometry:
                 faulty["region", name or str(group)] = reason
         return dataclasses.replace(mesh, notices=notices, faulty_sets=faulty)
 
-    def _run(self, parameters: dict[str, float], meshes: bool) -> dict[str, Any]:
+    def _run(self, parameters: dict[str, float | str], meshes: bool) -> dict[str, Any]:
         job = Job(
             path=str(self.path),
             parameters=parameters,

@@ -67,7 +67,7 @@ def design_maps(result: Result) -> tuple[Figure, np.ndarray | None]:
     """
     problem, slices = result.problem, _slices(result)
     titles = [problem.describe()["objective"], *problem.constraints]
-    columns = min(len(titles) * len(slices), 3) if len(titles) == 1 else min(len(titles), 3)
+    columns = min(len(slices) if len(titles) == 1 else len(titles), 3)
     places = len(titles) if len(titles) < 3 else -(-len(titles) // 3) * 3
     rows = -(-places * len(slices) // columns)
     figure = Figure(figsize=(max(4.2 * columns, 6.5), 3.7 * rows + 0.4), layout="constrained")
@@ -96,7 +96,11 @@ def design_maps(result: Result) -> tuple[Figure, np.ndarray | None]:
     if any(each.barred.any() for each in slices):
         keys["breaks a rule"] = Patch(facecolor=_BARRED)
     figure.legend(
-        list(keys.values()), list(keys), loc="outside lower center", ncols=5, frameon=False
+        list(keys.values()),
+        list(keys),
+        loc="outside lower center",
+        ncols=5 if len(keys) < 6 else 3,
+        frameon=False,
     )
     errors = [x.errors[:, ~x.barred] for x in slices if x.errors is not None]
     return figure, np.median(np.hstack(errors), axis=1) if errors else None
@@ -158,6 +162,7 @@ def _draw_curve(panel: Any, cut: _Slice, index: int) -> None:
         reach = np.column_stack([-np.append(gaps[0], gaps), np.append(gaps, gaps[-1])])
         edges = (x[:, None] * np.exp(reach) if variable.is_log else x[:, None] + reach).ravel()
         repeats = 2
+        panel.set_xlim(edges[0], edges[-1])
     else:
         panel.plot(x, values)
         panel.fill_between(x, values - errors, values + errors, alpha=0.25)
@@ -170,7 +175,8 @@ def _draw_curve(panel: Any, cut: _Slice, index: int) -> None:
     ):
         panel.fill_between(edges, 0, 1, where.repeat(repeats), transform=strip, **style)
     is_good = succeeded(result.runs)
-    for rows, marker, colour in (is_good, ".", REAL), (~is_good, "x", _LIMIT):
+    marks = [(is_good, ".", REAL), (~is_good, "x", _LIMIT)]
+    for rows, marker, colour in [] if isinstance(variable, Labels) else marks:
         (places,) = cut.places(result.runs[rows])
         panel.plot(places, np.full(len(places), 0.02), marker, color=colour, transform=strip)
     if index:

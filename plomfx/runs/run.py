@@ -143,7 +143,9 @@ class Delegator(abc.ABC):
 def describe_design(design: Inputs) -> str:
     """Return a design as in "width = 2.5, alloy = 'steel'"."""
     return ", ".join(
-        f"{name} = {x:.6g}" if isinstance(x, numbers.Real) else f"{name} = {x!r}"
+        f"{name} = {x:.6g}"
+        if isinstance(x, numbers.Real) and not isinstance(x, bool)
+        else f"{name} = {x!r}"
         for name, x in design.items()
     )
 

@@ -80,6 +80,11 @@ class DesignSpace:
     def names(self) -> list[str]:
         return [each.name for each in self.variables]
 
+    @property
+    def ruled(self) -> set[str]:
+        """The variables that written rules name."""
+        return {name for x in self.rules if isinstance(x, Expression) for name in x.names}
+
     @cached_property
     def free(self) -> dict[int, Variable]:
         """The variables that are not fixed, by their positions in a design."""
@@ -302,9 +307,8 @@ class DesignSpace:
 
     @cached_property
     def _project(self) -> Projection:
-        written = [rule for rule in self.rules if isinstance(rule, Expression)]
-        names = {name for rule in written for name in rule.names}
-        return Projection.of(self.variables, Junction(True, tuple(x.root for x in written)), names)  # type: ignore[misc]
+        conditions: tuple[Any, ...] = tuple(x.root for x in self.rules if isinstance(x, Expression))
+        return Projection.of(self.variables, Junction(True, conditions), self.ruled)
 
     @cached_property
     def _features(self) -> Features:

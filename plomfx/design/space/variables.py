@@ -197,7 +197,8 @@ def listed(name: str, choices: Iterable[Any], is_log: bool) -> Sizes | Labels:
         raise ValueError(
             f"the choices of {name!r} must be all text or all finite numbers: {labels!r:.80}"
         )
-    if not 1 <= len(labels) <= (most := MOST_LEVELS if is_text else MOST_SIZES):
+    most = MOST_LEVELS if is_text else MOST_SIZES
+    if not 1 <= len(labels) <= most:
         raise ValueError(f"{name!r} must have 1 to {most:,} choices, not {len(labels):,}")
     if len(set(labels)) < len(labels):
         raise ValueError(f"{name!r} has the choice {max(labels, key=labels.count)!r} twice")

@@ -28,7 +28,7 @@ _OPTIONS_FORMAT = 15
 
 class Job(NamedTuple):
     path: str
-    parameters: dict[str, float]
+    parameters: dict[str, float | str]
     #: Whether to mesh the shape, or only to read the script.
     meshes: bool
     #: Whether the script uses SetOrder.
@@ -101,7 +101,9 @@ def execute(jobs: BinaryIO, output: BinaryIO) -> NoReturn:
     gmsh.option.setNumber("Mesh.Format", _OPTIONS_FORMAT)
     gmsh.option.setNumber("Print.Format", _OPTIONS_FORMAT)
     for constant, value in job.parameters.items():
-        gmsh.parser.setNumber(constant, [value])
+        (gmsh.parser.setString if isinstance(value, str) else gmsh.parser.setNumber)(
+            constant, [value]
+        )
     try:
         gmsh.merge(job.path)
     except UnicodeDecodeError as error:
@@ -119,9 +121,12 @@ def _after_script() -> None:
     gmsh.model.geo.synchronize()
 
 
-def _constants(job: Job, name: str) -> dict[str, float]:
-    values = {each: gmsh.parser.getNumber(each) for each in gmsh.parser.getNames()}
-    constants = {each: float(x[0]) for each, x in values.items() if len(x) == 1}
+def _constants(job: Job, name: str) -> dict[str, float | str]:
+    parser = gmsh.parser
+    values = {
+        x: [*map(float, parser.getNumber(x))] or parser.getString(x) for x in parser.getNames()
+    }
+    constants = {each: x[0] for each, x in values.items() if len(x) == 1}
     for constant, value in job.parameters.items():
         if constants.get(constant) != value:
             raise ValueError(

@@ -37,6 +37,7 @@ def build_model(
     source: Path,
     runs_folder: Path,
     measured: Collection[str],
+    ruled: Collection[str],
 ) -> StudyModel:
     """Return the simulator of the table ``key``.
 
@@ -45,6 +46,7 @@ def build_model(
         trials: Designs to check a geometry at. One of them must work.
         source: The study file's folder.
         measured: The names that the objectives and the constraints are statistics of.
+        ruled: The variables that rules name. The model need not use those.
     """
     given: schema.Model = getattr(content, key)
     others = {**given.parameters, **{name: float(x.median()) for name, x in random.items()}}
@@ -92,7 +94,7 @@ def build_model(
         _check_somewhere(model, [{**others, **x} for x in trials] if is_shaped else [typical])
         files, used, known = model.files, model.used, list(model.constants)
         notices = model.notices
-    for name in (name for name in typical if name not in used):
+    for name in (name for name in typical if name not in {*used, *ruled}):
         raise ValueError(
             f"nothing uses {name!r}: {unknown_name('such name in the model as', name, known)}"
         )

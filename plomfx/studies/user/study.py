@@ -183,7 +183,15 @@ class Study:
         measured = {statistic.output for statistic in self._statistics}
         with at_key(self.path.name):
             return build_model(
-                self.content, key, self.random, middle, trials, self.path.parent, runs, measured
+                self.content,
+                key,
+                self.random,
+                middle,
+                trials,
+                self.path.parent,
+                runs,
+                measured,
+                self.space.ruled,
             )
 
     def spread(self, count: int) -> list[dict[str, Any]]:
