@@ -126,9 +126,7 @@ def main():
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     options = parser.parse_args()
-    print(
-        "| problem | scatter | regret: median, worst | covers | rules broken | runs | CPU-s |"
-    )
+    print("| problem | scatter | regret: median, worst | covers | rules broken | runs | CPU-s |")
     print("|---" * 7 + "|")
     for name in options.cases:
         for scatter, budget in (0, 60), (0.1, 200):

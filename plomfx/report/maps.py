@@ -42,7 +42,7 @@ class _Slice:
         grid = np.meshgrid(*(_axis(each, len(shown) == 1) for each in variables))
         designs = problem.designs_of(pd.DataFrame([result.design])).repeat(grid[0].size, axis=0)
         designs[:, shown] = np.reshape(grid, (len(shown), -1)).T
-        designs = space.balanced(designs, shown)
+        designs = space.region.balanced(designs, shown)
         values = surfaces(designs)[:, : len(problem.statistics)]
         values = values.reshape(*values.shape[:2], *grid[0].shape)
         errors = values[1:].std(axis=0) if len(values) > 1 else None

@@ -78,10 +78,16 @@ def test_any_point_gives_a_design_that_obeys_the_rules(rules, stepped):
     assert np.array_equal(space.nearest(designs), designs)
 
 
+def test_a_text_with_little_room_gets_its_share_of_the_designs(rng):
+    for limit in 0.2, 0.001:
+        space = DesignSpace.of(UNIT, choices={"m": list("xyz")}, rules=[f"m != 'x' or a < {limit}"])
+        assert np.bincount(space.spread(12, rng)[:, -1].astype(int)).tolist() == [4, 4, 4]
+
+
 def test_a_design_is_moved_the_least_way():
     space = DesignSpace.of(UNIT, rules=["a + b + c == 1", "d <= 0.5"])
     found = space.from_unit_cube(np.array([0.9, 0.5, 0.1, 0.7]))
-    assert np.allclose(found, [0.7, 0.3, 0, 0.5]) and found[2] == 0
+    assert np.allclose(found, [0.7, 0.3, 0, 0.5]) and found[2:].tolist() == [0, 0.5]
 
 
 def test_few_designs_are_all_listed_and_used_in_turn(rng):

@@ -54,7 +54,7 @@ def test_all_of_a_few_unrelated_choices_are_tried():
 
     problem = DesignProblem(objective=mean("y"), choices={"u": labels, "v": labels})
     result = plomfx.optimize(problem, simulate, budget=100, **QUIET)
-    assert result.objective.value == costs.min() and len(result.runs) < 30
+    assert result.objective.value == costs.min() and len(result.runs) < 1.5 * costs.size
 
 
 def test_ask_and_tell_speaks_in_labels():

@@ -47,22 +47,30 @@ class Projection:
         is_wanted = self._is_equality | inequalities
         if not ((columns := [k for k in self.columns if k not in held]) and is_wanted.any()):
             return designs
-        with np.errstate(all="ignore"):
-            for _ in range(_NEWTON_STEPS):
-                values = values_of(self.variables, designs[rows])
-                needs = _stacked(easiest_way(self.condition, values)[1], rows.shape) > 0
-                gaps, sizes = self._gaps(designs[rows])
-                needs &= is_wanted & np.isfinite(gaps)
-                is_off = np.where(self._is_equality, np.abs(gaps) > _ACCURACY * sizes, gaps > 0)
-                is_off |= (self._margins == _STRICT_MARGIN) & (gaps > -_MARGIN * sizes)
-                if not (is_open := (is_off & needs).any(axis=1)).any():
-                    break
-                misses = np.where(needs, gaps + self._margins * sizes, np.nan)
-                rows, gaps, misses = rows[is_open], gaps[is_open], misses[is_open]
-                designs[rows], has_moved = self._step(designs[rows], columns, gaps, misses)
-                if not len(rows := rows[has_moved]):
-                    break
+        for _ in range(_NEWTON_STEPS):
+            gaps, misses, is_open = self._state(designs[rows], is_wanted)
+            if not len(rows := rows[is_open]):
+                break
+            designs[rows], has_moved = self._step(
+                designs[rows], columns, gaps[is_open], misses[is_open]
+            )
+            rows = rows[has_moved]
         return designs
+
+    def is_met(self, designs: np.ndarray) -> np.ndarray:
+        """Return whether designs meet the comparisons as closely as floating point can."""
+        return ~self._state(designs, True)[2]
+
+    @np.errstate(all="ignore")
+    def _state(self, designs: np.ndarray, is_wanted: np.ndarray | bool) -> tuple[np.ndarray, ...]:
+        """Return the gaps, the misses to remove or else NaN, and whether each design has any."""
+        needs = easiest_way(self.condition, values_of(self.variables, designs))[1]
+        gaps, sizes = self._gaps(designs)
+        is_needed = (_stacked(needs, designs.shape[:1]) > 0) & is_wanted & np.isfinite(gaps)
+        is_off = np.where(self._is_equality, np.abs(gaps) > _ACCURACY * sizes, gaps > 0)
+        is_off |= (self._margins == _STRICT_MARGIN) & (gaps > -_MARGIN * sizes)
+        misses = np.where(is_needed, gaps + self._margins * sizes, np.nan)
+        return gaps, misses, (is_off & is_needed).any(axis=1)
 
     @cached_property
     def _comparisons(self) -> list[Comparison]:
@@ -83,6 +91,7 @@ class Projection:
         gaps, sizes = zip(*(each.gap(values) for each in self._comparisons), strict=True)
         return _stacked(gaps, shape), _stacked(sizes, shape)
 
+    @np.errstate(all="ignore")
     def _step(
         self, designs: np.ndarray, columns: list[int], gaps: np.ndarray, misses: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:

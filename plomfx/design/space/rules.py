@@ -16,8 +16,6 @@ from plomfx.design.space.variables import Labels, Variable
 from plomfx.expressions import Comparison, Condition, Expression, Junction, Values
 from plomfx.io.names import unknown_name
 
-MAX_RULES = 100
-
 
 @dataclass(frozen=True)
 class Combinations:

@@ -1,6 +1,7 @@
 """The designs that a user asks to run."""
 
 import dataclasses
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,8 @@ from plomfx.runs.run import describe_design
 def read_designs(space: DesignSpace, path: Path) -> list[dict[str, Any]]:
     """Return the rows of a table. It needs a column for each variable that is not fixed."""
     table, columns = read_table(path), {}
+    for note in table.notes:
+        warnings.warn(f"{path}: {note}", stacklevel=2)
     for each in space.variables:
         if (column := table.find(each.name)) is not None:
             columns[each.name] = table.column(column)

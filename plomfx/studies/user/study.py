@@ -191,7 +191,7 @@ class Study:
                 self.path.parent,
                 runs,
                 measured,
-                self.space.ruled,
+                self.space.region.names,
             )
 
     def spread(self, count: int) -> list[dict[str, Any]]:
