@@ -42,8 +42,7 @@ def impute(fitted: Fitted, data: Any, given: Callable[[pd.DataFrame], Any]) -> I
     rows, columns = np.nonzero(np.isnan(values))
     joined = _joined(dataset, values)
     own, is_alone = rows - len(values), np.bincount(rows)[rows] == 1
-    neighbours = int(np.clip(len(joined.values) // 4, 2, 20))
-    completions = draw_gaps(joined, supports, fitted.rng(7), neighbours)
+    completions = draw_gaps(joined, supports, fitted.rng(7))
     draws = np.column_stack([x[own, columns] for x in itertools.islice(completions, _COMPLETIONS)])
     quick, draws = draws, np.repeat(draws, _DRAWS, axis=1)
     has_laws = len(np.unique(columns)) <= _MOST_LAWS and len(dataset.columns) > 1
