@@ -9,6 +9,7 @@ import pandas as pd
 from plomfx.io.names import unknown_name
 
 MOST_LEVELS = 50
+_MOST_NUMBERS = 12
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,9 @@ class Factor:
         levels = spellings.index
         if not isinstance(column.dtype, pd.CategoricalDtype):
             levels = levels[~levels.str.casefold().duplicated()]
+        # Measurements are text too, where some cells are such words as "n/a" or "<0.1".
+        if pd.to_numeric(levels, errors="coerce").notna().sum() > _MOST_NUMBERS:
+            return None
         is_factor = 1 <= len(levels) <= min(MOST_LEVELS, len(words) / 2)
         return cls(tuple(sorted(levels, key=str.casefold))) if is_factor else None
 

@@ -56,4 +56,5 @@ class Encoding:
         A logarithm moves by asinh of its move. That hardly changes a small move, and gives a large
         one the tail of a normal law, without which a target for a mean could have no solution.
         """
-        return np.where(self.logged[columns], values * np.exp(np.arcsinh(moves)), values + moves)
+        logged = self.logged[columns]
+        return np.where(logged, values * np.exp(np.arcsinh(moves * logged)), values + moves)

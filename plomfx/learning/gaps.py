@@ -16,15 +16,19 @@ from plomfx.learning.encoding import Encoding
 from plomfx.learning.supports import Supports, atoms
 
 _SWEEPS = 4
-#: A donor is about as near as the first number of rows, and one of at most the second.
-_NEIGHBOURS, _MOST_DONORS = 5, 1000
+_MOST_DONORS = 1000
+#: Donors within this squared distance, in standard deviations, are about equally likely.
+_LEAST_WIDTH = 0.01
 _PASSES = 50
 
 
 def draw_gaps(
-    dataset: Dataset, supports: Supports, rng: np.random.Generator
+    dataset: Dataset, supports: Supports, rng: np.random.Generator, neighbours: int = 5
 ) -> Iterator[np.ndarray]:
-    """Yield the values with random draws in the gaps, within the supports and the relations."""
+    """Yield the values with random draws in the gaps, within the supports and the relations.
+
+    The row that lends its residual is about as near as the nearest ``neighbours``.
+    """
     missing = np.isnan(dataset.values)
     while not missing.any():
         yield dataset.values
@@ -36,7 +40,7 @@ def draw_gaps(
     first = values.copy()
     encoding = Encoding.of(dataset, supports)
     for sweep in itertools.count(1):
-        _sweep(values, missing, supports.levels | atoms(values), encoding, rng)
+        _sweep(values, missing, supports.levels | atoms(values), encoding, neighbours, rng)
         if sweep >= _SWEEPS:
             yield settle(
                 dataset, supports, np.where(missing, supports.project(values, first), values)
@@ -48,6 +52,7 @@ def _sweep(
     missing: np.ndarray,
     is_discrete: np.ndarray,
     encoding: Encoding,
+    neighbours: int,
     rng: np.random.Generator,
 ) -> None:
     """Draw each gap again, in place, given the present values of all other rows."""
@@ -67,7 +72,7 @@ def _sweep(
         if not (gaps := missing[rows[0]]).any():
             continue
         lacking = missing[:, gaps].sum(axis=1)
-        donors = np.flatnonzero(lacking <= np.partition(lacking, _NEIGHBOURS - 1)[_NEIGHBOURS - 1])
+        donors = np.flatnonzero(lacking <= np.partition(lacking, neighbours - 1)[neighbours - 1])
         donors = rng.permutation(donors)[:_MOST_DONORS]
         both, m = np.append(rows, donors), gaps[encoding.sources]
         # Each row's residual is from the regression on all other rows (Sherman and Morrison).
@@ -79,7 +84,9 @@ def _sweep(
         places[:, m] = means / np.sqrt((residuals[len(rows) :] ** 2).mean(axis=0) + 0.05)
         own, others = places[: len(rows)], places[len(rows) :]
         squares = (own**2).sum(axis=1)[:, None] - 2 * own @ others.T + (others**2).sum(axis=1)
-        widths = np.partition(squares, _NEIGHBOURS - 1, axis=1)[:, [_NEIGHBOURS - 1]].clip(1e-9)
+        widths = np.partition(squares, neighbours - 1, axis=1)[:, [neighbours - 1]].clip(
+            _LEAST_WIDTH
+        )
         # Gumbel's noise picks each donor with a chance of exp(−square / width).
         chosen = (squares / widths - rng.gumbel(size=squares.shape)).argmin(axis=1)
         moves = ((means[: len(rows)] - means[len(rows) + chosen]) * scales[m])[:, : gaps.sum()]

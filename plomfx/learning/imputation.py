@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from plomfx.io.names import unknown_name
-from plomfx.learning.dataset import MAX_COLUMNS_WITH_GAPS, Dataset
+from plomfx.learning.dataset import MAX_COLUMNS_WITH_GAPS, MIN_ROWS, Dataset
 from plomfx.learning.fitted import Fitted
 from plomfx.learning.gaps import draw_gaps, settle
 
@@ -42,7 +42,9 @@ def impute(fitted: Fitted, data: Any, given: Callable[[pd.DataFrame], Any]) -> I
     rows, columns = np.nonzero(np.isnan(values))
     joined = _joined(dataset, values)
     own, is_alone = rows - len(values), np.bincount(rows)[rows] == 1
-    completions = draw_gaps(joined, supports, fitted.rng(7))
+    # An interval needs more donors than a single draw does.
+    neighbours = int(np.clip(len(joined.values) // 8, MIN_ROWS, 25))
+    completions = draw_gaps(joined, supports, fitted.rng(7), neighbours)
     draws = np.column_stack([x[own, columns] for x in itertools.islice(completions, _COMPLETIONS)])
     quick, draws = draws, np.repeat(draws, _DRAWS, axis=1)
     has_laws = len(np.unique(columns)) <= _MOST_LAWS and len(dataset.columns) > 1

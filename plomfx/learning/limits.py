@@ -63,7 +63,7 @@ class Limits:
         # A column that is declared to be real leaves its pairing.
         paired &= is_free | (supports.step > 0) | np.isfinite(supports.low)
         low, high, digit = supports.low.copy(), supports.high.copy(), np.zeros(len(columns))
-        pinned = real == supports.atom
+        pinned = real == np.where(in_curve, supports.atom, np.nan)
         for bound in (low, high):
             pinned |= real == bound
             with np.errstate(divide="ignore"):

@@ -18,8 +18,8 @@ def left_out(dataset: Dataset) -> list[str]:
     sentences = list(dataset.notes)
     if dataset.skipped:
         sentences.append(
-            "These columns are not learned, since they hold labels, dates or next to no values: "
-            f"{_listed(map(repr, dataset.skipped))}."
+            "These columns are not learned, since they hold labels, dates, numbers as text, or "
+            f"next to no values: {_listed(map(repr, dataset.skipped))}."
         )
     if dataset.outliers:
         sentences.append(

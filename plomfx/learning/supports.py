@@ -4,12 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import stats
 
 from plomfx.learning.reduction import column_chunks
 
 _MOST_LEVELS = 20
 #: A value that this share of the rows take, and at least three, is an atom of its column.
 _ATOM_SHARE = 0.05
+#: In learned rows, rounding must also explain it with less than this chance.
+_ATOM_CHANCE = 0.01
 
 
 @dataclass(frozen=True)
@@ -134,10 +137,14 @@ def atoms(values: np.ndarray) -> np.ndarray:
     run, ordered = _atom_rows(len(values)), np.sort(values, axis=0)
     for k in np.flatnonzero((ordered[run - 1 :] == ordered[: len(values) - run + 1]).any(axis=0)):
         distinct, which, counts = np.unique(values[:, k], return_inverse=True, return_counts=True)
-        gaps = np.diff(distinct)
-        touches = gaps < 1.5 * gaps.min(initial=np.inf)
-        beside = np.maximum(np.append(counts[1:] * touches, 0), np.append(0, counts[:-1] * touches))
-        marked[:, k] = ((counts >= run) & (counts > 2 * beside + 2 * np.sqrt(beside)))[which]
+        if len(distinct) > 1:
+            # Rounding alone gives a value about as many rows as each step around it has.
+            near = (np.arange(len(distinct)) + np.array([[-3], [3]])).clip(0, len(distinct) - 1)
+            totals = np.cumsum(counts)
+            beside = totals[near[1]] - totals[near[0]] + counts[near[0]] - counts
+            expected = beside * (np.diff(distinct).min() / np.ptp(distinct[near], axis=0))
+            chances = stats.poisson.sf(counts - 1, expected) * len(distinct)
+            marked[:, k] = ((counts >= run) & (chances < _ATOM_CHANCE))[which]
     return marked
 
 
