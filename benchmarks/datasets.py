@@ -93,3 +93,18 @@ def smooth_response(count, rng, uneven_noise=False):
     noise = 0.03 + 0.25 * (1 + x[:, 1]) if uneven_noise else 0.15
     table = pd.DataFrame(x, columns=["u", "v", "w"])
     return table.assign(y=mean + noise * rng.standard_normal(count)), mean
+
+
+def lab_table(rng, rows=80, decimals=2):
+    """Shares that sum to 1, an ordering, a grade that fixes a density, and a rate over decades."""
+    table = pd.DataFrame(rng.dirichlet([1, 1, 1], rows), columns=list("abc")).round(decimals)
+    table.loc[: rows // 5, "a"] = 0
+    table["c"] = (1 - table.a - table.b).clip(0).round(decimals)
+    table["b"] = (1 - table.a - table.c).round(decimals)
+    grade = rng.permutation(rows) % 4
+    table["grade"] = np.array(["steel", "brass", "tin", "zinc"])[grade]
+    table["density"] = np.array([7.85, 8.5, 7.3, 7.1])[grade]
+    table["rate"] = 10 ** rng.uniform(-9, -3, rows)
+    table["proof"] = (rng.normal(400, 80, rows) + 50 * grade).round(1)
+    table["ultimate"] = (table.proof + rng.exponential(20, rows)).round(1)
+    return table

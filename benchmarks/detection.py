@@ -52,8 +52,10 @@ METHODS = {
     "plomfx": learned,
     "copula": copula,
     "jittered": jittered,
-    "jittered, levels kept": lambda table, rng: jittered(table, rng, MOST_LEVELS),
-    "copies": lambda table, rng: table,
+    "jittered, levels kept": lambda table, rng: jittered(
+        table, rng, min(MOST_LEVELS, len(table) / 4)
+    ),
+    "real rows": lambda table, rng: table,
 }
 
 

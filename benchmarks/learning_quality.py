@@ -1,7 +1,11 @@
-"""Learned rows against held-out ones, beside pyplom, a KDE, a Gaussian and resampled rows.
+"""Learned rows against held-out ones, by distances and by a classifier.
 
-Each set is halved at random. All distances are between standardized rows. Figures are means over
-the splits, except the moment errors, which are the worst.
+The classifier's test is in ``detection``, with a Gaussian copula and jittered rows as peers. It
+runs on every real table, and on synthetic ones.
+
+The distances' peers are pyplom, a KDE, a Gaussian and resampled rows. For those, each set is halved
+at random, and rows are standardized. Figures are means over the splits, except the moment errors,
+which are the worst.
 """
 
 import argparse
@@ -12,7 +16,7 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 import plomfx
-from benchmarks import datasets
+from benchmarks import datasets, detection
 from plomfx.learning.checks.diagnostics import moment_errors
 from plomfx.learning.checks.rows import energy_distance
 from plomfx.learning.dataset import number_groups
@@ -89,10 +93,58 @@ def compare(data, methods, splits):
     return table
 
 
+def synthetic_tables(rng):
+    """Return tables of other kinds than the real ones."""
+    return {
+        "helix": pd.DataFrame(datasets.helix(400, rng)),
+        "ishigami": datasets.ishigami(400, rng)[0],
+        "planted": pd.DataFrame(datasets.planted_groups(400, rng, (4, 6))[0]),
+        "alloys": datasets.lab_table(rng, 400),
+    }
+
+
+def classify(splits):
+    """Print each table's mean areas, and plomfx's lead over the better of the first two peers."""
+    tables = {
+        name: (table, np.arange(len(table)))
+        for name, table in synthetic_tables(np.random.default_rng(1)).items()
+    }
+    for name, roles in datasets.TABLES.items() if datasets.FOLDER.exists() else ():
+        tables[name] = (table := datasets.real(name)), roles.groups(table)
+    lines = {}
+    for name, (table, groups) in tables.items():
+        scores = {
+            method: pd.DataFrame(detection.detect(table, groups, method, k) for k in range(splits))
+            for method in detection.METHODS
+        }
+        areas = pd.DataFrame({method: each["area"] for method, each in scores.items()})
+        leads = areas[areas[["copula", "jittered"]].mean().idxmin()] - areas["plomfx"]
+        lines[name] = dict(areas.mean()) | {
+            "lead": leads.mean(),
+            "its error": leads.sem(),
+            "novelty": scores["plomfx"]["novelty"].mean(),
+            "of jittered": scores["jittered"]["novelty"].mean(),
+            "copied": detection.share_of_copies(table),
+        }
+    lines = pd.DataFrame(lines).T
+    leads = lines["lead"].filter(datasets.TABLES)
+    print(
+        f"{lines.round(3).to_string()}\nAhead on {(leads > 0).sum()} of {len(leads)} real tables."
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--splits", type=int, default=3)
-    splits = parser.parse_args().splits
+    parser.add_argument("test", choices=["classifier", "distances"], nargs="?")
+    parser.add_argument("--splits", type=int, help="by default 16 for the classifier, and else 3")
+    arguments = parser.parse_args()
+    if arguments.test != "distances":
+        classify(arguments.splits or 16)
+    if arguments.test != "classifier":
+        measure_distances(arguments.splits or 3)
+
+
+def measure_distances(splits):
     methods = [name for name in METHODS if name != "pyplom" or importlib.util.find_spec("plom")]
     sets = {"helix": datasets.helix(800, np.random.default_rng(0))}
     if datasets.FOLDER.exists():

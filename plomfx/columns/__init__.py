@@ -4,7 +4,14 @@ from plomfx.columns.curves import MOST_COLUMNS, scalar_columns
 from plomfx.columns.factors import Factor
 from plomfx.columns.groups import Groups, find_groups
 from plomfx.columns.outliers import Outlier, find_outliers, without_outliers
-from plomfx.columns.relations import Inequality, Pairing, Relation, Sum, find_relations
+from plomfx.columns.relations import (
+    Inequality,
+    Pairing,
+    Relation,
+    Sum,
+    find_relations,
+    possible_orderings,
+)
 from plomfx.columns.scales import is_logarithmic, resolution
 
 __all__ = [
@@ -20,6 +27,7 @@ __all__ = [
     "find_outliers",
     "find_relations",
     "is_logarithmic",
+    "possible_orderings",
     "resolution",
     "scalar_columns",
     "without_outliers",

@@ -128,7 +128,13 @@ def find_relations(table: pd.DataFrame) -> list[Relation]:
     sums = [*_sums(numbers.loc[:, ~is_point]), *_total(numbers.loc[:, is_point])]
     shares = _shares(numbers.loc[:, ~is_point], sums)
     pairings = _pairings(table.loc[:, ~table.columns.isin(curves)])
-    return [*sums, *shares, *_orderings(numbers, sums, is_point), *pairings]
+    evidence = _EVIDENCE + np.log(max(numbers.shape[1] - 1, 1))
+    return [*sums, *shares, *_orderings(numbers, sums, is_point, evidence), *pairings]
+
+
+def possible_orderings(numbers: pd.DataFrame) -> list[Inequality]:
+    """Return each a ≤ b of columns that overlap and that no row breaks, if only by chance."""
+    return list(_orderings(numbers, [], np.zeros(numbers.shape[1], bool), 0))
 
 
 def _total(points: pd.DataFrame) -> Iterator[Sum]:
@@ -226,7 +232,7 @@ def _roundest(value: float, slack: float) -> float:
 
 
 def _orderings(
-    numbers: pd.DataFrame, sums: list[Sum], is_point: np.ndarray
+    numbers: pd.DataFrame, sums: list[Sum], is_point: np.ndarray, evidence: float
 ) -> Iterator[Inequality]:
     """Yield a ≤ b wherever independent columns would break it, unless others imply it."""
     values, names = numbers.to_numpy(), numbers.columns
@@ -239,7 +245,7 @@ def _orderings(
             gaps = values[:, j] - values[:, i]
             chance = np.searchsorted(ordered[j], ordered[i]).mean() / len(ordered[j])
             expected = chance * np.isfinite(gaps).sum()
-            is_evident = expected >= _EVIDENCE + np.log(len(names) - 1)
+            is_evident = expected >= evidence
             below[i, j] = is_evident and (gaps > 0).any() and not (gaps < 0).any()
     implied = below.astype(float) @ below > 0
     for i, j in np.argwhere(below & ~implied):

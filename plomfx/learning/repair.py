@@ -8,13 +8,17 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
+from plomfx.columns import possible_orderings
 from plomfx.learning.dataset import Dataset
 from plomfx.learning.encoding import Encoding
 from plomfx.learning.limits import Limits
 from plomfx.learning.linear_relations import LinearRelations
 from plomfx.learning.reduction import Reduction, column_chunks
 from plomfx.learning.rounding import Rounding
+
+_MOST_ORDERED = 30
 
 
 @dataclass(frozen=True)
@@ -37,9 +41,16 @@ class Repair:
         dataset: Dataset,
         columns: np.ndarray,
     ) -> "Repair":
-        """Take the relations of a dataset that lie among some of its columns."""
-        names = dataset.columns[columns[limits.scalar]]
-        relations = LinearRelations.of(dataset.relations, names, real[:, limits.scalar])
+        """Take the relations of a dataset that lie among some of its columns.
+
+        An ordering that is too weak to report is kept too, since it limits few rows.
+        """
+        names, scalars = dataset.columns[columns[limits.scalar]], real[:, limits.scalar]
+        found = list(dataset.relations)
+        if len(names) <= min(_MOST_ORDERED, len(real) / 4):
+            weak = possible_orderings(pd.DataFrame(scalars, columns=names))
+            found += [each for each in weak if each not in found]
+        relations = LinearRelations.of(found, names, scalars)
         return cls(real, encoding, reduction, limits, relations)
 
     def rows(self, scores: np.ndarray, anchors: np.ndarray | None = None) -> np.ndarray:

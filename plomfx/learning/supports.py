@@ -132,19 +132,24 @@ def _midpoints(values: np.ndarray) -> np.ndarray:
 
 
 def atoms(values: np.ndarray) -> np.ndarray:
-    """Mark the cells whose value many rows share, and far more than rounding would explain."""
-    marked = np.zeros(values.shape, bool)
-    run, ordered = _atom_rows(len(values)), np.sort(values, axis=0)
-    for k in np.flatnonzero((ordered[run - 1 :] == ordered[: len(values) - run + 1]).any(axis=0)):
+    """Mark the cells whose value many rows share, and far more than rounding would explain.
+
+    So is each repeated value of a catalogue: a column whose values recur, at uneven steps.
+    """
+    marked, ordered = np.zeros(values.shape, bool), np.sort(values, axis=0)
+    for k in np.flatnonzero((ordered[2:] == ordered[:-2]).any(axis=0) & (ordered[0] < ordered[-1])):
         distinct, which, counts = np.unique(values[:, k], return_inverse=True, return_counts=True)
-        if len(distinct) > 1:
-            # Rounding alone gives a value about as many rows as each step around it has.
-            near = (np.arange(len(distinct)) + np.array([[-3], [3]])).clip(0, len(distinct) - 1)
-            totals = np.cumsum(counts)
-            beside = totals[near[1]] - totals[near[0]] + counts[near[0]] - counts
-            expected = beside * (np.diff(distinct).min() / np.ptp(distinct[near], axis=0))
-            chances = stats.poisson.sf(counts - 1, expected) * len(distinct)
-            marked[:, k] = ((counts >= run) & (chances < _ATOM_CHANCE))[which]
+        gaps = np.diff(distinct)
+        # Rounding alone gives a value about as many rows as each step around it has. That mean is
+        # about twice the share of the values that repeat, where those are few.
+        near = (np.arange(len(distinct)) + np.array([[-3], [3]])).clip(0, len(distinct) - 1)
+        totals = np.cumsum(counts)
+        beside = totals[near[1]] - totals[near[0]] + counts[near[0]] - counts
+        expected = beside * (gaps.min() / np.ptp(distinct[near], axis=0))
+        chances = stats.poisson.sf(counts - 1, np.maximum(expected, 2 * np.mean(counts > 1)))
+        is_atom = (counts >= _atom_rows(len(values))) & (chances * len(distinct) < _ATOM_CHANCE)
+        is_catalogue = counts.mean() >= 4 and np.median(gaps) > 2.5 * gaps.min()
+        marked[:, k] = (is_atom | (is_catalogue & (counts > 1)))[which]
     return marked
 
 

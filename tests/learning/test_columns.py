@@ -9,6 +9,7 @@ from scipy import stats
 from scipy.spatial import KDTree
 
 from benchmarks import datasets
+from benchmarks.datasets import lab_table
 from benchmarks.detection import share_of_copies
 from plomfx import Expectation, Moments, PLoM
 from plomfx.learning import DataNotice
@@ -21,21 +22,6 @@ SHARES = list("abc")
 
 def fit(data, **settings):
     return PLoM(random_state=0, **settings).fit(data)
-
-
-def lab_table(rng, rows=80, decimals=2):
-    """Shares that sum to 1, an ordering, a grade that fixes a density, and a rate over decades."""
-    table = pd.DataFrame(rng.dirichlet([1, 1, 1], rows), columns=SHARES).round(decimals)
-    table.loc[: rows // 5, "a"] = 0
-    table["c"] = (1 - table.a - table.b).clip(0).round(decimals)
-    table["b"] = (1 - table.a - table.c).round(decimals)
-    grade = rng.permutation(rows) % 4
-    table["grade"] = np.array(["steel", "brass", "tin", "zinc"])[grade]
-    table["density"] = np.array([7.85, 8.5, 7.3, 7.1])[grade]
-    table["rate"] = 10 ** rng.uniform(-9, -3, rows)
-    table["proof"] = (rng.normal(400, 80, rows) + 50 * grade).round(1)
-    table["ultimate"] = (table.proof + rng.exponential(20, rows)).round(1)
-    return table
 
 
 def assert_valid(rows, table):
@@ -91,6 +77,18 @@ def test_flags_of_one_factor_stay_one_flag(rng):
     flags = pd.get_dummies(rng.choice(4, 150, p=[0.5, 0.3, 0.17, 0.03]), dtype=float)
     rows = fit(flags.assign(x=rng.random(150))).sample(3000).drop(columns="x")
     assert (rows.sum(axis=1) == 1).all() and rows.isin([0, 1]).all(axis=None)
+
+
+def test_an_ordering_is_kept_even_if_it_could_be_chance(rng):
+    low = rng.normal(400, 10, 30)
+    high = low + np.append([0.1, 0.2], rng.uniform(20, 90, 28))
+    model = fit(pd.DataFrame({"low": low, "high": high}))
+    assert not model.relations_ and model.sample(5000).eval("low <= high").all()
+
+
+def test_only_the_codes_of_a_catalogue_come_back(rng):
+    codes = rng.choice(rng.integers(1000, 9000, 30), 300)
+    assert np.isin(fit(np.column_stack([codes, rng.random(300)])).sample(2000)[:, 0], codes).all()
 
 
 def test_whole_counts_keep_their_total_and_still_vary(rng):

@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.datasets import lab_table
 from plomfx import PLoM
-from tests.learning.test_columns import assert_valid, lab_table
+from tests.learning.test_columns import assert_valid
 
 pytestmark = pytest.mark.filterwarnings("ignore::plomfx.learning.DataNotice")
 
