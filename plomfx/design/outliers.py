@@ -38,9 +38,16 @@ class Outliers:
         fit = surfaces.regression
         distinct = fit.outputs[np.unique(fit.inputs, axis=0, return_index=True)[1]]
         usual = np.median(np.abs(distinct - np.median(distinct, axis=0)), axis=0)
-        names = surfaces.problem.variables, surfaces.outputs
-        scales = surfaces.is_logged, surfaces.features, fit.standardize
-        return cls(*names, *scales, fit.spread, fit.residuals, usual)
+        return cls(
+            surfaces.problem.variables,
+            surfaces.outputs,
+            surfaces.is_logged,
+            surfaces.features,
+            fit.standardize,
+            fit.spread,
+            fit.residuals,
+            usual,
+        )
 
     def at(self, runs: pd.DataFrame, others: Sequence[pd.DataFrame]) -> dict[str, list[float]]:
         """Return, for each output, the values that the largest residuals would be at a design.

@@ -75,14 +75,9 @@ def design_maps(result: Result) -> tuple[Figure, np.ndarray | None]:
         for i, title in enumerate(titles):
             panel = figure.add_subplot(rows, columns, number * places + i + 1)
             panel.set_title(str(title).replace("$", r"\$"), fontsize=11, pad=12)
-            for set_scale, set_label, variable in zip(
-                (panel.set_xscale, panel.set_yscale),
-                (panel.set_xlabel, panel.set_ylabel),
-                each.variables,
-                strict=False,
-            ):
-                set_scale("log" if variable.is_log else "linear")
-                set_label(label(variable.name))
+            for axis, variable in zip("xy", each.variables, strict=False):
+                scale = "log" if variable.is_log else "linear"
+                panel.set(**{f"{axis}scale": scale, f"{axis}label": label(variable.name)})
             (_draw_curve if len(each.variables) == 1 else _draw_map)(panel, each, i)
     keys = {
         "run": Line2D([], [], marker=".", linestyle="", color=REAL),
@@ -181,4 +176,4 @@ def _draw_curve(panel: Any, cut: _Slice, index: int) -> None:
         panel.plot(places, np.full(len(places), 0.02), marker, color=colour, transform=strip)
     if index:
         panel.axhline(result.problem.constraints[index - 1].limit, color=_LIMIT)
-    _mark_answer(panel, *cut.answer, [result.objective, *result.constraints][index].value)
+    _mark_answer(panel, cut.answer[0], [result.objective, *result.constraints][index].value)

@@ -72,7 +72,7 @@ def spend(
         raise ValueError(
             f"the folder already has {planned} runs, which is above the budget {budget}"
         )
-    _replace_barred_plans(store, problem.space)
+    _keep_to_rules(store, problem.space)
     with Progress(budget, planned - store.pending_count(), show=campaign.show_progress) as progress:
         while True:
             campaign.workers.complete(store, problem.outputs, progress, strict=False)
@@ -92,15 +92,19 @@ def spend(
             store.plan(batch.stage, designs, batch.realizations, fidelities=batch.fidelities)
 
 
-def _replace_barred_plans(store: RunStore, space: DesignSpace) -> None:
-    """Replace the runs that another question left undone, where they break this one's rules."""
-    if space.is_box or not len(pending := store.in_progress()):
+def _keep_to_rules(store: RunStore, space: DesignSpace) -> None:
+    """Other questions' runs may break this one's rules, so none such is finished or repeated."""
+
+    def is_barred(designs: np.ndarray) -> np.ndarray:
+        return np.isnan(designs).any(axis=1) | ~space.obeys(designs)
+
+    if space.is_box:
         return
-    designs = space.codes(pending)
-    is_barred = np.isnan(designs).any(axis=1) | ~space.obeys(designs)
-    if is_barred.any():
-        others = space.nearest(np.where(np.isnan(designs), space.box[0], designs)[is_barred])
-        store.replan(pending["run"][is_barred], EXPLORE, [*map(space.named, others)])
+    store.may_repeat = lambda design: not is_barred(space.codes(pd.DataFrame([design])))[0]
+    if len(pending := store.in_progress()) and (rows := is_barred(space.codes(pending))).any():
+        designs = space.codes(pending[rows])
+        others = space.nearest(np.where(np.isnan(designs), space.box[0], designs))
+        store.replan(pending["run"][rows], EXPLORE, [*map(space.named, others)])
 
 
 def provenance(campaign: Campaign, runs: pd.DataFrame, start: float) -> dict[str, Any]:

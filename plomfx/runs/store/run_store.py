@@ -37,6 +37,8 @@ class RunStore:
         self.site: Site | None = None
         self.review: Callable[[Run, Outcome], Outcome] = lambda _, outcome: outcome
         self.on_planning: Callable[[], object] = bool
+        #: Whether a stored run's design may be run again, as the present question's rules decide.
+        self.may_repeat: Callable[[Inputs], bool] = lambda _: True
         #: The table of the runs before the first pending one, which need not be read again.
         self._settled = pd.DataFrame()
         #: The fidelities of which a checked run has succeeded since the store was opened.
@@ -143,9 +145,9 @@ class RunStore:
         return runs
 
     def latest_success(self, fidelity: int = 0) -> Run | None:
-        """Return the last run of a fidelity that gave outputs."""
-        condition = "status = 'done' AND fidelity = ? ORDER BY run DESC LIMIT 1"
-        return next(iter(self._runs(condition, fidelity)), None)
+        """Return the last run of a fidelity that gave outputs, and that may be repeated."""
+        runs = self._runs("status = 'done' AND fidelity = ? ORDER BY run DESC", fidelity)
+        return next((run for run in runs if self.may_repeat(run.design)), None)
 
     def _runs(self, condition: str, *values: int) -> list[Run]:
         query = "SELECT run, realization, mirrored, stage, fidelity, weight, inputs FROM runs"
