@@ -64,7 +64,7 @@ class Filling:
     def _walk(
         self, start: np.ndarray, count: int, rng: np.random.Generator, steps: int, shrink: int = 0
     ) -> np.ndarray:
-        """Return points after a random walk whose law is even over the region (ter Braak 2006).
+        """Return points after a random walk whose law is even over the region.
 
         A step is a multiple of the difference between two others, so it has the region's own shape.
         The first ``shrink`` steps lead towards other points instead, out of the region's corners.

@@ -14,10 +14,10 @@ from plomfx.design.space.cube import Cube
 from plomfx.design.space.filling import Filling
 from plomfx.design.space.region import Region
 from plomfx.design.space.rules import Rule, read_rule
-from plomfx.design.space.variables import Label, Range, listed
+from plomfx.design.space.variables import Label, Labels, Range, listed
 from plomfx.io.names import unknown_name
 
-MAX_VARIABLES, MAX_RULES = 20, 100
+MAX_VARIABLES, MAX_TEXTS, MAX_RULES = 20, 200, 100
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,8 @@ class DesignSpace(Cube):
             raise ValueError(
                 f"bounds and choices must name 1 to {MAX_VARIABLES} variables, not {free}"
             )
+        if (texts := sum(x.count for x in variables if isinstance(x, Labels))) > MAX_TEXTS:
+            raise ValueError(f"{texts} choices of text are more than the limit of {MAX_TEXTS}")
         if len(rules) > MAX_RULES:
             raise ValueError(f"{len(rules):,} rules are more than the limit of {MAX_RULES}")
         return _checked(cls(variables, tuple(read_rule(rule, variables) for rule in rules)))
