@@ -3,12 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from plomfx.columns import Pairing, resolution, scalar_columns
 from plomfx.learning.dataset import Dataset
 from plomfx.learning.encoding import Encoding
 from plomfx.learning.reduction import Reduction, column_chunks
 from plomfx.learning.supports import Supports, atoms, crowded_ends
+
+#: A tenth of the rows form a cluster if they span less than this many standard deviations.
+_TIGHT = 0.05
 
 
 @dataclass(frozen=True)
@@ -79,3 +83,21 @@ class Limits:
         rank = np.count_nonzero(reduction.variance_shares > 1e-13)
         is_related = in_curve.any() and rank < min(len(real) - 1, reduction.varying_columns)
         return cls(low, high, supports.step, digit, pinned, in_curve & is_related, scalar)
+
+
+def cluster_widths(values: np.ndarray) -> np.ndarray:
+    """Return the width of the tight cluster in which each cell lies in its column, or infinity.
+
+    The readings at a set point form one, and a kernel that suits the whole row would smear it.
+    """
+    rows, count = len(values), max(4, len(values) // 10)
+    order = np.argsort(values, axis=0)
+    ordered = np.take_along_axis(values / np.abs(values).max(axis=0, initial=1e-300), order, 0)
+    spans = np.full(values.shape, np.inf)
+    spans[: rows - count + 1] = ordered[count - 1 :] - ordered[: rows - count + 1]
+    # A cell takes the narrowest run of neighbours that has it.
+    spans = ndimage.minimum_filter1d(spans, count, 0, mode="nearest", origin=(count - 1) // 2)
+    spans[(spans == 0) | (spans > _TIGHT * ordered.std(axis=0))] = np.inf
+    widths = np.empty(values.shape)
+    np.put_along_axis(widths, order, spans * np.abs(values).max(axis=0, initial=1e-300), 0)
+    return widths

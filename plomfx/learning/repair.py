@@ -13,7 +13,7 @@ import pandas as pd
 from plomfx.columns import possible_orderings
 from plomfx.learning.dataset import Dataset
 from plomfx.learning.encoding import Encoding
-from plomfx.learning.limits import Limits
+from plomfx.learning.limits import Limits, cluster_widths
 from plomfx.learning.linear_relations import LinearRelations
 from plomfx.learning.reduction import Reduction, column_chunks
 from plomfx.learning.rounding import Rounding
@@ -109,8 +109,17 @@ class Repair:
             )
 
     def _room(self, columns: np.ndarray | slice) -> np.ndarray:
-        real = self._coordinates[:, columns]
-        return np.minimum(real - self.limits.low[columns], self.limits.high[columns] - real)
+        """Return how far each real row's coordinates in some columns may move."""
+        real, scalar = self._coordinates[:, columns], self.limits.scalar
+        room = np.minimum(real - self.limits.low[columns], self.limits.high[columns] - real)
+        if (own := scalar[columns]).any():
+            reach = self._reach[:, (np.cumsum(scalar) - 1)[columns][own]]
+            room[:, own] = np.minimum(room[:, own], reach)
+        return room
+
+    @cached_property
+    def _reach(self) -> np.ndarray:
+        return cluster_widths(self._coordinates[:, self.limits.scalar])
 
     @property
     def _coordinates(self) -> np.ndarray:

@@ -91,6 +91,12 @@ def test_only_the_codes_of_a_catalogue_come_back(rng):
     assert np.isin(fit(np.column_stack([codes, rng.random(300)])).sample(2000)[:, 0], codes).all()
 
 
+def test_readings_at_set_points_are_not_smeared(rng):
+    heat = rng.choice([30, 70, 110], 150) + rng.normal(0, 0.2, 150)
+    rows = fit(np.column_stack([heat, rng.normal(size=(150, 3))])).sample(3000)
+    assert np.std((rows[:, 0] - 10) % 40) == pytest.approx(0.2, rel=0.25)
+
+
 def test_whole_counts_keep_their_total_and_still_vary(rng):
     counts = rng.multinomial(1000, [0.2, 0.3, 0.5], 60)
     rows = fit(counts).sample(2000)
