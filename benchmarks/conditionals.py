@@ -1,107 +1,132 @@
-"""Conditional means and 90 % intervals on held-out rows, beside scikit-learn's regressions."""
+"""Conditional laws on held-out rows of the real tables, beside a Gaussian process and a forest.
 
+    python -m benchmarks.conditionals [TABLE ...]
+
+Each peer has several set-ups, and is given the one that proves best on the held-out rows.
+"""
+
+import functools
+import json
+import sys
+import time
 import warnings
 
 import numpy as np
 import pandas as pd
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.gaussian_process.kernels import RBF, WhiteKernel
-from sklearn.linear_model import LinearRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 import plomfx
 from benchmarks import datasets
-from plomfx.surrogates import Standardizer
-from plomfx.surrogates.selection import Smoothers
+from benchmarks import peer_regressions as peers
+from benchmarks.kept import kept_folder
 
 FOLDS = 4
+#: Tables with fewer rows than this are split three times.
+FEW_ROWS = 200
 
 
-def gaussian_process(size):
-    kernel = 1.0 * RBF(np.ones(size)) + WhiteKernel(0.1)
-    return make_pipeline(StandardScaler(), GaussianProcessRegressor(kernel, normalize_y=True))
+def two_branches(count, rng):
+    """A response that snaps to the upper of two branches, ever more often as x grows."""
+    x = rng.random(count)
+    is_upper = rng.random(count) < 1 / (1 + np.exp(-12 * (x - 0.5)))
+    return pd.DataFrame({"x": x, "y": rng.normal(np.where(is_upper, 2 + x, x * x), 0.05)})
 
 
-def predictions(training, queries, groups=None):
-    """Return each method's means, and plomfx's conditional."""
-    x, y = training[list(queries)], training.drop(columns=list(queries))
-    model = plomfx.PLoM(random_state=0).fit(training, groups=groups)
-    given = model.given(queries)
-    scale_x, scale_y = Standardizer.fit(x.to_numpy()), Standardizer.fit(y.to_numpy())
-    groups = np.arange(len(x)) if groups is None else pd.factorize(groups)[0]
-    smoothers = Smoothers.select(scale_x(x.to_numpy()), scale_y(y.to_numpy()), groups)
+def load(name):
+    if name == "two branches":
+        table = datasets.RealTable(["x"], ["y"], has_branches=True)
+        return two_branches(400, np.random.default_rng(0)), table
+    table = datasets.TABLES[name]
+    return datasets.real(name)[table.inputs + table.outputs], table
 
-    def local_polynomial(rows):
-        on_rows = Smoothers(scale_x(rows[list(x)].to_numpy()), smoothers.columns)
-        return on_rows.predict(rows[list(y)].to_numpy(), scale_x(queries.to_numpy()))
 
-    # Repeated rows would make the Gaussian process take the noise for zero.
-    distinct = ~x.duplicated()
-    means = {
-        "plomfx": given.mean(),
-        "linear regression": LinearRegression().fit(x, y).predict(queries),
-        "Gaussian process": gaussian_process(x.shape[1])
-        .fit(x[distinct], y[distinct])
-        .predict(queries),
-        "local polynomial, real rows": local_polynomial(training),
-        "local polynomial, learned rows": local_polynomial(model.sample(10_000)),
+def splits(groups):
+    """Yield masks on the rows to hold out."""
+    for seed in range(3 if len(groups) < FEW_ROWS else 1):
+        folds = np.random.default_rng(seed).permutation(groups.max() + 1)[groups] % FOLDS
+        yield from (folds == fold for fold in range(FOLDS))
+
+
+def own_scores(frame, table, groups):
+    """Return each output's CRPS, whether each value is covered, the marks, and the CPU time.
+
+    A value on a point mass at an end of the interval counts by the part of that mass inside.
+    """
+    scores, covered, marked, seconds = [], [], [], 0.0
+    for held in splits(groups):
+        real, start = frame[held][table.outputs], time.process_time()
+        given = plomfx.PLoM(random_state=0).fit(frame[~held]).given(frame[held][table.inputs])
+        low, high = given.band(0.9)
+        seconds += time.process_time() - start
+        inside = ((low <= real) & (real <= high)).astype(float)
+        for name in table.outputs:
+            at_end = (real[name] == low[name]) | (real[name] == high[name])
+            for value in real[name][at_end].unique():
+                above, from_it = (
+                    given.exceedance({name: x})[name] for x in (value, np.nextafter(value, -np.inf))
+                )
+                share = (from_it.clip(0.05, 0.95) - above.clip(0.05, 0.95)) / (from_it - above)
+                inside[name] = inside[name].mask(at_end & (real[name] == value), share.fillna(1))
+        scores.append(given.crps(real))
+        covered.append(inside.to_numpy())
+        marked.append(given.extrapolation.to_numpy())
+    return pd.concat(scores).mean(), np.vstack(covered), np.concatenate(marked), seconds
+
+
+def peer_scores(name):
+    """Return the CRPS and the CPU time of each peer's best set-up, by output. They are kept."""
+    folder = kept_folder("regressions", "benchmarks/peer_regressions.py")
+    if not (path := folder / f"{name}-{FOLDS}.json").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        frame, table = load(name)
+        path.write_text(json.dumps({y: _peer_scores(frame, table, y) for y in table.outputs}))
+    return json.loads(path.read_text())
+
+
+def _peer_scores(frame, table, output):
+    y = frame[output].to_numpy(float)
+    may_log = y.min() > 0 and y.max() > 3 * y.min()
+    setups = {
+        "process": [peers.gaussian_process] + [peers.gaussian_process_of_logarithm] * int(may_log),
+        "forest": [functools.partial(peers.quantile_forest, leaf=leaf) for leaf in (1, 5, 15)],
     }
-    return {
-        name: np.reshape(np.asarray(each), (len(queries), -1)) for name, each in means.items()
-    }, given
+
+    def score(setup):
+        start, scores = time.process_time(), []
+        for held in splits(np.arange(len(y))):
+            x, queries = peers.features(frame[~held][table.inputs], frame[held][table.inputs])
+            scores.append(peers.crps(setup(x, y[~held], queries), y[held]))
+        return np.concatenate(scores).mean(), time.process_time() - start
+
+    return {peer: min(map(score, each)) for peer, each in setups.items()}
 
 
-def inside(band, values):
-    return ((band[0] <= values) & (values <= band[1])).to_numpy()
+def compare(name):
+    """Ratios are plomfx's over a peer's, and the mean over the table's outputs."""
+    (frame, table), theirs = load(name), peer_scores(name)
+    scores, covered, marked, seconds = own_scores(frame, table, np.arange(len(frame)))
+    row = {
+        f"CRPS / {peer}": np.mean([scores[y] / theirs[y][peer][0] for y in table.outputs])
+        for peer in ("process", "forest")
+    }
+    best = {y: min(score for score, _ in theirs[y].values()) for y in table.outputs}
+    row["CRPS / better"] = np.mean([scores[y] / best[y] for y in table.outputs])
+    for peer in ("process", "forest"):
+        row[f"time / {peer}"] = seconds / sum(each[peer][1] for each in theirs.values())
+    row |= {"covered": covered.mean(), "marked": marked.mean()}
+    if table.grouped_by:
+        _, covered, marked, _ = own_scores(frame, table, table.groups(frame))
+        row["new: covered"], row["new: marked"] = covered.mean(), marked.mean()
+        row["new: either"] = np.maximum(covered, marked[:, None]).mean()
+    return row
 
 
-def frame():
-    data = datasets.real("frame12_ida.csv")
-    motions = datasets.ground_motions(data)
-    folds = np.random.default_rng(0).permutation(motions.max() + 1)[motions] % FOLDS
-    squares, covered, learned = {}, [], []
-    for fold in range(FOLDS):
-        held = folds == fold
-        outputs = data[held].drop(columns=datasets.FRAME_INPUTS)
-        means, given = predictions(data[~held], data[held][datasets.FRAME_INPUTS], motions[~held])
-        for name, mean in means.items():
-            squares.setdefault(name, []).append((outputs - mean) ** 2)
-        covered.append(inside(given.band(0.9), outputs))
-        learned.append(given.from_learned_set.mean())
-    print("\nframe12_ida.csv, whole ground motions held out: root mean square error")
-    print(
-        pd.Series({n: np.sqrt(np.vstack(x).mean()) for n, x in squares.items()})
-        .round(4)
-        .to_string()
-    )
-    print(f"90 % intervals cover {np.vstack(covered).mean():.1%}")
-    print(f"Means taken from the learned set: {np.mean(learned):.0%}")
-
-
-def synthetic(uneven_noise, seeds=5):
-    squares, covered, mean_covered, quiet = {}, [], [], []
-    for seed in range(seeds):
-        rng = np.random.default_rng(seed)
-        training, _ = datasets.smooth_response(400, rng, uneven_noise)
-        held, truth = datasets.smooth_response(2000, rng, uneven_noise)
-        means, given = predictions(training, held.drop(columns="y"))
-        for name, mean in means.items():
-            squares.setdefault(name, []).append((mean[:, 0] - truth) ** 2)
-        covered.append(inside(given.band(0.9), held[["y"]])[:, 0])
-        mean_covered.append(inside(given.interval("mean"), truth[:, None]))
-        quiet.append(held["v"] < 0)
-    covered, quiet = np.concatenate(covered), np.concatenate(quiet)
-    print(f"\nA smooth function, {'uneven' if uneven_noise else 'even'} noise: the mean's error")
-    print(pd.Series({n: np.sqrt(np.mean(x)) for n, x in squares.items()}).round(4).to_string())
-    print(f"90 % intervals cover {covered[quiet].mean():.1%} and {covered[~quiet].mean():.1%}")
-    print(f"95 % intervals of the mean cover {np.mean(mean_covered):.1%}")
+def main(names):
+    warnings.simplefilter("ignore", UserWarning)
+    results = pd.DataFrame({name: compare(name) for name in names}).T
+    print(results.round(3).to_string(na_rep=""))
+    ratios = results["CRPS / better"].drop("two branches", errors="ignore")
+    print(f"Over the better peer's CRPS: median {ratios.median():.3f}, worst {ratios.max():.3f}")
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore", ConvergenceWarning)
-    synthetic(uneven_noise=False)
-    synthetic(uneven_noise=True)
-    if datasets.FOLDER.exists():
-        frame()
+    main(sys.argv[1:] or ["two branches", *(datasets.TABLES if datasets.FOLDER.exists() else ())])

@@ -2,7 +2,7 @@
 
 from plomfx.learning.bookkeeping import without_bookkeeping
 from plomfx.learning.checks.validation import Validation
-from plomfx.learning.conditional import Conditional
+from plomfx.learning.conditionals.conditional import Conditional
 from plomfx.learning.constraints.posterior import Posterior
 from plomfx.learning.constraints.targets import Expectation, Moments, Residual, Samples
 from plomfx.learning.dataset import MAX_ROWS

@@ -191,8 +191,13 @@ class Dataset:
             raise ValueError("give at least one input and leave at least one output, each once")
         return x, y
 
-    def split(self, points: Any) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
-        """Return coded queries with their columns in the data's order, and inputs and outputs."""
+    def split(
+        self, points: Any, outputs: Iterable[Hashable] | None = None
+    ) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
+        """Return coded queries, and the positions of inputs and outputs, all in the data's order.
+
+        The outputs default to the columns that the points lack, or have a gap in.
+        """
         if isinstance(points, Mapping):
             if len({np.size(x) for x in points.values()} - {1}) > 1:
                 raise ValueError("the columns of points must have one length, or be single values")
@@ -200,11 +205,16 @@ class Dataset:
             points = pd.DataFrame(dict(zip(points, arrays, strict=True)))
         if not isinstance(points, pd.DataFrame):
             raise ValueError(f"points must be a DataFrame or a dict, not {type(points).__name__}")
-        inputs, outputs = self.roles(points.columns, None)
-        queries = points.iloc[:, np.argsort(inputs)]
+        inputs = self.locate(points.columns)
+        queries, inputs = points.iloc[:, np.argsort(inputs)], np.sort(inputs)
         values = self.coded(queries)
-        require_finite(values, queries.index, queries.columns)
-        return pd.DataFrame(values, queries.index, queries.columns), np.sort(inputs), outputs
+        require_finite(np.where(np.isnan(values), 0, values), queries.index, queries.columns)
+        whole = inputs[~np.isnan(values).any(axis=0)]
+        wanted = np.arange(len(self.columns)) if outputs is None else self.locate(outputs)
+        wanted = np.setdiff1d(wanted, whole)
+        if not len(inputs) or not len(wanted) or not queries.columns.is_unique:
+            raise ValueError("give at least one input and leave at least one output, each once")
+        return pd.DataFrame(values, queries.index, queries.columns), inputs, wanted
 
 
 def _check_shape(rows: int, width: int) -> None:

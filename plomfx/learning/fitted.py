@@ -9,6 +9,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from plomfx.learning.column_group import BLOCK_VALUES, ColumnGroup, join
+from plomfx.learning.conditionals.table_laws import TableLaws
 from plomfx.learning.dataset import Dataset, number_groups
 from plomfx.learning.encoding import Encoding
 from plomfx.learning.gaps import draw_gaps
@@ -17,7 +18,7 @@ from plomfx.learning.partition import independent_columns
 from plomfx.learning.reduction import Reduction
 from plomfx.learning.repair import Repair
 from plomfx.learning.supports import Support, Supports
-from plomfx.surrogates import Regression, evenly_spaced, held_out_rows, learned_count
+from plomfx.surrogates import evenly_spaced, held_out_rows, learned_count
 
 #: The size of the learned set behind a statistic.
 LEARNED_ROWS = 10_000
@@ -149,18 +150,21 @@ class Fitted:
             filled += len(block)
         return rows
 
-    def regression(self, inputs: np.ndarray, outputs: np.ndarray, method: str) -> Regression:
-        """Fit the law of some columns given others. With "auto", the learned set competes."""
-        values = self.complete
+    @cached_property
+    def laws(self) -> TableLaws:
+        """The laws of columns given others. A table too large to learn again uses its own rows."""
+        count = learned_count(len(self.groups))
+        is_affordable = count * len(self.dataset.columns) <= BLOCK_VALUES
+        declared = declared_supports(self.settings, self.dataset)
+        learn = self._learned if is_affordable else None
+        return TableLaws(self.dataset, self.supports, declared, self.groups, learn)
 
-        def learn(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            model = self if rows.all() else self.trial
-            learned = model.draw(learned_count(rows.sum()), self.rng(2))
-            return learned[:, inputs], learned[:, outputs]
+    def _learned(self, is_trial: bool) -> np.ndarray:
+        return (self.trial if is_trial else self)._learned_set
 
-        real = Regression.fit(values[:, inputs], values[:, outputs], self.groups, method)
-        affordable = learned_count(len(values)) * values.shape[1] <= BLOCK_VALUES
-        return real.with_learned_set(learn) if affordable and method == "auto" else real
+    @cached_property
+    def _learned_set(self) -> np.ndarray:
+        return self.draw(learned_count(len(self.groups)), self.rng(2))
 
     def checked_rows(self) -> tuple[np.ndarray, np.ndarray]:
         """Return some columns' positions, and a fixed set of whole learned matrices of them."""

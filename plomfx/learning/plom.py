@@ -19,14 +19,14 @@ from plomfx.learning.checks.predictions import PredictionChecks
 from plomfx.learning.checks.rows import validate_rows
 from plomfx.learning.checks.validation import LEAST_GROUPS, Validation
 from plomfx.learning.column_group import ColumnGroup
-from plomfx.learning.conditional import Conditional
+from plomfx.learning.conditionals.conditional import Conditional
 from plomfx.learning.constraints.posterior import CHAINS, Posterior
 from plomfx.learning.constraints.targets import Target
 from plomfx.learning.dataset import Dataset, check_count
 from plomfx.learning.fitted import CHECKED_COLUMNS, LEARNED_ROWS, Fitted, serial_blas
 from plomfx.learning.imputation import Imputation, impute
 from plomfx.learning.sensitivity.indices import sensitivity_indices
-from plomfx.surrogates import Regression, evenly_spaced, held_out_rows
+from plomfx.surrogates import evenly_spaced, held_out_rows
 
 
 class PLoM:
@@ -116,19 +116,21 @@ class PLoM:
         check_count(count, 0)
         return map(self._fit.dataset.wrap, self._fit.blocks(count, self._fit.next_rng()))
 
-    @serial_blas
-    def given(self, points: pd.DataFrame | Mapping[Any, Any], method: str = "auto") -> Conditional:
-        """Condition on values of some columns: a DataFrame or a dict, with a row for each query.
+    def given(
+        self,
+        points: pd.DataFrame | Mapping[Any, Any],
+        method: str = "auto",
+        *,
+        outputs: Sequence[Hashable] | None = None,
+    ) -> Conditional:
+        """Condition on values of some columns: a DataFrame or a dict, with a row for each point.
 
-        Held-out rows choose each output's surrogate, unless ``method`` names one:
+        The ``outputs`` default to all other columns, and those in which a point has a gap.
+        Held-out rows choose each output's law, unless ``method`` is "kde", the papers' kernel
+        conditional of the learned set, or names the surrogate of μ in μ + σ ε:
         "gaussian_process", "local_polynomial", "kernel_mean" or "chaos".
         """
-        fit = self._fit
-        queries, inputs, outputs = fit.dataset.split(points)
-        if (key := (method, *inputs)) not in self._regressions:
-            self._regressions[key] = fit.regression(inputs, outputs, method)
-        names, supports = fit.dataset.columns[outputs], fit.supports.take(outputs)
-        return Conditional(self._regressions[key], queries, names, supports, fit.next_rng())
+        return Conditional(self._fit.laws, points, outputs, method, self._fit.next_rng())
 
     @serial_blas
     def impute(self, data: Any = None) -> Imputation:
@@ -295,7 +297,6 @@ class PLoM:
             )
 
         self._fitted: Fitted = fitted
-        self._regressions: dict[tuple, Regression] = {}
         self.components_ = each(lambda group: group.reduction.scores.shape[1])
         self.bandwidth_ = each(lambda group: group.sampler.bandwidth)
         self.kernel_width_ = each(lambda group: group.kernel_width)

@@ -111,17 +111,6 @@ class Supports:
             values[:, column] = levels[np.searchsorted(_midpoints(levels), values[:, column])]
         return values
 
-    def thresholds(self, levels: np.ndarray, data: np.ndarray) -> np.ndarray:
-        """Return what each column's value must exceed for its projection to exceed its level."""
-        origin = np.fmin.reduce(data, axis=0)
-        between = (np.floor((levels - origin) / np.maximum(self.step, 1)) + 0.5) * self.step
-        result = np.where(self.step > 0, origin + between, levels)
-        for column in np.flatnonzero(self.levels):
-            values = _distinct(data[:, column])
-            edges = np.concatenate([[-np.inf], _midpoints(values), [np.inf]])
-            result[column] = edges[np.searchsorted(values, levels[column], "right")]
-        return np.select([levels < self.low, levels >= self.high], [-np.inf, np.inf], result)
-
 
 def _distinct(values: np.ndarray) -> np.ndarray:
     return np.unique(values[~np.isnan(values)])

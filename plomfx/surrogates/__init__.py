@@ -13,19 +13,29 @@ from plomfx.surrogates.observations import (
     shuffled_groups,
 )
 from plomfx.surrogates.regression import Regression
+from plomfx.surrogates.selection import SEPARATE_OUTPUTS
 from plomfx.surrogates.smoother import Smoother
 from plomfx.surrogates.spread import Spread
 from plomfx.surrogates.surrogate import ErrorDraws, Surrogate
-from plomfx.surrogates.tables.features import Features
+from plomfx.surrogates.tables.extrapolation import Coverage
+from plomfx.surrogates.tables.features import Features, plausible_fills
+from plomfx.surrogates.tables.law import Law
+from plomfx.surrogates.tables.output_law import KERNEL_METHOD, OutputLaw, Values
+from plomfx.surrogates.tables.process import design_numbers
 from plomfx.surrogates.tables.rows import TableRows
 from plomfx.surrogates.tables.surface import Surface
 
 __all__ = [
+    "KERNEL_METHOD",
+    "SEPARATE_OUTPUTS",
     "SURROGATES",
+    "Coverage",
     "ErrorDraws",
     "Features",
     "GaussianProcess",
+    "Law",
     "Observations",
+    "OutputLaw",
     "PolynomialChaos",
     "Regression",
     "Smoother",
@@ -34,9 +44,12 @@ __all__ = [
     "Surface",
     "Surrogate",
     "TableRows",
+    "Values",
+    "design_numbers",
     "evenly_spaced",
     "grid_means",
     "held_out_rows",
     "learned_count",
+    "plausible_fills",
     "shuffled_groups",
 ]

@@ -51,25 +51,20 @@ class Assignment:
         return result
 
 
-def choose_surrogates(rows: Observations, method: str, are_runs: bool) -> Assignment:
-    """Fit the surrogate that ``method`` names or, for "auto", the best one for each output.
-
-    The outputs of a search's runs never share a surrogate.
-    """
+def choose_surrogates(rows: Observations, method: str) -> Assignment:
+    """Fit to runs the surrogate that ``method`` names or, for "auto", each output's best."""
     if method == "auto":
-        first, *others = (kind for kind in SURROGATES.values() if kind.competes(rows, are_runs))
+        first, *others = (kind for kind in SURROGATES.values() if kind.competes(rows, True))
     else:
         first, others = look_up(SURROGATES, method, "surrogate"), []
-    entries: list[tuple[Columns, Surrogate]] = (
-        [(k, first.fit(rows.with_outputs(y))) for k, y in enumerate(rows.outputs.T)]
-        if are_runs
-        else list(first.fit_all(rows))
-    )
+    entries: list[tuple[Columns, Surrogate]] = [
+        (k, first.fit(rows.with_outputs(y))) for k, y in enumerate(rows.outputs.T)
+    ]
     for kind in others if rows.outputs.shape[1] <= SEPARATE_OUTPUTS else ():
         holders = Assignment.of(entries)
         errors = holders.gather(lambda each: each.held_out_errors, len(rows.inputs))
         for k, to_beat in enumerate(errors.T):
-            if to_beat.any() and kind.may_beat(holders[k]):
+            if to_beat.any():
                 challenger = kind.fit(rows.with_outputs(rows.outputs[:, k]))
                 if clearly_lower(challenger.held_out_errors**2, to_beat**2, kind.required_lead):
                     entries.append((k, challenger))

@@ -12,12 +12,10 @@ from scipy.linalg import lapack
 from plomfx.machine import check_memory
 from plomfx.simd import LANES, accumulate, exp, kernel, load, padded, splat, sqrt, store
 from plomfx.surrogates.observations import Observations, shuffled_groups
-from plomfx.surrogates.surrogate import Columns, Surrogate
+from plomfx.surrogates.surrogate import Surrogate
 
 #: The settings are fitted on about this many rows.
 _TUNING_ROWS = 400
-#: Beyond this many rows of a table, it costs too much to try for every output.
-_COMPETING_ROWS = 5000
 _FEATURES = 512
 #: The features of this many points stay in the processor's cache.
 _CACHED_POINTS = 128
@@ -42,14 +40,6 @@ class GaussianProcess(Surrogate):
     most_rows: ClassVar[int] = 10_000
     required_lead = 0
     models_noise = True
-
-    @classmethod
-    def competes(cls, rows: Observations, are_runs: bool) -> bool:
-        return are_runs or len(rows.inputs) <= _COMPETING_ROWS
-
-    @classmethod
-    def may_beat(cls, holder: Surrogate) -> bool:
-        return not holder.is_flat
 
     @classmethod
     def fit(cls, rows: Observations, start: np.ndarray | None = None) -> Self:
@@ -87,18 +77,13 @@ class GaussianProcess(Surrogate):
         return self._cost() + (((self.settings - prior) / widths) ** 2).sum() / 2
 
     @classmethod
-    def fit_all(cls, rows: Observations) -> list[tuple[Columns, Self]]:
-        cls.check_size(*rows.outputs.shape)
-        return super().fit_all(rows)
-
-    @classmethod
-    def check_size(cls, count: int, outputs: int) -> None:
+    def check_size(cls, count: int) -> None:
         """Refuse more rows than a process takes, or than the memory holds."""
         if count > cls.most_rows:
             raise ValueError(
                 f"a Gaussian process takes up to {cls.most_rows:,} rows, not {count:,}"
             )
-        check_memory(8.0 * count**2 * (outputs + 2), f"{outputs:,} Gaussian processes")
+        check_memory(24.0 * count**2, f"a Gaussian process of {count:,} rows")
 
     def refit(self, rows: Observations) -> Self:
         return self.fit(rows, self.settings)

@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from plomfx.surrogates.observations import Observations, group_sums
+from plomfx.surrogates.observations import Observations
 from plomfx.surrogates.selection import MOST_INPUTS, Smoothers
 from plomfx.surrogates.smoother import Smoother
 from plomfx.surrogates.surrogate import Columns, Surrogate
@@ -58,11 +58,13 @@ class LocalPolynomial(Surrogate):
     def error(self, queries: np.ndarray) -> np.ndarray:
         """The variance is that of resampling the groups, and the bias is the smoothed residual."""
         residuals = self.held_out_errors.reshape(len(self.rows.inputs), -1)
+        alone = np.bincount(self.rows.groups)[self.rows.groups] == 1
         errors = np.empty((len(queries), residuals.shape[1]))
         for some, weights in self.smoother.weight_blocks(self.rows.inputs, queries):
-            for k, column in enumerate(residuals.T):
-                shares = group_sums(self.rows.groups, weights.T * column[:, None])
-                errors[some, k] = np.sqrt((shares**2).sum(axis=0) + shares.sum(axis=0) ** 2)
+            variances = weights[:, alone] ** 2 @ residuals[alone] ** 2 + (weights @ residuals) ** 2
+            for members in (each for same in self.rows.shared_groups for each in same):
+                variances += (weights[:, members] @ residuals[members]) ** 2
+            errors[some] = np.sqrt(variances)
         return errors.reshape(len(queries), *self.rows.outputs.shape[1:])
 
 

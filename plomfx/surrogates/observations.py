@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 #: Queries further out than this many standard deviations are answered as if they were there.
 _FURTHEST = 1e4
@@ -87,8 +86,3 @@ def shuffled_groups(groups: np.ndarray) -> np.ndarray:
 def held_out_rows(groups: np.ndarray) -> np.ndarray:
     """Return a mask on a fixed, scattered fifth of the groups."""
     return shuffled_groups(groups) % 5 == 0
-
-
-def group_sums(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Sum the rows of ``values`` within each group."""
-    return sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups))))) @ values

@@ -1,18 +1,14 @@
-"""The law of outputs given inputs, as location, scale and shape: Y = μ(x) + σ(x) ε."""
+"""The law of a simulator's outputs, as location, scale and shape: Y = μ(x) + σ(x) ε."""
 
 import dataclasses
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from plomfx.surrogates.contest import Assignment, choose_surrogates
 from plomfx.surrogates.learned_means import Learn, learned_means
-from plomfx.surrogates.observations import Observations, Standardizer, group_sums
+from plomfx.surrogates.observations import Observations, Standardizer
 from plomfx.surrogates.spread import Spread
-
-#: The residuals' overall shape counts as this many rows beside the shape near a query.
-_PRIOR_ROWS = 30
 
 
 @dataclass(frozen=True)
@@ -35,22 +31,6 @@ class Regression:
     #: The outputs less μ from the other groups.
     residuals: np.ndarray
     spread: Spread
-
-    @classmethod
-    def fit(
-        cls, inputs: np.ndarray, outputs: np.ndarray, groups: np.ndarray, method: str = "auto"
-    ) -> "Regression":
-        """Fit (rows, k) ``outputs`` for prediction.
-
-        ``groups`` numbers the independent sets of rows from 0. The scatter includes the error of
-        μ, as a prediction interval must. ``method`` is "auto" or a name in ``SURROGATES``.
-        """
-        standardize, units = Standardizer.fit(inputs), Standardizer.fit(outputs)
-        x = standardize(inputs)
-        chosen = choose_surrogates(Observations.of(x, units(outputs), groups), method, False)
-        residuals = units.scale * chosen.gather(lambda each: each.held_out_errors, len(x))
-        spread = Spread.fit(x, residuals, groups)
-        return cls(standardize, units, x, outputs, groups, chosen, chosen, residuals, spread)
 
     @classmethod
     def fit_runs(
@@ -78,7 +58,7 @@ class Regression:
             spread = Spread.fit(x, residuals * np.sqrt(shares), groups)
             return cls(standardize, units, x, outputs, groups, chosen, chosen, residuals, spread)
 
-        even = fitted(choose_surrogates(rows, method, True))
+        even = fitted(choose_surrogates(rows, method))
         surrogates = [even.surrogates[k] for k in range(outputs.shape[1])]
         scales = even.spread(x)
         uneven = np.flatnonzero(np.ptp(scales, axis=0) > 0.3 * scales.mean(axis=0))
@@ -120,13 +100,3 @@ class Regression:
             relative = self.spread(x)[:, modelled] / np.where(typical > 0, typical, 1)
             errors[:, modelled] *= np.maximum(relative, 1) * (typical > 0)
         return errors
-
-    def shape_weights(
-        self, queries: np.ndarray
-    ) -> Iterator[tuple[slice, list[int], np.ndarray, np.ndarray]]:
-        """Yield queries, outputs, the weight of each row's ε, and the independent rows in that."""
-        blocks = self.spread.smoothers.weight_blocks(self.standardize(queries))
-        for some, columns, weights in blocks:
-            rows = 1 / (group_sums(self.groups, weights.T) ** 2).sum(axis=0)
-            local = (rows / (rows + _PRIOR_ROWS))[:, None]
-            yield some, columns, local * weights + (1 - local) / weights.shape[1], rows

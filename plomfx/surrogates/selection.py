@@ -1,7 +1,7 @@
 """Choosing a smoother for each output by leaving out one group of rows at a time."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -65,12 +65,6 @@ class Smoothers:
             best = _search(lambda smoother, i=i: losses(smoother)[i], dimension, degrees)  # type: ignore[misc]
             columns.setdefault(best, []).extend(range(outputs.shape[1]) if pooled else [i])
         return cls(inputs, columns)
-
-    def weight_blocks(self, queries: np.ndarray) -> Iterator[tuple[slice, list[int], np.ndarray]]:
-        """Yield a slice of the queries, some output columns, and their (queries, rows) weights."""
-        for smoother, columns in self.columns.items():
-            for some, weights in smoother.weight_blocks(self.inputs, queries):
-                yield some, columns, weights
 
     def predict(
         self, outputs: np.ndarray, queries: np.ndarray, groups: np.ndarray | None = None

@@ -49,16 +49,6 @@ class Surrogate(abc.ABC):
         """Return whether to try it unasked, on a table's rows or on a search's runs."""
         return True
 
-    @classmethod
-    def may_beat(cls, holder: "Surrogate") -> bool:
-        """Return whether to try it on an output that ``holder`` serves so far."""
-        return True
-
-    @classmethod
-    def fit_all(cls, rows: Observations) -> list[tuple[Columns, Self]]:
-        """Fit every output of a table, and return each surrogate with its outputs."""
-        return [(k, cls.fit(rows.with_outputs(y))) for k, y in enumerate(rows.outputs.T)]
-
     def refit(self, rows: Observations) -> Self:
         """Fit rows that are like its own, so that its settings may be kept."""
         return self.fit(rows)
@@ -85,11 +75,6 @@ class Surrogate(abc.ABC):
     def mirror_correlation(self) -> float:
         """Between the noise of a run and that of its mirror image at the same inputs."""
         return 0.0
-
-    @property
-    def is_flat(self) -> bool:
-        """Whether the fit shows that no smooth curvature is to be found in the rows."""
-        return False
 
     def error(self, queries: np.ndarray) -> np.ndarray:
         """Return the standard error of the mean, with each group counted once and any bias."""

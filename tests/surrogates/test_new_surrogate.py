@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import plomfx
 from plomfx.design.surfaces import Surfaces
-from plomfx.surrogates import SURROGATES, Observations, Regression, Surrogate
+from plomfx.surrogates import SURROGATES, Observations, Surrogate
 
 
 def waves(inputs):
@@ -104,10 +104,10 @@ def test_each_surrogate_takes_few_rows_few_groups_and_constant_columns(
     rng = np.random.default_rng(rows)
     x = np.column_stack([rng.integers(levels, size=rows), rng.random(rows)])
     y = np.column_stack([rng.normal(1e6 * x[:, 1], 1e4), np.full(rows, 7.0)])
-    regression = Regression.fit(x, y, np.arange(rows) % groups, method)
-    means, errors = regression.mean(x), regression.mean_error(x)
-    assert np.isfinite([means, errors, regression.scale(x)]).all()
-    np.testing.assert_allclose([means[:, 1] - 7, errors[:, 1]], 0, atol=1e-12)
+    model = plomfx.PLoM(random_state=0).fit(np.hstack([x, y]), groups=np.arange(rows) % groups)
+    found = model.given(pd.DataFrame(x), method)
+    tables = np.array([found.mean(), found.quantile(0.1), *found.interval("mean")])
+    assert np.isfinite(tables).all() and (tables[..., 1] == 7).all()
 
 
 def test_pickled_surfaces_hold_no_matrix_of_all_runs(rng):

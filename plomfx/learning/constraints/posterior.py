@@ -1,5 +1,6 @@
 """Learning under constraints (overview 7.3)."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,14 +10,14 @@ from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
 from plomfx.learning.column_group import ColumnGroup
-from plomfx.learning.conditional import Conditional
+from plomfx.learning.conditionals.conditional import Conditional
+from plomfx.learning.conditionals.table_laws import TableLaws
 from plomfx.learning.constraints.implicit import KernelSurrogate
 from plomfx.learning.constraints.mixture import TiltedMixture
 from plomfx.learning.constraints.targets import Features, Target
 from plomfx.learning.dataset import Dataset, check_count
-from plomfx.learning.supports import Supports
+from plomfx.learning.supports import Support, Supports
 from plomfx.priors.multipliers import TOLERANCE, UnreachableTarget, solve_multipliers
-from plomfx.surrogates import Regression
 
 CHAINS = 20_000
 #: Every chain holds a whole row, so wide data get fewer chains, down to the least.
@@ -55,7 +56,7 @@ class Posterior:
             )
         self._dataset, self._supports, self._rng = dataset, supports, rng
         self._mixture = mixture = TiltedMixture(column_groups, groups, chains, rng)
-        self._regressions: dict[tuple[int, ...], Regression] = {}
+        self._laws: TableLaws | None = None
         prior = mixture.state()[0]
         self._features = [target.features(dataset, prior) for target in targets]
         self._names = [name for each in self._features for name in each.names]
@@ -76,7 +77,7 @@ class Posterior:
         table = {"target": wanted, "reached": reached, "error": errors}
         self.targets_ = pd.DataFrame(table | {"multiplier": self._multipliers}, names)
         self.effective_rows_ = self._mixture.effective_rows()
-        self._regressions.clear()
+        self._laws = None
 
     def sample(self, count: int) -> np.ndarray | pd.DataFrame:
         """Return ``count`` new rows, in the form of the data."""
@@ -91,17 +92,16 @@ class Posterior:
 
     def given(self, points: pd.DataFrame | Mapping[Any, Any]) -> Conditional:
         """As :meth:`plomfx.PLoM.given`. Rows that stem from one real row count once."""
-        queries, inputs, outputs = self._dataset.split(points)
-        if tuple(inputs) not in self._regressions:
+        if self._laws is None:
             some = self._some(_CONDITIONING_ROWS)
             rows = self._mixture.state(some)[0]
             groups = pd.factorize(self._mixture.groups[self._mixture.kernels[some, 0]])[0]
-            with threadpool_limits(1, "blas"):
-                self._regressions[tuple(inputs)] = Regression.fit(
-                    rows[:, inputs], rows[:, outputs], groups, "local_polynomial"
-                )
-        names, supports = self._dataset.columns[outputs], self._supports.take(outputs)
-        return Conditional(self._regressions[tuple(inputs)], queries, names, supports, self._rng)
+            dataset = dataclasses.replace(
+                self._dataset, values=rows, index=pd.RangeIndex(len(rows))
+            )
+            levels = dict.fromkeys(dataset.factors, Support(levels=True))
+            self._laws = TableLaws(dataset, self._supports, levels, groups)
+        return Conditional(self._laws, points, None, "local_polynomial", self._rng)
 
     def _some(self, count: int) -> np.ndarray:
         return self._rng.permutation(len(self._mixture.values))[:count]

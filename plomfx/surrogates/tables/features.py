@@ -55,8 +55,11 @@ class Features:
         return dataclasses.replace(plain, standardize=standardize, axes=axes)
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
-        values = self.standardize(self._expanded(inputs))
+        values = self.unprojected(inputs)
         return values if self.axes is None else values @ self.axes
+
+    def unprojected(self, inputs: np.ndarray) -> np.ndarray:
+        return self.standardize(self._expanded(inputs))
 
     def _expanded(self, inputs: np.ndarray) -> np.ndarray:
         values, logged = np.array(inputs, dtype=float), self.is_logged

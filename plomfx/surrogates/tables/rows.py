@@ -36,8 +36,8 @@ class TableRows:
         """``factors`` are by position. Without ``labels``, the groups are found in the inputs."""
         factors, fills = dict(factors or {}), inputs[None]
         if np.isnan(inputs).any():
-            features = dataclasses.replace(Features.fit(inputs, factors), axes=None)
-            fills = plausible_fills(inputs, features(inputs), _FILLS)
+            features = Features.fit(inputs, factors).unprojected(inputs)
+            fills = plausible_fills(inputs, features, _FILLS)
         found = Groups.find(inputs)
         if labels is None or np.array_equal(labels := pd.factorize(labels)[0], found.numbers):
             return cls(inputs, factors, fills, found.numbers, found)
@@ -61,6 +61,28 @@ class TableRows:
             return np.full(len(points), -1)
         groups = self.found.of(points)
         return np.where(np.isin(groups, self.groups), groups, -1)
+
+    def held_together(self, whole_groups: bool) -> np.ndarray:
+        """Number the sets of rows that are held out at once. The user's groups always are."""
+        if whole_groups or self.found is None:
+            return pd.factorize(self.groups)[0]
+        return np.arange(len(self))
+
+    @property
+    def group_count(self) -> int:
+        return len(np.unique(self.groups))
+
+    @property
+    def is_one_group(self) -> bool:
+        """Whether the user's groups leave nothing to hold out."""
+        return self.found is None and self.group_count == 1
+
+    @property
+    def is_on_levels(self) -> bool:
+        """Whether some input of numbers has few values, each in several rows."""
+        ordered = np.sort(np.delete(self.fills[0], list(self.factors), axis=1), axis=0)
+        changes = np.count_nonzero(np.diff(ordered, axis=0), axis=0)
+        return bool(((changes > 0) & (changes < len(self) / 2)).any())
 
     @property
     def has_gaps(self) -> np.ndarray:

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -12,7 +13,7 @@ from plomfx.columns import is_logarithmic
 from plomfx.io.names import look_up
 from plomfx.surrogates.contest import SURROGATES
 from plomfx.surrogates.gaussian_process import GaussianProcess
-from plomfx.surrogates.local_polynomial import LocalPolynomial
+from plomfx.surrogates.local_polynomial import KernelMean, LocalPolynomial
 from plomfx.surrogates.observations import Observations, Standardizer, shuffled_groups
 from plomfx.surrogates.selection import clearly_lower
 from plomfx.surrogates.surrogate import ErrorDraws, Surrogate
@@ -96,7 +97,7 @@ class Surface:
         values = np.log(outputs, out=outputs.copy(), where=is_logged)
         units = Standardizer.fit(values)
         table = _independent(Observations.of(rows.encoded(features), units(values), rows.groups))
-        kind = LocalPolynomial if method == "auto" else look_up(SURROGATES, method, "surrogate")
+        kind = KernelMean if method == "kernel_mean" else LocalPolynomial
         ((_, surrogate),) = kind.fit_all(table)
         return cls(rows, values, is_logged, features, units, _Plain(surrogate), table.scales)
 
@@ -105,6 +106,31 @@ class Surface:
         """The variance of a new row about the true mean."""
         shared = self.model.group_variance * (self.rows.found is None)
         return (self.model.noise_variance + shared) * self.units.scale**2
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether held-out rows lie on the surface, to a fiftieth of the output's spread."""
+        misses = self.values - self.held_out(whole_groups=False)[0]
+        return bool(np.sqrt(np.mean(misses**2)) < 0.02 * self.values.std())
+
+    @property
+    def optimism(self) -> float:
+        """Held-out rows helped to choose the settings, so new rows miss by 1 + this / rows more."""
+        return 2 + min(self.features(self.rows.fills[0, :1]).shape[1], 20) / 2
+
+    @cached_property
+    def index(self) -> np.ndarray | None:
+        """Each row's standardized mean from the other designs, if that sums up several inputs.
+
+        Kernels take it as one more feature. In any other case it would only betray the row's own
+        output, by leaning away from it.
+        """
+        if self.values.ndim > 1 or self.rows.inputs.shape[1] < 2:
+            return None
+        if design_numbers(self.rows.fills[0]).max() < 30:
+            return None
+        means = self.held_out(whole_groups=not self.rows.has_specimens)[0]
+        return self.units(means) if np.var(self.values - means) < 0.8 * self.values.var() else None
 
     def mean(self, points: np.ndarray) -> np.ndarray:
         means = self.model.group_means(self.features(points), self.rows.groups_of(points))
@@ -134,6 +160,35 @@ class Surface:
     def _restored(self, means: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         shared = self.model.group_variance * (self.rows.found is None)
         return self.units.restore(means), self.units.scale * np.sqrt((variances - shared).clip(0))
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """A surface's forecast of each of its rows from the others, which its scatter is fitted to."""
+
+    surface: Surface
+    means: np.ndarray
+    errors: np.ndarray
+    #: The sets of rows that were held out at once, from 0.
+    groups: np.ndarray
+    #: What kernels see of the rows: their features, and the surface's index if it has one.
+    features: np.ndarray
+
+    @classmethod
+    def of(cls, surface: Surface, whole_groups: bool) -> "HeldOut":
+        rows, indices = surface.rows, [] if surface.index is None else [surface.index]
+        features = np.column_stack([rows.encoded(surface.features), *indices])
+        groups = rows.held_together(whole_groups)
+        return cls(surface, *surface.held_out(whole_groups or rows.found is None), groups, features)
+
+    @property
+    def independent(self) -> int:
+        return self.groups.max() + 1
+
+    def features_at(self, features: np.ndarray, means: np.ndarray) -> np.ndarray:
+        if self.surface.index is None:
+            return features
+        return np.column_stack([features, self.surface.units(means)])
 
 
 @dataclass(frozen=True)
@@ -198,7 +253,7 @@ def _best_model(table: Observations, screened: TableProcess, method: str) -> Mod
     count = designs.max() + 1
 
     def process() -> TableProcess:
-        GaussianProcess.check_size(count, 1)
+        GaussianProcess.check_size(count)
         if len(screened.cells) == len(designs):
             return screened
         first = np.unique(designs, return_index=True)[1]

@@ -1,0 +1,1 @@
+"""The law of some columns of a table, at given values of others."""

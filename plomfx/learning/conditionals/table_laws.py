@@ -1,0 +1,147 @@
+"""Fitting the laws of a table's columns given others, each once."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from plomfx.io.names import look_up
+from plomfx.learning.dataset import Dataset
+from plomfx.learning.supports import Support, Supports
+from plomfx.surrogates import (
+    KERNEL_METHOD,
+    SEPARATE_OUTPUTS,
+    SURROGATES,
+    Coverage,
+    OutputLaw,
+    TableRows,
+    Values,
+    design_numbers,
+    held_out_rows,
+    plausible_fills,
+)
+
+#: Outputs, and the law that they share.
+Member = tuple[np.ndarray, OutputLaw]
+
+#: These methods can serve many outputs with one smoother.
+_SHARING = ("auto", "local_polynomial", "kernel_mean")
+
+
+@dataclass
+class TableLaws:
+    """Inputs and outputs are positions of the ``dataset``'s columns."""
+
+    dataset: Dataset
+    supports: Supports
+    declared: Mapping[int, Support]
+    #: The sets of dependent rows: those with one label, and repeated rows.
+    groups: np.ndarray
+    #: Returns rows learned from all real rows or, for a trial, without the held-out fifth.
+    learn: Callable[[bool], np.ndarray] | None = None
+    _rows: dict[bytes, TableRows] = field(default_factory=dict)
+    _laws: dict[tuple[str, bytes, bytes], OutputLaw] = field(default_factory=dict)
+    _coverages: dict[tuple[bytes, bytes], Coverage] = field(default_factory=dict)
+
+    def members(self, inputs: np.ndarray, outputs: np.ndarray, method: str) -> list[Member]:
+        """Each output has a law of its own, unless they are as many as the points of a curve."""
+        look_up({"auto": None, KERNEL_METHOD: None, **SURROGATES}, method, "method")
+        shared = self._shared(outputs) if method in _SHARING else outputs[:0]
+        members: list[Member] = []
+        tuned_every = 1 + len(outputs) // SEPARATE_OUTPUTS
+        for count, k in enumerate(np.setdiff1d(outputs, shared)[:, None]):
+            if (key := (method, inputs.tobytes(), k.tobytes())) not in self._laws:
+                like = members[-1][1] if count % tuned_every else None
+                self._laws[key] = self._fit(inputs, int(k[0]), method, like)
+            members.append((k, self._laws[key]))
+        if len(shared):
+            if (key := (method, inputs.tobytes(), shared.tobytes())) not in self._laws:
+                self._laws[key] = self._fit_many(inputs, shared, method)
+            members.append((shared, self._laws[key]))
+        return members
+
+    def rows(self, inputs: np.ndarray) -> TableRows:
+        """With no inputs, the rows have one that is constant."""
+        if (key := inputs.tobytes()) not in self._rows:
+            factors = self.dataset.factors
+            own = {i: factors[k] for i, k in enumerate(inputs) if k in factors}
+            labels = self.groups if self._has_labels else None
+            self._rows[key] = TableRows.of(
+                at_least_one(self.dataset.values[:, inputs]), own, labels
+            )
+        return self._rows[key]
+
+    def coverage(self, inputs: np.ndarray, used: np.ndarray) -> Coverage:
+        if (key := (inputs.tobytes(), used.tobytes())) not in self._coverages:
+            self._coverages[key] = Coverage.of(self.rows(inputs).take(used))
+        return self._coverages[key]
+
+    def _fit(self, inputs: np.ndarray, k: int, method: str, like: OutputLaw | None) -> OutputLaw:
+        supports, declared = self.supports, self.declared.get(k)
+        values = Values(
+            supports.low[[k]],
+            supports.high[[k]],
+            supports.step[[k]] > 0,
+            has_levels=bool(supports.levels[k]),
+            only_levels=bool(declared and declared.levels),
+            stays_whole=bool(declared and declared.integer),
+            may_have_atoms=declared != Support(),
+        )
+        output = self.dataset.values[:, k].copy()
+        output[self._copies(output) & (not values.only_levels)] = np.nan
+        if (is_blank := np.isnan(self.rows(inputs).inputs).all(axis=1))[~np.isnan(output)].all():
+            names = self.dataset.columns
+            raise ValueError(f"no row has both {names[k]!r} and one of {list(names[inputs])}")
+        output[is_blank] = np.nan
+
+        def learn(is_trial: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            assert self.learn
+            learned = self.learn(is_trial)
+            return at_least_one(learned[:, inputs]), learned[:, k], held_out_rows(self.groups)
+
+        own = learn if self.learn else None
+        return OutputLaw.fit(self.rows(inputs), output, values, method, own, like)
+
+    def _fit_many(self, inputs: np.ndarray, outputs: np.ndarray, method: str) -> OutputLaw:
+        """A gap in a curve takes the value of the most similar curve."""
+        rows, supports = self.rows(inputs), self.supports.take(outputs)
+        used = np.flatnonzero(~self._is_repeat & ~np.isnan(rows.inputs).all(axis=1))
+        curves = self.dataset.values[np.ix_(used, outputs)]
+        if np.isnan(curves).any():
+            scaled = (curves - np.nanmean(curves, axis=0)) / (np.nanstd(curves, axis=0) + 1e-300)
+            curves = plausible_fills(curves, scaled, 1)[0]
+        values = Values(supports.low, supports.high, supports.step > 0)
+        return OutputLaw.fit_many(rows, used, curves, values, method)
+
+    def _shared(self, outputs: np.ndarray) -> np.ndarray:
+        if len(outputs) <= SEPARATE_OUTPUTS:
+            return outputs[:0]
+        supports = self.supports.take(outputs)
+        is_sparse = np.isnan(self.dataset.values).mean(axis=0)[outputs] > 0.2
+        is_discrete = supports.levels | np.isfinite(supports.atom)
+        is_apart = np.isin(outputs, list(self.dataset.factors)) | is_sparse
+        for more in (is_discrete, np.isin(outputs, self.dataset.scalars)):
+            if np.sum(is_apart | more) <= SEPARATE_OUTPUTS:
+                is_apart |= more
+        return outputs[~is_apart] if np.sum(~is_apart) > SEPARATE_OUTPUTS else outputs[:0]
+
+    def _copies(self, output: np.ndarray) -> np.ndarray:
+        """Mark the repeated rows whose output has too many digits to have come twice."""
+        values = pd.Series(output[~self._is_repeat & (output != 0)]).dropna()
+        single = values[~values.duplicated(keep=False)]
+        return self._is_repeat & np.isin(output, single) & (len(single) >= 0.5 * len(values))
+
+    @cached_property
+    def _is_repeat(self) -> np.ndarray:
+        return pd.Index(design_numbers(self.dataset.values)).duplicated()
+
+    @cached_property
+    def _has_labels(self) -> bool:
+        return len(np.unique(self.groups)) < np.sum(~self._is_repeat)
+
+
+def at_least_one(columns: np.ndarray) -> np.ndarray:
+    """Return the columns, or one of zeros if there are none."""
+    return columns if columns.shape[1] else np.zeros((len(columns), 1))

@@ -1,0 +1,115 @@
+"""Point masses: a factor's levels, and values such as a loss of exactly 0."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from plomfx.columns import resolution
+from plomfx.surrogates.selection import clearly_lower
+from plomfx.surrogates.tables.features import Features
+from plomfx.surrogates.tables.neighbours import Blending, Neighbours
+from plomfx.surrogates.tables.rows import TableRows
+from plomfx.surrogates.tables.surface import Surface
+
+#: A point mass has this share of the rows, and this many times as many as the values around it.
+_LEAST_SHARE, _PROMINENCE, _AROUND = 0.03, 4, 5
+#: This many of the most common classes get a surface for their probability.
+_MOST_SURFACES = 6
+
+
+def find_atoms(values: np.ndarray, has_levels: bool) -> np.ndarray:
+    """Return the values that recur more often than rounding explains.
+
+    Those of a column with few levels all do, unless they fill the steps of its last digit.
+    """
+    distinct, counts = np.unique(values, return_counts=True)
+    if len(distinct) == 1 or set(distinct) == {0, 1}:
+        return distinct
+    has_levels &= 3 * len(distinct) <= len(values)
+    if has_levels and (
+        len(distinct) == 2 or len(distinct) * resolution(distinct) < np.ptp(distinct) / 2
+    ):
+        return distinct
+    atoms = []
+    for k in np.flatnonzero(counts >= max(3, _LEAST_SHARE * len(values))):
+        around = np.concatenate([counts[max(0, k - _AROUND) : k], counts[k + 1 : k + 1 + _AROUND]])
+        if counts[k] >= (3 if distinct[k] == 0 else _PROMINENCE) * around.max():
+            atoms.append(distinct[k])
+    return np.array(atoms)
+
+
+@dataclass(frozen=True)
+class Classes:
+    """The probability of each class: a surface of its indicator, blended with its share nearby."""
+
+    features: Features
+    surfaces: dict[int, Surface]
+    overall: np.ndarray
+    neighbours: Neighbours
+    share: float
+
+    @classmethod
+    def fit(cls, rows: TableRows, classes: np.ndarray, kernel_alone: bool) -> "Classes":
+        """``classes`` are each row's, from 0 and with none unused."""
+        overall, features = (
+            np.bincount(classes) / len(classes),
+            Features.fit(rows.inputs, rows.factors),
+        )
+        common = np.argsort(-overall, kind="stable")[: min(len(overall) - 1, _MOST_SURFACES)]
+        surfaces = {
+            int(k): Surface.fit(rows, (classes == k).astype(float))
+            for k in (() if kernel_alone else common)
+        }
+        means = {k: each.held_out(rows.found is None)[0] for k, each in surfaces.items()}
+        indices = [each.index for each in surfaces.values() if each.index is not None]
+        neighbours = Neighbours.of(
+            np.column_stack([rows.encoded(features), *indices]),
+            classes,
+            np.where(rows.has_gaps, 0.3, 1),
+            rows.held_together(whole_groups=False),
+        )
+        judges = neighbours.judges
+        prior = _probabilities(means, overall, len(rows))[judges]
+        blending = Blending(prior, np.eye(len(overall))[classes[judges]], np.ones(1), False)
+        neighbours = neighbours.tuned(blending.best_losses)
+        nearby = neighbours.held_out()
+        is_better = clearly_lower(blending.best_losses(nearby), blending.losses(nearby, 0))
+        return cls(features, surfaces, overall, neighbours, is_better * blending.best_share(nearby))
+
+    def at(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the (points, classes) probabilities, and the independent rows behind them."""
+        forecasts = {k: each.forecast(points) for k, each in self.surfaces.items()}
+        means = {k: mean for k, (mean, _) in forecasts.items()}
+        prior = _probabilities(means, self.overall, len(points))
+        nearby = self.neighbours.near(self._features(points, means))
+        shares = self.share * nearby.reach[:, None]
+        probabilities = prior + shares * (nearby.shares - prior)
+        groups = self.neighbours.groups
+        count = len(np.unique(groups))
+        rows = np.minimum(
+            count, nearby.rows * count / len(groups) / np.maximum(shares[:, 0], 1e-3) ** 2
+        )
+        for k, (_, error) in forecasts.items():
+            rows = np.minimum(rows, self.overall[k] * (1 - self.overall[k]) / (error**2 + 1e-300))
+        # No class is ever ruled out by a sample.
+        doubt = 0.5 / count
+        return (1 - doubt) * probabilities + doubt * self.overall, np.maximum(rows, 1)
+
+    def row_weights(self, points: np.ndarray) -> np.ndarray:
+        means = {k: each.mean(points) for k, each in self.surfaces.items()}
+        return self.neighbours.row_weights(self._features(points, means))
+
+    def _features(self, points: np.ndarray, means: dict[int, np.ndarray]) -> np.ndarray:
+        indices = [
+            each.units(means[k]) for k, each in self.surfaces.items() if each.index is not None
+        ]
+        return np.column_stack([self.features(points), *indices])
+
+
+def _probabilities(means: dict[int, np.ndarray], overall: np.ndarray, count: int) -> np.ndarray:
+    """Classes without a surface share what the others leave."""
+    result, others = np.zeros((count, len(overall))), overall.copy()
+    for k, mean in means.items():
+        result[:, k], others[k] = mean.clip(0, 1), 0
+    result += (1 - result.sum(axis=1, keepdims=True)).clip(0) * others / others.sum()
+    return result / result.sum(axis=1, keepdims=True)

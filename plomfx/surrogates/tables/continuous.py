@@ -1,0 +1,222 @@
+"""The continuous part of an output's law: μ + σ ε, the kernel conditional, or a blend."""
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from plomfx.columns import is_logarithmic
+from plomfx.surrogates.selection import clearly_lower
+from plomfx.surrogates.tables.features import Features
+from plomfx.surrogates.tables.kernel_law import KernelLaw
+from plomfx.surrogates.tables.law import Scatter
+from plomfx.surrogates.tables.location_scale import LocationScale
+from plomfx.surrogates.tables.rows import TableRows
+
+#: Returns the inputs and the output of rows learned from all real rows, or from a trial's. With
+#: a trial, it also returns a mask on the real rows that the trial did not see.
+Learn = Callable[[bool], tuple[np.ndarray, np.ndarray, np.ndarray]]
+
+#: With fewer independent rows than this, held-out rows could not tell two laws apart.
+_LEAST_ROWS = 25
+#: The kernel conditional's shares of a blend that are tried. The rest keeps the tails smooth.
+_SHARES = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.96, 0.99])
+
+
+class Continuous(Protocol):
+    def at(self, points: np.ndarray) -> Scatter:
+        """Return the laws by point and then by output."""
+
+    @property
+    def follows_rows(self) -> bool:
+        """Whether the values of the rows near a point make up most of the law there."""
+
+    def row_weights(self, points: np.ndarray) -> np.ndarray:
+        """Return the (points, rows) weights of those rows."""
+
+    @property
+    def shapes(self) -> np.ndarray | None:
+        """Each row's ε, as (rows, outputs)."""
+
+    @property
+    def is_learned(self) -> bool: ...
+
+
+@dataclass(frozen=True)
+class Blend:
+    """μ + σ ε, and the kernel conditional's share of the probability wherever rows are near."""
+
+    base: LocationScale
+    kernel: KernelLaw | None = None
+    share: float = 0
+
+    @classmethod
+    def fit(cls, base: LocationScale, learn: Learn | None) -> "Blend":
+        """Of the shares whose CRPS is about the least, take the likeliest.
+
+        The CRPS hardly tells a law that fills the gap between two branches from one that does not.
+        """
+        surface, held = base.surface, base.held
+        if held.independent < _LEAST_ROWS or surface.is_exact:
+            return cls(base)
+        kernel = KernelLaw.of(held.features, surface.values, surface.scales**-2, held.groups)
+        judges = kernel.real.judges
+        other, values = base.held_out(judges).mixture, surface.values[judges, None]
+        blending = kernel.blending(other, bool(surface.is_logged))
+        kernel = kernel.tuned(blending)
+        nearby = kernel.real.held_out()
+        densities = other.density(values)[:, 0], kernel.mixture(nearby).density(values)[:, 0]
+
+        def surprises(share: float) -> np.ndarray:
+            blended = densities[0] + share * nearby.reach * (densities[1] - densities[0])
+            return -np.log(blended + 1e-4 / surface.values.std())
+
+        least = blending.best_losses(nearby)
+        good = [
+            x for x in _SHARES if not clearly_lower(least, blending.losses(nearby, x), errors=1)
+        ]
+        share = min(good, key=lambda x: surprises(x).mean(), default=0)
+        is_better = clearly_lower(blending.losses(nearby, share), blending.losses(nearby, 0), 1.5)
+        if not (is_better or clearly_lower(surprises(share), surprises(0), errors=4)):
+            return cls(base)
+        blend = cls(base, kernel, share)
+        return blend._with_learned_set(kernel, learn) if learn and blend.follows_rows else blend
+
+    def at(self, points: np.ndarray) -> Scatter:
+        scatter, features = self.base.at(points)
+        if not self.kernel:
+            return scatter
+        nearby, held = self.kernel.near(features), self.base.held
+        shares = self.share * nearby.reach
+        rows = np.maximum(nearby.rows * held.independent / len(held.groups), 1)
+        rows = 1 / (shares**2 / rows + (1 - shares**2) / scatter.rows[:, 0])
+        return Scatter(
+            scatter.mixture.blended(self.kernel.mixture(nearby), shares),
+            scatter.is_logged,
+            scatter.error,
+            rows[:, None],
+            np.maximum(scatter.sampled, shares[:, None]),
+        )
+
+    @property
+    def follows_rows(self) -> bool:
+        return self.share >= 0.5
+
+    def row_weights(self, points: np.ndarray) -> np.ndarray:
+        assert self.kernel
+        return self.kernel.real.row_weights(self._features(points))
+
+    @property
+    def shapes(self) -> np.ndarray:
+        return self.base.shapes
+
+    @property
+    def is_learned(self) -> bool:
+        return bool(self.kernel and self.kernel.learned)
+
+    def _features(self, points: np.ndarray) -> np.ndarray:
+        surface = self.base.surface
+        return self.base.held.features_at(surface.features(points), surface.mean(points))
+
+    def _with_learned_set(self, kernel: KernelLaw, learn: Learn) -> "Blend":
+        """Sum over learned rows, if those of a trial have the lower CRPS on what it did not see."""
+        surface = self.base.surface
+
+        def over(inputs: np.ndarray, output: np.ndarray) -> KernelLaw:
+            return kernel.over(
+                *_learned_rows(self._features, inputs, output, bool(surface.is_logged))
+            )
+
+        inputs, output, unseen = learn(True)
+        if min(unseen.sum(), (~unseen).sum(), len(output)) < _LEAST_ROWS:
+            return self
+        features, values = kernel.real.features, surface.values
+        scores = [
+            _crps(law, features[unseen], values[unseen])
+            for law in (over(inputs, output), kernel.over(features[~unseen], values[~unseen]))
+        ]
+        if not clearly_lower(scores[0], scores[1], errors=2):
+            return self
+        return dataclasses.replace(self, kernel=over(*learn(False)[:2]))
+
+
+@dataclass(frozen=True)
+class KernelAlone:
+    """The kernel conditional of the learned set, as the papers use it."""
+
+    features: Features
+    kernel: KernelLaw
+    is_logged: bool
+    shapes = None
+    follows_rows = True
+
+    @classmethod
+    def fit(
+        cls, rows: TableRows, output: np.ndarray, learn: Learn | None, like: "KernelAlone | None"
+    ) -> "KernelAlone":
+        """Choose the bandwidths, unless it is ``like`` another output."""
+        features, is_logged = Features.fit(rows.inputs, rows.factors), is_logarithmic(output)
+        values = np.log(output) if is_logged else output
+        weights, groups = np.where(rows.has_gaps, 0.05, 1), rows.held_together(whole_groups=False)
+        kernel = KernelLaw.of(rows.encoded(features), values, weights, groups)
+        kernel = kernel.like(like.kernel) if like else kernel.tuned()
+        if learn and len((learned := learn(False))[1]):
+            kernel = kernel.over(*_learned_rows(features, *learned[:2], is_logged))
+        return cls(features, kernel, is_logged)
+
+    def at(self, points: np.ndarray) -> Scatter:
+        nearby, groups = self.kernel.near(self.features(points)), self.kernel.real.groups
+        rows = np.maximum(nearby.rows * len(np.unique(groups)) / len(groups), 1)[:, None]
+        # Beyond the kernel's reach, the mean is known no better than the output varies.
+        error = self.kernel.values.std() * (1 - nearby.reach[:, None])
+        mixture = self.kernel.mixture(nearby)
+        mixture = dataclasses.replace(mixture, widths=np.hypot(mixture.widths, error))
+        ones = np.ones_like(rows)
+        return Scatter(mixture, self.is_logged & (ones > 0), error, rows, ones)
+
+    def row_weights(self, points: np.ndarray) -> np.ndarray:
+        return self.kernel.real.row_weights(self.features(points))
+
+    @property
+    def is_learned(self) -> bool:
+        return bool(self.kernel.learned)
+
+
+@dataclass(frozen=True)
+class FewValues:
+    """A wide normal or lognormal law, for values too few to show a trend."""
+
+    values: np.ndarray
+    shapes = None
+    is_learned = follows_rows = False
+
+    def at(self, points: np.ndarray) -> Scatter:
+        values = self.values if len(self.values) else np.ones(1)
+        is_logged = bool(values.min() > 0)
+        values = np.log(values) if is_logged else values
+        std = values.std() * 2 if np.ptp(values) else 0.7 if is_logged else abs(values[0])
+        return Scatter.normal(
+            len(points), values.mean(), min(std, 1.5) if is_logged else std, is_logged, len(values)
+        )
+
+    def row_weights(self, points: np.ndarray) -> np.ndarray:
+        return np.ones((len(points), len(self.values))) / len(self.values)
+
+
+def _learned_rows(
+    features: Callable[[np.ndarray], np.ndarray],
+    inputs: np.ndarray,
+    output: np.ndarray,
+    is_logged: bool,
+) -> tuple[np.ndarray, np.ndarray]:
+    usable = output > 0 if is_logged else slice(None)
+    return features(inputs[usable]), np.log(output[usable]) if is_logged else output[usable]
+
+
+def _crps(kernel: KernelLaw, features: np.ndarray, values: np.ndarray) -> np.ndarray:
+    nearby = kernel.near(features)
+    thresholds = np.linspace(kernel.values.min(), kernel.values.max(), 60)
+    tails = kernel.mixture(nearby).exceedance(thresholds[None])
+    return ((tails - (values[:, None] > thresholds)) ** 2).mean(axis=1)

@@ -1,0 +1,89 @@
+"""The papers' kernel conditional: the law of the output in the rows near a point."""
+
+import dataclasses
+from dataclasses import dataclass
+
+import numpy as np
+
+from plomfx.surrogates.tables.bins import Bins
+from plomfx.surrogates.tables.mixture import Mixture
+from plomfx.surrogates.tables.neighbours import Blending, Nearby, Neighbours
+
+_BINS = 80
+#: The output's bandwidths that are tried, in its standard deviations.
+_BANDWIDTHS = 2.0 ** -np.arange(0.5, 8, 0.75)
+
+
+@dataclass(frozen=True)
+class KernelLaw:
+    """p(y | x) ∝ Σ K(x − xᵢ) N(y; yᵢ, h²), over the real rows or over learned ones.
+
+    Learned rows add no information, so the real rows choose the bandwidths and give the errors.
+    """
+
+    real: Neighbours
+    values: np.ndarray
+    #: h.
+    bandwidth: float
+    #: The bins of the rows that are summed over, and those rows if they are learned.
+    bins: Bins
+    learned: Neighbours | None = None
+
+    @classmethod
+    def of(
+        cls, features: np.ndarray, values: np.ndarray, weights: np.ndarray, groups: np.ndarray
+    ) -> "KernelLaw":
+        """Return the law that ignores the inputs, which ``tuned`` starts from."""
+        bins = Bins.of(values[:, None], _BINS)
+        neighbours = Neighbours.of(features, bins.numbers[:, 0], weights, groups)
+        return cls(neighbours, values, values.std() * len(values) ** -0.2, bins)
+
+    def blending(self, other: Mixture, is_logged: bool) -> Blending:
+        """Return the CRPS of blends with another law, which is given at the judged rows."""
+        bins = self.bins
+        steps = np.diff(np.exp(bins.centres) if is_logged else bins.centres)
+        below = 1 - other.exceedance(bins.edges[None])
+        return Blending.over_bins(below, bins.numbers[self.real.judges, 0], steps / steps.sum())
+
+    def tuned(self, blending: Blending | None = None) -> "KernelLaw":
+        """Choose the inputs' bandwidths by CRPS, alone or in a blend, and h by likelihood."""
+        alone = self.blending(self.mixture(self.real.held_out()), False)
+
+        def losses(nearby: Nearby) -> np.ndarray:
+            return alone.losses(nearby._replace(reach=np.ones_like(nearby.reach)), 1)
+
+        law = dataclasses.replace(
+            self, real=self.real.tuned(blending.best_losses if blending else losses)
+        )
+        nearby, values = law.real.held_out(), self.values[self.real.judges, None]
+        deviation = self.values.std()
+
+        def likelihood(each: KernelLaw) -> float:
+            return np.log(each.mixture(nearby).density(values) + 3e-3 / deviation).sum()
+
+        return max(
+            (dataclasses.replace(law, bandwidth=x) for x in deviation * _BANDWIDTHS), key=likelihood
+        )
+
+    def like(self, other: "KernelLaw") -> "KernelLaw":
+        """Take the bandwidths of a similar output."""
+        real = dataclasses.replace(self.real, bandwidths=other.real.bandwidths)
+        bandwidth = other.bandwidth * self.values.std() / other.values.std()
+        return dataclasses.replace(self, real=real, bandwidth=bandwidth)
+
+    def over(self, features: np.ndarray, values: np.ndarray) -> "KernelLaw":
+        """Sum over these rows in the place of the real ones."""
+        bins, count = Bins.of(values[:, None], _BINS), len(values)
+        rows = Neighbours(
+            features, bins.numbers[:, 0], np.ones(count), np.zeros(count, int), self.real.bandwidths
+        )
+        return dataclasses.replace(self, bins=bins, learned=rows)
+
+    def near(self, features: np.ndarray) -> Nearby:
+        nearby = self.real.near(features)
+        return (
+            nearby._replace(shares=self.learned.near(features).shares) if self.learned else nearby
+        )
+
+    def mixture(self, nearby: Nearby) -> Mixture:
+        return Mixture.of(nearby.shares, self.bins.centres, self.bins.widths(self.bandwidth))

@@ -1,0 +1,182 @@
+"""The whole law of a table's output given its inputs."""
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from plomfx.surrogates.tables.atoms import Classes, find_atoms
+from plomfx.surrogates.tables.continuous import Blend, Continuous, FewValues, KernelAlone, Learn
+from plomfx.surrogates.tables.law import Law
+from plomfx.surrogates.tables.location_scale import LocationScale
+from plomfx.surrogates.tables.rows import TableRows
+from plomfx.surrogates.tables.surface import HeldOut, Surface
+
+#: The name of the kernel conditional among the methods.
+KERNEL_METHOD = "kde"
+#: With this many groups, those held out give the whole law in a new group.
+_MANY_GROUPS = 25
+_LEAST_VALUES = 5
+
+
+@dataclass(frozen=True)
+class Values:
+    """What is known of the values of one output, or of each of several."""
+
+    low: np.ndarray
+    high: np.ndarray
+    is_whole: np.ndarray
+    #: Whether it has few levels in the rows, and whether it can have no others.
+    has_levels: bool = False
+    only_levels: bool = False
+    #: Whether it is whole even where it follows exactly from a few levels of the inputs.
+    stays_whole: bool = False
+    may_have_atoms: bool = True
+
+
+@dataclass(frozen=True)
+class OutputLaw:
+    """Point masses with their probabilities, and a continuous law for the other rows."""
+
+    #: The positions of the rows that it was fitted to, and of those of the continuous law.
+    used: np.ndarray
+    scattered: np.ndarray
+    values: Values
+    atoms: np.ndarray
+    classes: Classes | None
+    #: The continuous law, and what makes the one for points in a new group, if that differs.
+    continuous: Continuous
+    make_for_new_groups: Callable[[], Continuous] | None = None
+
+    @classmethod
+    def fit(
+        cls,
+        rows: TableRows,
+        output: np.ndarray,
+        values: Values,
+        method: str,
+        learn: Learn | None,
+        like: "OutputLaw | None" = None,
+    ) -> "OutputLaw":
+        """Fit one output, which may have gaps. A kernel conditional may be ``like`` another."""
+        used = np.flatnonzero(~np.isnan(output))
+        atoms, surface = _real_atoms(rows.take(used), output[used], values, method)
+        scattered = used[~np.isin(output[used], atoms)]
+        numbers = np.where(np.isin(output, atoms), np.searchsorted(atoms, output), len(atoms))[used]
+        classes = None
+        if numbers.any():
+            classes = Classes.fit(rows.take(used), numbers, method == KERNEL_METHOD)
+        if len(atoms) and len(scattered):
+            # Rows pile up at an end of their range only where something stops them there.
+            low = atoms[:1] if atoms[0] < output[scattered].min() else values.low
+            high = atoms[-1:] if atoms[-1] > output[scattered].max() else values.high
+            values = dataclasses.replace(values, low=low, high=high)
+
+        def learned(is_trial: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            assert learn
+            inputs, drawn, unseen = learn(is_trial)
+            return inputs[~np.isin(drawn, atoms)], drawn[~np.isin(drawn, atoms)], unseen[scattered]
+
+        rows, output, own = rows.take(scattered), output[scattered], learn and learned
+        if len(scattered) < _LEAST_VALUES or not np.ptp(output) or rows.is_one_group:
+            return cls(used, scattered, values, atoms, classes, FewValues(output))
+        if method == KERNEL_METHOD:
+            similar = like.continuous if like and isinstance(like.continuous, KernelAlone) else None
+            kernel = KernelAlone.fit(rows, output, own, similar)
+            return cls(used, scattered, values, atoms, classes, kernel)
+        surface = surface or Surface.fit(rows, output, method, may_log=bool(values.low >= 0))
+        if not values.stays_whole and (
+            len(output) < 10 or (surface.is_exact and rows.is_on_levels)
+        ):
+            values = dataclasses.replace(values, is_whole=np.zeros(1, bool))
+
+        def fitted(whole_groups: bool) -> Blend:
+            base = LocationScale.fit(surface, HeldOut.of(surface, whole_groups))
+            return Blend.fit(base, own) if method == "auto" else Blend(base)
+
+        def for_new_groups() -> Blend:
+            if rows.group_count >= _MANY_GROUPS and rows.group_count < 0.8 * len(rows):
+                return fitted(whole_groups=True)
+            return dataclasses.replace(known, base=known.base.with_caution())
+
+        known = fitted(whole_groups=rows.found is None)
+        has_groups = rows.found is not None and 1 < rows.group_count < len(rows)
+        return cls(
+            used, scattered, values, atoms, classes, known, for_new_groups if has_groups else None
+        )
+
+    @classmethod
+    def fit_many(
+        cls, rows: TableRows, used: np.ndarray, outputs: np.ndarray, values: Values, method: str
+    ) -> "OutputLaw":
+        """Fit the ``used`` rows' outputs, such as a curve's, as μ + σ ε with shared smoothers."""
+        surface = Surface.fit_many(rows.take(used), outputs, method)
+        base = LocationScale.fit(surface, HeldOut.of(surface, surface.rows.group_count >= 5))
+        return cls(used, used, values, np.empty(0), None, Blend(base))
+
+    def at(self, points: np.ndarray, in_new_groups: bool, low: np.ndarray, high: np.ndarray) -> Law:
+        """Return the laws by point and then by output, within further (points, outputs) bounds."""
+        scatter = (self._for_new_groups if in_new_groups else self.continuous).at(points)
+        shares = np.ones((len(scatter.rows), len(self.atoms)))
+        if self.classes:
+            shares, rows = self.classes.at(points)
+            rest = shares[:, len(self.atoms) :].sum(axis=1, keepdims=True)
+            rows = 1 / (1 / rows[:, None] + rest / scatter.rows)
+            scatter = dataclasses.replace(scatter, rows=rows, sampled=np.ones_like(rows))
+        elif len(self.atoms):
+            scatter = dataclasses.replace(scatter, rows=np.full_like(scatter.rows, len(self.used)))
+        is_whole = np.broadcast_to(self.values.is_whole, low.shape).reshape(-1, 1)
+        is_fixed = (high - low <= 1e-12 * np.minimum(np.abs(high), np.abs(low))).reshape(
+            -1, 1
+        ) & np.isfinite(low).reshape(-1, 1)
+        fixed = np.where(is_fixed, low.reshape(-1, 1), 0)
+        # Bounds that leave nothing of the output's own range are ignored.
+        low, high = np.maximum(low, self.values.low), np.minimum(high, self.values.high)
+        low, high = (
+            np.where(low < high, end, own).reshape(-1, 1)
+            for end, own in ((low, self.values.low), (high, self.values.high))
+        )
+        atoms = np.hstack([np.broadcast_to(self.atoms, (len(low), len(self.atoms))), fixed])
+        shares = np.hstack([shares[:, : len(self.atoms)] * ~is_fixed, is_fixed])
+        if not is_fixed.any():
+            atoms, shares = atoms[:, :-1], shares[:, :-1]
+        low, high = np.where(is_whole, np.ceil(low), low), np.where(is_whole, np.floor(high), high)
+        return Law(scatter, atoms, shares, is_whole, low, high)
+
+    @property
+    def follows_rows(self) -> bool:
+        """Whether the values of the rows near a point make up most of the law there."""
+        return bool(self.classes or self.continuous.follows_rows)
+
+    def row_weights(self, points: np.ndarray, count: int) -> np.ndarray:
+        """Return the (points, count) weights of the rows, if it follows them."""
+        weights = np.zeros((len(points), count))
+        if self.classes:
+            weights[:, self.used] = self.classes.row_weights(points)
+        else:
+            weights[:, self.scattered] = self.continuous.row_weights(points)
+        return weights
+
+    @cached_property
+    def _for_new_groups(self) -> Continuous:
+        return self.make_for_new_groups() if self.make_for_new_groups else self.continuous
+
+
+def _real_atoms(
+    rows: TableRows, output: np.ndarray, values: Values, method: str
+) -> tuple[np.ndarray, Surface | None]:
+    """Return the point masses, and the output's surface if it was fitted and has none.
+
+    An output that follows exactly from a few levels of the inputs repeats only because they do.
+    """
+    if values.only_levels or not np.ptp(output):
+        return np.unique(output), None
+    atoms = find_atoms(output, values.has_levels) if values.may_have_atoms else np.empty(0)
+    if len(atoms) and set(output) != {0, 1} and rows.is_on_levels and len(output) >= _LEAST_VALUES:
+        named = "auto" if method == KERNEL_METHOD else method
+        surface = Surface.fit(rows, output, named, may_log=bool(values.low >= 0))
+        if surface.is_exact:
+            return np.empty(0), surface
+    return atoms, None
