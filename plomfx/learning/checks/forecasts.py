@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from plomfx.learning.conditional import Conditional
+from plomfx.learning.conditionals.conditional import Conditional
 from plomfx.learning.fitted import Fitted
 from plomfx.surrogates import shuffled_groups
 
