@@ -233,11 +233,7 @@ class PLoM:
         x, y = fit.dataset.roles(inputs, outputs)
 
         def given(fitted: Fitted, queries: pd.DataFrame) -> Conditional:
-            # Copies, so that a check uses up none of this model's random numbers.
-            model = PLoM()._adopt(dataclasses.replace(fitted))
-            if fitted is fit:
-                model._regressions = self._regressions
-            return model.given(queries)
+            return Conditional(fitted.laws, queries, fit.dataset.columns[y], "auto", fit.rng(7))
 
         y = y[~np.isin(y, list(fit.dataset.factors))]
         y = y[evenly_spaced(len(y), CHECKED_COLUMNS)]

@@ -61,7 +61,7 @@ class TableProcess(GaussianProcess):
 
     def held_out(self, whole_groups: bool) -> tuple[np.ndarray, np.ndarray]:
         """Return the ``forecast`` of each of the table's rows without it, or without its group."""
-        errors, variances = self._both_held_out[whole_groups]
+        errors, variances = self._both_held_out[int(whole_groups)]
         noise = self.noise_variance * self.rows.scales**2
         means = (self.rows.outputs - errors)[self.cells]
         variances = (variances - noise).clip(0)[self.cells]
