@@ -98,8 +98,12 @@ def _with_labels(block: pd.DataFrame, write: Callable[[str, bool], object]) -> p
     block = block.copy(deep=False)
     for k in _text_columns(block):
         cells = block.iloc[:, k].tolist()
+        # A label alone marks a summary only as the first cell of its row.
+        leads = block.iloc[:, :k].isna().all(axis=1).any()
         written = {
-            label: write(text, needs_guard(text) or (count == 1 and is_summary_label(text)))
+            label: write(
+                text, needs_guard(text) or (leads and count == 1 and is_summary_label(text))
+            )
             for label, count in Counter(c for c in cells if isinstance(c, str)).items()
             if (text := _writable(label)).strip()
         }

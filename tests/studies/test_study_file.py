@@ -201,7 +201,7 @@ def test_two_objectives_give_a_front_with_a_report(command):
         ("mean(", "maen(", "minimize: .*did you mean 'mean'"),
         ("mean(cost)", "quantile(cost)", r"quantile\(NAME, probability\)"),
         ("[0, 1]", "[1, 0]", "bounds of 'x'"),
-        ("[0, 1]", "0.5", r"variables.x: should be \[low, high\]"),
+        ("[0, 1]", "[0.5]", r"variables.x: should be \[low, high\]"),
         ('"norm"', '"nrom"', "random.noise: .*did you mean 'norm'"),
         ("scale = 0.01", "scale = -1", "random.noise: .*range"),
         ("scale = 0.01", "sale = 1", "did you mean 'scale'"),
