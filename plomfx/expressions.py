@@ -88,7 +88,7 @@ class Comparison:
     def gap(self, values: Values) -> tuple[Any, Any]:
         """Return left − right, and the size of the terms in that."""
         size = self.left.size(values) + self.right.size(values)
-        return self.left(values) - self.right(values), np.nan_to_num(size, posinf=0)
+        return self.left(values) - self.right(values), np.where(size < np.inf, size, 0)
 
     def __call__(self, values: Values) -> Any:
         gap, size = self.gap(values)

@@ -39,8 +39,13 @@ class _Slice:
     def of(cls, result: Result, shown: list[int]) -> "_Slice":
         problem, surfaces, space = result.problem, result.surfaces, result.problem.space
         variables = [space.variables[k] for k in shown]
-        grid = np.meshgrid(*(_axis(each, len(shown) == 1) for each in variables))
-        designs = problem.designs_of(pd.DataFrame([result.design])).repeat(grid[0].size, axis=0)
+        answer = problem.designs_of(pd.DataFrame([result.design]))
+        axes = [_axis(each, len(shown) == 1) for each in variables]
+        if space.rules:
+            # However little the rules leave, the answer itself is there to draw.
+            axes = [np.union1d(axis, answer[0, k]) for axis, k in zip(axes, shown, strict=True)]
+        grid = np.meshgrid(*axes)
+        designs = answer.repeat(grid[0].size, axis=0)
         designs[:, shown] = np.reshape(grid, (len(shown), -1)).T
         designs = space.region.balanced(designs, shown)
         values = surfaces(designs)[:, : len(problem.statistics)]

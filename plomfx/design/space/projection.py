@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from plomfx.design.space.rules import comparisons, easiest_way, values_of
+from plomfx.design.space.rules import comparisons, needed, values_of
 from plomfx.design.space.variables import Labels, Variable
 from plomfx.expressions import Comparison, Junction
 from plomfx.simd import kernel
@@ -40,7 +40,12 @@ class Projection:
         return cls(variables, condition, columns if any(comparisons(condition)) else [])
 
     def __call__(
-        self, designs: np.ndarray, held: Sequence[int] = (), *, inequalities: bool = True
+        self,
+        designs: np.ndarray,
+        held: Sequence[int] = (),
+        *,
+        inequalities: bool = True,
+        accuracy: float = _ACCURACY,
     ) -> np.ndarray:
         """Move all but the variables at ``held``. Some designs may still break the rules."""
         designs, rows = designs.copy(), np.arange(len(designs))
@@ -48,7 +53,7 @@ class Projection:
         if not ((columns := [k for k in self.columns if k not in held]) and is_wanted.any()):
             return designs
         for _ in range(_NEWTON_STEPS):
-            gaps, misses, is_open = self._state(designs[rows], is_wanted)
+            gaps, misses, is_open = self._state(designs[rows], is_wanted, accuracy)
             if not len(rows := rows[is_open]):
                 break
             designs[rows], has_moved = self._step(
@@ -59,15 +64,20 @@ class Projection:
 
     def is_met(self, designs: np.ndarray) -> np.ndarray:
         """Return whether designs meet the comparisons as closely as floating point can."""
-        return ~self._state(designs, True)[2]
+        return ~self._state(designs, True, _ACCURACY)[2]
 
     @np.errstate(all="ignore")
-    def _state(self, designs: np.ndarray, is_wanted: np.ndarray | bool) -> tuple[np.ndarray, ...]:
+    def _state(
+        self, designs: np.ndarray, is_wanted: np.ndarray | bool, accuracy: float
+    ) -> tuple[np.ndarray, ...]:
         """Return the gaps, the misses to remove or else NaN, and whether each design has any."""
-        needs = easiest_way(self.condition, values_of(self.variables, designs))[1]
-        gaps, sizes = self._gaps(designs)
-        is_needed = (_stacked(needs, designs.shape[:1]) > 0) & is_wanted & np.isfinite(gaps)
-        is_off = np.where(self._is_equality, np.abs(gaps) > _ACCURACY * sizes, gaps > 0)
+        values, shape = values_of(self.variables, designs), designs.shape[:1]
+        pairs = [each.gap(values) for each in self._comparisons]
+        gaps, sizes = (_stacked(columns, shape) for columns in zip(*pairs, strict=True))
+        is_needed = (
+            (_stacked(needed(self.condition, values), shape) > 0) & is_wanted & np.isfinite(gaps)
+        )
+        is_off = np.where(self._is_equality, np.abs(gaps) > accuracy * sizes, gaps > 0)
         is_off |= (self._margins == _STRICT_MARGIN) & (gaps > -_MARGIN * sizes)
         misses = np.where(is_needed, gaps + self._margins * sizes, np.nan)
         return gaps, misses, (is_off & is_needed).any(axis=1)
@@ -85,12 +95,6 @@ class Projection:
         margins = {ast.Eq: 0.0, ast.LtE: _MARGIN, ast.Lt: _STRICT_MARGIN}
         return np.array([margins[each.kind] for each in self._comparisons])  # type: ignore[index]
 
-    def _gaps(self, designs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return left − right of each comparison and its size, along a new last axis."""
-        values, shape = values_of(self.variables, designs), designs.shape[:-1]
-        gaps, sizes = zip(*(each.gap(values) for each in self._comparisons), strict=True)
-        return _stacked(gaps, shape), _stacked(sizes, shape)
-
     @np.errstate(all="ignore")
     def _step(
         self, designs: np.ndarray, columns: list[int], gaps: np.ndarray, misses: np.ndarray
@@ -103,7 +107,11 @@ class Projection:
         shifted = designs[:, None].repeat(len(columns), axis=1)
         for j, (k, each) in enumerate(zip(columns, variables, strict=True)):
             shifted[:, j, k] = each.from_unit(points[:, j] + shifts[:, j])
-        slopes = (self._gaps(shifted)[0] - gaps[:, None]) / shifts[:, :, None]
+        values = values_of(self.variables, shifted)
+        after = _stacked(
+            [x.left(values) - x.right(values) for x in self._comparisons], shifts.shape
+        )
+        slopes = (after - gaps[:, None]) / shifts[:, :, None]
         slopes = np.ascontiguousarray(np.nan_to_num(slopes, posinf=0, neginf=0).swapaxes(1, 2))
         rules = slopes, np.nan_to_num(misses), ~np.isnan(misses), self._is_equality
         steps = _least_steps(*rules, low - points, high - points)

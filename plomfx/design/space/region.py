@@ -15,12 +15,14 @@ from plomfx.design.space.cube import Cube
 from plomfx.design.space.features import Features
 from plomfx.design.space.projection import Projection
 from plomfx.design.space.rules import Combinations, Rule, holds
-from plomfx.expressions import Expression, Junction
+from plomfx.expressions import EQUALITY_TOLERANCE, Expression, Junction
 
 #: With at most this many combinations of steps and choices, every one is looked at.
 _MOST_LISTED = 100_000
 #: The points from which designs that obey the rules are sought, at first and if few lead to one.
 _TRIALS, _FEW = (1024, 8192), 32
+#: While variables are being rounded, equalities need only hold to this.
+_ROUGH = EQUALITY_TOLERANCE / 2
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,7 @@ class Region:
         for k in self._project.columns:
             if k not in held and variables[k].count < np.inf:
                 moved = self._with_rounded(moved, k, held := [*held, k])
-        found[rows] = self._tidied(self.cube.rounded(moved), held)
+        found[rows] = self._tidied(self.cube.rounded(self._project(moved, held)), held)
         return found
 
     def _with_rounded(self, designs: np.ndarray, k: int, held: list[int]) -> np.ndarray:
@@ -102,10 +104,10 @@ class Region:
         variable, designs = self.cube.variables[k], designs.copy()
         nearest = np.rint(places := variable.place(designs[:, k]))
         designs[:, k] = variable.at(nearest)
-        moved = self._project(designs, held)
+        moved = self._project(designs, held, accuracy=_ROUGH)
         if len(again := np.flatnonzero(~self.obeys(moved))):
             designs[:, k] = variable.at(nearest + np.where(places > nearest, 1, -1))
-            other = self._project(designs[again], held)
+            other = self._project(designs[again], held, accuracy=_ROUGH)
             moved[again[self.obeys(other)]] = other[self.obeys(other)]
         return moved
 

@@ -83,23 +83,30 @@ def comparisons(condition: Any) -> Iterator[Comparison]:
         yield condition
 
 
-def easiest_way(condition: Condition, values: Values) -> tuple[Any, list[Any]]:
-    """Return how far designs are from a condition, and which of its ``comparisons`` they need.
+def needed(condition: Condition, values: Values) -> list[Any]:
+    """Return, for each of a condition's ``comparisons``, whether designs need to meet it.
 
     Of alternatives, each design needs only the one that it is nearest to.
     """
+    if not isinstance(condition, Junction):
+        return [True for _ in comparisons(condition)]
+    needs = [needed(part, values) for part in condition.parts]
+    if condition.needs_all:
+        return [need for some in needs for need in some]
+    distances = np.broadcast_arrays(*(_distance(part, values) for part in condition.parts))
+    best = np.argmin(distances, axis=0)
+    return [need & (best == k) for k, some in enumerate(needs) for need in some]
+
+
+def _distance(condition: Condition, values: Values) -> Any:
+    """Return how far designs are from a condition, relative to the size of its terms."""
     if isinstance(condition, Junction):
-        distances, needs = zip(*(easiest_way(x, values) for x in condition.parts), strict=True)
-        if condition.needs_all:
-            return sum(distances), [need for some in needs for need in some]
-        best = np.argmin(np.broadcast_arrays(*distances), axis=0)
-        taken = [need & (best == k) for k, some in enumerate(needs) for need in some]
-        return functools.reduce(np.minimum, distances), taken
-    if not any(comparisons(condition)):
-        return np.where(condition(values), 0, np.inf), []
-    gap, size = condition.gap(values)  # type: ignore[union-attr]
-    distance = np.nan_to_num(np.abs(gap) / size, nan=1e300)
-    return np.where(condition(values), 0, distance), [True]
+        join = np.add if condition.needs_all else np.minimum
+        return functools.reduce(join, (_distance(part, values) for part in condition.parts))
+    for comparison in comparisons(condition):
+        gap, size = comparison.gap(values)
+        return np.where(comparison(values), 0, np.nan_to_num(np.abs(gap) / size, nan=1e300))
+    return np.where(condition(values), 0, np.inf)
 
 
 def _written(relation: Sum | Inequality, variables: Sequence[Variable]) -> str:
