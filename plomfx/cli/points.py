@@ -22,12 +22,14 @@ class Points:
     inputs: list[str]
 
     @classmethod
-    def match(cls, read: Table, path: Path, model: PLoM, source: Source) -> "Points":
-        """A column without any value is left to be predicted."""
+    def match(
+        cls, read: Table, path: Path, model: PLoM, source: Source, outputs: list[str]
+    ) -> "Points":
+        """One of the ``outputs``, or a column without any value, is no input."""
         table, columns = read.frame.dropna(axis=1, how="all"), list(model.columns_)
         exact = set(columns)
         known = {name: name if name in exact else find_name(name, columns) for name in table}
-        inputs = [name for name in known.values() if name]
+        inputs = [name for name in known.values() if name and name not in outputs]
         others = [name for name in table if not known[name]]
         free = {name.casefold(): name for name in columns if name not in inputs}
         for name in (name for name in others if not find_name(name, source.columns)):
@@ -38,7 +40,7 @@ class Points:
                 )
                 raise ValueError(f"in {path}, the data have no column {name!r}; {hint}")
         if not inputs:
-            raise ValueError(f"{path} has none of the learned columns: {listed(columns)}")
+            raise ValueError(f"{path} has no input among the learned columns: {listed(columns)}")
         source.note(*(f"{path.name}: {note}" for note in read.notes))
         if others:
             source.note(f"Copied from {path.name}, and not used to predict: {listed(others)}.")

@@ -9,7 +9,7 @@ import pandas as pd
 
 from plomfx.cli.common import check_disk, named_or_default, say
 from plomfx.cli.points import Points
-from plomfx.cli.source import LABEL, Source, resolve
+from plomfx.cli.source import LABEL, Source, resolve, with_whole_numbers
 from plomfx.columns.factors import MOST_LEVELS
 from plomfx.io import check_output, read_table, write_table, writing_into
 from plomfx.io.names import listed
@@ -57,18 +57,19 @@ def predict(
     table = read_table(at, decimal=source.decimal)
     needed = [name for name in table.frame if not LABEL.fullmatch(name)] or list(table.frame)
     model = source.model(seed, needed=[*needed, *outputs])
-    points = Points.match(table, at, model, source)
-    y, count = _learned(model, outputs) or None, len(points.table)
-    names = y or list(model.columns_.drop(points.inputs))
+    y = _learned(model, outputs) or None
+    points = Points.match(table, at, model, source, y or [])
+    count = len(points.table)
+    if not (names := y or list(model.columns_.drop(points.inputs))):
+        raise ValueError(f"{at} has every column of the data, so name some with --outputs")
     check_output(output, count, 7 * len(names) + points.table.shape[1])
-    names = [name for name in names if name not in model.factors_]
     marked: list[int] = []
 
     def blocks() -> Iterator[pd.DataFrame]:
         with Progress(count, unit="points") as progress:
             for start in range(0, count, _QUERIES_AT_ONCE):
                 some = points.table.iloc[start : start + _QUERIES_AT_ONCE]
-                given = model.given(some[points.inputs], outputs=y)
+                given = model.given(some[points.inputs], outputs=names)
                 marked.extend(some.index[given.extrapolation])
                 new = pd.concat([_predictions(given, model, names), given.extrapolation], axis=1)
                 # A file of earlier predictions gets the new ones in their place.

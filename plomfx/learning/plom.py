@@ -231,13 +231,8 @@ class PLoM:
         if inputs is None:
             return validate_rows(fit)
         x, y = fit.dataset.roles(inputs, outputs)
-
-        def given(fitted: Fitted, queries: pd.DataFrame) -> Conditional:
-            return Conditional(fitted.laws, queries, fit.dataset.columns[y], "auto", fit.rng(7))
-
-        y = y[~np.isin(y, list(fit.dataset.factors))]
         y = y[evenly_spaced(len(y), CHECKED_COLUMNS)]
-        return PredictionChecks(fit, x, y, given, points).validate()
+        return PredictionChecks(fit, x, y, points).validate()
 
     def describe_supports(self, columns: Sequence[Hashable] | None = None) -> pd.Series:
         """Return, in words, the values that each column may take."""

@@ -62,6 +62,8 @@ def test_predict_takes_and_gives_factors_and_copies_what_it_does_not_know(comman
     table = pd.read_csv("p.csv")
     assert table.iloc[0, :3].tolist() == [7, "'=1+1", "North"] and table["run"].dtype == int
     np.testing.assert_allclose(table[f"{SAG}_mean"], [10.6, 10.4], atol=0.1)
+    assert table["grade_likeliest"].tolist() == ["light", "heavy"]
+    np.testing.assert_allclose(table["grade_p_heavy"], [0, 1], atol=0.15)
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import pytest
 from benchmarks import verdict as cases
 from plomfx import PLoM
 from plomfx.learning import Conditional
+from plomfx.learning.checks import forecasts
 from plomfx.learning.fitted import Fitted
 
 pytestmark = pytest.mark.filterwarnings("ignore::plomfx.learning.DataNotice")
@@ -16,14 +17,14 @@ def failures(validation):
 
 def move_quantiles(monkeypatch, shifts):
     """Add ``shifts(trained rows, points)`` to every quantile that a model gives."""
-    given, quantile = PLoM.given, Conditional.quantile
+    predict, quantile = forecasts.predict, Conditional.quantile
 
-    def marked(model, points, **options):
-        law = given(model, points, **options)
-        law.shifts = np.asarray(shifts(model._fit.dataset.frame(slice(None)), points), float)
+    def marked(fit, points, outputs):
+        law = predict(fit, points, outputs)
+        law.shifts = np.asarray(shifts(fit.dataset.frame(slice(None)), points), float)
         return law
 
-    monkeypatch.setattr(PLoM, "given", marked)
+    monkeypatch.setattr(forecasts, "predict", marked)
     monkeypatch.setattr(Conditional, "quantile", lambda x, p: quantile(x, p).add(x.shifts, axis=0))
 
 
@@ -86,6 +87,16 @@ def test_spoilt_learned_rows_are_not_trusted(spoil, question, rng, monkeypatch):
     spoilt = lambda fit: (np.arange(4), spoil(fit.complete, checked(fit)[1]))  # noqa: E731
     monkeypatch.setattr(Fitted, "checked_rows", spoilt)
     assert question in failures(model.validate())
+
+
+def test_a_factor_is_judged_by_its_probabilities(rng):
+    x, coin = rng.standard_normal((2, 100))
+    table = pd.DataFrame({"x": x, "sign": np.where(x > 0, "plus", "minus")})
+    check = (
+        PLoM(random_state=0).fit(table.assign(coin=np.where(coin > 0, "h", "t"))).validate(["x"])
+    )
+    assert "For coin, the inputs tell next to nothing" in failures(check)
+    assert "For sign" not in failures(check) and check.predictions is None
 
 
 def test_an_outlier_is_named_and_is_a_fault_only_if_it_is_kept(rng):

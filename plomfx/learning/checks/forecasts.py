@@ -1,7 +1,7 @@
 """What models that had not seen some rows predict for them."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,15 +9,19 @@ import pandas as pd
 
 from plomfx.learning.conditionals.conditional import Conditional
 from plomfx.learning.fitted import Fitted
-from plomfx.surrogates import shuffled_groups
+from plomfx.surrogates import design_numbers, shuffled_groups
 
 #: The probabilities of the quantiles. The first and the last bound the 90 % interval.
 LEVELS = np.arange(1, 20) / 20
 #: Fifths of the groups are held out in turn, until so many have been.
 _ENOUGH_GROUPS = 200
+#: Each pattern of gaps needs a fit of its own, so rarer ones are passed over after so many rows.
+_ENOUGH_ROWS = 60
 
-#: Conditions a model on some points.
-Given = Callable[[Fitted, pd.DataFrame], Conditional]
+
+def predict(fit: Fitted, points: pd.DataFrame, y: np.ndarray) -> Conditional:
+    """Return what ``PLoM.given`` would, without using up any of the model's random numbers."""
+    return Conditional(fit.laws, points, list(fit.dataset.columns[y]), "auto", fit.rng(8))
 
 
 def fifths(groups: np.ndarray) -> Iterator[np.ndarray]:
@@ -46,10 +50,13 @@ class Forecasts:
 
     @classmethod
     def of(
-        cls, fit: Fitted, x: np.ndarray, y: np.ndarray, folds: Sequence[np.ndarray], given: Given
+        cls, fit: Fitted, x: np.ndarray, y: np.ndarray, folds: Sequence[np.ndarray]
     ) -> "Forecasts":
-        has_inputs = ~np.isnan(fit.dataset.values[:, x]).all(axis=1)
-        parts = [cls._of_fold(fit, x, y, held, held & has_inputs, given) for held in folds]
+        patterns = design_numbers(np.isnan(fit.dataset.values[:, x]))
+        sizes = np.bincount(patterns)
+        order = np.argsort(-sizes, kind="stable")
+        is_asked = np.isin(patterns, order[np.cumsum(sizes[order]) - sizes[order] < _ENOUGH_ROWS])
+        parts = [cls._of_fold(fit, x, y, held, held & is_asked) for held in folds]
         names = (field.name for field in dataclasses.fields(cls))
         return cls(*(np.concatenate([getattr(each, name) for each in parts]) for name in names))
 
@@ -61,10 +68,9 @@ class Forecasts:
         y: np.ndarray,
         held: np.ndarray,
         asked: np.ndarray,
-        given: Given,
     ) -> "Forecasts":
         dataset, values = fit.dataset, fit.dataset.values[:, y]
-        law, real = given(fit.without(held), dataset.frame(x)[asked]), values[asked]
+        law, real = predict(fit.without(held), dataset.frame(x)[asked], y), values[asked]
         factors, names = dataset.factors_among(y), dataset.columns[y]
 
         def numbers(table: pd.DataFrame) -> np.ndarray:

@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 
 from plomfx.columns import Groups, Pairing, Relation, Sum
 from plomfx.io.names import listed
-from plomfx.learning.checks.forecasts import LEVELS, Forecasts, Given, fifths, slack_of
+from plomfx.learning.checks.forecasts import LEVELS, Forecasts, fifths, predict, slack_of
 from plomfx.learning.checks.rows import check_relations
 from plomfx.learning.checks.table import check_table
 from plomfx.learning.checks.validation import (
@@ -26,6 +26,8 @@ from plomfx.learning.fitted import Fitted
 from plomfx.surrogates import Features, evenly_spaced
 
 _LEAST_GROUPS = 15
+#: What 90 % intervals must hold of a few groups or levels, whose rows err together.
+_LEAST_COVERED = 0.7
 #: The share of the score that the inputs must remove; and that past which caution does no harm.
 _LEAST_SKILL, _SHARP_SKILL = 0.05, 0.85
 _MOST_INPUTS, _MOST_LEVELS, _MOST_LEVEL_FOLDS, _MOST_POINTS, _NEIGHBOURS = 20, 20, 4, 2000, 15
@@ -38,7 +40,6 @@ class PredictionChecks:
     fit: Fitted
     x: np.ndarray
     y: np.ndarray
-    given: Given
     #: The points that were asked for, as coded values of ``x``. None stands for any.
     points: np.ndarray | None
 
@@ -98,7 +99,7 @@ class PredictionChecks:
             return points
         points = points[evenly_spaced(len(points), _MOST_POINTS)]
         return points[
-            ~self.given(self.fit, self.fit.dataset.labelled(points, self.x)).extrapolation
+            ~predict(self.fit, self.fit.dataset.labelled(points, self.x), self.y).extrapolation
         ]
 
     @cached_property
@@ -113,7 +114,7 @@ class PredictionChecks:
         return {k: levels for k, levels in values.items() if 3 <= len(levels) <= most}
 
     def _hold_out(self, folds: list[np.ndarray]) -> Forecasts:
-        return Forecasts.of(self.fit, self.x, self.y, folds, self.given)
+        return Forecasts.of(self.fit, self.x, self.y, folds)
 
     def _count(self, rows: Forecasts) -> int:
         return len(np.unique(self.fit.groups[rows.rows]))
@@ -190,7 +191,9 @@ class PredictionChecks:
                 rows = self.forecasts.take(mask & ~self.forecasts.is_marked).known(k)
                 if not (groups := self._count(rows)):
                     continue
-                if (inside := rows.is_inside[:, k].mean()) < least_coverage(groups, tests, 0.7):
+                if (inside := rows.is_inside[:, k].mean()) < least_coverage(
+                    groups, tests, _LEAST_COVERED
+                ):
                     faults.append(f"For {name} {where}, the 90 % interval holds {inside:.0%}.")
                 elif has_bias:
                     below, up_to = (shares[len(LEVELS) // 2] for shares in self._below(rows, k))
@@ -216,7 +219,9 @@ class PredictionChecks:
             f"With whole groups held out, {held.is_marked.mean():.0%} are marked as extrapolation, "
             f"and {covered:.0%} of {name} are marked or in their 90 % interval."
         )
-        least = max(0.7, least_coverage(len(np.unique(found.numbers[held.rows])), len(self.y)))
+        least = max(
+            _LEAST_COVERED, least_coverage(len(np.unique(found.numbers[held.rows])), len(self.y))
+        )
         yield HeldOutCheck("Are new groups predicted?", finding, bool(covered >= least))
 
     def _new_values(self) -> Iterator[HeldOutCheck]:
@@ -233,7 +238,9 @@ class PredictionChecks:
             f"The data have few values of {listed(self.fit.dataset.columns[self.x[new]])}. With "
             f"all rows of an inner value held out, the 90 % interval holds {covered:.0%} of {name}."
         )
-        yield HeldOutCheck("Are values between levels predicted?", finding, bool(covered >= 0.5))
+        yield HeldOutCheck(
+            "Are values between levels predicted?", finding, bool(covered >= _LEAST_COVERED)
+        )
 
     def _worst(self, rows: Forecasts, is_covered: np.ndarray) -> tuple[Hashable, float]:
         is_known = ~np.isnan(rows.real)
