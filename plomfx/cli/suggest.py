@@ -23,6 +23,14 @@ def suggest(
             "--output", "-o", dir_okay=False, help="A text table or .xlsx; by default next.csv."
         ),
     ] = None,
+    candidates: Annotated[
+        Path | None,
+        typer.Option(exists=True, dir_okay=False, help="A table of the only designs to propose."),
+    ] = None,
+    confirmations: Annotated[
+        int | None,
+        typer.Option(min=0, help="How many of the budget's runs repeat the best design."),
+    ] = None,
     budget: Budget = None,
     seed: Seed = None,
 ) -> None:
@@ -36,22 +44,21 @@ def suggest(
         raise ValueError("the designs have names, so they need a text table or .xlsx")
     study = Study(file)
     check_output(path)
-    prepare_outputs(filter(None, [file, study.table_path]), [path])
+    prepare_outputs(filter(None, [file, study.table_path, candidates]), [path])
     is_edited_batch = not is_own(path) and _is_batch(path, study)
     if not (output or is_edited_batch):
         check_replaceable(path.parent, [path.name])
-    designs = study.suggest(count, budget=budget, seed=seed)
+    designs, notices = study.table(budget, seed).suggest(count, candidates, confirmations)
     if designs.empty:
-        return say(f"No more runs are needed, or the budget is spent. Next: plomfx optimize {file}")
+        return say("\n".join([*notices, f"For the best design so far: plomfx optimize {file}"]))
     if is_edited_batch and not _results(path, study) <= _results(study.table_path, study):
         raise ValueError(f"{path} has results that are not in the table yet; add them, or use -o")
     if is_edited_batch and not output:
         say(f"The last batch is now {set_aside(path)}.")
     with named_or_default(output, _DEFAULT) as target:
         write_table(target, [designs], len(designs))
-    say(
-        f"Wrote {len(designs)} designs to {path}. Run them, and add the rows to {study.table_path}."
-    )
+    done = f"Wrote {len(designs)} designs to {path}. Run them, and add the rows to {study.table_path}."
+    say("\n".join([done, *notices]))
 
 
 def _is_batch(path: Path, study: "Study") -> bool:

@@ -25,6 +25,11 @@ class Outlier:
     column: Hashable
     value: float
 
+    @property
+    def is_code(self) -> bool:
+        """Whether it is a value such as 9999 or 1e10, which people write for a failed test."""
+        return _is_code(self.value)
+
     def __str__(self) -> str:
         return f"{self.value:.6g} in row {self.row}, column {self.column!r}"
 

@@ -5,6 +5,7 @@ import pandas as pd
 
 from plomfx.design.problem import DesignProblem
 from plomfx.design.randomness import Randomness, has_many_digits
+from plomfx.design.table import stages_of
 
 
 def may_tie_by_chance(outputs: pd.DataFrame) -> bool:
@@ -22,14 +23,15 @@ def without_repeated_runs(problem: DesignProblem, runs: pd.DataFrame) -> pd.Data
         return runs
     keys = [name for name in ("realization", "mirrored", "stage") if name in runs]
     is_copy = runs.duplicated([*keys, *problem.variables, *problem.outputs])
-    return runs[~(is_copy & runs["realization"].notna())].reset_index(drop=True)
+    return runs[~(is_copy & runs["realization"].notna())]
 
 
 def without_copies(problem: DesignProblem, runs: pd.DataFrame) -> pd.DataFrame:
     """Drop the copies from a user's table, by their realizations or else by their values."""
-    if "realization" in runs and runs["realization"].notna().any():
-        return without_repeated_runs(problem, runs)
-    return runs[originals(problem, runs) == np.arange(len(runs))].reset_index(drop=True)
+    runs = without_repeated_runs(problem, runs)
+    has_number = runs.reindex(columns=["realization"])["realization"].notna()
+    others = runs[~has_number & (stages_of(runs) != "verify")]
+    return runs.drop(others.index[originals(problem, others) != np.arange(len(others))])
 
 
 def originals(problem: DesignProblem, runs: pd.DataFrame) -> np.ndarray:

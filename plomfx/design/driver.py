@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from plomfx.design.answer import Answer
-from plomfx.design.copies import without_copies
+from plomfx.design.experiments.conclusion import table_result
 from plomfx.design.problem import DesignProblem
 from plomfx.design.result import Result
 from plomfx.design.search.cheap import LEAST_CHEAP_BUDGET, CheapSearch
@@ -22,14 +21,12 @@ from plomfx.design.search.questions import Question, check_study
 from plomfx.design.search.schedule import Schedule, least_budget
 from plomfx.design.search.sequential import Sequential
 from plomfx.design.search.state import EarlierFits
-from plomfx.design.table import answer_from_table, check_table
 from plomfx.runs import (
     Campaign,
     Fidelities,
     Simulator,
     Traits,
     choose_seed,
-    planners_table,
     run_campaign,
 )
 
@@ -84,14 +81,7 @@ def optimize(
     if not callable(simulate):
         if method != "sequential" or folder is not None or cheap is not None:
             raise ValueError("method, cheap and folder need a simulator, not a table of runs")
-        table = without_copies(problem, check_table(problem, simulate))
-        seed = choose_seed(random_state)
-        with threadpool_limits(1, "blas"):
-            answer = answer_from_table(problem, planners_table(table), seed)
-        timings = {"simulator_seconds": 0.0, "wall_seconds": time.perf_counter() - start}
-        return Result.of(
-            problem, answer, table, method="table", seed=seed, budget=len(table), timings=timings
-        )
+        return table_result(problem, simulate, choose_seed(random_state))
 
     least = _METHODS[method](problem)
     check_budget(budget, least if cheap is None else LEAST_CHEAP_BUDGET, batch_size)

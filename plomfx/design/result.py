@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from plomfx.design.answer import Answer, SurfaceFit
+from plomfx.design.experiments.measured import MeasuredRow
 from plomfx.design.failures import despite_failures
 from plomfx.design.problem import DesignProblem
 from plomfx.design.randomness import IF_MEANT_TO_BE_RANDOM
@@ -60,6 +61,12 @@ class Result:
     checks: Sequence[RunCheck] = field(default=(), repr=False)
     #: The ``surfaces``, with the runs that they were fitted to.
     fit: SurfaceFit | None = field(default=None, repr=False, compare=False)
+    #: For a table, the best row that was measured.
+    best_row: MeasuredRow | None = None
+    #: For a table, the ``notices`` about its rows and columns.
+    caveats: Sequence[str] = ()
+    #: Why feasibility is not established whatever the intervals say, or "".
+    objection: str = ""
 
     @classmethod
     def of(cls, problem: DesignProblem, answer: Answer, runs: pd.DataFrame, **how: Any) -> "Result":
@@ -84,6 +91,8 @@ class Result:
     def feasible(self) -> bool | None:
         """True or False where the intervals show it, and None where they establish neither."""
         verdict = self.problem.verdict(self.constraints)
+        if verdict and self.objection:
+            return None
         return despite_failures(verdict, self.failed_runs, self.verification_runs)
 
     @property
@@ -100,7 +109,12 @@ class Result:
 
     @property
     def conclusion(self) -> str:
-        """The verdict in words, with any failures."""
+        """The verdict in words, with any failures and the notices."""
+        return " ".join([self.verdict, *self.notices])
+
+    @property
+    def verdict(self) -> str:
+        """The same without the notices."""
         pairs = list(zip(self.problem.constraints, self.constraints, strict=True))
         doubtful = " and ".join(str(c) for c, x in pairs if c.holds(x) is self.feasible)
         if self.feasible:
@@ -113,7 +127,8 @@ class Result:
                     "other designs meet the limits, so a larger budget may find one."
                 )
         elif not doubtful:
-            text = "Feasibility is not established, since too many runs fail at this design."
+            cause = self.objection or "too many runs fail at this design"
+            text = f"Feasibility is not established, since {cause}."
         else:
             text = f"Not established: {doubtful}."
             if needed := self.runs_needed:
@@ -124,7 +139,7 @@ class Result:
                         "limit, so the design may well break it. Check it with plomfx run or "
                         "plomfx.propagate."
                     )
-        if failed := (~succeeded(self.runs)).sum():
+        if (failed := (~succeeded(self.runs)).sum()) and (self.failed_runs or not self.best_row):
             text += f" {failed} of {len(self.runs)} runs failed, {self.failed_runs} at this design."
             text += f" The last cause: {self.runs[FAILURE][~succeeded(self.runs)].iloc[-1]:.200}."
             if cheap := planners_table(self.runs)[FIDELITY][~succeeded(self.runs)].gt(0).sum():
@@ -136,7 +151,7 @@ class Result:
                 " If the cause has passed, repeat them with --retry-failed or"
                 " plomfx.runs.forget_failures."
             )
-        return " ".join([text, *self.notices])
+        return text
 
     @property
     def notices(self) -> list[str]:
@@ -147,6 +162,8 @@ class Result:
                 "Nothing varied when a design was run again, so the model is taken as "
                 f"deterministic, and the answer is its best run. {IF_MEANT_TO_BE_RANDOM}"
             )
+        if self.best_row:
+            return [*found, *self.caveats]
         for name, (low, high) in self.problem.bounds.items():
             if (
                 min(abs(low), abs(high)) * _WIDEST_RATIO <= max(abs(low), abs(high))
@@ -200,6 +217,7 @@ class Result:
                 {"name": str(c), "limit": c.limit, **plain(x), "holds": c.holds(x)}
                 for c, x in pairs
             ],
+            **({"best_row": plain(self.best_row)} if self.best_row else {}),
             "feasible": self.feasible,
             "conclusion": self.conclusion,
             "notices": self.notices,
@@ -223,11 +241,14 @@ class Result:
         names = [self.problem.objective, *self.problem.constraints]
         estimates = [self.objective, *self.constraints]
         width = max(len(str(name)) for name in names)
+        ending = [self.conclusion]
+        if self.best_row:
+            ending = [self.verdict, str(self.best_row), *self.notices]
         return "\n".join(
             [
                 "Design: " + describe_design(self.design),
                 *(f"  {name!s:{width}}  {x}" for name, x in zip(names, estimates, strict=True)),
                 f"{self.basis}; {len(self.runs)} runs in all.",
-                self.conclusion,
+                *ending,
             ]
         )

@@ -121,7 +121,7 @@ class Surfaces:
         values, risk = [], self.risk(designs)
         for statistic, worst in zip(self.problem.statistics, self.problem.worst_sides, strict=True):
             found = statistic.at_risk(self._values(statistic, *laws[statistic.output]), risk, worst)
-            values.append(_made_finite(statistic, found, worst))
+            values.append(made_finite(statistic, found, worst))
         if self.tie_break:
             values[0] = values[0] + self.tie_break * values[-1]
         return np.stack(values, axis=1)
@@ -188,7 +188,7 @@ class Surfaces:
         return shapes - shapes.mean()
 
 
-def _made_finite(statistic: Statistic, values: np.ndarray, worst: int) -> np.ndarray:
+def made_finite(statistic: Statistic, values: np.ndarray, worst: int) -> np.ndarray:
     """Where a statistic is not defined, as a ratio to zero is not, it counts as its worst value."""
     if (is_finite := np.isfinite(values)).all():
         return values

@@ -22,7 +22,7 @@ from plomfx.studies.user.mistakes import at_key
 from plomfx.studies.user.models import StudyModel, build_model
 from plomfx.studies.user.schema import read_study_file
 from plomfx.studies.user.statements import parse_constraint, parse_statistic
-from plomfx.studies.user.table import in_layout, table_search
+from plomfx.studies.user.table import TableStudy
 
 #: Within rules, designs are spread this many at a time.
 _BLOCK = 256
@@ -104,12 +104,7 @@ class Study:
         }
         result: Result | Front
         if self.table_path:
-            search = self._search(budget, seed)
-            if search.runs.empty:
-                raise ValueError(
-                    f"{self.table_path.name} has no runs yet; plomfx suggest proposes the first"
-                )
-            result = search.result()
+            result = self.table(budget, seed).result()
         elif is_front:
             if content.cheap_model:
                 raise ValueError(f"{self.path.name}: two objectives cannot use a cheap_model")
@@ -166,13 +161,25 @@ class Study:
         return result
 
     def suggest(
-        self, count: int, *, budget: int | None = None, seed: int | None = None
+        self,
+        count: int,
+        *,
+        budget: int | None = None,
+        seed: int | None = None,
+        candidates: str | Path | None = None,
     ) -> pd.DataFrame:
         """Return the next designs for a table of runs, with empty columns for the outputs."""
+        listed = None if candidates is None else Path(candidates)
+        return self.table(budget, seed).suggest(count, listed, None)[0]
+
+    def table(self, budget: int | None = None, seed: int | None = None) -> TableStudy:
+        """Return the study of the file's table of runs."""
         if not self.table_path:
             raise ValueError(f'{self.path.name}: suggest needs [model] with table = "FILE"')
-        designs = self._search(budget, seed).ask(count)
-        return in_layout(designs, self.problem.outputs, self.table_path)
+        if len(self.objectives) == 2:
+            raise ValueError(f"{self.path.name}: a table of runs takes one objective")
+        seed = self.content.seed if seed is None else seed
+        return TableStudy(self.problem, self.table_path, budget or self.content.budget, seed)
 
     def model(
         self, folder: str | Path, key: str = "model", designs: Sequence[Mapping[str, Any]] = ()
@@ -227,10 +234,3 @@ class Study:
     def _isolated(self, model: StudyModel, key: str = "model") -> Any:
         """Put a model in a process of its own, unless ranks share it."""
         return model if model.ranks > 1 else Isolated(model, getattr(self.content, key).timeout)
-
-    def _search(self, budget: int | None, seed: int | None) -> plomfx.Search:
-        if len(self.objectives) == 2:
-            raise ValueError(f"{self.path.name}: a table of runs takes one objective")
-        assert self.table_path is not None
-        seed = self.content.seed if seed is None else seed
-        return table_search(self.problem, self.table_path, budget or self.content.budget, seed)

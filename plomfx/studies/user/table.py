@@ -1,42 +1,81 @@
 """A study whose model is a table of experiments, which the user fills in."""
 
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import plomfx
+from plomfx.design import Result
+from plomfx.design.experiments.confirmation import usual_confirmations
 from plomfx.io import read_table
-from plomfx.io.names import unknown_name
-from plomfx.runs import FAILURE
+from plomfx.io.table import Table
+from plomfx.runs import FAILURE, RESERVED_COLUMNS
 from plomfx.studies.user.mistakes import at_key
 
-
-def table_search(
-    problem: plomfx.DesignProblem, path: Path, budget: int, seed: int | None
-) -> plomfx.Search:
-    """Return the search that goes on from a file's rows. The file need not exist yet."""
-    runs = pd.DataFrame()
-    if path.exists():
-        table = read_table(path)
-        with at_key(path.name):
-            runs = table.numbers[[]].copy()
-            for name in problem.variables + problem.outputs:
-                if (column := table.find(name)) is None:
-                    raise ValueError(unknown_name("column", name, [*table.numbers, *table.text]))
-                runs[name] = table.column(column)
-            taken = [table.find(name) for name in runs]
-            for name in ("stage", "realization", "mirrored", FAILURE):
-                if (column := table.find(name)) and column not in taken:
-                    runs[name] = table.column(column)
-    return plomfx.Search(problem, budget, seed, runs)
+_RECORDS = ("stage", "realization", "mirrored", FAILURE)
 
 
-def in_layout(designs: pd.DataFrame, outputs: list[str], path: Path) -> pd.DataFrame:
-    """Return designs with empty outputs, as rows that can be pasted below the file's."""
-    designs = designs.assign(**dict.fromkeys(outputs, np.nan))
-    if not path.exists():
-        return designs
-    table = read_table(path)
-    designs = designs.rename(columns=lambda name: table.find(name) or name)
-    return designs.reindex(columns=list(dict.fromkeys([*(table.order or table.numbers), *designs])))
+@dataclass(frozen=True)
+class TableStudy:
+    problem: plomfx.DesignProblem
+    #: The file need not exist yet.
+    path: Path
+    budget: int
+    seed: int | None
+
+    def result(self) -> Result:
+        if self._rows.empty:
+            raise ValueError(f"{self.path.name} has no runs yet; plomfx suggest proposes the first")
+        with at_key(self.path.name):
+            result = self._search(None, None).result()
+        return dataclasses.replace(result, caveats=[*result.caveats, *_notes(self.path, self._table)])
+
+    def suggest(
+        self, count: int, candidates: Path | None, confirmations: int | None
+    ) -> tuple[pd.DataFrame, list[str]]:
+        """Return rows with empty outputs, which can be pasted below the file's, and notices."""
+        problem, notes, listed = self.problem, _notes(self.path, self._table), None
+        if candidates:
+            notes += _notes(candidates, table := read_table(candidates))
+            listed = _respelt(table, [*problem.variables, *problem.outputs])
+        with at_key(self.path.name):
+            search = self._search(listed, confirmations)
+            designs = search.ask(count)
+        if listed is not None and not (designs["stage"] == "verify").any():
+            # A candidate's other columns, such as its name, tell which one to fetch.
+            own = [*problem.variables, *problem.outputs, *RESERVED_COLUMNS]
+            designs = designs.join(listed.drop(columns=own, errors="ignore"))
+        designs = designs.assign(**dict.fromkeys(problem.outputs, np.nan))
+        if (own_table := self._table) is not None:
+            designs = designs.rename(columns=lambda name: own_table.find(name) or name)
+            designs = designs.reindex(columns=list(dict.fromkeys([*own_table.frame, *designs])))
+        return designs.reset_index(drop=True), [*search.notices, *notes]
+
+    @cached_property
+    def _table(self) -> Table | None:
+        return read_table(self.path) if self.path.exists() else None
+
+    @cached_property
+    def _rows(self) -> pd.DataFrame:
+        names = [*self.problem.variables, *self.problem.outputs, *_RECORDS]
+        return pd.DataFrame() if self._table is None else _respelt(self._table, names)
+
+    def _search(self, candidates: pd.DataFrame | None, confirmations: int | None) -> plomfx.Search:
+        problem, budget = self.problem, self.budget
+        if confirmations is None:
+            confirmations = usual_confirmations(problem, budget, candidates is not None)
+        return plomfx.Search(problem, budget, self.seed, self._rows, candidates, confirmations)
+
+
+def _respelt(table: Table, names: Sequence[str]) -> pd.DataFrame:
+    """Return all the columns, with these names in the study's spelling."""
+    return table.frame.rename(columns={table.find(name): name for name in reversed(names)})
+
+
+def _notes(path: Path, table: Table | None) -> list[str]:
+    return [f"In {path.name}: {note}" for note in (table.notes if table else ())]

@@ -1,0 +1,1 @@
+"""A table of experiments: its best design, and the experiments to make next."""

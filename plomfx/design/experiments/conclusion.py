@@ -1,0 +1,78 @@
+"""The result of a table: its confirmed design, or else the best that its surfaces show."""
+
+import dataclasses
+import time
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from plomfx.design.answer import Answer, SurfaceFit
+from plomfx.design.experiments.best import BestDesign
+from plomfx.design.experiments.caveats import caveats
+from plomfx.design.experiments.confirmation import Confirmation
+from plomfx.design.experiments.measured import MeasuredRow
+from plomfx.design.experiments.rows import Experiments
+from plomfx.design.experiments.surfaces import TableSurfaces
+from plomfx.design.failures import TOLERATED_SHARE
+from plomfx.design.problem import DesignProblem
+from plomfx.design.result import Result
+from plomfx.design.verification import Verification
+
+
+def table_result(problem: DesignProblem, table: Any, seed: int, budget: int | None = None) -> Result:
+    """With a search's ``budget``, the rows of the stage "verify" count as fresh runs."""
+    start = time.perf_counter()
+    fit = SurfaceFit(problem, pd.DataFrame(table), seed, _surfaces)
+    with threadpool_limits(1, "blas"):
+        choice = BestDesign(fit.surfaces)
+        rows, confirmation = choice.rows, Confirmation(choice.rows)
+        if series := budget and _confirmed(choice, confirmation):
+            answer = dataclasses.replace(series.answer(), fit=fit)
+            objection = _about_pending(confirmation, series)
+        else:
+            answer = Answer(*choice.answer, fit=fit)
+            objection = _about_failures(choice.surfaces.risk.share_near(answer.design))
+        return Result.of(
+            problem,
+            answer,
+            rows.table[~rows.is_pending],
+            method="table",
+            seed=seed,
+            budget=budget or len(rows.table),
+            best_row=MeasuredRow.best(choice),
+            caveats=caveats(choice, answer.design, bool(series)),
+            objection=objection,
+            timings={"simulator_seconds": 0.0, "wall_seconds": time.perf_counter() - start},
+        )
+
+
+def _surfaces(problem: DesignProblem, table: pd.DataFrame, _: np.random.Generator) -> TableSurfaces:
+    return TableSurfaces.of_table(Experiments.read(problem, table))
+
+
+def _confirmed(choice: BestDesign, confirmation: Confirmation) -> Verification | None:
+    """Return the latest series that stands, unless the rows now show a clearly better design."""
+    if confirmation.exact or not confirmation.series:
+        return confirmation.exact
+    problem, (design, (objective, *limited)) = choice.rows.problem, choice.answer
+    standing = [each for each in confirmation.series if each.verdict() is not False]
+    series = (standing or confirmation.series)[-1]
+    if np.array_equal(design, series.design) or not problem.verdict(limited):
+        return series
+    own = series.objective
+    is_outdone = objective.low > own.high if problem.maximize else objective.high < own.low
+    return None if is_outdone or not standing else series
+
+
+def _about_pending(confirmation: Confirmation, series: Verification) -> str:
+    """The runs that end last, or never, may be the worst."""
+    pending = confirmation.pending_at(series.design)
+    if confirmation.rows.problem.constraints and pending > TOLERATED_SHARE * len(series.runs):
+        return f"{pending} of the runs at this design are still pending"
+    return ""
+
+
+def _about_failures(share: float) -> str:
+    return f"about {share:.0%} of the runs near this design fail" * (share > TOLERATED_SHARE)

@@ -1,0 +1,173 @@
+"""The designs to choose from: the problem's, with a table's relations, in digits that can be set."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from plomfx.columns import Relation, Sum, find_relations, is_logarithmic, resolution
+from plomfx.design.experiments.rows import Experiments, listing
+from plomfx.design.space import DesignSpace, Labels, Range
+
+_COVERING, _PARENTS, _CHILDREN = 1024, 8, 192
+_RADII = (0.2, 0.1, 0.05, 0.02, 0.008)
+#: A variable gets at least this many values, or the second number if the table's digits give them.
+_VALUES, _FEWEST_VALUES = 100, 40
+_LOG_DIGITS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    rows: Experiments
+    space: DesignSpace
+    relations: Sequence[Relation]
+
+    @classmethod
+    def of(
+        cls,
+        rows: Experiments,
+        bounds: Mapping[str, tuple[float, float]] | None = None,
+        only_sums: bool = False,
+    ) -> "Region":
+        """Add the table's relations and log scales to the problem, within any other bounds."""
+        problem = rows.problem
+        bounds = problem.bounds if bounds is None else bounds
+        columns = dict(zip(problem.variables, rows.designs.T, strict=True))
+        logs = [x for x in bounds if bounds[x][0] > 0 and is_logarithmic(columns[x])]
+        relations = [x for x in _relations(rows) if isinstance(x, Sum) or not only_sums]
+        try:
+            space = DesignSpace.of(
+                bounds,
+                integers=problem.integers,
+                log=[*problem.log, *logs],
+                choices=problem.choices,
+                steps=problem.steps,
+                rules=[*problem.rules, *relations],
+            )
+        except ValueError as error:
+            raise ValueError(f"within the table's range and relations, {error}") from None
+        return cls(rows, space, relations)
+
+    @classmethod
+    def spanned(cls, rows: Experiments) -> "Region":
+        """Keep each variable within the measured rows' range, or a bound that is just beyond it."""
+        bounds = {}
+        for each, column in zip(rows.problem.space.variables, rows.measured.T, strict=True):
+            if not isinstance(each, Range):
+                continue
+            ends, count = np.array([column.min(), column.max()]), len(np.unique(column))
+            if each.count == 1:
+                ends[:] = each.low
+            elif ends[0] > each.high or ends[1] < each.low:
+                raise ValueError(
+                    f"the runs do not vary {each.name!r} within its bounds {(each.low, each.high)}"
+                )
+            else:
+                unit = each.to_unit(ends)
+                is_near = np.abs(unit - [0, 1]) <= 3 * np.ptp(unit) / count * (count > 20)
+                ends = each.nearest(np.where(is_near, [each.low, each.high], ends))
+                if not each.step and count > 1:
+                    decimals = _decimals(np.ptp(ends), column)
+                    ends = np.where(is_near, ends, each.nearest(ends.round(decimals)))
+            bounds[each.name] = (float(ends[0]), float(ends[1]))
+        if not (region := cls.of(rows, bounds)).space.free:
+            raise ValueError("the runs do not vary any variable within its bounds")
+        return region
+
+    @property
+    def notices(self) -> list[str]:
+        if not self.relations:
+            return []
+        return [f"Kept, as in every row of the table: {listing(self.relations)}."]
+
+    def settable(self, designs: np.ndarray) -> np.ndarray:
+        """Round admitted designs to few digits, and drop those that then break a rule.
+
+        If hardly any are left, the variables of the equalities keep their digits.
+        """
+        rounded = designs.copy()
+        for k, decimals in self._decimals.items():
+            values = designs[:, k]
+            if decimals is None:
+                rounded[:, k] = [float(f"{x:.{_LOG_DIGITS}g}") for x in values]
+            else:
+                rounded[:, k] = values.round(decimals) + 0.0
+        rounded = rounded.clip(*self.space.box)
+        if (kept := self.space.obeys(rounded)).mean() < 0.1:
+            rounded[:, self._equated] = designs[:, self._equated]
+            kept = self.space.obeys(rounded)
+        return rounded[kept] if kept.any() else designs
+
+    def searched(
+        self, cost: Callable[[np.ndarray], np.ndarray], rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return designs that cover the region and crowd where the cost is least, and their costs.
+
+        ``cost`` gives a row for each criterion, of which the last counts most.
+        """
+        space = self.space
+        designs = space.covering(_COVERING)
+        if space.every is not None and len(designs) == len(space.every):
+            return designs, cost(designs)
+        known = rng.permutation(self.rows.measured)[:_COVERING]
+        designs = self.settable(np.vstack([designs, space.nearest(known)]))
+        costs, size = cost(designs), len(space.free)
+        # A step of a variable with few values must be able to reach its next one.
+        least = np.array([0.4 / each.count for each in space.free.values()])
+        for radius in np.repeat(_RADII, 1 + size // 4):
+            best = np.lexsort(costs)[:_PARENTS]
+            parents = space.to_unit_cube(designs[best[rng.integers(len(best), size=_CHILDREN)]])
+            steps = np.maximum(radius, least) * rng.standard_normal(parents.shape)
+            steps *= rng.random(parents.shape) < rng.uniform(1 / size, 1, (len(parents), 1))
+            points = space.with_other_texts(parents + steps, parents, 0.2, rng)
+            if len(new := untried(self.settable(space.from_unit_cube(points)), designs)):
+                designs, costs = np.vstack([designs, new]), np.hstack([costs, cost(new)])
+        return designs, costs
+
+    @cached_property
+    def _equated(self) -> list[int]:
+        """The positions of the variables that an equality names."""
+        rules = [rule for rule in self.space.rules if "==" in rule.text]
+        named = {name for rule in rules for name in getattr(rule, "names", ())}
+        return [k for k, name in enumerate(self.space.names) if name in named]
+
+    @cached_property
+    def _decimals(self) -> dict[int, int | None]:
+        """Those of each continuous variable, or None where it has significant digits instead."""
+        paired = {k for rule in self.space.rules for k in getattr(rule, "columns", ())}
+        free = {k: x for k, x in self.space.free.items() if x.count == np.inf and k not in paired}
+        found = {k: _decimals(x.high - x.low, self.rows.designs[:, k]) for k, x in free.items()}
+        # The terms of a sum can make up for each other only if they have the same step.
+        finest = max((found[k] for k in self._equated if k in found), default=0)
+        is_wide = {k: x.is_log and x.high > 10 * x.low for k, x in free.items()}
+        return {
+            k: finest if k in self._equated else None if is_wide[k] else decimals
+            for k, decimals in found.items()
+        }
+
+
+def untried(designs: np.ndarray, tried: np.ndarray) -> np.ndarray:
+    """Return the designs that are not among the tried ones, each once and in order.
+
+    Twelve digits are compared, since a spreadsheet may have lost the others.
+    """
+    fractions, exponents = np.frexp(np.vstack([tried, designs]))
+    every = pd.DataFrame(np.ldexp(np.rint(fractions * 2.0**40), exponents))
+    return designs[~every.duplicated().to_numpy()[len(tried) :]]
+
+
+def _decimals(span: float, column: np.ndarray) -> int:
+    """Return the decimals for a range, which may be negative."""
+    step = 10 ** np.floor(np.log10(max(span, 1e-290) / _VALUES) + 1e-9)
+    typed = resolution(column) if np.isfinite(column).any() else 0
+    return -round(np.log10(typed if step < typed <= span / _FEWEST_VALUES else step))
+
+
+def _relations(rows: Experiments) -> list[Relation]:
+    """Return those among the variables."""
+    table = pd.DataFrame(rows.designs, columns=rows.problem.variables)
+    for each in (x for x in rows.problem.space.variables if isinstance(x, Labels)):
+        table[each.name] = table[each.name].map(dict(enumerate(each.labels))).astype(object)
+    return find_relations(table) if len(table) else []

@@ -1,0 +1,222 @@
+"""What each row of a table is: measured, failed, still pending, or in doubt."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+
+from plomfx.columns import Outlier, find_outliers
+from plomfx.design.copies import without_copies
+from plomfx.design.problem import DesignProblem
+from plomfx.design.search.planner import EXPLORE, REFINE, VERIFY
+from plomfx.design.space import Features, Labels
+from plomfx.design.table import checked_columns, stages_of, with_failures
+from plomfx.runs import FAILURE, FIDELITY, planners_table, realization_groups, succeeded
+
+MOST_ROWS = 10_000
+_MOST_NAMED = 8
+
+
+def listing(items: Iterable[object]) -> str:
+    """Return the first few items in words, and the number of the others."""
+    words = list(map(str, items))
+    rest = len(words) - _MOST_NAMED
+    return ", ".join(words[:_MOST_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def named_rows(labels: Sequence[object] | pd.Index) -> str:
+    return f"row{'s' * (len(labels) > 1)} {listing(labels)}"
+
+
+def is_empty(problem: DesignProblem, table: pd.DataFrame) -> np.ndarray:
+    """Return whether each row has neither an output nor a cause of failure."""
+    table = with_failures(problem, table, np.full(len(table), ""))
+    return (table[problem.outputs].isna().all(axis=1) & succeeded(table)).to_numpy()
+
+
+def is_proposed(table: pd.DataFrame) -> np.ndarray:
+    """Return whether each row was asked for. The runs of a stored study say if they are mirrored."""
+    is_stored = table["mirrored"].notna() if "mirrored" in table else False
+    return stages_of(table).isin([EXPLORE, REFINE, VERIFY]).to_numpy() & ~np.asarray(is_stored)
+
+
+@dataclass(frozen=True, eq=False)
+class Experiments:
+    problem: DesignProblem
+    #: The user's rows under their own labels, with the cause of any failure.
+    table: pd.DataFrame
+    #: With shape (rows, variables). A gap or an outlier is NaN.
+    designs: np.ndarray
+    #: With shape (rows, outputs). A gap, a failure or an outlier is NaN.
+    outputs: np.ndarray
+    #: The outputs' outliers that are no code for a failure, and so may be real.
+    spikes: Sequence[Outlier]
+    #: Sentences about the rows and cells that are not used.
+    remarks: Sequence[str]
+
+    @classmethod
+    def read(cls, problem: DesignProblem, given: Any) -> "Experiments":
+        table, remarks = _usable_rows(problem, checked_columns(problem, given))
+        designs = problem.designs_of(table)
+        designs[~np.isfinite(designs)] = np.nan
+        remarks += _drop_slips(problem, designs, table.index)
+        values = table[problem.outputs].reset_index(drop=True).astype(float)
+        causes = np.where(np.isinf(values).any(axis=1), "an output is infinite", "").astype(object)
+        outputs = values.where(np.isfinite(values)).to_numpy(copy=True)
+        spikes = []
+        for cell in _lone_outliers(problem, designs, pd.DataFrame(outputs)):
+            row, name = int(cell.row), problem.outputs[cell.column]  # type: ignore[call-overload]
+            outputs[row, problem.outputs.index(name)] = np.nan
+            if cell.is_code:
+                causes[row] = f"{name} is {cell.value:g}, which is taken as a code for a failure"
+            else:
+                spikes.append(Outlier(table.index[row], name, cell.value))
+        outputs[causes != ""] = np.nan
+        return cls(problem, with_failures(problem, table, causes), designs, outputs, spikes, remarks)
+
+    @cached_property
+    def is_failed(self) -> np.ndarray:
+        return ~succeeded(self.table).to_numpy()
+
+    @cached_property
+    def is_pending(self) -> np.ndarray:
+        return is_empty(self.problem, self.table)
+
+    @cached_property
+    def is_complete(self) -> np.ndarray:
+        """Whether a row has every variable."""
+        return ~np.isnan(self.designs).any(axis=1)
+
+    @cached_property
+    def is_measured(self) -> np.ndarray:
+        """Whether a row has every variable, and an output that is used."""
+        return self.is_complete & ~np.isnan(self.outputs).all(axis=1)
+
+    @cached_property
+    def measured(self) -> np.ndarray:
+        """The distinct designs of those rows."""
+        return np.unique(self.designs[self.is_measured], axis=0)
+
+    @cached_property
+    def tried(self) -> np.ndarray:
+        """The distinct designs of all rows, whatever became of them."""
+        return np.unique(self.designs[self.is_complete], axis=0)
+
+    @property
+    def least(self) -> int:
+        """The results that each output needs for a fit."""
+        return int(np.clip(2 * self.problem.slopes + 2, 5, 10))
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """For each output, the independent results of rows that have every variable."""
+        has = ~np.isnan(self.outputs) & self.is_complete[:, None]
+        return np.array([len(np.unique(self.groups[rows])) for rows in has.T])
+
+    @property
+    def can_be_fitted(self) -> bool:
+        return self.counts.min() >= self.least and len(self.measured) > 1
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        """Numbers the rows that share a realization."""
+        return realization_groups(self.runs)
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        """The rows by position, with codes for choices, and each with a stage and a realization."""
+        table, problem = self.table.reset_index(drop=True), self.problem
+        labels = table.reindex(columns=["realization", "mirrored"])
+        numbers = pd.to_numeric(labels["realization"], errors="coerce")
+        unused = np.fmin(numbers.min(), 0) - 2 * (len(table) - table.index.to_series())
+        return pd.DataFrame(
+            {
+                **dict(zip(problem.variables, self.designs.T, strict=True)),
+                **{name: table[name].astype(float) for name in problem.outputs},
+                "stage": stages_of(table),
+                "realization": numbers.fillna(unused),
+                "mirrored": labels["mirrored"] == 1,
+                FAILURE: table.get(FAILURE, ""),
+            }
+        )
+
+    @property
+    def notices(self) -> list[str]:
+        """Sentences about every row that is left out, or used only in part."""
+        labels, found = self.table.index, list(self.remarks)
+        if self.spikes:
+            found.append(
+                f"Left out of the fit, as outliers: {listing(self.spikes)}. Correct any slip. If "
+                "such a value is real, repeat its experiment: two that agree are used."
+            )
+        if self.is_pending.any():
+            found.append(
+                f"Pending, since they have no outputs yet: {named_rows(labels[self.is_pending])}. "
+                f"If one has failed, give its cause in a column named {FAILURE}."
+            )
+        if self.is_failed.any():
+            causes = self.table[FAILURE][self.is_failed]
+            cases = (f"{named_rows(x.index)} ({cause:.80})" for cause, x in causes.groupby(causes))
+            found.append(f"Failed: {listing(cases)}. The values describe the runs that succeed.")
+        has_gap = ~self.is_complete | self.table[self.problem.outputs].isna().any(axis=1).to_numpy()
+        if (rows := has_gap & ~self.is_pending & ~self.is_failed).any():
+            found.append(f"Used in part, since they have gaps: {named_rows(labels[rows])}.")
+        return found
+
+
+def _usable_rows(problem: DesignProblem, table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Leave out a cheap model's rows, those with a text that is no choice, and copies."""
+    remarks = []
+    if (is_cheap := planners_table(table)[FIDELITY] > 0).any():
+        table = table[~is_cheap]
+        remarks.append(f"Left out {is_cheap.sum():,} runs of a cheap model.")
+    for each in (x for x in problem.space.variables if isinstance(x, Labels)):
+        column = table[each.name]
+        if (is_other := column.notna() & np.isnan(each.codes(column))).any():
+            table = table[~is_other]
+            remarks.append(
+                f"Left out {named_rows(column.index[is_other])}, since {each.name} is none of its "
+                f"choices there, but {listing(map(repr, column[is_other].unique().tolist()))}."
+            )
+    if len(table) > MOST_ROWS:
+        raise ValueError(f"the table has {len(table):,} rows; the limit is {MOST_ROWS:,}")
+    if len(copies := table.index.difference((kept := without_copies(problem, table)).index)):
+        remarks.append(f"Counted once, as copies of earlier rows: {named_rows(copies)}.")
+    return kept, remarks
+
+
+def _drop_slips(problem: DesignProblem, designs: np.ndarray, labels: pd.Index) -> list[str]:
+    """Make gaps of the variables' outliers that lie beyond the bounds too, and name them."""
+    slips = []
+    for cell in find_outliers(pd.DataFrame(designs)):
+        row, k = int(cell.row), int(cell.column)  # type: ignore[call-overload]
+        if not problem.box[0, k] <= cell.value <= problem.box[1, k]:
+            designs[row, k] = np.nan
+            slips.append(Outlier(labels[row], problem.variables[k], cell.value))
+    return [f"Taken as gaps, since they are outliers: {listing(slips)}."] if slips else []
+
+
+def _lone_outliers(
+    problem: DesignProblem, designs: np.ndarray, outputs: pd.DataFrame
+) -> list[Outlier]:
+    """Return the codes, and the outliers that the nearest row does not bear out.
+
+    Two such values side by side are a real peak, or a real cliff.
+    """
+    if not (cells := find_outliers(outputs)):
+        return []
+    points = Features.of(problem.space.variables, designs).unit(designs)
+    points, lone = np.nan_to_num(points, nan=0.5), []
+    for k, column in outputs.items():
+        own, rows = [x for x in cells if x.column == k], column.dropna().index.to_numpy()
+        middle, tree = column.median(), KDTree(points[rows])
+        sides = {x.row: x.value > middle for x in own if not x.is_code}
+        for cell in own:
+            near = next(x for x in rows[tree.query(points[cell.row], 2)[1]] if x != cell.row)  # type: ignore[call-overload]
+            if cell.is_code or sides.get(near) != sides[cell.row]:
+                lone.append(cell)
+    return lone

@@ -1,0 +1,41 @@
+"""What the report of a table's best design has of its own."""
+
+import numpy as np
+import pandas as pd
+
+from plomfx.design import Result
+from plomfx.design.experiments.surfaces import TableSurfaces
+from plomfx.report.page import Picture, Section
+from plomfx.report.plots import REAL, label, panels
+
+
+def measured_column(result: Result) -> dict[str, list[object]]:
+    """Return the best measured row, as a column to stand beside the answer."""
+    best = result.best_row
+    assert best is not None
+    outputs = [best.outputs[x.output] if x.is_average else np.nan for x in result.problem.statistics]
+    values = [*best.design.values(), *outputs]
+    cells = [x if isinstance(x, str) else "" if np.isnan(x) else f"{x:.6g}" for x in values]
+    return {f"{best.title.lower()}: row {best.row}": [*cells, ""]}
+
+
+def held_out_section(surfaces: TableSurfaces) -> Section:
+    """Show how well each output is predicted for designs that the fit has not seen."""
+    names = surfaces.problem.outputs
+    figure, axes = panels(len(names), 3.6)
+    for panel, name, law in zip(axes, names, surfaces.laws, strict=False):
+        panel.scatter(law.predictions, law.values, s=10, color=REAL, alpha=0.6, linewidths=0)
+        ends = [law.values.min(), law.values.max()]
+        panel.plot(ends, ends, color="grey", linewidth=1)
+        scale = "log" if law.is_logged else "linear"
+        panel.set(xlabel="predicted", ylabel=label(f"measured {name}"), xscale=scale, yscale=scale)
+    facts = pd.DataFrame(
+        {
+            "rows": [len(law.values) for law in surfaces.laws],
+            "fitted as": ["logarithm" if law.is_logged else "it is" for law in surfaces.laws],
+            "variance predicted": [f"{max(law.explained, 0):.0%}" for law in surfaces.laws],
+        },
+        names,
+    )
+    caption = "Each row against its prediction from the rows of the other designs."
+    return Section("How well the surfaces predict", [Picture.of(figure, caption), facts])
