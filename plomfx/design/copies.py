@@ -7,6 +7,10 @@ from plomfx.design.problem import DesignProblem
 from plomfx.design.randomness import Randomness, has_many_digits
 from plomfx.design.table import stages_of
 
+#: Where fewer rows than this share repeat another's values, they may do so by chance, and are
+#: copies only if their other columns agree too.
+_PASTED_SHARE = 0.1
+
 
 def may_tie_by_chance(outputs: pd.DataFrame) -> bool:
     """Return whether independent runs of one design could well give equal rows like these.
@@ -31,7 +35,10 @@ def without_copies(problem: DesignProblem, runs: pd.DataFrame) -> pd.DataFrame:
     runs = without_repeated_runs(problem, runs)
     has_number = runs.reindex(columns=["realization"])["realization"].notna()
     others = runs[~has_number & (stages_of(runs) != "verify")]
-    return runs.drop(others.index[originals(problem, others) != np.arange(len(others))])
+    is_copy = originals(problem, others) != np.arange(len(others))
+    if 0 < is_copy.sum() < _PASTED_SHARE * len(others):
+        is_copy &= others.astype(str).duplicated().to_numpy()
+    return runs.drop(others.index[is_copy])
 
 
 def originals(problem: DesignProblem, runs: pd.DataFrame) -> np.ndarray:

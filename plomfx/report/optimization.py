@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from plomfx.design import Front, Result
 from plomfx.design.margin import about_the_margin
 from plomfx.learning import PLoM
+from plomfx.report.experiments import held_out_section, measured_column
 from plomfx.report.maps import design_maps
 from plomfx.report.page import Picture, Section, write_page
 from plomfx.report.plots import LEARNED, REAL, label, learned_against_real, panels
@@ -83,6 +84,15 @@ def optimization_sections(
     """
     rng = np.random.default_rng(result.seed)
     with threadpool_limits(1, "blas"):
+        if result.best_row:
+            return [
+                _answer(result, measured_column(result)),
+                *([Section("What to know", result.notices)] if result.notices else []),
+                _maps(result),
+                held_out_section(result.surfaces),
+                *failure_sections(result.runs),
+                _cost(result),
+            ]
         return [
             _answer(result, comparisons or {}),
             _maps(result),
@@ -125,11 +135,14 @@ def _answer(result: Result, comparisons: Mapping[str, Sequence[object]]) -> Sect
         basis["sequential"] = "The values are those of the run at this design."
     elif result.leans_on_cheap_model:
         basis["sequential"] += " The values are the cheap model's, corrected by the differences."
+    if result.verification_runs:
+        basis["table"] = basis["sequential"]
     rules = "; ".join(rule.text for rule in problem.space.rules)
-    margin = filter(
-        None, [rules and f"The design obeys the rules: {rules}.", about_the_margin(result)]
-    )
-    return Section("Answer", [f"{result.conclusion} {basis[result.method]}", table, *margin])
+    verdict, remark = result.verdict, str(result.best_row)
+    if not result.best_row:
+        verdict, remark = result.conclusion, about_the_margin(result)
+    remarks = filter(None, [rules and f"The design obeys the rules: {rules}.", remark])
+    return Section("Answer", [f"{verdict} {basis[result.method]}", table, *remarks])
 
 
 def _shown(value: float | str) -> str:
@@ -139,7 +152,7 @@ def _shown(value: float | str) -> str:
 def _maps(result: Result) -> Section:
     figure, errors = design_maps(result)
     caption = "The surfaces that chose the design"
-    if result.deterministic:
+    if result.deterministic or result.best_row:
         caption = "Surfaces through all the runs"
     elif result.verification_runs:
         caption += ", before it was verified"

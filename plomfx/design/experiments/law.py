@@ -15,7 +15,7 @@ from plomfx.surrogates import Spread, Standardizer, evenly_spaced
 _TUNING_SITES = 300
 #: An output whose largest value is this many times its least may be fitted as a logarithm.
 _WIDE_RANGE = 3
-_SCALE_DRAWS, _CHUNK_VALUES = 24, 4_000_000
+_FREEDOM, _SCALE_DRAWS, _CHUNK_VALUES = 8, 24, 4_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class Law:
     values: np.ndarray
     places: np.ndarray
     #: Whether σ may vary with the design.
-    is_uneven: bool
+    is_uneven: bool = False
 
     @classmethod
     def fit(
@@ -39,24 +39,25 @@ class Law:
         vagueness: np.ndarray,
         groups: np.ndarray,
         is_uneven: bool,
+        side: int,
     ) -> "Law":
-        """Take the logarithm if that makes the rows likelier."""
+        """Take the logarithm if that predicts held-out rows better, above all the good ones.
+
+        ``side`` is 1 if large values are sought, −1 if small ones are, and otherwise 0.
+        """
         sites, places = Sites.of(inputs, values, vagueness, groups)
         order = np.argsort(sites.means, kind="stable")
         some = np.isin(places, order[evenly_spaced(len(order), _TUNING_SITES)])
         may_log = 0 < _WIDE_RANGE * values.min() < values.max() and len(np.unique(values)) > 2
         trials = []
         for is_logged in (False, True)[: 1 + may_log]:
-            scaled = np.log(values) if is_logged else values
-            units = Standardizer.fit(scaled)
-            outputs = units(scaled)
-            sample = Sites.of(inputs[some], outputs[some], vagueness[some], groups[some])[0]
-            process = Process.tuned(sample)
-            jacobian = some.sum() * np.log(units.scale) + is_logged * scaled[some].sum()
-            trials.append((process.cost + jacobian, is_logged, process, units, outputs))
-        _, is_logged, process, units, outputs = min(trials)
-        process = process.completed(Sites.of(inputs, outputs, vagueness, groups)[0])
-        return cls(process, units, is_logged, inputs, values, places, is_uneven)
+            units = Standardizer.fit(scaled := np.log(values) if is_logged else values)
+            sample, own = Sites.of(inputs[some], units(scaled[some]), vagueness[some], groups[some])
+            trials.append(cls(Process.tuned(sample), units, is_logged, inputs[some], values[some], own))
+        law = trials[may_log and _prefers_logarithm(*trials, side)]
+        outputs = law.units(np.log(values) if law.is_logged else values)
+        process = law.process.completed(Sites.of(inputs, outputs, vagueness, groups)[0])
+        return cls(process, law.units, law.is_logged, inputs, values, places, is_uneven)
 
     @cached_property
     def outcomes(self) -> list[float]:
@@ -83,6 +84,12 @@ class Law:
         """Each row's value as it is predicted then."""
         errors = self.units.scale * self._held_out[2]
         return self.values / np.exp(errors) if self.is_logged else self.values - errors
+
+    @property
+    def log_densities(self) -> np.ndarray:
+        """That of each row's value then, but for a constant. Student's law forgives a wild row."""
+        deviations = self.units.scale * self._held_out[3] * self.values**self.is_logged
+        return -np.log(deviations) - (_FREEDOM + 1) / 2 * np.log1p(self.scores**2 / (_FREEDOM - 2))
 
     @cached_property
     def explained(self) -> float:
@@ -161,3 +168,10 @@ class Law:
         multipliers = np.random.default_rng(0).standard_normal(shape)
         noise = (deviations - self._spread(self.inputs)[:, :, None]) * multipliers
         return np.concatenate([deviations, deviations + noise], axis=2)
+
+
+def _prefers_logarithm(plain: Law, logged: Law, side: int) -> bool:
+    """A row counts by how good it is predicted to be, and a lead must exceed its standard error."""
+    ranks = (side * (plain.predictions + logged.predictions)).argsort().argsort() + 1.0
+    gains = ranks ** (3 * abs(side)) * (logged.log_densities - plain.log_densities)
+    return bool(gains.mean() > gains.std() / np.sqrt(len(gains)))

@@ -110,16 +110,18 @@ class Process:
         return result
 
     def held_out(self, places: np.ndarray, outputs: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Return three residuals for each row, from a fit without its site.
+        """Return four numbers for each row, from a fit without its site.
 
-        They are in standard deviations of the prediction, scaled to the noise, and as they are.
+        They are its error in standard deviations, scaled to the noise, and as it is, and then that
+        standard deviation.
         """
         sites, (i, j) = self.sites, self.sites.sharing
         noise, precisions = self._variances[_NOISE], np.einsum("ij,ij->j", *[self._inverse] * 2)
         errors = outputs - (sites.means - self._dual / precisions)[places]
-        scores = errors / np.sqrt(1 / precisions + noise * (1 - 1 / sites.counts))[places]
+        deviations = np.sqrt(1 / precisions + noise * (1 - 1 / sites.counts))[places]
+        scores = errors / deviations
         shared = self._variances[_SHARED] * np.bincount(i, self._dual[j], len(precisions))
-        return scores, np.sqrt(noise) * scores + shared[places], errors
+        return scores, np.sqrt(noise) * scores + shared[places], errors, deviations
 
     @cached_property
     def cost(self) -> float:

@@ -52,11 +52,10 @@ class TableSurfaces:
         standardize = Standardizer(low + span / 2, np.where(span > 0, span, 1) / np.sqrt(12))
         inputs, vagueness = _filled(standardize(inputs), rows.is_measured)
         laws = []
-        for values in rows.outputs.T:
-            has = ~np.isnan(values)
-            laws.append(
-                Law.fit(inputs[has], values[has], vagueness[has], rows.groups[has], is_uneven)
-            )
+        for k, values in enumerate(rows.outputs.T):
+            has, side = ~np.isnan(values), -rows.problem.worst_sides[0] * (k == 0)
+            own = inputs[has], values[has], vagueness[has], rows.groups[has]
+            laws.append(Law.fit(*own, is_uneven, side))
         return cls(region, features, standardize, laws)
 
     @property
