@@ -10,6 +10,7 @@ from plomfx.columns.relations import (
     Relation,
     Sum,
     find_relations,
+    find_sums,
     possible_orderings,
 )
 from plomfx.columns.scales import is_logarithmic, resolution
@@ -26,6 +27,7 @@ __all__ = [
     "find_groups",
     "find_outliers",
     "find_relations",
+    "find_sums",
     "is_logarithmic",
     "possible_orderings",
     "resolution",

@@ -125,7 +125,7 @@ def find_relations(table: pd.DataFrame) -> list[Relation]:
     table = table.loc[:, table.nunique() > 1]
     numbers = table.select_dtypes(["number", "bool"]).astype(float)
     is_point = numbers.columns.isin(curves)
-    sums = [*_sums(numbers.loc[:, ~is_point]), *_total(numbers.loc[:, is_point])]
+    sums = [*find_sums(numbers.loc[:, ~is_point]), *_total(numbers.loc[:, is_point])]
     shares = _shares(numbers.loc[:, ~is_point], sums)
     pairings = _pairings(table.loc[:, ~table.columns.isin(curves)])
     evidence = _EVIDENCE + np.log(max(numbers.shape[1] - 1, 1))
@@ -146,7 +146,7 @@ def _total(points: pd.DataFrame) -> Iterator[Sum]:
         yield Sum(dict.fromkeys(points.columns, 1.0), total, tolerance)
 
 
-def _sums(numbers: pd.DataFrame) -> Iterator[Sum]:
+def find_sums(numbers: pd.DataFrame) -> Iterator[Sum]:
     """Write each column in terms of the earlier ones that are free, where rounding allows."""
     # The squares of other columns would overflow.
     numbers = numbers.loc[:, numbers.abs().max().between(1e-100, 1e100)]

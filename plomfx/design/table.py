@@ -44,9 +44,8 @@ def with_failures(problem: DesignProblem, runs: pd.DataFrame, causes: np.ndarray
     """Add a cause, or "", to each row that has none. A row that has failed loses its outputs."""
     if FAILURE not in runs and not (causes != "").any():
         return runs
-    given = runs.reindex(columns=[FAILURE])[FAILURE].astype(object)
-    given = given.where(given.notna(), "").astype(str).str.strip()
-    runs = runs.assign(**{FAILURE: given.mask(given.str.lower().isin(["", *_NO_FAILURE]), causes)})
+    given = failures_of(runs)
+    runs = runs.assign(**{FAILURE: np.where(given == "", causes, given).tolist()})
     runs[problem.outputs] = runs[problem.outputs].where(succeeded(runs), axis=0)
     return runs
 
@@ -59,7 +58,17 @@ def check_table(problem: DesignProblem, table: Any) -> pd.DataFrame:
     return with_failures(problem, runs, np.where(missing, NO_OUTPUTS, ""))
 
 
-def stages_of(runs: pd.DataFrame) -> pd.Series:
-    """Return each row's stage in plain letters. One that has none was given."""
-    stages = runs.reindex(columns=["stage"])["stage"].astype(object)
-    return stages.where(stages.notna(), "given").astype(str).str.strip().str.lower()
+def failures_of(runs: pd.DataFrame) -> np.ndarray:
+    """Return each row's cause of failure, or ""."""
+    return np.array([x * (x.lower() not in _NO_FAILURE) for x in _words(runs, FAILURE)], object)
+
+
+def stages_of(runs: pd.DataFrame) -> np.ndarray:
+    """Return each row's stage in small letters. One that has none was given."""
+    return np.array([word.lower() or "given" for word in _words(runs, "stage")], object)
+
+
+def _words(runs: pd.DataFrame, name: str) -> list[str]:
+    if name not in runs:
+        return [""] * len(runs)
+    return [str(cell).strip() for cell in runs[name].to_numpy(object, na_value="")]

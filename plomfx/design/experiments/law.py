@@ -54,7 +54,7 @@ class Law:
             units = Standardizer.fit(scaled := np.log(values) if is_logged else values)
             sample, own = Sites.of(inputs[some], units(scaled[some]), vagueness[some], groups[some])
             trials.append(cls(Process.tuned(sample), units, is_logged, inputs[some], values[some], own))
-        law = trials[may_log and _prefers_logarithm(*trials, side)]
+        law = trials[1 if may_log and _prefers_logarithm(trials[0], trials[1], side) else 0]
         outputs = law.units(np.log(values) if law.is_logged else values)
         process = law.process.completed(Sites.of(inputs, outputs, vagueness, groups)[0])
         return cls(process, law.units, law.is_logged, inputs, values, places, is_uneven)

@@ -44,12 +44,14 @@ class Planning:
 
     def plan(self, count: int, must_wait: bool = False) -> Plan:
         """``must_wait`` says that the pending rows are known to be in progress."""
-        own = self._own
-        left, is_repeat = self.budget - len(own), (own["stage"] == VERIFY).to_numpy()
+        rows, runs = self.rows, self.rows.runs
+        own = np.flatnonzero(is_proposed(rows.table))
+        own = own[runs["realization"].to_numpy()[own].argsort(kind="stable")]
+        left, is_repeat = self.budget - len(own), runs["stage"].to_numpy()[own] == VERIFY
         repeats = int(np.cumprod(is_repeat[::-1]).sum())
-        reserve = 0 if self._confirmation.exact else self.confirmations
+        reserve = 0 if is_repeat.any() and self._confirmation.exact else self.confirmations
         if 0 < repeats < reserve and left > 0:
-            design = own[self.rows.problem.variables].to_numpy(float)[-1]
+            design = rows.designs[own[-1]]
             if self._may_go_on(design):
                 return self._repeat(design, min(count, reserve - repeats, left))
             if left >= FEWEST:
@@ -63,11 +65,6 @@ class Planning:
         if not repeats and min(reserve, left) > 1 and self.rows.can_be_fitted:
             return self._confirm(count, min(reserve, left), must_wait)
         return Plan([ending])
-
-    @cached_property
-    def _own(self) -> pd.DataFrame:
-        own = self.rows.runs[is_proposed(self.rows.table)]
-        return own.sort_values("realization", kind="stable")
 
     @cached_property
     def _confirmation(self) -> Confirmation:
@@ -121,10 +118,10 @@ def _admitted(region: Region, table: pd.DataFrame) -> tuple[np.ndarray, np.ndarr
     table = table.assign(**{name: x for name, x in fixed.items() if name not in table})
     for name in (name for name in problem.variables if name not in table):
         raise ValueError(f"among the candidates, {unknown_name('column', name, table)}")
-    for row, k in np.argwhere(table[problem.variables].isna().to_numpy()):
-        raise ValueError(f"the candidate in row {table.index[row]} lacks {problem.variables[k]}")
     designs = problem.space.codes(table)
-    is_kept = np.isfinite(designs).all(axis=1)
+    if not (is_kept := np.isfinite(designs).all(axis=1)).all():
+        for row, k in np.argwhere(table[problem.variables].isna().to_numpy()):
+            raise ValueError(f"the candidate in row {table.index[row]} lacks {problem.variables[k]}")
     is_kept[is_kept] = problem.admits(designs[is_kept])
     for relation in region.relations:
         is_kept &= relation.holds(pd.DataFrame(designs, columns=problem.variables))

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from plomfx.columns import Relation, Sum, find_relations, is_logarithmic, resolution
+from plomfx.columns import Relation, find_relations, find_sums, is_logarithmic, resolution
 from plomfx.design.experiments.rows import Experiments, listing
 from plomfx.design.space import DesignSpace, Labels, Range
 
@@ -36,7 +36,7 @@ class Region:
         bounds = problem.bounds if bounds is None else bounds
         columns = dict(zip(problem.variables, rows.designs.T, strict=True))
         logs = [x for x in bounds if bounds[x][0] > 0 and is_logarithmic(columns[x])]
-        relations = [x for x in _relations(rows) if isinstance(x, Sum) or not only_sums]
+        relations = _relations(rows, only_sums)
         try:
             space = DesignSpace.of(
                 bounds,
@@ -165,9 +165,13 @@ def _decimals(span: float, column: np.ndarray) -> int:
     return -round(np.log10(typed if step < typed <= span / _FEWEST_VALUES else step))
 
 
-def _relations(rows: Experiments) -> list[Relation]:
+def _relations(rows: Experiments, only_sums: bool) -> list[Relation]:
     """Return those among the variables."""
-    table = pd.DataFrame(rows.designs, columns=rows.problem.variables)
-    for each in (x for x in rows.problem.space.variables if isinstance(x, Labels)):
-        table[each.name] = table[each.name].map(dict(enumerate(each.labels))).astype(object)
-    return find_relations(table) if len(table) else []
+    if not len(designs := np.unique(rows.designs, axis=0)):
+        return []
+    columns = {
+        x.name: pd.Series(codes).map(dict(enumerate(x.labels))) if isinstance(x, Labels) else codes
+        for x, codes in zip(rows.problem.space.variables, designs.T, strict=True)
+        if not (only_sums and isinstance(x, Labels))
+    }
+    return list((find_sums if only_sums else find_relations)(pd.DataFrame(columns)))

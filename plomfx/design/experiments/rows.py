@@ -14,8 +14,8 @@ from plomfx.design.copies import without_copies
 from plomfx.design.problem import DesignProblem
 from plomfx.design.search.planner import EXPLORE, REFINE, VERIFY
 from plomfx.design.space import Features, Labels
-from plomfx.design.table import checked_columns, stages_of, with_failures
-from plomfx.runs import FAILURE, FIDELITY, planners_table, realization_groups, succeeded
+from plomfx.design.table import checked_columns, failures_of, stages_of, with_failures
+from plomfx.runs import FAILURE, FIDELITY, planners_table, realization_groups
 
 MOST_ROWS = 10_000
 _MOST_NAMED = 8
@@ -34,14 +34,14 @@ def named_rows(labels: Sequence[object] | pd.Index) -> str:
 
 def is_empty(problem: DesignProblem, table: pd.DataFrame) -> np.ndarray:
     """Return whether each row has neither an output nor a cause of failure."""
-    table = with_failures(problem, table, np.full(len(table), ""))
-    return (table[problem.outputs].isna().all(axis=1) & succeeded(table)).to_numpy()
+    has_none = np.isnan(_numbers(table, problem.outputs)).all(axis=1)
+    return has_none & (failures_of(table) == "")
 
 
 def is_proposed(table: pd.DataFrame) -> np.ndarray:
     """Return whether each row was asked for. The runs of a stored study say if they are mirrored."""
     is_stored = table["mirrored"].notna() if "mirrored" in table else False
-    return stages_of(table).isin([EXPLORE, REFINE, VERIFY]).to_numpy() & ~np.asarray(is_stored)
+    return np.isin(stages_of(table), [EXPLORE, REFINE, VERIFY]) & ~np.asarray(is_stored)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,9 +64,9 @@ class Experiments:
         designs = problem.designs_of(table)
         designs[~np.isfinite(designs)] = np.nan
         remarks += _drop_slips(problem, designs, table.index)
-        values = table[problem.outputs].reset_index(drop=True).astype(float)
-        causes = np.where(np.isinf(values).any(axis=1), "an output is infinite", "").astype(object)
-        outputs = values.where(np.isfinite(values)).to_numpy(copy=True)
+        outputs = _numbers(table, problem.outputs)
+        causes = np.where(np.isinf(outputs).any(axis=1), "an output is infinite", "").astype(object)
+        outputs[np.isinf(outputs) | (failures_of(table) != "")[:, None]] = np.nan
         spikes = []
         for cell in _lone_outliers(problem, designs, pd.DataFrame(outputs)):
             row, name = int(cell.row), problem.outputs[cell.column]  # type: ignore[call-overload]
@@ -80,7 +80,7 @@ class Experiments:
 
     @cached_property
     def is_failed(self) -> np.ndarray:
-        return ~succeeded(self.table).to_numpy()
+        return failures_of(self.table) != ""
 
     @cached_property
     def is_pending(self) -> np.ndarray:
@@ -129,18 +129,17 @@ class Experiments:
     @cached_property
     def runs(self) -> pd.DataFrame:
         """The rows by position, with codes for choices, and each with a stage and a realization."""
-        table, problem = self.table.reset_index(drop=True), self.problem
-        labels = table.reindex(columns=["realization", "mirrored"])
-        numbers = pd.to_numeric(labels["realization"], errors="coerce")
-        unused = np.fmin(numbers.min(), 0) - 2 * (len(table) - table.index.to_series())
+        table, problem = self.table, self.problem
+        numbers, mirrored = _numbers(table, ["realization", "mirrored"]).T
+        unused = np.nanmin(numbers, initial=0) - 2 * np.arange(len(table), 0, -1)
         return pd.DataFrame(
             {
                 **dict(zip(problem.variables, self.designs.T, strict=True)),
-                **{name: table[name].astype(float) for name in problem.outputs},
+                **dict(zip(problem.outputs, _numbers(table, problem.outputs).T, strict=True)),
                 "stage": stages_of(table),
-                "realization": numbers.fillna(unused),
-                "mirrored": labels["mirrored"] == 1,
-                FAILURE: table.get(FAILURE, ""),
+                "realization": np.where(np.isnan(numbers), unused, numbers),
+                "mirrored": mirrored == 1,
+                FAILURE: failures_of(table),
             }
         )
 
@@ -162,16 +161,26 @@ class Experiments:
             causes = self.table[FAILURE][self.is_failed]
             cases = (f"{named_rows(x.index)} ({cause:.80})" for cause, x in causes.groupby(causes))
             found.append(f"Failed: {listing(cases)}. The values describe the runs that succeed.")
-        has_gap = ~self.is_complete | self.table[self.problem.outputs].isna().any(axis=1).to_numpy()
+        has_gap = ~self.is_complete | np.isnan(_numbers(self.table, self.problem.outputs)).any(axis=1)
         if (rows := has_gap & ~self.is_pending & ~self.is_failed).any():
             found.append(f"Used in part, since they have gaps: {named_rows(labels[rows])}.")
         return found
 
 
+def _numbers(table: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
+    """Return some columns, with NaN for all that is no number."""
+    found = np.full((len(table), len(names)), np.nan)
+    for k, name in enumerate(names):
+        if name in table:
+            found[:, k] = pd.to_numeric(table[name].to_numpy(), errors="coerce")
+    return found
+
+
 def _usable_rows(problem: DesignProblem, table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     """Leave out a cheap model's rows, those with a text that is no choice, and copies."""
     remarks = []
-    if (is_cheap := planners_table(table)[FIDELITY] > 0).any():
+    may_be_cheap = FIDELITY in table or any(" " in stage for stage in stages_of(table))
+    if may_be_cheap and (is_cheap := planners_table(table)[FIDELITY] > 0).any():
         table = table[~is_cheap]
         remarks.append(f"Left out {is_cheap.sum():,} runs of a cheap model.")
     for each in (x for x in problem.space.variables if isinstance(x, Labels)):
@@ -184,6 +193,10 @@ def _usable_rows(problem: DesignProblem, table: pd.DataFrame) -> tuple[pd.DataFr
             )
     if len(table) > MOST_ROWS:
         raise ValueError(f"the table has {len(table):,} rows; the limit is {MOST_ROWS:,}")
+    outputs = _numbers(table, problem.outputs)
+    values = np.hstack([problem.space.codes(table), outputs])[~np.isnan(outputs).all(axis=1)]
+    if len({row.tobytes() for row in values}) == len(values):
+        return table, remarks
     if len(copies := table.index.difference((kept := without_copies(problem, table)).index)):
         remarks.append(f"Counted once, as copies of earlier rows: {named_rows(copies)}.")
     return kept, remarks
@@ -192,9 +205,10 @@ def _usable_rows(problem: DesignProblem, table: pd.DataFrame) -> tuple[pd.DataFr
 def _drop_slips(problem: DesignProblem, designs: np.ndarray, labels: pd.Index) -> list[str]:
     """Make gaps of the variables' outliers that lie beyond the bounds too, and name them."""
     slips = []
-    for cell in find_outliers(pd.DataFrame(designs)):
+    is_beyond = (designs < problem.box[0]) | (designs > problem.box[1])
+    for cell in find_outliers(pd.DataFrame(designs)) if is_beyond.any() else ():
         row, k = int(cell.row), int(cell.column)  # type: ignore[call-overload]
-        if not problem.box[0, k] <= cell.value <= problem.box[1, k]:
+        if is_beyond[row, k]:
             designs[row, k] = np.nan
             slips.append(Outlier(labels[row], problem.variables[k], cell.value))
     return [f"Taken as gaps, since they are outliers: {listing(slips)}."] if slips else []

@@ -30,21 +30,24 @@ class TableSearch:
         """Return the next rows, and sentences about them and about the table."""
         problem = self.problem
         rows = Experiments.read(problem, _appended(runs, pending))
-        if len(runs):
-            last = runs[is_proposed(runs)][-_BATCH:]
-            must_wait |= is_empty(problem, last).sum() == _BATCH
+        last = is_empty(problem, runs)[is_proposed(runs)][-_BATCH:]
+        must_wait |= last.sum() == _BATCH
         planning = Planning(rows, self.budget, self.confirmations, self.seed, self.candidates)
         plan = planning.plan(count, must_wait)
         first = int(np.fmax(rows.runs["realization"].max() + 1, 0))
-        batch = pd.DataFrame(map(problem.named, plan.designs), plan.labels, problem.variables)
-        batch = batch.assign(stage=plan.stages, realization=first + np.arange(len(batch)))
+        records = [
+            problem.named(design) | {"stage": stage, "realization": first + k}
+            for k, (design, stage) in enumerate(zip(plan.designs, plan.stages, strict=True))
+        ]
+        batch = pd.DataFrame(records, plan.labels, [*problem.variables, "stage", "realization"])
         return batch, [*plan.notices, *rows.notices]
 
     def told(self, runs: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
         """Return the table with finished rows, which take the place of their pending ones."""
         problem = self.problem
         new = with_failures(problem, new, np.where(is_empty(problem, new), NO_OUTPUTS, ""))
-        if len(runs) and len(waiting := runs[is_empty(problem, runs)]):
+        if (is_waiting := is_empty(problem, runs)).any():
+            waiting = runs[is_waiting]
             old, fresh = (_numbered_designs(problem, each) for each in (waiting, new))
             is_told = old.isin(fresh)
             if "realization" in waiting and "realization" in new:

@@ -71,10 +71,11 @@ class TableSurfaces:
         """Where experiments fail."""
         rows = self.rows
         ended = np.flatnonzero(rows.is_complete & ~rows.is_pending)
-        if (failed := rows.is_failed[ended]).any():
-            points = self.inputs(rows.designs[ended])
-            near = KDTree(points).query(points, 1 + _NEIGHBOURS)[1]
-            ended = ended[~failed | (failed[near].sum(axis=1) > 1)]
+        if not (failed := rows.is_failed[ended]).any():
+            return FailureRisk(self.features)
+        points = self.inputs(rows.designs[ended])
+        near = KDTree(points).query(points, 1 + _NEIGHBOURS)[1]
+        ended = ended[~failed | (failed[near].sum(axis=1) > 1)]
         return FailureRisk.fit(self.problem, rows.runs.iloc[ended])
 
     def inputs(self, designs: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from plomfx.design.experiments.confirmation import usual_confirmations
 from plomfx.design.experiments.planning import MOST_CANDIDATES
@@ -21,6 +21,7 @@ from plomfx.design.table import checked_columns
 from plomfx.runs import choose_seed
 
 _LABELS = ["stage", "realization"]
+_LIBRARIES = ThreadpoolController()
 
 
 @dataclass
@@ -92,7 +93,7 @@ class Search:
         awaited = self._asked[self._asked.index > self._answered]
         # A simulator's run that is not told with its batch has crashed. An experiment may be slow.
         pending = self._asked if self._is_table else awaited
-        with threadpool_limits(1, "blas"):
+        with _LIBRARIES.limit(limits=1, user_api="blas"):
             batch, self.notices = self._way.propose(self.runs, pending, count, len(awaited) > 0)
         if len(new := batch.set_axis([self._calls] * len(batch))):
             self._asked = pd.concat([self._asked, new]) if len(self._asked) else new
@@ -143,12 +144,11 @@ class Search:
 
         A row is known by its realization, or else by its design.
         """
-        asked = self._asked.reindex(columns=[*self.problem.variables, "realization"])
-        by_number = {number: place for place, number in enumerate(asked["realization"])}
-        by_design: dict[tuple[float, ...], list[int]] = {}
-        for place, design in enumerate(self.problem.space.codes(asked)):
-            by_design.setdefault(tuple(design), []).append(place)
+        asked, space = self._asked, self.problem.space
         if "stage" in rows and "realization" in rows:
+            by_number = {number: k for k, number in enumerate(asked.get("realization", ()))}
             return np.array([by_number.get(number, -1) for number in rows["realization"]])
-        designs = self.problem.space.codes(rows)
-        return np.array([(by_design.get(tuple(design)) or [-1]).pop(0) for design in designs])
+        by_design: dict[tuple[float, ...], list[int]] = {}
+        for place, design in enumerate(space.codes(asked)):
+            by_design.setdefault(tuple(design), []).append(place)
+        return np.array([(by_design.get(tuple(x)) or [-1]).pop(0) for x in space.codes(rows)])
