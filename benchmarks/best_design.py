@@ -1,6 +1,6 @@
 """The best design of a table: how good it is, and whether its interval holds the truth.
 
-    python3 run.py python -m benchmarks.best_design [barrels] [functions] [tables] [speed]
+python3 run.py python -m benchmarks.best_design [barrels] [functions] [tables] [speed]
 """
 
 import sys
@@ -37,7 +37,12 @@ def branin(x):
 
 def hartmann(x):
     widths = [[3, 10, 30], [0.1, 10, 35], [3, 10, 30], [0.1, 10, 35]]
-    centres = [[0.369, 0.117, 0.267], [0.47, 0.439, 0.747], [0.109, 0.873, 0.555], [0.038, 0.574, 0.883]]
+    centres = [
+        [0.369, 0.117, 0.267],
+        [0.47, 0.439, 0.747],
+        [0.109, 0.873, 0.555],
+        [0.038, 0.574, 0.883],
+    ]
     return np.exp(-(widths * (x[..., None, :] - centres) ** 2).sum(axis=-1)) @ [1, 1.2, 3, 3.2]
 
 
@@ -50,7 +55,7 @@ FUNCTIONS = {
     "Branin": (branin, 2, 0.05),
     "Hartmann": (hartmann, 3, 0.1),
     "ridge with a kink": (lambda x: x[..., 1] / 2 - np.abs(x[..., 0] - 0.3), 2, 0.3),
-    "noise alone": (lambda x: 1e-9 * x[..., 0], 3, 1e9),
+    "almost only noise": (lambda x: 0.01 * x[..., 0], 3, 100),
     "growth": (lambda x: np.exp(5 * bump(x) + x[..., 0]), 2, 0.0),
     "decay": (lambda x: -np.exp(8 * ((x - 0.4) ** 2).sum(axis=-1)), 3, 0.0),
 }
@@ -63,18 +68,24 @@ class Function:
         self.function, size, noise = FUNCTIONS[name]
         self.names = list("abcdefgh"[:size])
         values = self.function(np.random.default_rng(0).random((200_000, size)))
-        self.top, self.spread, self.noise = values.max(), values.std(), noise * values.std()
+        self.top, self.noise = values.max(), noise * values.std()
+        self.spread = max(values.std(), self.noise)
         self.sign = -1 if self.top < 0 else 1
         bounds = dict.fromkeys(self.names, (0, 1))
         self.problem = plomfx.DesignProblem(bounds, plomfx.mean("y"), maximize=self.sign > 0)
 
     def measure(self, designs, rng):
-        means, normal = self.function(designs[self.names].to_numpy(float)), rng.normal(size=len(designs))
+        means, normal = (
+            self.function(designs[self.names].to_numpy(float)),
+            rng.normal(size=len(designs)),
+        )
         noisy = means + self.noise * normal if self.noise else means * np.exp(0.3 * normal - 0.045)
         return designs.assign(y=self.sign * noisy)
 
     def table(self, count, rng):
-        return self.measure(pd.DataFrame(rng.random((count, len(self.names))), None, self.names), rng)
+        return self.measure(
+            pd.DataFrame(rng.random((count, len(self.names))), None, self.names), rng
+        )
 
     def truth(self, design):
         return self.sign * self.function(np.array([design[name] for name in self.names]))
@@ -114,7 +125,9 @@ def functions(draws=20):
                 result = plomfx.optimize(function.problem, table)
                 x, truth = result.objective, function.truth(result.design)
                 regrets = map(function.regret, (result.design, result.best_row.design))
-                cases.append([x.low <= truth <= x.high, (x.high - x.low) / function.spread, *regrets])
+                cases.append(
+                    [x.low <= truth <= x.high, (x.high - x.low) / function.spread, *regrets]
+                )
             found[name, count] = np.mean(cases, axis=0)
     table = pd.DataFrame(found, ["covers", "width", "regret", "regret of the best row"]).T
     print(table.round(2).to_string(), f"\nAll intervals: {table['covers'].mean():.1%}\n")

@@ -1,6 +1,6 @@
 """How soon the next experiments find the best designs, beside random choice and BoTorch.
 
-    python3 run.py python -m benchmarks.next_experiments [--peer PYTHON_WITH_BOTORCH]
+python3 run.py python -m benchmarks.next_experiments [--peer PYTHON_WITH_BOTORCH]
 """
 
 import argparse
@@ -119,7 +119,7 @@ def lists(peer, draws):
 
 def loops(draws):
     """From ten random rows, compare 30 suggested experiments, five at a time, with random ones."""
-    for name in (name for name in FUNCTIONS if name != "noise alone"):
+    for name in (name for name in FUNCTIONS if name != "almost only noise"):
         function, regrets = Function(name), []
         for seed in range(draws):
             rng = np.random.default_rng(seed)

@@ -57,7 +57,9 @@ def suggest(
         say(f"The last batch is now {set_aside(path)}.")
     with named_or_default(output, _DEFAULT) as target:
         write_table(target, [designs], len(designs))
-    done = f"Wrote {len(designs)} designs to {path}. Run them, and add the rows to {study.table_path}."
+    done = (
+        f"Wrote {len(designs)} designs to {path}. Run them, and add the rows to {study.table_path}."
+    )
     say("\n".join([done, *notices]))
 
 

@@ -13,7 +13,9 @@ def measured_column(result: Result) -> dict[str, list[object]]:
     """Return the best measured row, as a column to stand beside the answer."""
     best = result.best_row
     assert best is not None
-    outputs = [best.outputs[x.output] if x.is_average else np.nan for x in result.problem.statistics]
+    outputs = [
+        best.outputs[x.output] if x.is_average else np.nan for x in result.problem.statistics
+    ]
     values = [*best.design.values(), *outputs]
     cells = [x if isinstance(x, str) else "" if np.isnan(x) else f"{x:.6g}" for x in values]
     return {f"{best.title.lower()}: row {best.row}": [*cells, ""]}

@@ -69,7 +69,9 @@ class Aim:
         measured = surfaces.region.space.nearest(measured[evenly_spaced(len(measured), 1000)])
         costs, _, chances = cls(surfaces, None, 0).beliefs(surfaces.parts(measured))
         feasible = costs[chances > np.log(0.5)]
-        return cls(surfaces, np.quantile(feasible, 1 - share) if len(feasible) else None, costs.std())
+        return cls(
+            surfaces, np.quantile(feasible, 1 - share) if len(feasible) else None, costs.std()
+        )
 
     def beliefs(self, parts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the objective, its error, and the logarithm of the chance to be feasible."""

@@ -16,6 +16,8 @@ from plomfx.estimate import CONFIDENCE, Estimate, Z, are_equal
 _MARGINS = (1.25 * Z, 1.7 * Z, 2.1 * Z, 2.8 * Z)
 #: The best of many estimates is a lucky one, and a process that is a little off favours it.
 _LUCK = 1.25
+#: The noisiest plausible process is itself a far end, so only this share of its error is added.
+_RIVAL = 0.75
 #: Confirming runs establish a limit five times in six with this multiple of their half-width.
 _ASSURANCE = 1.5
 
@@ -65,23 +67,26 @@ class BestDesign:
 
         A tail or a scatter also gets the sampling error of as many runs as the surface is worth.
         """
-        problem, parts, found = self.rows.problem, self.surfaces.parts(design[None]), []
-        ranges = self.surfaces.ranges(parts, _LUCK * Z)[:, :, 0].T
-        for k, (statistic, (value, low, high)) in enumerate(
-            zip(problem.statistics, ranges, strict=True)
-        ):
-            law = self.surfaces.law(statistic.output)
-            mean, error, scale, _ = parts[problem.outputs.index(statistic.output), :, 0]
-            if not statistic.is_average or are_equal(law.values):
-                worth = (scale * law.shapes.std() / error) ** 2 if error else np.inf
-                sample = law.typical_sample(mean, scale, int(np.clip(worth, 3, len(law.values))))
-                sampled = statistic.estimate_with_gaps(sample, 1, CONFIDENCE, law.outcomes)
-                below, above = sampled.value - sampled.low, sampled.high - sampled.value
-                low = value - np.hypot(value - low, np.nan_to_num(below, nan=np.inf, posinf=np.inf))
-                high = value + np.hypot(high - value, np.nan_to_num(above, nan=np.inf, posinf=np.inf))
+        problem, surfaces, found = self.rows.problem, self.surfaces, []
+        parts = np.array([law.versions(surfaces.inputs(design[None])) for law in surfaces.laws])
+        parts[:, 1] *= [_LUCK, _RIVAL]
+        values, lows, highs = surfaces.ranges(parts, Z)
+        for k, statistic in enumerate(problem.statistics):
+            value, low, high = values[k, 0], lows[k].min(), highs[k].max()
+            if not statistic.is_average or are_equal(surfaces.law(statistic.output).values):
+                own = parts[problem.outputs.index(statistic.output), :, 0]
+                below, above = self._sampling_errors(k, own, surfaces.failure_share(design))
+                low, high = (
+                    value - np.hypot(value - low, below),
+                    value + np.hypot(high - value, above),
+                )
             if k and (shift := self.spike_shift(k, design)):
                 low, high = low + min(shift, 0), high + max(shift, 0)
-            found.append(Estimate(*np.clip([value, low, high], *self.possible(k))))
+            least, most = self.possible(k)
+            # A value that is moved back within its limits takes the inner end along.
+            moved = np.clip(value, least, most) - value
+            ends = low + min(moved, 0), high + max(moved, 0)
+            found.append(Estimate(*np.clip([value, *ends], least, most)))
         return found
 
     def possible(self, index: int) -> tuple[float, float]:
@@ -119,6 +124,20 @@ class BestDesign:
                 remoteness[~np.isin(designs[:, k], self.rows.measured[:, k])] += 1e3
         return remoteness
 
+    def _sampling_errors(self, index: int, parts: np.ndarray, failing: float) -> np.ndarray:
+        """Return how far the interval of the runs that the surface is worth reaches down and up.
+
+        In a limit on a count, a run that fails may have had any value.
+        """
+        statistic, (mean, error, scale, _) = self.rows.problem.statistics[index], parts
+        law = self.surfaces.law(statistic.output)
+        worth = (_LUCK * scale * law.shapes.std() / error) ** 2 if error else np.inf
+        sample = law.typical_sample(mean, scale, int(np.clip(worth, 3, len(law.values))))
+        failed = [np.nan] * round(len(sample) * failing * (index > 0 and statistic.is_robust))
+        value = statistic.estimate_with_gaps(sample, 1, CONFIDENCE, law.outcomes).value
+        found = statistic.estimate_with_gaps(np.append(sample, failed), 1, CONFIDENCE, law.outcomes)
+        return np.nan_to_num([value - found.low, found.high - value], nan=np.inf, posinf=np.inf)
+
     @cached_property
     def _neighbourhood(self) -> tuple[KDTree, float]:
         """A design is supported if it is about as near to a row as the rows are to each other."""
@@ -135,7 +154,9 @@ class BestDesign:
 
         def cost(designs: np.ndarray) -> np.ndarray:
             parts = surfaces.parts(designs)
-            objective = (sides * surfaces.ranges(parts, Z))[:, 0].max(axis=0)
+            # Good results often scatter more, and that is no reason to shun them.
+            even = np.array([law.evened(x) for law, x in zip(surfaces.laws, parts, strict=True)])
+            objective = (sides * surfaces.ranges(even, Z))[:, 0].max(axis=0)
             worst = (sides * surfaces.ranges(parts, caution))[:, 1:].max(axis=0)
             violation = ((worst + margins - sides[1:] * limits) / sizes).max(axis=0, initial=0)
             barred = surfaces.risk.excess(designs).clip(0)

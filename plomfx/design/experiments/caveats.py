@@ -91,7 +91,9 @@ def _unused_columns(choice: BestDesign) -> Iterator[str]:
     records = set(RESERVED_COLUMNS) - (set() if "mirrored" in rows.table else {"run", "batch"})
     used = {*problem.variables, *problem.outputs, *records}
     others = rows.table.loc[:, [name not in used for name in rows.table]]
-    for name, values, law in zip(problem.outputs, rows.outputs.T, choice.surfaces.laws, strict=True):
+    for name, values, law in zip(
+        problem.outputs, rows.outputs.T, choice.surfaces.laws, strict=True
+    ):
         if others.empty or are_equal(law.values) or law.explained > 0.995:
             continue
         errors, shares = pd.Series(law.scores).rank().to_numpy(), {}

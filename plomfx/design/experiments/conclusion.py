@@ -21,7 +21,9 @@ from plomfx.design.result import Result
 from plomfx.design.verification import Verification
 
 
-def table_result(problem: DesignProblem, table: Any, seed: int, budget: int | None = None) -> Result:
+def table_result(
+    problem: DesignProblem, table: Any, seed: int, budget: int | None = None
+) -> Result:
     """With a search's ``budget``, the rows of the stage "verify" count as fresh runs."""
     start = time.perf_counter()
     fit = SurfaceFit(problem, pd.DataFrame(table), seed, _surfaces)
@@ -33,7 +35,7 @@ def table_result(problem: DesignProblem, table: Any, seed: int, budget: int | No
             objection = _about_pending(confirmation, series)
         else:
             answer = Answer(*choice.answer, fit=fit)
-            objection = _about_failures(choice.surfaces.risk.share_near(answer.design))
+            objection = _about_failures(choice.surfaces.failure_share(answer.design))
         return Result.of(
             problem,
             answer,

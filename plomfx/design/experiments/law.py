@@ -1,6 +1,6 @@
 """The law μ(x) + σ(x) ε of one output of a table, or of its logarithm, with the errors of both."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +15,7 @@ from plomfx.surrogates import Spread, Standardizer, evenly_spaced
 _TUNING_SITES = 300
 #: An output whose largest value is this many times its least may be fitted as a logarithm.
 _WIDE_RANGE = 3
-_FREEDOM, _SCALE_DRAWS, _CHUNK_VALUES = 8, 24, 4_000_000
+_FREEDOM, _NEAREST, _SCALE_DRAWS, _CHUNK_VALUES = 8, 6, 24, 4_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +53,9 @@ class Law:
         for is_logged in (False, True)[: 1 + may_log]:
             units = Standardizer.fit(scaled := np.log(values) if is_logged else values)
             sample, own = Sites.of(inputs[some], units(scaled[some]), vagueness[some], groups[some])
-            trials.append(cls(Process.tuned(sample), units, is_logged, inputs[some], values[some], own))
+            trials.append(
+                cls(Process.tuned(sample), units, is_logged, inputs[some], values[some], own)
+            )
         law = trials[1 if may_log and _prefers_logarithm(trials[0], trials[1], side) else 0]
         outputs = law.units(np.log(values) if law.is_logged else values)
         process = law.process.completed(Sites.of(inputs, outputs, vagueness, groups)[0])
@@ -122,6 +124,23 @@ class Law:
         size = self.units.scale * (not are_equal(self.values) or bool(self.outcomes))
         return np.array([self.units.mean + size * means, size * errors, size * scales, doubts])
 
+    def evened(self, parts: np.ndarray) -> np.ndarray:
+        """Return what ``at`` gave, with the error as if the scatter were the same everywhere."""
+        mean, error, scale, doubt = parts
+        growth = np.maximum(scale / (self.units.scale * self._scale), 1)
+        return np.array([mean, error / growth, scale, doubt])
+
+    def versions(self, inputs: np.ndarray) -> np.ndarray:
+        """Return ``at`` for one design, and then the same by the noisiest plausible process.
+
+        The error is at least what the nearest rows' own errors call for.
+        """
+        parts = np.hstack([self.at(inputs), self._noisiest.at(inputs)])
+        near = np.argsort(((self.inputs - inputs) ** 2).sum(axis=1), kind="stable")[:_NEAREST]
+        local = np.sqrt(np.mean(self.scores[near] ** 2) / max(np.mean(self.scores**2), 1))
+        parts[1, 0] = max(parts[1, 0], local * self.evened(parts)[1, 0])
+        return parts
+
     def statistic(
         self, statistic: Statistic, location: np.ndarray, scale: np.ndarray
     ) -> np.ndarray:
@@ -138,6 +157,11 @@ class Law:
             return np.where(levels > (high - location) / (high - low), high, low)
         values = location + scale * np.quantile(self.shapes, levels)
         return np.exp(values) if self.is_logged else values
+
+    @cached_property
+    def _noisiest(self) -> "Law":
+        process = self.process.noisiest()
+        return self if process is self.process else replace(self, process=process, is_uneven=False)
 
     @cached_property
     def _held_out(self) -> tuple[np.ndarray, ...]:

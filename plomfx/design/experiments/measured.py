@@ -58,7 +58,9 @@ class MeasuredRow:
         """What it is the best of."""
         if not self.is_admitted:
             return "Best measured, though no row is within the bounds and rules"
-        return "Best measured" if self.meets_limits else "Nearest measured, as none meets the limits"
+        return (
+            "Best measured" if self.meets_limits else "Nearest measured, as none meets the limits"
+        )
 
     def __str__(self) -> str:
         outputs = describe_design(self.outputs)

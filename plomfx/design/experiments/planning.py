@@ -121,7 +121,9 @@ def _admitted(region: Region, table: pd.DataFrame) -> tuple[np.ndarray, np.ndarr
     designs = problem.space.codes(table)
     if not (is_kept := np.isfinite(designs).all(axis=1)).all():
         for row, k in np.argwhere(table[problem.variables].isna().to_numpy()):
-            raise ValueError(f"the candidate in row {table.index[row]} lacks {problem.variables[k]}")
+            raise ValueError(
+                f"the candidate in row {table.index[row]} lacks {problem.variables[k]}"
+            )
     is_kept[is_kept] = problem.admits(designs[is_kept])
     for relation in region.relations:
         is_kept &= relation.holds(pd.DataFrame(designs, columns=problem.variables))

@@ -16,8 +16,10 @@ from scipy import linalg, optimize
 from scipy.linalg import blas, lapack
 from scipy.spatial.distance import cdist
 
-#: The smoother kernel must raise the logarithm of the posterior density by this much.
-_SMOOTH_LEAD = 2.0
+#: Settings that are within this of each other in log posterior density are both plausible.
+_LEAD = 2.0
+#: The shares of the variance that are tried as noise, with up to this many sites.
+_NOISE_SHARES, _MOST_AMBIGUOUS = (0.95, 0.6, 0.3, 0.1, 0.03, 0.01), 300
 _CHUNK_VALUES = 100_000
 #: The logarithms of four variances come first among the settings, and then those of the lengths.
 _SIGNAL, _NOISE, _GAPS, _SHARED, _LENGTHS = range(5)
@@ -71,18 +73,36 @@ class Process:
     @classmethod
     def tuned(cls, sites: Sites) -> "Process":
         """Return the rough process at the mode of its settings."""
-        return cls(sites, _prior(sites.inputs.shape[1])[0])._at_mode()
+        return cls(sites, _prior(sites.inputs.shape[1], False)[0])._at_mode()
 
     def completed(self, sites: Sites) -> "Process":
         """Try the smoother kernel too, and give the better one all the sites."""
         best = self
-        # It needs shorter lengths for the same correlation.
-        shift = np.where(np.arange(len(self.settings)) >= _LENGTHS, -0.35, 0)
+        # Lengths that are a little shorter give it the same correlation.
+        shift = np.where(np.arange(len(self.settings)) >= _LENGTHS, -0.2, 0)
         smooth = Process(self.sites, self.settings + shift, True)
-        if smooth.cost < self.cost and (smooth := smooth._at_mode()).cost < self.cost - _SMOOTH_LEAD:
+        if (
+            smooth.cost < self.cost + _LEAD
+            and (smooth := smooth._at_mode()).cost < self.cost - _LEAD
+        ):
             best = smooth
         is_all = len(sites.means) == len(self.sites.means)
         return best if is_all else dataclasses.replace(best, sites=sites)
+
+    def noisiest(self) -> "Process":
+        """Return the process with the most noise that the sites leave plausible.
+
+        Few rows cannot tell noise from rough detail, and the lengths were chosen to favour detail.
+        """
+        sites = self.sites
+        allowed = self._misfit + _LEAD + sites.inputs.shape[1] / 2
+        for share in _NOISE_SHARES if len(sites.means) <= _MOST_AMBIGUOUS else ():
+            if share > self._variances[_NOISE]:
+                settings = self.settings.copy()
+                settings[[_SIGNAL, _NOISE]] = settings[_SIGNAL] + np.log1p(-share), np.log(share)
+                if (other := dataclasses.replace(self, settings=settings))._misfit < allowed:
+                    return other
+        return self
 
     @property
     def noise_variance(self) -> float:
@@ -126,11 +146,16 @@ class Process:
     @cached_property
     def cost(self) -> float:
         """The negative logarithm of the settings' posterior density, but for a constant."""
-        sites, (centres, widths) = self.sites, _prior(self.sites.inputs.shape[1])
+        centres, widths = _prior(self.sites.inputs.shape[1], self.is_smooth)
+        return self._misfit + (((self.settings - centres) / widths) ** 2 / 2 + np.log(widths)).sum()
+
+    @cached_property
+    def _misfit(self) -> float:
+        """The same of the likelihood."""
+        sites = self.sites
         between = self._whitened @ self._whitened - 2 * np.log(self._inverse.diagonal()).sum()
         within = sites.squares.sum() / self._variances[_NOISE]
-        within += (sites.counts - 1).sum() * self.settings[_NOISE]
-        return (between + within + (((self.settings - centres) / widths) ** 2).sum()) / 2
+        return (between + within + (sites.counts - 1).sum() * self.settings[_NOISE]) / 2
 
     def _at_mode(self) -> "Process":
         def with_gradient(settings: np.ndarray) -> tuple[float, np.ndarray]:
@@ -140,7 +165,12 @@ class Process:
         bounds = [(-7, 7), (-14, 2), (-10, 5), (-12, 2)] + [(-3, 6)] * self.sites.inputs.shape[1]
         options = {"maxiter": 40, "ftol": 1e-4, "gtol": 0.05}
         best = optimize.minimize(
-            with_gradient, self.settings, jac=True, bounds=bounds, method="L-BFGS-B", options=options
+            with_gradient,
+            self.settings,
+            jac=True,
+            bounds=bounds,
+            method="L-BFGS-B",
+            options=options,
         )
         return Process(self.sites, best.x, self.is_smooth)
 
@@ -161,7 +191,7 @@ class Process:
             variances[_SHARED] * weights[sites.sharing].sum(),
         ]
         lengths = 2 * (slopes.sum(axis=1) @ x**2 - (x * (slopes @ x)).sum(axis=0))
-        centres, widths = _prior(x.shape[1])
+        centres, widths = _prior(x.shape[1], self.is_smooth)
         return np.append(parts, lengths) + (self.settings - centres) / widths**2
 
     def _distances(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -197,10 +227,11 @@ class Process:
         return self._whitened @ self._inverse
 
 
-def _prior(features: int) -> tuple[np.ndarray, np.ndarray]:
+def _prior(features: int, is_smooth: bool) -> tuple[np.ndarray, np.ndarray]:
     """Return the means and the standard deviations of the settings' normal priors.
 
-    The lengths grow with √features, as the distances between designs do.
+    The lengths grow with √features, as the distances between designs do. A smooth process may be
+    nearly a polynomial, with long lengths and a large variance.
     """
-    centres = [0, -3, -1, -3] + [np.log(features) / 2] * features
-    return np.array(centres), np.array([1, 2, 1, 2] + [1] * features)
+    centres = [2 * is_smooth, -3, -1, -3] + [np.log(features) / 2 + 0.7 * is_smooth] * features
+    return np.array(centres), np.array([1 + is_smooth, 2, 1, 2] + [1] * features)

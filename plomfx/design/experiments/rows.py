@@ -76,7 +76,9 @@ class Experiments:
             else:
                 spikes.append(Outlier(table.index[row], name, cell.value))
         outputs[causes != ""] = np.nan
-        return cls(problem, with_failures(problem, table, causes), designs, outputs, spikes, remarks)
+        return cls(
+            problem, with_failures(problem, table, causes), designs, outputs, spikes, remarks
+        )
 
     @cached_property
     def is_failed(self) -> np.ndarray:
@@ -161,7 +163,9 @@ class Experiments:
             causes = self.table[FAILURE][self.is_failed]
             cases = (f"{named_rows(x.index)} ({cause:.80})" for cause, x in causes.groupby(causes))
             found.append(f"Failed: {listing(cases)}. The values describe the runs that succeed.")
-        has_gap = ~self.is_complete | np.isnan(_numbers(self.table, self.problem.outputs)).any(axis=1)
+        has_gap = ~self.is_complete | np.isnan(_numbers(self.table, self.problem.outputs)).any(
+            axis=1
+        )
         if (rows := has_gap & ~self.is_pending & ~self.is_failed).any():
             found.append(f"Used in part, since they have gaps: {named_rows(labels[rows])}.")
         return found

@@ -72,4 +72,6 @@ def _appended(runs: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
 def _numbered_designs(problem: DesignProblem, rows: pd.DataFrame) -> pd.MultiIndex:
     """Return each row's design, with the number of rows before it that have the same."""
     designs = pd.DataFrame(problem.space.codes(rows))
-    return pd.MultiIndex.from_frame(designs.assign(repeat=designs.groupby(list(designs)).cumcount()))
+    return pd.MultiIndex.from_frame(
+        designs.assign(repeat=designs.groupby(list(designs)).cumcount())
+    )

@@ -69,14 +69,16 @@ class TableSurfaces:
     @cached_property
     def risk(self) -> FailureRisk:
         """Where experiments fail."""
-        rows = self.rows
-        ended = np.flatnonzero(rows.is_complete & ~rows.is_pending)
-        if not (failed := rows.is_failed[ended]).any():
+        if not (failed := self.rows.is_failed[self._ended]).any():
             return FailureRisk(self.features)
-        points = self.inputs(rows.designs[ended])
+        points = self.inputs(self.rows.designs[self._ended])
         near = KDTree(points).query(points, 1 + _NEIGHBOURS)[1]
-        ended = ended[~failed | (failed[near].sum(axis=1) > 1)]
-        return FailureRisk.fit(self.problem, rows.runs.iloc[ended])
+        kept = self._ended[~failed | (failed[near].sum(axis=1) > 1)]
+        return FailureRisk.fit(self.problem, self.rows.runs.iloc[kept])
+
+    def failure_share(self, design: np.ndarray) -> float:
+        """Return the share of experiments that fail near a design, by bad luck too."""
+        return self._any_risk.share_near(design)
 
     def inputs(self, designs: np.ndarray) -> np.ndarray:
         return self.standardize(self.features(designs))
@@ -107,6 +109,14 @@ class TableSurfaces:
         moves = (values[1:] - values[0]).reshape(2, 2, *values.shape[1:])
         below, above = moves.min(axis=1).clip(max=0), moves.max(axis=1).clip(0)
         return np.array([values[0], values[0] - np.hypot(*below), values[0] + np.hypot(*above)])
+
+    @cached_property
+    def _ended(self) -> np.ndarray:
+        return np.flatnonzero(self.rows.is_complete & ~self.rows.is_pending)
+
+    @cached_property
+    def _any_risk(self) -> FailureRisk:
+        return FailureRisk.fit(self.problem, self.rows.runs.iloc[self._ended])
 
     def _shifted(self, parts: np.ndarray, shifts: np.ndarray) -> np.ndarray:
         """Return the statistics with μ and σ each off by some standard errors."""

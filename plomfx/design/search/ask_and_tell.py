@@ -56,7 +56,9 @@ class Search:
             self.candidates = pd.DataFrame(self.candidates)
             if len(self.candidates) > MOST_CANDIDATES:
                 count = len(self.candidates)
-                raise ValueError(f"{count:,} candidates are more than the limit {MOST_CANDIDATES:,}")
+                raise ValueError(
+                    f"{count:,} candidates are more than the limit {MOST_CANDIDATES:,}"
+                )
         given = pd.DataFrame(self.runs)
         table = checked_columns(self.problem, given)
         is_search = is_proposed(table) & ~is_empty(self.problem, table)
@@ -90,6 +92,8 @@ class Search:
         if pending is not None:
             rows = self._without_told(pd.DataFrame(pending))
             self._asked = rows.set_axis([self._calls] * len(rows)) if len(rows) else self._asked[:0]
+            # A caller who has nothing in progress is not waited for, until rows are named again.
+            self._answered = self._calls - (len(rows) > 0)
         awaited = self._asked[self._asked.index > self._answered]
         # A simulator's run that is not told with its batch has crashed. An experiment may be slow.
         pending = self._asked if self._is_table else awaited

@@ -33,7 +33,9 @@ class TableStudy:
             raise ValueError(f"{self.path.name} has no runs yet; plomfx suggest proposes the first")
         with at_key(self.path.name):
             result = self._search(None, None).result()
-        return dataclasses.replace(result, caveats=[*result.caveats, *_notes(self.path, self._table)])
+        return dataclasses.replace(
+            result, caveats=[*result.caveats, *_notes(self.path, self._table)]
+        )
 
     def suggest(
         self, count: int, candidates: Path | None, confirmations: int | None
