@@ -147,7 +147,7 @@ def tables():
             broken = sum((~relation.holds(designs)).sum() for relation in relations)
             print(
                 f"{name}, {'most' if maximize else 'least'}: {result.objective}, best row "
-                f"{result.best_row.outputs[output]:.4g}; {len(relations)} relations, {broken} broken"
+                f"{result.best_row.outputs[output]:.4g}; {broken} of {len(relations)} broken"
             )
 
 

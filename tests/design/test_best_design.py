@@ -87,13 +87,13 @@ def test_a_yield_stays_at_or_below_100(rng):
     assert 80 < objective.low < objective.high == 100
 
 
-@settings(max_examples=4, deadline=None, derandomize=True)
+@settings(max_examples=4)
 @given(st.integers(0, 1000), st.integers(3, 5), st.sampled_from([1, 100]))
 def test_shares_keep_their_sum_and_their_order(seed, count, whole):
     rng, names = np.random.default_rng(seed), list("abcde"[:count])
-    shares = whole * rng.dirichlet([2] * count, 50)
+    shares = whole * rng.dirichlet([2] * count, 100)
     shares[:, :2].sort(axis=1)
-    table = pd.DataFrame(shares, columns=names).assign(y=shares[:, 0] + rng.normal(0, 0.01, 50))
+    table = pd.DataFrame(shares, columns=names).assign(y=shares[:, 0] + rng.normal(0, 0.01, 100))
     problem = plomfx.DesignProblem(
         dict.fromkeys(names, (0, whole)), plomfx.mean("y"), maximize=True
     )

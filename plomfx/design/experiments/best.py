@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from scipy.spatial import KDTree
 
+from plomfx.columns import Inequality, possible_orderings
 from plomfx.design.experiments.region import Region
 from plomfx.design.experiments.rows import Experiments
 from plomfx.design.experiments.surfaces import TableSurfaces
@@ -99,7 +101,7 @@ class BestDesign:
         return least, most
 
     def spike_shift(self, index: int, design: np.ndarray) -> float:
-        """Return what the outliers on its bad side add to a statistic, if they can occur anywhere."""
+        """Return what the outliers on its bad side add to a statistic, if they occur anywhere."""
         problem = self.rows.problem
         statistic, worst = problem.statistics[index], problem.worst_sides[index]
         spikes = [x.value for x in self.rows.spikes if x.column == statistic.output]
@@ -115,13 +117,16 @@ class BestDesign:
     def remoteness(self, designs: np.ndarray) -> np.ndarray:
         """Return the distance to the nearest measured design, over the most that is supported.
 
-        A text that no row has is never supported.
+        A text that no row has is never supported, and neither is an order of two variables that no
+        row has, even if that may be chance.
         """
         tree, reach = self._neighbourhood
         remoteness = tree.query(self.surfaces.inputs(designs))[0] / reach
         for k, each in self.region.space.free.items():
             if isinstance(each, Labels):
                 remoteness[~np.isin(designs[:, k], self.rows.measured[:, k])] += 1e3
+        for ordering in self._orderings:
+            remoteness[~ordering.holds(pd.DataFrame(designs))] += 1
         return remoteness
 
     def _sampling_errors(self, index: int, parts: np.ndarray, failing: float) -> np.ndarray:
@@ -137,6 +142,12 @@ class BestDesign:
         value = statistic.estimate_with_gaps(sample, 1, CONFIDENCE, law.outcomes).value
         found = statistic.estimate_with_gaps(np.append(sample, failed), 1, CONFIDENCE, law.outcomes)
         return np.nan_to_num([value - found.low, found.high - value], nan=np.inf, posinf=np.inf)
+
+    @cached_property
+    def _orderings(self) -> list[Inequality]:
+        """Their columns are positions in a design."""
+        numbers = [k for k, x in self.region.space.free.items() if not isinstance(x, Labels)]
+        return possible_orderings(pd.DataFrame(self.rows.measured)[numbers])
 
     @cached_property
     def _neighbourhood(self) -> tuple[KDTree, float]:

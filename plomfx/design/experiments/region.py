@@ -1,4 +1,4 @@
-"""The designs to choose from: the problem's, with a table's relations, in digits that can be set."""
+"""The problem's designs that keep a table's relations, in digits that can be set."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass

@@ -39,7 +39,7 @@ def is_empty(problem: DesignProblem, table: pd.DataFrame) -> np.ndarray:
 
 
 def is_proposed(table: pd.DataFrame) -> np.ndarray:
-    """Return whether each row was asked for. The runs of a stored study say if they are mirrored."""
+    """Return whether each row was asked for. Only a stored study fills in "mirrored"."""
     is_stored = table["mirrored"].notna() if "mirrored" in table else False
     return np.isin(stages_of(table), [EXPLORE, REFINE, VERIFY]) & ~np.asarray(is_stored)
 

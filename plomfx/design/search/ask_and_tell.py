@@ -68,9 +68,10 @@ class Search:
         if not (isinstance(kept := self.confirmations or 0, numbers.Integral) and kept >= 0):
             raise ValueError(f"confirmations must be a whole number from 0: {kept!r}")
         #: The rows that were asked for and not told, indexed by the number of the call.
-        self._asked = pd.DataFrame(columns=[*self.problem.variables, *_LABELS])
+        self._asked: pd.DataFrame = pd.DataFrame(columns=[*self.problem.variables, *_LABELS])
         #: The calls of ask so far, and the last one of which a row has been told.
-        self._calls = self._answered = 0
+        self._calls: int = 0
+        self._answered: int = 0
         self.runs = table if self._is_table else pd.DataFrame()
         if not self._is_table:
             self.tell(given)
