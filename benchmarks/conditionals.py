@@ -54,7 +54,8 @@ def own_scores(frame, table, groups):
     scores, covered, marked, seconds = [], [], [], 0.0
     for held in splits(groups):
         real, start = frame[held][table.outputs], time.process_time()
-        given = plomfx.PLoM(random_state=0).fit(frame[~held]).given(frame[held][table.inputs])
+        model = plomfx.PLoM(random_state=0).fit(frame[~held])
+        given = model.given(frame[held][table.inputs], outputs=table.outputs)
         low, high = given.band(0.9)
         seconds += time.process_time() - start
         inside = ((low <= real) & (real <= high)).astype(float)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from plomfx.columns import resolution
-from plomfx.surrogates.selection import clearly_lower
 from plomfx.surrogates.tables.features import Features
 from plomfx.surrogates.tables.neighbours import Blending, Neighbours
 from plomfx.surrogates.tables.rows import TableRows
@@ -73,7 +72,9 @@ class Classes:
         blending = Blending(prior, np.eye(len(overall))[classes[judges]], np.ones(1), False)
         neighbours = neighbours.tuned(blending.best_losses)
         nearby = neighbours.held_out()
-        is_better = clearly_lower(blending.best_losses(nearby), blending.losses(nearby, 0))
+        is_better = neighbours.clearly_lower(
+            blending.best_losses(nearby), blending.losses(nearby, 0)
+        )
         return cls(features, surfaces, overall, neighbours, is_better * blending.best_share(nearby))
 
     def at(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

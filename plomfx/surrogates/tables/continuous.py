@@ -21,6 +21,8 @@ Learn = Callable[[bool], tuple[np.ndarray, np.ndarray, np.ndarray]]
 
 #: With fewer independent rows than this, held-out rows could not tell two laws apart.
 _LEAST_ROWS = 25
+#: More real rows than this leave nothing for learned ones to fill in, and are slow to learn twice.
+_MOST_ROWS_TO_LEARN = 500
 #: The kernel conditional's shares of a blend that are tried. The rest keeps the tails smooth.
 _SHARES = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.96, 0.99])
 
@@ -73,16 +75,15 @@ class Blend:
             blended = densities[0] + share * nearby.reach * (densities[1] - densities[0])
             return -np.log(blended + 1e-4 / surface.values.std())
 
-        least = blending.best_losses(nearby)
-        good = [
-            x for x in _SHARES if not clearly_lower(least, blending.losses(nearby, x), errors=1)
-        ]
+        least, is_lower = blending.best_losses(nearby), kernel.real.clearly_lower
+        good = [x for x in _SHARES if not is_lower(least, blending.losses(nearby, x), errors=1)]
         share = min(good, key=lambda x: surprises(x).mean(), default=0)
-        is_better = clearly_lower(blending.losses(nearby, share), blending.losses(nearby, 0), 1.5)
-        if not (is_better or clearly_lower(surprises(share), surprises(0), errors=4)):
+        is_better = is_lower(blending.losses(nearby, share), blending.losses(nearby, 0), 1.5)
+        if not (is_better or is_lower(surprises(share), surprises(0), errors=4)):
             return cls(base)
         blend = cls(base, kernel, share)
-        return blend._with_learned_set(kernel, learn) if learn and blend.follows_rows else blend
+        may_gain = blend.follows_rows and len(held.groups) <= _MOST_ROWS_TO_LEARN
+        return blend._with_learned_set(kernel, learn) if learn and may_gain else blend
 
     def at(self, points: np.ndarray) -> Scatter:
         scatter, features = self.base.at(points)

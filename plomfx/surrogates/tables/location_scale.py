@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from plomfx.surrogates.selection import clearly_lower
 from plomfx.surrogates.spread import Spread
 from plomfx.surrogates.tables.bins import Bins
 from plomfx.surrogates.tables.law import Scatter
@@ -131,7 +130,9 @@ class LocationScale:
         )
         neighbours = neighbours.tuned(blending.best_losses)
         nearby = neighbours.held_out()
-        gains = clearly_lower(blending.best_losses(nearby), blending.losses(nearby, 0), errors=2.5)
+        gains = neighbours.clearly_lower(
+            blending.best_losses(nearby), blending.losses(nearby, 0), errors=2.5
+        )
         share = min(blending.best_share(nearby), 0.97) if gains else 0
         weights = overall.shares + share * nearby.reach[:, None] * (nearby.shares - overall.shares)
 
@@ -142,7 +143,7 @@ class LocationScale:
         narrow = min(
             (self.bandwidths * x for x in (0.5, 0.25, 0.1)), key=lambda x: losses(x).mean()
         )
-        has_peaks = clearly_lower(losses(narrow), losses(self.bandwidths), errors=2.5)
+        has_peaks = neighbours.clearly_lower(losses(narrow), losses(self.bandwidths), errors=2.5)
         return dataclasses.replace(
             self,
             bandwidths=narrow if has_peaks else self.bandwidths,

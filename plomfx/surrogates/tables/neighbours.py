@@ -14,7 +14,7 @@ from plomfx.surrogates.observations import evenly_spaced
 from plomfx.surrogates.selection import MOST_INPUTS, clearly_lower
 
 #: Bandwidths are judged on this many rows.
-_JUDGES = 800
+_JUDGES = 600
 #: Bandwidths are 4 · 2^(−rung / 2) standard deviations, and rung 0 is infinite.
 _LAST_RUNG = 18
 #: What holds away from the rows counts as this share of one row at the point itself.
@@ -53,7 +53,7 @@ class Neighbours:
     ) -> "Neighbours":
         return cls(features, classes, weights, groups, np.full(features.shape[1], np.inf))
 
-    @property
+    @functools.cached_property
     def judges(self) -> np.ndarray:
         """The rows on which choices are judged."""
         usable = np.flatnonzero(self.weights >= min(0.5, np.median(self.weights)))
@@ -77,6 +77,11 @@ class Neighbours:
     def held_out(self) -> Nearby:
         return self.near(self.features[self.judges], self.groups[self.judges])
 
+    def clearly_lower(self, losses: np.ndarray, others: np.ndarray, errors: float = 0.5) -> bool:
+        """Compare the judged rows' losses, of which each group's count once."""
+        groups = np.unique(self.groups[self.judges], return_inverse=True)[1]
+        return bool(clearly_lower(np.bincount(groups, losses), np.bincount(groups, others), errors))
+
     def tuned(self, loss: Loss) -> "Neighbours":
         """Try common bandwidths and each feature alone, and then adjust one feature at a time."""
         size = self.features.shape[1]
@@ -94,13 +99,13 @@ class Neighbours:
         starts = [(rung,) * size for rung in range(0, 15, 2)]
         starts += [(*none[:k], rung, *none[k + 1 :]) for k in free for rung in (6, 10)]
         best = min(starts, key=lambda rungs: losses(rungs).mean())
-        if not clearly_lower(losses(best), losses(none), errors=1):
+        if not self.clearly_lower(losses(best), losses(none), errors=1):
             return self
         for moves in ((-_LAST_RUNG, -2, 2, 4), (-2, 2), (-1, 1)):
             for k in free:
                 for move in moves:
                     moved = (*best[:k], min(max(best[k] + move, 0), _LAST_RUNG), *best[k + 1 :])
-                    if clearly_lower(losses(moved), losses(best)):
+                    if self.clearly_lower(losses(moved), losses(best)):
                         best = moved
         return having(best)
 

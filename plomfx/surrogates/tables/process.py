@@ -15,6 +15,9 @@ from plomfx.surrogates.observations import Observations
 
 #: The prior standard deviation of the logarithm of each length.
 _LENGTH_WIDTH = 1.5
+#: The least logarithm of the noise variance within the user's groups. With less, the last digits
+#: of near copies would decide the slopes.
+_LEAST_LABELLED_NOISE = -9
 
 
 @dataclass(frozen=True)
@@ -28,15 +31,17 @@ class TableProcess(GaussianProcess):
     #: The table's rows, and for each the position of its mean in ``rows``.
     table: Observations
     cells: np.ndarray
+    #: Whether the groups are the user's.
+    is_labelled: bool
 
     @classmethod
-    def of(cls, table: Observations, settings: np.ndarray) -> Self:
+    def of(cls, table: Observations, settings: np.ndarray, is_labelled: bool) -> Self:
         cells = design_numbers(table.inputs, table.groups)
         weights = table.scales**-2.0
         totals, first = np.bincount(cells, weights), np.unique(cells, return_index=True)[1]
         means = np.bincount(cells, weights * table.outputs) / totals
         rows = dataclasses.replace(table.take(first), outputs=means, scales=totals**-0.5)
-        return cls(rows, settings, table, cells)
+        return cls(rows, settings, table, cells, is_labelled)
 
     @property
     def noise_variance(self) -> float:
@@ -94,6 +99,8 @@ class TableProcess(GaussianProcess):
         means, widths, bounds = super()._settings_prior()
         means[3], widths[3], bounds[3] = -np.log(self.rows.inputs.shape[1]), 2, (-12, 7)
         widths[5:] = _LENGTH_WIDTH
+        if self.is_labelled:
+            bounds[1] = (_LEAST_LABELLED_NOISE, bounds[1][1])
         if not self._has_groups:
             means[2], bounds[2] = -18, (-18, -18)
         return means, widths, bounds

@@ -236,7 +236,7 @@ def _best_scales(rows: TableRows, output: np.ndarray, may_log: bool) -> Surface:
         values = np.log(output) if is_logged else output
         units, few = Standardizer.fit(values), rows.take(some)
         table = Observations.of(few.encoded(features), units(values[some]), few.groups)
-        process = TableProcess.of(table, np.empty(0)).tuned()
+        process = TableProcess.of(table, np.empty(0), rows.found is None).tuned()
         cost = process.cost() + len(some) * np.log(units.scale) + is_logged * values[some].sum()
         cost += _EVIDENCE * (is_logged != (may_log and is_logarithmic(output)))
         cost += _EVIDENCE * (logged_inputs != suggested.is_logged).any() * (not is_logged)
@@ -258,8 +258,8 @@ def _best_model(table: Observations, screened: TableProcess, method: str) -> Mod
             return screened
         first = np.unique(designs, return_index=True)[1]
         some = np.isin(designs, _some_rows(table.groups[first], _TUNING_ROWS))
-        tuned = TableProcess.of(table.take(some), screened.settings).tuned(screened.settings)
-        return TableProcess.of(table, tuned.settings)
+        few = TableProcess.of(table.take(some), screened.settings, screened.is_labelled)
+        return TableProcess.of(table, few.tuned(screened.settings).settings, screened.is_labelled)
 
     def squares(model: Model) -> np.ndarray:
         return (table.outputs - model.held_out(plain.groups.max() + 1 < len(designs))[0]) ** 2
