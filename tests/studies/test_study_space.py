@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from plomfx.studies.user import Study
+from plomfx.studies.user.designs import completed
 
 SPACE = """
 minimize = "mean(cost)"
@@ -55,11 +56,11 @@ def test_a_command_receives_labels_from_a_table_of_designs(command):
 
 def test_designs_to_run_are_completed_within_the_rules(command):
     write(SPACE + PYTHON)
-    status, text = command("run", "study.toml", "--at", "alloy=brass", "-n", 2, "--workers", 1)
-    assert status == 0 and "a = 0.3, b = 0.7, c = 0.01, n = 3, alloy = 'brass'" in text
+    study = Study("study.toml")
+    (design,) = completed(study.space, [{"Alloy": "brass", "c": "0.012345678901234567"}])
+    assert design == {"a": 0.3, "b": 0.7, "c": 0.012345678901234567, "n": 3, "alloy": "brass"}
     status, text = command("run", "study.toml", "--at", "a=0.5", "--at", "b=0.6")
     assert status != 0 and "breaks the rule 'a + b == 1'" in text
-    study = Study("study.toml")
     few, many = study.spread(5), study.spread(300)
     assert many[:5] == few and all(abs(x["a"] + x["b"] - 1) < 1e-9 for x in many)
 

@@ -99,7 +99,7 @@ class Range:
 
     def codes(self, column: pd.Series) -> np.ndarray:
         """Return a table's column as numbers, with NaN for all else."""
-        return pd.to_numeric(column, errors="coerce").to_numpy(float)
+        return _numbers(column)
 
 
 @dataclass(frozen=True)
@@ -157,10 +157,7 @@ class Sizes(_Listed):
         return self.labels[self.labels.index(code)] if code in self.labels else code
 
     def codes(self, column: pd.Series) -> np.ndarray:
-        if not pd.api.types.is_numeric_dtype(column):
-            flags = {"true": 1, "false": 0}
-            column = column.astype(object).map(lambda x: flags.get(str(x).strip().lower(), x))
-        return pd.to_numeric(column, errors="coerce").to_numpy(float)
+        return _numbers(column)
 
 
 @dataclass(frozen=True)
@@ -207,6 +204,20 @@ def listed(name: str, choices: Iterable[Any], is_log: bool) -> Sizes | Labels:
     if is_text:
         return Labels(name, tuple(labels))
     return Sizes(name, tuple(sorted(labels)), is_log, tuple(map(type, labels)))
+
+
+def _numbers(column: pd.Series) -> np.ndarray:
+    """Python reads a text's last digit exactly, which pandas does not."""
+
+    def number(value: Any) -> float:
+        try:
+            return float({"true": 1, "false": 0}.get(str(value).strip().lower(), value))
+        except (TypeError, ValueError):
+            return np.nan
+
+    if pd.api.types.is_numeric_dtype(column):
+        return column.to_numpy(float, na_value=np.nan)
+    return np.array([number(value) for value in column], dtype=float)
 
 
 def _is_finite(value: object) -> bool:

@@ -37,12 +37,11 @@ def completed(space: DesignSpace, designs: Sequence[Mapping[str, Any]]) -> list[
     A number may lie beyond its bounds or between its steps. A variable that is not given is in the
     middle of its bounds or has its first text, as far as the rules allow.
     """
-    table = pd.DataFrame(designs, dtype=object)
-    for given in (given for given in table if find_name(given, space.names) is None):
+    spellings = {x: find_name(x, space.names) for x in {x for design in designs for x in design}}
+    for given in sorted(x for x in spellings if spellings[x] is None):
         raise ValueError(unknown_name("variable", given, space.names))
-    if not space.variables:
+    if not (space.variables and designs):
         return [{} for _ in designs]
-    spellings = {given: find_name(given, space.names) for given in table}
     rows = [{spellings[given]: x for given, x in design.items()} for design in designs]
     is_given = np.array([[name in row for name in space.names] for row in rows])
     table = pd.DataFrame(rows, columns=space.names, dtype=object)
