@@ -1,7 +1,7 @@
 """What models that had not seen some rows predict for them."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,8 +13,6 @@ from plomfx.surrogates import design_numbers, shuffled_groups
 
 #: The probabilities of the quantiles. The first and the last bound the 90 % interval.
 LEVELS = np.arange(1, 20) / 20
-#: Fifths of the groups are held out in turn, until so many have been.
-_ENOUGH_GROUPS = 200
 #: Each pattern of gaps needs a fit of its own, so rarer ones are passed over after so many rows.
 _ENOUGH_ROWS = 60
 
@@ -24,11 +22,10 @@ def predict(fit: Fitted, points: pd.DataFrame, y: np.ndarray) -> Conditional:
     return Conditional(fit.laws, points, list(fit.dataset.columns[y]), "auto", fit.rng(8))
 
 
-def fifths(groups: np.ndarray) -> Iterator[np.ndarray]:
-    """Yield masks of the rows to hold out."""
+def fifths(groups: np.ndarray, enough: int) -> list[np.ndarray]:
+    """Return masks of the rows to hold out in turn, until ``enough`` groups have been."""
     folds, count = shuffled_groups(groups) % 5, groups.max() + 1
-    for fold in range(min(5, count, -(-5 * _ENOUGH_GROUPS // count))):
-        yield folds == fold
+    return [folds == fold for fold in range(min(5, count, -(-5 * enough // count)))]
 
 
 @dataclass(frozen=True)

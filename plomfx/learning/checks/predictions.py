@@ -26,6 +26,8 @@ from plomfx.learning.fitted import Fitted
 from plomfx.surrogates import Features, evenly_spaced
 
 _LEAST_GROUPS = 15
+#: Each fold is a whole fit, so folds end once so many rows, or groups of rows, were held out.
+_ENOUGH_ROWS, _ENOUGH_GROUPS = 200, 36
 #: What 90 % intervals must hold of a few groups or levels, whose rows err together.
 _LEAST_COVERED = 0.7
 #: The share of the score that the inputs must remove; and that past which caution does no harm.
@@ -73,7 +75,7 @@ class PredictionChecks:
 
     @cached_property
     def forecasts(self) -> Forecasts:
-        rows = self._hold_out(list(fifths(self.fit.groups)))
+        rows = self._hold_out(fifths(self.fit.groups, _ENOUGH_ROWS))
         return rows.take(np.argsort(rows.rows))
 
     @cached_property
@@ -211,7 +213,7 @@ class PredictionChecks:
             return
         if self.points is not None and (found.of(self.unmarked) >= 0).all():
             return
-        held = self._hold_out(list(fifths(found.numbers)))
+        held = self._hold_out(fifths(found.numbers, _ENOUGH_GROUPS))
         name, covered = self._worst(held, held.is_inside | held.is_marked[:, None])
         shared = listed(self.fit.dataset.columns[self.x[found.columns]])
         finding = (
@@ -232,7 +234,8 @@ class PredictionChecks:
         folds = [held for held in folds if len(np.unique(self.fit.groups[~held])) >= 5]
         if not folds:
             return
-        held = self._hold_out([folds[i] for i in evenly_spaced(len(folds), _MOST_LEVEL_FOLDS)])
+        count = _MOST_LEVEL_FOLDS if len(self.inputs) < 5 * _ENOUGH_ROWS else 2
+        held = self._hold_out([folds[i] for i in evenly_spaced(len(folds), count)])
         name, covered = self._worst(held, held.is_inside)
         finding = (
             f"The data have few values of {listed(self.fit.dataset.columns[self.x[new]])}. With "
