@@ -134,3 +134,22 @@ def test_the_command_picks_candidates_by_name_and_knows_its_pending_rows(command
         "none of the 1 candidates"
         in command("suggest", "study.toml", "--candidates", "list.csv")[1]
     )
+
+
+@pytest.mark.parametrize("again", [0.11, 1.3])
+def test_a_result_too_good_for_its_place_is_repeated_once_and_then_believed_or_not(again, rng):
+    rows = table(rng, 40)
+    rows.loc[7] = 0.85, 0.55, 0.1
+    search = plomfx.Search(SQUARE, 50, 0, rows)
+    assert search.result().design["a"] < 0.4
+    batch = search.ask(2)
+    assert list(batch.iloc[0, :3]) == [0.85, 0.55, "check"] and "row 7" in search.notices[0]
+    search.tell(batch[:1].assign(y=again))
+    assert (search.result().design["a"] > 0.8) == (again < 1)
+    assert "check" not in set(search.ask(2).stage)
+
+
+def test_equal_results_are_followed_by_designs_far_from_them(rng):
+    rows = table(rng, 10).assign(y=0.0)
+    batch = plomfx.Search(SQUARE, 50, 0, rows).ask(4)[NAMES]
+    assert min(pdist(batch).min(), cdist(batch, rows[NAMES]).min()) > 0.15

@@ -30,7 +30,7 @@ def next_designs(
     rows = region.rows
     if candidates is not None and not len(candidates := untried(candidates, rows.tried)):
         return candidates, []
-    if not rows.can_be_fitted:
+    if not rows.shows_a_way:
         designs = _filling(region, candidates, count, rng)
         return designs, [EXPLORE] * len(designs)
     surfaces = TableSurfaces.fit(region, is_uneven=not rows.problem.has_only_averages)

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from plomfx.columns import Inequality, possible_orderings
+from plomfx.design.experiments.law import SCALE_ERROR
 from plomfx.design.experiments.region import Region
 from plomfx.design.experiments.rows import Experiments
 from plomfx.design.experiments.surfaces import TableSurfaces
@@ -130,13 +131,16 @@ class BestDesign:
         return remoteness
 
     def _sampling_errors(self, index: int, parts: np.ndarray, failing: float) -> np.ndarray:
-        """Return how far the interval of the runs that the surface is worth reaches down and up.
+        """Return how far the interval of a typical sample reaches down and up.
 
-        In a limit on a count, a run that fails may have had any value.
+        It has as many runs as μ or σ there is worth. In a limit on a count, a run that fails
+        may have had any value.
         """
-        statistic, (mean, error, scale, _) = self.rows.problem.statistics[index], parts
+        statistic, (mean, error, scale, doubt) = self.rows.problem.statistics[index], parts
         law = self.surfaces.law(statistic.output)
         worth = (_LUCK * scale * law.shapes.std() / error) ** 2 if error else np.inf
+        if not law.outcomes:
+            worth = max(worth, (SCALE_ERROR / max(doubt, 1e-9)) ** 2)
         sample = law.typical_sample(mean, scale, int(np.clip(worth, 3, len(law.values))))
         failed = [np.nan] * round(len(sample) * failing * (index > 0 and statistic.is_robust))
         value = statistic.estimate_with_gaps(sample, 1, CONFIDENCE, law.outcomes).value

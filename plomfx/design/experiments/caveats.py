@@ -42,9 +42,13 @@ def _spikes(choice: BestDesign, design: np.ndarray, is_confirmed: bool) -> Itera
 def _weak_surfaces(choice: BestDesign) -> Iterator[str]:
     problem = choice.rows.problem
     for name, law in zip(problem.outputs, choice.surfaces.laws, strict=True):
+        # A few designs with many repeats cannot predict each other, and need not.
+        is_judged = (
+            problem.objective.is_average and len(law.process.sites.means) >= choice.rows.least * 2
+        )
         if are_equal(law.values):
             yield f"Every row has the same {name}, so the table does not show what changes it."
-        elif law.explained < _WEAK and not law.outcomes and name == problem.objective.output:
+        elif law.explained < _WEAK and is_judged and name == problem.objective.output:
             yield (
                 f"The variables predict only {max(law.explained, 0):.0%} of the variance of {name} "
                 "in held-out rows, so other designs may be just as good."
@@ -59,7 +63,8 @@ def _support(choice: BestDesign, design: np.ndarray) -> Iterator[str]:
         )
     for k, estimate in enumerate(choice.estimates(design)):
         statistic = choice.rows.problem.statistics[k]
-        if estimate.high == choice.possible(k)[1] < statistic.range[1]:
+        is_event = choice.surfaces.law(statistic.output).outcomes
+        if estimate.high == choice.possible(k)[1] < statistic.range[1] and not is_event:
             yield f"{statistic.output} looks like a share, so it is held to {estimate.high:g}."
 
 

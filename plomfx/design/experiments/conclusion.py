@@ -13,7 +13,7 @@ from plomfx.design.experiments.best import BestDesign
 from plomfx.design.experiments.caveats import caveats
 from plomfx.design.experiments.confirmation import Confirmation
 from plomfx.design.experiments.measured import MeasuredRow
-from plomfx.design.experiments.rows import Experiments
+from plomfx.design.experiments.peaks import read_experiments
 from plomfx.design.experiments.surfaces import TableSurfaces
 from plomfx.design.failures import TOLERATED_SHARE
 from plomfx.design.problem import DesignProblem
@@ -51,7 +51,7 @@ def table_result(
 
 
 def _surfaces(problem: DesignProblem, table: pd.DataFrame, _: np.random.Generator) -> TableSurfaces:
-    return TableSurfaces.of_table(Experiments.read(problem, table))
+    return TableSurfaces.of_table(read_experiments(problem, table))
 
 
 def _confirmed(choice: BestDesign, confirmation: Confirmation) -> Verification | None:

@@ -15,7 +15,13 @@ from plomfx.surrogates import Spread, Standardizer, evenly_spaced
 _TUNING_SITES = 300
 #: An output whose largest value is this many times its least may be fitted as a logarithm.
 _WIDE_RANGE = 3
-_FREEDOM, _NEAREST, _SCALE_DRAWS, _CHUNK_VALUES = 8, 6, 24, 4_000_000
+#: The relative error of σ from one Gaussian row, √(π/2 − 1).
+SCALE_ERROR = 0.756
+#: The degrees of freedom of the Student's law by which held-out rows are scored.
+_FREEDOM = 8
+#: The rows whose own errors bear on the interval at a design.
+_NEAREST = 6
+_SCALE_DRAWS, _CHUNK_VALUES = 24, 4_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +121,7 @@ class Law:
         The error grows where rows scatter more than the process assumes.
         """
         scales = np.full(len(inputs), self._scale)
-        doubts = np.full(len(inputs), 0.75 / np.sqrt(len(self.values)))
+        doubts = np.full(len(inputs), SCALE_ERROR / np.sqrt(len(self.values)))
         if self.is_uneven:
             draws = self._spread.smoothers.predict(self._deviations, inputs)[:, 0]
             scales = draws[:, 0].clip(0.02 * self._scale)

@@ -57,7 +57,7 @@ class MeasuredRow:
     def title(self) -> str:
         """What it is the best of."""
         if not self.is_admitted:
-            return "Best measured, though no row is within the bounds and rules"
+            return "Best measured, though no row meets the bounds, steps and rules"
         return (
             "Best measured" if self.meets_limits else "Nearest measured, as none meets the limits"
         )

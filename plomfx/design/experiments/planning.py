@@ -9,8 +9,9 @@ import pandas as pd
 from plomfx.design.experiments.acquisition import next_designs
 from plomfx.design.experiments.best import BestDesign
 from plomfx.design.experiments.confirmation import FEWEST, Confirmation
+from plomfx.design.experiments.peaks import doubted_rows, given_the_benefit
 from plomfx.design.experiments.region import Region
-from plomfx.design.experiments.rows import Experiments, is_proposed, named_rows
+from plomfx.design.experiments.rows import CHECK, Experiments, is_proposed, named_rows
 from plomfx.design.experiments.surfaces import TableSurfaces
 from plomfx.design.search.planner import VERIFY
 from plomfx.io.names import unknown_name
@@ -75,10 +76,17 @@ class Planning:
         return is_admitted and not self._confirmation.is_refuted(design)
 
     def _new(self, count: int) -> Plan:
-        rows, region = self.rows, Region.of(self.rows, only_sums=self.candidates is not None)
+        rows = given_the_benefit(self.rows)
+        region = Region.of(rows, only_sums=self.candidates is not None)
         rng, labels, notices = planning_rng(self.seed, len(rows.table)), None, region.notices
         if self.candidates is None:
+            checks = self._unchecked()[:count]
             designs, stages = next_designs(region, None, count, rng)
+            designs = np.vstack([rows.designs[checks], designs])[:count]
+            stages = ([CHECK] * len(checks) + stages)[:count]
+            if len(checks):
+                repeated = named_rows(rows.table.index[checks])
+                notices.append(f"The batch first repeats {repeated}, to confirm the outlier there.")
         else:
             listed, is_kept = _admitted(region, self.candidates)
             designs, stages = next_designs(region, listed[is_kept], count, rng)
@@ -86,9 +94,17 @@ class Planning:
             if not is_kept.all():
                 others = named_rows(self.candidates.index[~is_kept])
                 notices.append(f"Candidates are left out that break {_LIMITS}: {others}.")
-        if len(designs) and not rows.can_be_fitted:
-            notices.append(f"Until there are {rows.least} results, the designs are spread evenly.")
+        if len(designs) and not rows.shows_a_way:
+            notices.append(
+                f"Designs are spread evenly until there are {rows.least} results that differ."
+            )
         return Plan(notices, designs, stages, labels)
+
+    def _unchecked(self) -> np.ndarray:
+        """Return the doubted rows whose design is admitted, and has no other row."""
+        doubted, designs = doubted_rows(self.rows), self.rows.designs
+        is_alone = (designs[doubted, None] == designs).all(axis=2).sum(axis=1) == 1
+        return doubted[is_alone & self.rows.problem.admits(designs[doubted])]
 
     def _confirm(self, count: int, runs: int, must_wait: bool) -> Plan:
         """Begin a series. It rests on the choice of one design, so that waits for pending rows."""

@@ -17,6 +17,8 @@ from plomfx.design.space import Features, Labels
 from plomfx.design.table import checked_columns, failures_of, stages_of, with_failures
 from plomfx.runs import FAILURE, FIDELITY, planners_table, realization_groups
 
+#: The stage of a run that repeats an outlier, to see whether it is real.
+CHECK = "check"
 MOST_ROWS = 10_000
 _MOST_NAMED = 8
 
@@ -41,7 +43,7 @@ def is_empty(problem: DesignProblem, table: pd.DataFrame) -> np.ndarray:
 def is_proposed(table: pd.DataFrame) -> np.ndarray:
     """Return whether each row was asked for. Only a stored study fills in "mirrored"."""
     is_stored = table["mirrored"].notna() if "mirrored" in table else False
-    return np.isin(stages_of(table), [EXPLORE, REFINE, VERIFY]) & ~np.asarray(is_stored)
+    return np.isin(stages_of(table), [EXPLORE, REFINE, CHECK, VERIFY]) & ~np.asarray(is_stored)
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,6 +124,11 @@ class Experiments:
     @property
     def can_be_fitted(self) -> bool:
         return self.counts.min() >= self.least and len(self.measured) > 1
+
+    @property
+    def shows_a_way(self) -> bool:
+        """Whether it can be fitted, and some designs did better than others."""
+        return self.can_be_fitted and np.nanmin(self.outputs[:, 0]) < np.nanmax(self.outputs[:, 0])
 
     @cached_property
     def groups(self) -> np.ndarray:

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from plomfx.design.experiments.conclusion import table_result
+from plomfx.design.experiments.peaks import read_experiments
 from plomfx.design.experiments.planning import Planning
-from plomfx.design.experiments.rows import Experiments, is_empty, is_proposed
+from plomfx.design.experiments.rows import is_empty, is_proposed
 from plomfx.design.problem import DesignProblem
 from plomfx.design.result import Result
 from plomfx.design.table import NO_OUTPUTS, with_failures
@@ -29,7 +30,7 @@ class TableSearch:
     ) -> tuple[pd.DataFrame, list[str]]:
         """Return the next rows, and sentences about them and about the table."""
         problem = self.problem
-        rows = Experiments.read(problem, _appended(runs, pending))
+        rows = read_experiments(problem, _appended(runs, pending))
         last = is_empty(problem, runs)[is_proposed(runs)][-_BATCH:]
         must_wait |= last.sum() == _BATCH
         planning = Planning(rows, self.budget, self.confirmations, self.seed, self.candidates)

@@ -34,9 +34,9 @@ class TableSurfaces:
         """Fit them for the region that the rows span, in which the best design is sought."""
         if not rows.can_be_fitted:
             name, count = rows.problem.outputs[rows.counts.argmin()], rows.counts.min()
-            need = (
-                f"the table needs at least {rows.least} independent runs that succeeded, of two or "
-                f"more designs, but has {count} with {name!r}."
+            need = f"the table needs at least {rows.least} independent runs that succeeded, "
+            need += (
+                f"but has {count} with {name!r}." if count < rows.least else "of several designs."
             )
             raise ValueError(" ".join([need, *rows.notices]))
         return cls.fit(Region.spanned(rows), is_uneven=True)
