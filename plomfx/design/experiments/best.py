@@ -72,8 +72,12 @@ class BestDesign:
         """
         problem, surfaces, found = self.rows.problem, self.surfaces, []
         parts = np.array([law.versions(surfaces.inputs(design[None])) for law in surfaces.laws])
-        parts[:, 1] *= [_LUCK, _RIVAL]
-        values, lows, highs = surfaces.ranges(parts, Z)
+        wary = parts.copy()
+        wary[:, 1] *= [_LUCK, _RIVAL]
+        # A kernel mean draws σ towards its overall level, most at the edge of the rows.
+        departures = [np.log(law.relative(x[2])) for law, x in zip(surfaces.laws, parts, strict=True)]
+        wary[:, 3, 0] = np.hypot(parts[:, 3, 0], np.array(departures)[:, 0] / 2)
+        values, lows, highs = surfaces.ranges(wary, Z)
         for k, statistic in enumerate(problem.statistics):
             value, low, high = values[k, 0], lows[k].min(), highs[k].max()
             if not statistic.is_average or are_equal(surfaces.law(statistic.output).values):
@@ -138,7 +142,7 @@ class BestDesign:
         """
         statistic, (mean, error, scale, doubt) = self.rows.problem.statistics[index], parts
         law = self.surfaces.law(statistic.output)
-        worth = (_LUCK * scale * law.shapes.std() / error) ** 2 if error else np.inf
+        worth = (scale * law.shapes.std() / error) ** 2 if error else np.inf
         if not law.outcomes:
             worth = max(worth, (SCALE_ERROR / max(doubt, 1e-9)) ** 2)
         sample = law.typical_sample(mean, scale, int(np.clip(worth, 3, len(law.values))))

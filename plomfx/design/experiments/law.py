@@ -133,8 +133,11 @@ class Law:
     def evened(self, parts: np.ndarray) -> np.ndarray:
         """Return what ``at`` gave, with the error as if the scatter were the same everywhere."""
         mean, error, scale, doubt = parts
-        growth = np.maximum(scale / (self.units.scale * self._scale), 1)
-        return np.array([mean, error / growth, scale, doubt])
+        return np.array([mean, error / self.relative(scale).clip(1), scale, doubt])
+
+    def relative(self, scales: np.ndarray) -> np.ndarray:
+        """Return σ over its overall level, or 1 where nothing scatters."""
+        return np.where(scales > 0, scales / (self.units.scale * self._scale), 1)
 
     def versions(self, inputs: np.ndarray) -> np.ndarray:
         """Return ``at`` for one design, and then the same by the noisiest plausible process.
