@@ -9,14 +9,17 @@ import numpy as np
 import pandas as pd
 
 from plomfx.io.names import unknown_name
+from plomfx.learning.conditionals.conditional import Conditional
 from plomfx.learning.dataset import MAX_COLUMNS_WITH_GAPS, MIN_ROWS, Dataset
 from plomfx.learning.fitted import Fitted
 from plomfx.learning.gaps import draw_gaps, settle
 
+Given = Callable[[pd.DataFrame], Conditional]
+
 #: A row's other gaps are drawn this many times, and the gap itself this many times for each.
 _COMPLETIONS, _DRAWS = 40, 10
-#: With gaps in more columns than this, none gets a law of its own.
-_MOST_LAWS = 30
+#: Columns get laws of their own if they are at most so many, and have at most so many cells.
+_MOST_LAWS, _MOST_CELLS = 30, 6000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,65 +33,61 @@ class Imputation:
     cells: pd.DataFrame
 
 
-def impute(fitted: Fitted, data: Any, given: Callable[[pd.DataFrame], Any]) -> Imputation:
-    """Fill each column from its law given all others, averaged over draws of their own gaps."""
-    dataset, supports = fitted.dataset, fitted.supports
-    table = (
-        dataset.frame(slice(None)).set_axis(dataset.index)
-        if data is None
-        else _frame(data, dataset)
-    )
+def impute(fitted: Fitted, data: Any, given: Given) -> Imputation:
+    """Fill the gaps of ``data``, or of the fitted table."""
+    dataset = fitted.dataset
+    own = data is None
+    table = dataset.frame(slice(None)).set_axis(dataset.index) if own else _frame(data, dataset)
     values = _with_gaps(table, dataset)
     rows, columns = np.nonzero(np.isnan(values))
     joined = _joined(dataset, values)
-    own, is_alone = rows - len(values), np.bincount(rows)[rows] == 1
+    gaps = rows - len(values), columns
     # An interval needs more donors than a single draw does.
     neighbours = int(np.clip(len(joined.values) // 8, MIN_ROWS, 25))
-    completions = draw_gaps(joined, supports, fitted.rng(7), neighbours)
-    draws = np.column_stack([x[own, columns] for x in itertools.islice(completions, _COMPLETIONS)])
-    quick, draws = draws, np.repeat(draws, _DRAWS, axis=1)
-    has_laws = len(np.unique(columns)) <= _MOST_LAWS and len(dataset.columns) > 1
-    for k, alone in itertools.product(np.unique(columns) if has_laws else (), (True, False)):
+    completions = draw_gaps(joined, fitted.supports, fitted.rng(7), neighbours)
+    draws = np.column_stack([x[gaps] for x in itertools.islice(completions, _COMPLETIONS)])
+    most = min(_MOST_LAWS, _MOST_CELLS / len(dataset.values))
+    if len(np.unique(columns)) <= most and len(dataset.columns) > 1:
+        draws = _from_laws(dataset, values, draws, given)
+
+    is_text = np.isin(columns, list(dataset.factors))
+    centres, filled = np.quantile(draws, 0.5, axis=1, method="lower"), joined.values.copy()
+    centres[is_text] = [np.bincount(each).argmax() for each in draws[is_text].astype(int)]
+    filled[gaps] = centres
+    filled = settle(joined, fitted.supports, filled)[-len(values) :]
+    result = dataset.labelled(filled)
+    low, high = np.quantile(draws, [0.05, 0.95], axis=1, method="weibull")
+    shares = (draws == filled[rows, columns, None]).mean(axis=1)
+    spread = {"std": draws.std(axis=1), "low": low, "high": high}
+    cells = {
+        "row": table.index[rows].to_flat_index(),
+        "column": dataset.columns[columns].to_flat_index(),
+        "value": result.to_numpy()[rows, columns],
+        **{name: np.where(is_text, np.nan, each) for name, each in spread.items()},
+        "probability": np.where(is_text, shares, np.nan),
+    }
+    for k in np.unique(columns):
+        name, kind = dataset.columns[k], object if k in dataset.factors else float
+        table[name] = np.where(np.isnan(values[:, k]), result[name], table[name]).astype(kind)
+    is_frame = dataset.is_frame if own else isinstance(data, pd.DataFrame | dict)
+    return Imputation(table if is_frame else table.to_numpy(), pd.DataFrame(cells))
+
+
+def _from_laws(dataset: Dataset, values: np.ndarray, rough: np.ndarray, given: Given) -> np.ndarray:
+    """Draw each gap from its law given all other columns, at ``rough`` draws of their own gaps."""
+    rows, columns = np.nonzero(np.isnan(values))
+    is_alone, draws = np.bincount(rows)[rows] == 1, np.empty((len(rows), _COMPLETIONS * _DRAWS))
+    for k, alone in itertools.product(np.unique(columns), (True, False)):
         if len(cells := np.flatnonzero((columns == k) & (is_alone == alone))):
             count, others = 1 if alone else _COMPLETIONS, np.arange(values.shape[1]) != k
             points = np.repeat(values[rows[cells], None], count, axis=1)
             beside = np.isin(rows, rows[cells])
-            points[rows[cells].searchsorted(rows[beside]), :, columns[beside]] = quick[
-                beside, :count
-            ]
+            which = rows[cells].searchsorted(rows[beside])
+            points[which, :, columns[beside]] = rough[beside, :count]
             law = given(dataset.labelled(np.vstack(points)[:, others], others))
-            draws[cells] = dataset.coded(law.sample(draws.shape[1] // count)).reshape(
-                len(cells), -1
-            )
-
-    filled = joined.values.copy()
-    filled[own, columns] = np.quantile(draws, 0.5, axis=1, method="lower")
-    is_text = np.isin(columns, list(dataset.factors))
-    filled[own[is_text], columns[is_text]] = [
-        np.bincount(x).argmax() for x in draws[is_text].astype(int)
-    ]
-    filled = settle(joined, supports, filled)[-len(values) :]
-    result = dataset.labelled(filled)
-    low, high = np.quantile(draws, [0.05, 0.95], axis=1)
-    report = pd.DataFrame(
-        {
-            "row": table.index[rows].to_flat_index(),
-            "column": dataset.columns[columns].to_flat_index(),
-            "value": result.to_numpy()[rows, columns],
-            "std": draws.std(axis=1),
-            "low": low,
-            "high": high,
-            "probability": (draws == filled[rows, columns, None]).mean(axis=1),
-        }
-    )
-    report.loc[is_text, ["std", "low", "high"]] = np.nan
-    report.loc[~is_text, "probability"] = np.nan
-    for k in np.unique(columns):
-        name = dataset.columns[k]
-        kind = object if k in dataset.factors else float
-        table[name] = np.where(np.isnan(values[:, k]), result[name], table[name]).astype(kind)
-    is_frame = dataset.is_frame if data is None else isinstance(data, pd.DataFrame | dict)
-    return Imputation(table if is_frame else table.to_numpy(), report)
+            drawn = dataset.coded(law.sample(draws.shape[1] // count))
+            draws[cells] = drawn.reshape(len(cells), -1)
+    return draws
 
 
 def _frame(data: Any, dataset: Dataset) -> pd.DataFrame:

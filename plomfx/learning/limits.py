@@ -78,7 +78,7 @@ class Limits:
         least, most = crowded_ends(reduction.data[:, own], 1)
         low[own], high[own] = np.maximum(low[own], least), np.minimum(high[own], most)
         for k in own[supports.step[own] == 0]:
-            digit[k] = resolution(np.unique(real[:, k]), 1 if logged[k] else 0.9)
+            digit[k] = resolution(np.unique(dataset.values[:, columns[k]]), 1 if logged[k] else 0.9)
         # Fewer components than the rows could have show relations among the points of curves.
         rank = np.count_nonzero(reduction.variance_shares > 1e-13)
         is_related = in_curve.any() and rank < min(len(real) - 1, reduction.varying_columns)

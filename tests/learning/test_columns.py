@@ -164,7 +164,7 @@ def test_rows_with_gaps_stay_on_a_ring(rng):
 
 def test_typed_digits_come_back_unless_they_would_make_a_copy(rng):
     table = pd.DataFrame(rng.normal(5, 1, (100, 4)).round(2))
-    rows = fit(table).sample(3000)
+    rows = fit(table.mask(rng.random(table.shape) < 0.2)).sample(3000)
     assert (rows == rows.round(2)).all(axis=None)
     single = rng.normal(5, 1, 200).round(2)
     assert np.mean(np.isin(fit(single).sample(3000), single)) == 0
