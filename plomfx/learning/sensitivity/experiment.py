@@ -60,7 +60,7 @@ class Experiment:
         size = self.places.shape[1]
         left = (values - values[0]) ** 2 / 2
         alone, without, *chains = np.split(left[2:], [size, 2 * size, 3 * size - 1])
-        places, shapley = self.places.T, 0.0
+        places, shapley = self.places.T, np.zeros_like(alone)
         for chain, order in zip(chains, (places, size - 1 - places), strict=True):
             gains = -np.diff(np.vstack([left[1], chain, left[0]]), axis=0)
             shapley += np.take_along_axis(gains, order, axis=0) / 2
