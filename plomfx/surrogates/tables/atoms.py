@@ -6,6 +6,7 @@ import numpy as np
 
 from plomfx.columns import resolution
 from plomfx.surrogates.tables.features import Features
+from plomfx.surrogates.tables.held_out import index_of
 from plomfx.surrogates.tables.neighbours import Blending, Neighbours
 from plomfx.surrogates.tables.rows import TableRows
 from plomfx.surrogates.tables.surface import Surface
@@ -43,6 +44,8 @@ class Classes:
 
     features: Features
     surfaces: dict[int, Surface]
+    #: The classes whose surfaces the kernel takes as features.
+    indexed: list[int]
     overall: np.ndarray
     neighbours: Neighbours
     share: float
@@ -60,9 +63,10 @@ class Classes:
             for k in (() if kernel_alone else common)
         }
         means = {k: each.held_out(rows.found is None)[0] for k, each in surfaces.items()}
-        indices = [each.index for each in surfaces.values() if each.index is not None]
+        found = {k: index_of(each, whole_groups=False) for k, each in surfaces.items()}
+        indices = {k: index for k, index in found.items() if index is not None}
         neighbours = Neighbours.of(
-            np.column_stack([rows.encoded(features), *indices]),
+            np.column_stack([rows.encoded(features), *indices.values()]),
             classes,
             np.where(rows.has_gaps, 0.3, 1),
             rows.held_together(whole_groups=False),
@@ -75,7 +79,14 @@ class Classes:
         is_better = neighbours.clearly_lower(
             blending.best_losses(nearby), blending.losses(nearby, 0)
         )
-        return cls(features, surfaces, overall, neighbours, is_better * blending.best_share(nearby))
+        return cls(
+            features,
+            surfaces,
+            list(indices),
+            overall,
+            neighbours,
+            is_better * blending.best_share(nearby),
+        )
 
     def at(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the (points, classes) probabilities, and the independent rows behind them."""
@@ -101,9 +112,7 @@ class Classes:
         return self.neighbours.row_weights(self._features(points, means))
 
     def _features(self, points: np.ndarray, means: dict[int, np.ndarray]) -> np.ndarray:
-        indices = [
-            each.units(means[k]) for k, each in self.surfaces.items() if each.index is not None
-        ]
+        indices = [self.surfaces[k].units(means[k]) for k in self.indexed]
         return np.column_stack([self.features(points), *indices])
 
 

@@ -78,8 +78,13 @@ class Blend:
         least, is_lower = blending.best_losses(nearby), kernel.real.clearly_lower
         good = [x for x in _SHARES if not is_lower(least, blending.losses(nearby, x), errors=1)]
         share = min(good, key=lambda x: surprises(x).mean(), default=0)
-        is_better = is_lower(blending.losses(nearby, share), blending.losses(nearby, 0), 1.5)
-        if not (is_better or is_lower(surprises(share), surprises(0), errors=4)):
+        # The more bandwidths were tried, the more of a lead is luck. But where ε's shape has to
+        # change too, neither law is the simpler one.
+        lead = 1 + 0.7 * np.sqrt(np.log1p(held.features.shape[1]))
+        is_better = is_lower(blending.losses(nearby, share), blending.losses(nearby, 0), lead)
+        if not (
+            is_better or is_lower(surprises(share), surprises(0), 0 if base.share else 2 * lead)
+        ):
             return cls(base)
         blend = cls(base, kernel, share)
         may_gain = blend.follows_rows and len(held.groups) <= _MOST_ROWS_TO_LEARN

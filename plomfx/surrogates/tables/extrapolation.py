@@ -38,4 +38,5 @@ class Coverage:
         isolated = self.tree.query(self.features(points))[0] > self.radius
         if rows.has_specimens and rows.group_count < _FEW_SPECIMENS:
             isolated |= rows.groups_of(points) < 0
-        return outside.any(axis=1) | isolated
+        # Of a spectrum's hundreds of values, some are always the most extreme so far.
+        return isolated | (outside.any(axis=1) & (self.features.axes is None))

@@ -8,10 +8,11 @@ import pandas as pd
 
 from plomfx.surrogates.spread import Spread
 from plomfx.surrogates.tables.bins import Bins
+from plomfx.surrogates.tables.held_out import HeldOut
 from plomfx.surrogates.tables.law import Scatter
 from plomfx.surrogates.tables.mixture import Mixture
 from plomfx.surrogates.tables.neighbours import Blending, Neighbours
-from plomfx.surrogates.tables.surface import HeldOut, Surface
+from plomfx.surrogates.tables.surface import Surface
 
 _BINS, _BINS_OF_MANY = 32, 16
 
@@ -45,9 +46,8 @@ class LocationScale:
     def fit(cls, surface: Surface, held: HeldOut) -> "LocationScale":
         """The surface may have one output or many."""
         count = len(held.groups)
-        noise = np.multiply.outer(surface.scales**2, surface.noise_variance).reshape(count, -1)
-        variances = held.errors.reshape(count, -1) ** 2 + noise + 1e-300
-        residuals = (surface.values - held.means).reshape(count, -1) / np.sqrt(variances)
+        variances = (held.errors**2 + held.noise).reshape(count, -1) + 1e-300
+        residuals = held.residuals.reshape(count, -1)
         residuals[np.abs(residuals) < 1e-100] = 0
         spread = Spread.fit(held.features, residuals, held.groups)
         shapes = spread.shapes - spread.shapes.mean(axis=0)
@@ -57,16 +57,14 @@ class LocationScale:
         quartiles = np.ptp(np.quantile(shapes, [0.25, 0.75], axis=0), axis=0)
         bandwidths = np.clip(quartiles / 1.35, 0.2, 1) * 1.06 * held.independent**-0.2
         usual = np.quantile(variances[surface.scales <= np.median(surface.scales)], 0.9, axis=0)
-        factors = sizes * (1 + surface.optimism / held.independent)
+        factors = sizes * held.optimism
         law = cls(surface, held, spread, factors, usual, shapes, bins, bandwidths)
         return law._with_own_shape() if shapes.shape[1] == 1 and bins.count > 1 else law
 
     def with_caution(self) -> "LocationScale":
         """Widen the law in new groups until it holds the few groups that there are, held out."""
-        surface = self.surface
-        means, errors = surface.held_out(whole_groups=True)
-        squares = (surface.values - means) ** 2 / (errors**2 + surface.noise_variance + 1e-300)
-        by_group = pd.Series(squares).groupby(surface.rows.groups).mean()
+        held = HeldOut.of(self.surface, whole_groups=True)
+        by_group = pd.Series(held.residuals**2).groupby(held.groups).mean()
         return dataclasses.replace(
             self, caution=np.sqrt(max(1, by_group.mean())) * (1 + 2 / len(by_group))
         )

@@ -9,10 +9,11 @@ import numpy as np
 
 from plomfx.surrogates.tables.atoms import Classes, find_atoms
 from plomfx.surrogates.tables.continuous import Blend, Continuous, FewValues, KernelAlone, Learn
+from plomfx.surrogates.tables.held_out import HeldOut
 from plomfx.surrogates.tables.law import Law
 from plomfx.surrogates.tables.location_scale import LocationScale
 from plomfx.surrogates.tables.rows import TableRows
-from plomfx.surrogates.tables.surface import HeldOut, Surface
+from plomfx.surrogates.tables.surface import Surface
 
 #: The name of the kernel conditional among the methods.
 KERNEL_METHOD = "kde"

@@ -11,8 +11,10 @@ import pandas as pd
 from scipy.linalg import blas
 
 from plomfx.surrogates.gaussian_process import GaussianProcess
-from plomfx.surrogates.observations import Observations
+from plomfx.surrogates.observations import Observations, shuffled_groups
 
+#: The settings are tuned on up to this many distinct rows.
+_TUNING_ROWS = 450
 #: The prior standard deviation of the logarithm of each length.
 _LENGTH_WIDTH = 1.5
 #: The least logarithm of the noise variance within the user's groups. With less, the last digits
@@ -42,6 +44,13 @@ class TableProcess(GaussianProcess):
         means = np.bincount(cells, weights * table.outputs) / totals
         rows = dataclasses.replace(table.take(first), outputs=means, scales=totals**-0.5)
         return cls(rows, settings, table, cells, is_labelled)
+
+    def tuned_on(self, is_usable: np.ndarray) -> Self:
+        """Return the process of all rows, with settings tuned anew on some of the table's."""
+        is_whole = np.bincount(self.cells, ~is_usable) == 0
+        some = np.isin(self.cells, some_rows(self.rows.groups, _TUNING_ROWS, is_whole))
+        few = self.of(self.table.take(some), self.settings, self.is_labelled)
+        return dataclasses.replace(self, settings=few.tuned(self.settings).settings)
 
     @property
     def noise_variance(self) -> float:
@@ -144,3 +153,12 @@ def design_numbers(*columns: np.ndarray) -> np.ndarray:
     """Number from 0, in the order of their first rows, the distinct rows of some arrays."""
     rows = np.column_stack(columns) + 0.0
     return pd.factorize(np.array([row.tobytes() for row in rows], dtype=object))[0]
+
+
+def some_rows(groups: np.ndarray, count: int, is_usable: np.ndarray | None = None) -> np.ndarray:
+    """Return scattered rows, with several of each group that they touch, and many groups."""
+    rows = np.random.default_rng(0).permutation(len(groups))
+    rows = rows if is_usable is None else rows[is_usable[rows]]
+    ranks = pd.Series(rows).groupby(groups[rows]).cumcount().to_numpy()
+    most = max(5, count // len(np.unique(groups)))
+    return np.sort(rows[np.lexsort([shuffled_groups(groups)[rows], ranks // most])[:count]])

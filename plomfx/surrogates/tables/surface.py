@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -14,15 +13,15 @@ from plomfx.io.names import look_up
 from plomfx.surrogates.contest import SURROGATES
 from plomfx.surrogates.gaussian_process import GaussianProcess
 from plomfx.surrogates.local_polynomial import KernelMean, LocalPolynomial
-from plomfx.surrogates.observations import Observations, Standardizer, shuffled_groups
+from plomfx.surrogates.observations import Observations, Standardizer
 from plomfx.surrogates.selection import clearly_lower
 from plomfx.surrogates.surrogate import ErrorDraws, Surrogate
 from plomfx.surrogates.tables.features import Features
-from plomfx.surrogates.tables.process import TableProcess, design_numbers
+from plomfx.surrogates.tables.process import TableProcess, design_numbers, some_rows
 from plomfx.surrogates.tables.rows import TableRows
 
-#: Scales are compared on the first number of rows, and settings are tuned on the second.
-_SCREENING_ROWS, _TUNING_ROWS = 150, 450
+#: Scales are compared on this many rows.
+_SCREENING_ROWS = 150
 #: With more designs than the first number, a Gaussian process is tried only where a plane fails.
 _FEW_DESIGNS, _MOST_DESIGNS = 2000, 5000
 #: The log likelihood by which other scales must beat those that the columns suggest.
@@ -113,25 +112,6 @@ class Surface:
         misses = self.values - self.held_out(whole_groups=False)[0]
         return bool(np.sqrt(np.mean(misses**2)) < 0.02 * self.values.std())
 
-    @property
-    def optimism(self) -> float:
-        """Held-out rows helped to choose the settings, so new rows miss by 1 + this / rows more."""
-        return 2 + min(self.features(self.rows.fills[0, :1]).shape[1], 20) / 2
-
-    @cached_property
-    def index(self) -> np.ndarray | None:
-        """Each row's standardized mean from the other designs, if that sums up several inputs.
-
-        Kernels take it as one more feature. In any other case it would only betray the row's own
-        output, by leaning away from it.
-        """
-        if self.values.ndim > 1 or self.rows.inputs.shape[1] < 2:
-            return None
-        if design_numbers(self.rows.fills[0]).max() < 30:
-            return None
-        means = self.held_out(whole_groups=not self.rows.has_specimens)[0]
-        return self.units(means) if np.var(self.values - means) < 0.8 * self.values.var() else None
-
     def mean(self, points: np.ndarray) -> np.ndarray:
         means = self.model.group_means(self.features(points), self.rows.groups_of(points))
         return self.units.restore(means)
@@ -160,35 +140,6 @@ class Surface:
     def _restored(self, means: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         shared = self.model.group_variance * (self.rows.found is None)
         return self.units.restore(means), self.units.scale * np.sqrt((variances - shared).clip(0))
-
-
-@dataclass(frozen=True)
-class HeldOut:
-    """A surface's forecast of each of its rows from the others, which its scatter is fitted to."""
-
-    surface: Surface
-    means: np.ndarray
-    errors: np.ndarray
-    #: The sets of rows that were held out at once, from 0.
-    groups: np.ndarray
-    #: What kernels see of the rows: their features, and the surface's index if it has one.
-    features: np.ndarray
-
-    @classmethod
-    def of(cls, surface: Surface, whole_groups: bool) -> "HeldOut":
-        rows, indices = surface.rows, [] if surface.index is None else [surface.index]
-        features = np.column_stack([rows.encoded(surface.features), *indices])
-        groups = rows.held_together(whole_groups)
-        return cls(surface, *surface.held_out(whole_groups or rows.found is None), groups, features)
-
-    @property
-    def independent(self) -> int:
-        return self.groups.max() + 1
-
-    def features_at(self, features: np.ndarray, means: np.ndarray) -> np.ndarray:
-        if self.surface.index is None:
-            return features
-        return np.column_stack([features, self.surface.units(means)])
 
 
 @dataclass(frozen=True)
@@ -227,7 +178,7 @@ def _best_scales(rows: TableRows, output: np.ndarray, may_log: bool) -> Surface:
     if may_log and 0 < 1.5 * output.min() < output.max():
         choices += [(suggested.is_logged, True), (suggested.is_logged | is_positive, True)]
     is_usable = ~rows.has_gaps if np.sum(~rows.has_gaps) >= min(20, 0.6 * len(rows)) else None
-    some = _some_rows(rows.groups, _SCREENING_ROWS, is_usable)
+    some = some_rows(rows.groups, _SCREENING_ROWS, is_usable)
     best: dict[tuple[bytes, bool], tuple[float, Surface]] = {}
     for logged_inputs, is_logged in choices:
         if (key := (logged_inputs.tobytes(), is_logged)) in best:
@@ -256,10 +207,8 @@ def _best_model(table: Observations, screened: TableProcess, method: str) -> Mod
         GaussianProcess.check_size(count)
         if len(screened.cells) == len(designs):
             return screened
-        first = np.unique(designs, return_index=True)[1]
-        some = np.isin(designs, _some_rows(table.groups[first], _TUNING_ROWS))
-        few = TableProcess.of(table.take(some), screened.settings, screened.is_labelled)
-        return TableProcess.of(table, few.tuned(screened.settings).settings, screened.is_labelled)
+        whole = TableProcess.of(table, screened.settings, screened.is_labelled)
+        return whole.tuned_on(np.ones(len(designs), bool))
 
     def squares(model: Model) -> np.ndarray:
         return (table.outputs - model.held_out(plain.groups.max() + 1 < len(designs))[0]) ** 2
@@ -285,12 +234,3 @@ def _independent(table: Observations) -> Observations:
     groups = pd.factorize(table.groups)[0]
     enough = groups.max() + 1 >= _LEAST_GROUPS
     return dataclasses.replace(table, groups=groups if enough else np.arange(len(groups)))
-
-
-def _some_rows(groups: np.ndarray, count: int, is_usable: np.ndarray | None = None) -> np.ndarray:
-    """Return scattered rows, with several of each group that they touch, and many groups."""
-    rows = np.random.default_rng(0).permutation(len(groups))
-    rows = rows if is_usable is None else rows[is_usable[rows]]
-    ranks = pd.Series(rows).groupby(groups[rows]).cumcount().to_numpy()
-    most = max(5, count // len(np.unique(groups)))
-    return np.sort(rows[np.lexsort([shuffled_groups(groups)[rows], ranks // most])[:count]])
