@@ -45,7 +45,12 @@ class Groups:
             ratio = _count_distinct(shuffled[:, kept].sum(axis=1)) / counts.min()
             if ratio > _MERGING * best:
                 columns, best = kept, ratio
-        numbers, keys = pd.factorize(hashes[:, columns].sum(axis=1))
+        return cls.by(inputs, columns)
+
+    @classmethod
+    def by(cls, inputs: np.ndarray, columns: np.ndarray) -> "Groups":
+        """Group the rows that agree in some columns."""
+        numbers, keys = pd.factorize(_hashes(inputs)[:, columns].sum(axis=1))
         return cls(columns, numbers, pd.Index(keys))
 
     def of(self, points: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from plomfx.surrogates.selection import Smoothers
-from plomfx.surrogates.smoother import CHUNK_VALUES
+from plomfx.surrogates.smoother import CHUNK_VALUES, Smoother
 
 #: The share of the overall scatter that every local scale includes, which keeps it positive.
 _FLOOR = 0.02
@@ -30,6 +30,17 @@ class Spread:
         smoothers = Smoothers.select(inputs, relative, groups, degrees=(0,), loss=_laplace_loss)
         scales = np.where(typical > 0, smoothers.predict(deviations, inputs, groups), 1)
         return cls(smoothers, deviations, residuals / scales, groups)
+
+    def evened(self) -> tuple["Spread", np.ndarray, np.ndarray]:
+        """Return the spread that is the same everywhere, and the rows' losses under both."""
+        inputs, groups, deviations = self.smoothers.inputs, self.groups, self.deviations
+        flat = Smoother(0, (np.inf,) * inputs.shape[1])
+        even = Smoothers(inputs, {flat: list(range(deviations.shape[1]))})
+        own, other = (
+            x.predict(deviations, inputs, groups) + 1e-300 for x in (self.smoothers, even)
+        )
+        losses = (_laplace_loss(deviations, x).mean(axis=1) for x in (own, other))
+        return Spread(even, deviations, self.shapes * own / other, groups), *losses
 
     def __call__(self, queries: np.ndarray) -> np.ndarray:
         """Return σ at standardized queries, with shape (queries, outputs)."""

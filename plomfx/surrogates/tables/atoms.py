@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
-from plomfx.columns import resolution
+from plomfx.columns import Groups, resolution
 from plomfx.surrogates.tables.features import Features
 from plomfx.surrogates.tables.held_out import index_of
 from plomfx.surrogates.tables.neighbours import Blending, Neighbours
@@ -36,6 +37,29 @@ def find_atoms(values: np.ndarray, has_levels: bool) -> np.ndarray:
         if counts[k] >= (3 if distinct[k] == 0 else _PROMINENCE) * around.max():
             atoms.append(distinct[k])
     return np.array(atoms)
+
+
+@dataclass(frozen=True)
+class Repeats:
+    """The value of each design whose repeats gave just that, as a deterministic output's do."""
+
+    designs: Groups
+    #: For each design, or NaN; and a last NaN for all others.
+    values: np.ndarray
+    #: The chance that one more repeat agrees.
+    share: float
+
+    @classmethod
+    def find(cls, rows: TableRows, output: np.ndarray) -> "Repeats | None":
+        designs = Groups.by(rows.inputs, np.arange(rows.inputs.shape[1]))
+        ends = pd.Series(output).groupby(designs.numbers).agg(["min", "max", "size"])
+        agree, repeats = ends["min"] == ends["max"], ends["size"] - 1
+        share = (repeats[agree].sum() + 0.5) / (repeats.sum() + 1)
+        values = np.append(ends["min"].where(agree), np.nan)
+        return cls(designs, values, share) if share > 0.9 else None
+
+    def at(self, points: np.ndarray) -> np.ndarray:
+        return self.values[self.designs.of(points)]
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from plomfx.surrogates.tables.features import Features
 from plomfx.surrogates.tables.kernel_law import KernelLaw
 from plomfx.surrogates.tables.law import Scatter
 from plomfx.surrogates.tables.location_scale import LocationScale
+from plomfx.surrogates.tables.neighbours import required_lead
 from plomfx.surrogates.tables.rows import TableRows
 
 #: Returns the inputs and the output of rows learned from all real rows, or from a trial's. With
@@ -67,7 +68,7 @@ class Blend:
         judges = kernel.real.judges
         other, values = base.held_out(judges).mixture, surface.values[judges, None]
         blending = kernel.blending(other, bool(surface.is_logged))
-        kernel = kernel.tuned(blending)
+        kernel = kernel.tuned(lambda x: blending.best_losses(x, 0.7 * base.has_own_shape))
         nearby = kernel.real.held_out()
         densities = other.density(values)[:, 0], kernel.mixture(nearby).density(values)[:, 0]
 
@@ -75,15 +76,16 @@ class Blend:
             blended = densities[0] + share * nearby.reach * (densities[1] - densities[0])
             return -np.log(blended + 1e-4 / surface.values.std())
 
-        least, is_lower = blending.best_losses(nearby), kernel.real.clearly_lower
+        is_lower = kernel.real.clearly_lower
+        least = min((blending.losses(nearby, x) for x in _SHARES), key=np.mean)
         good = [x for x in _SHARES if not is_lower(least, blending.losses(nearby, x), errors=1)]
-        share = min(good, key=lambda x: surprises(x).mean(), default=0)
-        # The more bandwidths were tried, the more of a lead is luck. But where ε's shape has to
-        # change too, neither law is the simpler one.
-        lead = 1 + 0.7 * np.sqrt(np.log1p(held.features.shape[1]))
+        share = min(good, key=lambda x: surprises(x).mean())
+        # Where ε has peaks or changes its shape, neither law is the simpler one.
+        lead = required_lead(held.features)
         is_better = is_lower(blending.losses(nearby, share), blending.losses(nearby, 0), lead)
         if not (
-            is_better or is_lower(surprises(share), surprises(0), 0 if base.share else 2 * lead)
+            is_better
+            or is_lower(surprises(share), surprises(0), 1 if base.has_own_shape else 2 * lead)
         ):
             return cls(base)
         blend = cls(base, kernel, share)

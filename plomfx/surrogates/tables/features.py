@@ -107,5 +107,7 @@ def _principal_axes(values: np.ndarray) -> np.ndarray | None:
         return axes[:1].T
     shares = np.cumsum(deviations**2) / np.sum(deviations**2)
     if shares[min(_FEW_INPUTS, len(shares) // 3)] > 0.99:
-        return axes[: min(_FEW_INPUTS, 1 + np.sum(shares < 1 - 1e-6))].T / deviations[0]
+        # What matters in a spectrum often lies in its lesser components, so each gets one size.
+        count = min(_FEW_INPUTS, 1 + len(values) // 4, 1 + np.sum(shares < 1 - 1e-6))
+        return axes[:count].T / deviations[:count]
     return axes[:_MOST_FEATURES].T / deviations[0] if values.shape[1] > _MOST_FEATURES else None

@@ -7,7 +7,7 @@ import numpy as np
 
 from plomfx.surrogates.tables.bins import Bins
 from plomfx.surrogates.tables.mixture import Mixture
-from plomfx.surrogates.tables.neighbours import Blending, Nearby, Neighbours
+from plomfx.surrogates.tables.neighbours import Blending, Loss, Nearby, Neighbours
 
 _BINS = 80
 #: The output's bandwidths that are tried, in its standard deviations.
@@ -45,16 +45,9 @@ class KernelLaw:
         below = 1 - other.exceedance(bins.edges[None])
         return Blending.over_bins(below, bins.numbers[self.real.judges, 0], steps / steps.sum())
 
-    def tuned(self, blending: Blending | None = None) -> "KernelLaw":
-        """Choose the inputs' bandwidths by CRPS, alone or in a blend, and h by likelihood."""
-        alone = self.blending(self.mixture(self.real.held_out()), False)
-
-        def losses(nearby: Nearby) -> np.ndarray:
-            return alone.losses(nearby._replace(reach=np.ones_like(nearby.reach)), 1)
-
-        law = dataclasses.replace(
-            self, real=self.real.tuned(blending.best_losses if blending else losses)
-        )
+    def tuned(self, loss: Loss | None = None) -> "KernelLaw":
+        """Choose the inputs' bandwidths by a loss or else by its own CRPS, and h by likelihood."""
+        law = dataclasses.replace(self, real=self.real.tuned(loss or self._own_crps()))
         nearby, values = law.real.held_out(), self.values[self.real.judges, None]
         deviation = self.values.std()
 
@@ -64,6 +57,10 @@ class KernelLaw:
         return max(
             (dataclasses.replace(law, bandwidth=x) for x in deviation * _BANDWIDTHS), key=likelihood
         )
+
+    def _own_crps(self) -> Loss:
+        alone = self.blending(self.mixture(self.real.held_out()), is_logged=False)
+        return lambda nearby: alone.losses(nearby._replace(reach=np.ones_like(nearby.reach)), 1)
 
     def like(self, other: "KernelLaw") -> "KernelLaw":
         """Take the bandwidths of a similar output."""

@@ -130,7 +130,7 @@ class Law:
             unseen = (
                 (np.sign(z) * (furthest[:, None] - mean)).clip(0) * z**2 / (scatter.rows + z**2)
             )
-            sampled = np.hypot(sampled, unseen * (std > 0))
+            sampled = np.hypot(sampled, unseen * (std > 0) * self.shares.any(axis=1, keepdims=True))
         ends = (means + np.sign(z) * np.hypot(moved, sampled)).clip(self.low, self.high)
         return np.maximum(ends, means) if z > 0 else np.minimum(ends, means)
 

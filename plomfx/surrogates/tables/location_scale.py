@@ -6,15 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from plomfx.surrogates.selection import clearly_lower
 from plomfx.surrogates.spread import Spread
 from plomfx.surrogates.tables.bins import Bins
 from plomfx.surrogates.tables.held_out import HeldOut
 from plomfx.surrogates.tables.law import Scatter
 from plomfx.surrogates.tables.mixture import Mixture
-from plomfx.surrogates.tables.neighbours import Blending, Neighbours
+from plomfx.surrogates.tables.neighbours import Blending, Neighbours, required_lead
 from plomfx.surrogates.tables.surface import Surface
 
 _BINS, _BINS_OF_MANY = 32, 16
+#: An exact surface's misses are round-off, and no fair sample of a new row's.
+_LEAST_EXACT_FACTOR = 0.3
 
 
 @dataclass(frozen=True)
@@ -39,8 +42,11 @@ class LocationScale:
     #: The bins' shares near a point, and how much of ε's law those make up.
     neighbours: Neighbours | None = None
     share: float = 0
+    #: Whether ε's law changes with the point, or has narrow peaks.
+    has_own_shape: bool = False
     #: What the surface's error in a new group is multiplied by, where groups are few.
     caution: float = 1
+    least_factor: float = 0
 
     @classmethod
     def fit(cls, surface: Surface, held: HeldOut) -> "LocationScale":
@@ -50,16 +56,22 @@ class LocationScale:
         residuals = held.residuals.reshape(count, -1)
         residuals[np.abs(residuals) < 1e-100] = 0
         spread = Spread.fit(held.features, residuals, held.groups)
-        shapes = spread.shapes - spread.shapes.mean(axis=0)
-        sizes = shapes.std(axis=0)
-        shapes = shapes / np.where(sizes > 0, sizes, 1)
+        even, *losses = spread.evened()
+        own, other = (np.bincount(held.groups, each) for each in losses)
+        spread = spread if clearly_lower(own, other, required_lead(held.features)) else even
+        sizes = np.sqrt(np.mean(spread.shapes**2, axis=0))
+        shapes = spread.shapes / np.where(sizes > 0, sizes, 1)
         bins = Bins.of(shapes, _BINS if shapes.shape[1] == 1 else _BINS_OF_MANY)
         quartiles = np.ptp(np.quantile(shapes, [0.25, 0.75], axis=0), axis=0)
         bandwidths = np.clip(quartiles / 1.35, 0.2, 1) * 1.06 * held.independent**-0.2
         usual = np.quantile(variances[surface.scales <= np.median(surface.scales)], 0.9, axis=0)
         factors = sizes * held.optimism
         law = cls(surface, held, spread, factors, usual, shapes, bins, bandwidths)
-        return law._with_own_shape() if shapes.shape[1] == 1 and bins.count > 1 else law
+        if shapes.shape[1] > 1:
+            return law
+        if surface.is_exact:
+            return dataclasses.replace(law, least_factor=_LEAST_EXACT_FACTOR)
+        return law._with_own_shape() if bins.count > 1 else law
 
     def with_caution(self) -> "LocationScale":
         """Widen the law in new groups until it holds the few groups that there are, held out."""
@@ -86,7 +98,7 @@ class LocationScale:
     ) -> Scatter:
         means, errors = (x.reshape(len(features), -1) for x in (means, errors))
         factors, rows = self.spread.with_rows(features, groups)
-        factors *= self.factors
+        factors = np.maximum(factors * self.factors, self.least_factor)
         variances = errors**2 + self.surface.noise_variance
         scales = factors * np.sqrt(np.minimum(variances, self.usual))
         excess = (np.maximum(factors, 1) * self.caution) ** 2 * (variances - self.usual).clip(0)
@@ -147,6 +159,7 @@ class LocationScale:
             bandwidths=narrow if has_peaks else self.bandwidths,
             neighbours=neighbours if gains else None,
             share=share,
+            has_own_shape=gains or has_peaks,
         )
 
 

@@ -138,9 +138,9 @@ class Blending:
     def best_share(self, nearby: Nearby) -> float:
         return self._best_share(self._moves(nearby))
 
-    def best_losses(self, nearby: Nearby) -> np.ndarray:
+    def best_losses(self, nearby: Nearby, least_share: float = 0) -> np.ndarray:
         moves = self._moves(nearby)
-        return self._losses(moves, self._best_share(moves))
+        return self._losses(moves, max(self._best_share(moves), least_share))
 
     def _moves(self, nearby: Nearby) -> np.ndarray:
         local = np.cumsum(nearby.shares[:, :-1], axis=1) if self.is_cumulative else nearby.shares
@@ -153,6 +153,11 @@ class Blending:
         weighted = moves * self.weights
         slope = np.vdot(weighted, self.truth - self.prior)
         return float(np.clip(slope / (np.vdot(weighted, moves) + 1e-300), 0, 1))
+
+
+def required_lead(features: np.ndarray) -> float:
+    """Return the standard errors by which tuned bandwidths must win. Many have more luck."""
+    return 1 + 0.7 * np.sqrt(np.log1p(features.shape[1]))
 
 
 @parallel_kernel

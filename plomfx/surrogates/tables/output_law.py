@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from plomfx.surrogates.tables.atoms import Classes, find_atoms
+from plomfx.surrogates.tables.atoms import Classes, Repeats, find_atoms
 from plomfx.surrogates.tables.continuous import Blend, Continuous, FewValues, KernelAlone, Learn
 from plomfx.surrogates.tables.held_out import HeldOut
 from plomfx.surrogates.tables.law import Law
@@ -50,6 +50,7 @@ class OutputLaw:
     #: The continuous law, and what makes the one for points in a new group, if that differs.
     continuous: Continuous
     make_for_new_groups: Callable[[], Continuous] | None = None
+    repeats: Repeats | None = None
 
     @classmethod
     def fit(
@@ -104,9 +105,9 @@ class OutputLaw:
 
         known = fitted(whole_groups=rows.found is None)
         has_groups = rows.found is not None and 1 < rows.group_count < len(rows)
-        return cls(
-            used, scattered, values, atoms, classes, known, for_new_groups if has_groups else None
-        )
+        for_new = for_new_groups if has_groups else None
+        repeats = Repeats.find(rows, output) if surface.is_exact and not len(atoms) else None
+        return cls(used, scattered, values, atoms, classes, known, for_new, repeats)
 
     @classmethod
     def fit_many(
@@ -129,20 +130,20 @@ class OutputLaw:
         elif len(self.atoms):
             scatter = dataclasses.replace(scatter, rows=np.full_like(scatter.rows, len(self.used)))
         is_whole = np.broadcast_to(self.values.is_whole, low.shape).reshape(-1, 1)
-        is_fixed = (high - low <= 1e-12 * np.minimum(np.abs(high), np.abs(low))).reshape(
-            -1, 1
-        ) & np.isfinite(low).reshape(-1, 1)
-        fixed = np.where(is_fixed, low.reshape(-1, 1), 0)
+        atoms = np.broadcast_to(self.atoms, (len(shares), len(self.atoms)))
+        shares = shares[:, : len(self.atoms)]
+        if self.repeats:
+            repeated = self.repeats.at(points)[:, None]
+            atoms, shares = np.nan_to_num(repeated), self.repeats.share * ~np.isnan(repeated)
+        if (is_fixed := (low == high).reshape(-1, 1)).any():
+            atoms = np.hstack([atoms, np.where(is_fixed, low.reshape(-1, 1), 0)])
+            shares = np.hstack([shares * ~is_fixed, is_fixed])
         # Bounds that leave nothing of the output's own range are ignored.
         low, high = np.maximum(low, self.values.low), np.minimum(high, self.values.high)
         low, high = (
             np.where(low < high, end, own).reshape(-1, 1)
             for end, own in ((low, self.values.low), (high, self.values.high))
         )
-        atoms = np.hstack([np.broadcast_to(self.atoms, (len(low), len(self.atoms))), fixed])
-        shares = np.hstack([shares[:, : len(self.atoms)] * ~is_fixed, is_fixed])
-        if not is_fixed.any():
-            atoms, shares = atoms[:, :-1], shares[:, :-1]
         low, high = np.where(is_whole, np.ceil(low), low), np.where(is_whole, np.floor(high), high)
         return Law(scatter, atoms, shares, is_whole, low, high)
 

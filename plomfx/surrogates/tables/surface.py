@@ -108,9 +108,9 @@ class Surface:
 
     @property
     def is_exact(self) -> bool:
-        """Whether held-out rows lie on the surface, to a fiftieth of the output's spread."""
+        """Whether nearly all held-out rows lie on it, to a hundredth of the output's spread."""
         misses = self.values - self.held_out(whole_groups=False)[0]
-        return bool(np.sqrt(np.mean(misses**2)) < 0.02 * self.values.std())
+        return bool(np.quantile(np.abs(misses), 0.9) < 0.01 * self.values.std())
 
     def mean(self, points: np.ndarray) -> np.ndarray:
         means = self.model.group_means(self.features(points), self.rows.groups_of(points))
