@@ -46,6 +46,14 @@ def test_inputs_that_fix_each_other_share_their_effect_and_are_named():
     assert "in the data: shape, area." in found.attrs["notices"][0]
 
 
+@pytest.mark.parametrize("inputs", [["a", "b", "c"], ["a", "b", "c", "load"]])
+def test_repeats_of_a_design_do_not_make_its_inputs_dependent(inputs, rng):
+    table = pd.DataFrame(np.repeat(rng.random((20, 3)), 6, axis=0), columns=["a", "b", "c"])
+    table["load"] = np.tile(rng.random(6), 20)
+    found = indices(table.assign(y=table["a"] + rng.normal(0, 0.01, 120)), inputs, ["y"])
+    assert not found.attrs["notices"] and found.loc[("y", "a"), "shapley"] > 0.98
+
+
 def test_noise_has_its_own_share_and_a_constant_has_none(rng):
     x = rng.standard_normal(400)
     found = indices(

@@ -75,7 +75,9 @@ class BestDesign:
         wary = parts.copy()
         wary[:, 1] *= [_LUCK, _RIVAL]
         # A kernel mean draws σ towards its overall level, most at the edge of the rows.
-        departures = [np.log(law.relative(x[2])) for law, x in zip(surfaces.laws, parts, strict=True)]
+        departures = [
+            np.log(law.relative(x[2])) for law, x in zip(surfaces.laws, parts, strict=True)
+        ]
         wary[:, 3, 0] = np.hypot(parts[:, 3, 0], np.array(departures)[:, 0] / 2)
         values, lows, highs = surfaces.ranges(wary, Z)
         for k, statistic in enumerate(problem.statistics):

@@ -1,19 +1,19 @@
 """The inputs' joint law, as a way to draw some of them anew while the others are known."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy import sparse, stats
 
-from plomfx.columns import Factor, Sum, find_relations, is_logarithmic
+from plomfx.columns import Factor, Pairing, Sum, find_relations, is_logarithmic
 from plomfx.learning.partition import FALSE_JOIN_RATE, dependent_pairs
 from plomfx.simd import kernel
 from plomfx.surrogates import Standardizer
 
-#: A column of numbers with no more values than this, most of them repeated, is matched exactly.
-_MOST_LEVELS = 20
+#: Numbers with no more values than this, most of them repeated, are levels, and match exactly.
+_MOST_LEVELS = 15
 #: The random rows among which a point's neighbour is sought.
 _CANDIDATES = 400
 
@@ -82,10 +82,18 @@ def find_blocks(
     levels = np.array([len(np.unique(column)) for column in filled.T])
     is_discrete = is_factor | (levels <= min(_MOST_LEVELS, len(values) / 2))
     is_logged = ~is_factor & [is_logarithmic(column) for column in values.T]
-    links = _dependent(np.log(filled, out=filled.copy(), where=is_logged), factors, is_discrete)
+    warped = np.log(filled, out=filled.copy(), where=is_logged)
+    distinct = np.unique(warped, axis=0)
+    # Among few combinations of levels, it is their frequencies that show a dependence.
+    are_designs = _MOST_LEVELS < len(distinct) < levels.prod(dtype=float) / 2
+    links = _dependent(distinct if are_designs else warped, factors)
+    for members in _repeated_designs(values, np.flatnonzero(~is_discrete)):
+        own = {i: factors[k] for i, k in enumerate(members) if k in factors}
+        links[np.ix_(members, members)] = _dependent(np.unique(warped[:, members], axis=0), own)
     for relation in find_relations(pd.DataFrame(values).astype(dict.fromkeys(factors, object))):
         members = np.array(relation.columns)
-        links[members[0], members] = True
+        if not isinstance(relation, Pairing) or is_discrete[members[0]]:
+            links[members[0], members] = True
         is_logged[members] &= not isinstance(relation, Sum)
     labels = sparse.csgraph.connected_components(sparse.csr_array(links))[1]
     blocks = []
@@ -107,12 +115,20 @@ def _designs(continuous: np.ndarray) -> np.ndarray:
     return np.where(is_level, len(labels) + np.arange(len(labels)), labels)
 
 
-def _dependent(
-    values: np.ndarray, factors: Mapping[int, Factor], is_discrete: np.ndarray
-) -> np.ndarray:
+def _repeated_designs(values: np.ndarray, keys: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield the sets of columns that one of the ``keys`` fixes, as in designs that were repeated.
+
+    The repeats are no evidence that those columns depend on each other.
+    """
+    table = pd.DataFrame(values)
+    for key in keys[table[keys].nunique() < table[keys].count()]:
+        is_fixed = (table.groupby(table[key].to_numpy()).nunique() <= 1).all()
+        if is_fixed.sum() > 1:
+            yield np.flatnonzero(is_fixed)
+
+
+def _dependent(values: np.ndarray, factors: Mapping[int, Factor]) -> np.ndarray:
     """Mark the pairs of columns that are dependent, alone or given all the others."""
-    if not is_discrete.all():
-        values = np.unique(values, axis=0)
     size = values.shape[1]
     links = np.zeros((size, size), bool)
     # The distance from the middle shows a bend, which few rows in a table of counts do not.
