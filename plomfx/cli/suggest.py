@@ -1,5 +1,6 @@
 """The command that proposes the next runs for a table that the user fills in."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +11,7 @@ from plomfx.cli.study_file import Budget, Seed, StudyPath
 
 if TYPE_CHECKING:
     from plomfx.studies.user import Study
+    from plomfx.studies.user.table import TableStudy
 
 _DEFAULT = Path("next.csv")
 
@@ -48,17 +50,19 @@ def suggest(
     is_edited_batch = not is_own(path) and _is_batch(path, study)
     if not (output or is_edited_batch):
         check_replaceable(path.parent, [path.name])
-    designs, notices = study.table(budget, seed).suggest(count, candidates, confirmations)
+    table = study.table(budget, seed)
+    designs, notices = table.suggest(count, candidates, confirmations)
     if designs.empty:
         return say("\n".join([*notices, f"For the best design so far: plomfx optimize {file}"]))
-    if is_edited_batch and not _results(path, study) <= _results(study.table_path, study):
+    if is_edited_batch and not _values(replace(table, path=path)) <= _values(table):
         raise ValueError(f"{path} has results that are not in the table yet; add them, or use -o")
     if is_edited_batch and not output:
         say(f"The last batch is now {set_aside(path)}.")
     with named_or_default(output, _DEFAULT) as target:
         write_table(target, [designs], len(designs))
     done = (
-        f"Wrote {len(designs)} designs to {path}. Run them, and add the rows to {study.table_path}."
+        f"Wrote {len(designs)} designs to {path}. Add these rows to {table.path}, and fill in "
+        "their outputs as you run them."
     )
     say("\n".join([done, *notices]))
 
@@ -74,12 +78,6 @@ def _is_batch(path: Path, study: "Study") -> bool:
         return False
 
 
-def _results(path: Path | None, study: "Study") -> set[float]:
+def _values(table: "TableStudy") -> set[float]:
     """Return the outputs' values in a table, to the digits that survive a spreadsheet."""
-    from plomfx.io import read_table
-
-    if path is None or not path.exists():
-        return set()
-    table = read_table(path)
-    columns = [name for name in map(table.find, study.problem.outputs) if name in table.numbers]
-    return set(table.numbers[columns].stack().dropna().astype("float32"))
+    return set(table.results().select_dtypes("number").stack().dropna().astype("float32"))

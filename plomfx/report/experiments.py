@@ -34,7 +34,7 @@ def held_out_section(surfaces: TableSurfaces) -> Section:
     facts = pd.DataFrame(
         {
             "rows": [len(law.values) for law in surfaces.laws],
-            "fitted as": ["logarithm" if law.is_logged else "it is" for law in surfaces.laws],
+            "scale": ["logarithmic" if law.is_logged else "linear" for law in surfaces.laws],
             "variance predicted": [f"{max(law.explained, 0):.0%}" for law in surfaces.laws],
         },
         names,

@@ -11,6 +11,7 @@ from scipy.spatial.distance import cdist, pdist
 
 import plomfx
 from plomfx.design.experiments.acquisition import _log_improvement
+from plomfx.studies.user import Study
 
 NAMES = ["a", "b"]
 SQUARE = plomfx.DesignProblem(dict.fromkeys(NAMES, (0, 1)), plomfx.mean("y"))
@@ -153,3 +154,18 @@ def test_equal_results_are_followed_by_designs_far_from_them(rng):
     rows = table(rng, 10).assign(y=0.0)
     batch = plomfx.Search(SQUARE, 50, 0, rows).ask(4)[NAMES]
     assert min(pdist(batch).min(), cdist(batch, rows[NAMES]).min()) > 0.15
+
+
+@pytest.mark.parametrize("start", ["", "a;b;y;note\n", "a,b,y\n", "a,b,y\n0.5,0.5,1.05\n"])
+def test_rows_can_be_pasted_below_a_table_that_is_empty_or_lacks_their_labels(start, command, rng):
+    path, separator = Path("runs.csv"), ";" if ";" in start else ","
+    path.write_text(start)
+    Path("study.toml").write_text(
+        'minimize = "mean(y)"\nbudget = 16\n[variables]\na = [0, 1]\nb = [0, 1]\n'
+        '[model]\ntable = "runs.csv"\n'
+    )
+    while "Wrote" in (text := command("suggest", "study.toml", "-n", 6)[1]):
+        batch = measure(pd.read_csv("next.csv"), rng)
+        batch.to_csv(path, sep=separator, index=False, mode="a", header=not path.read_text())
+    assert "budget of 16 is spent" in text
+    assert "4 fresh runs" in Study("study.toml").table().result().basis

@@ -155,8 +155,12 @@ class Law:
     ) -> np.ndarray:
         if self.outcomes:
             return statistic.of_events(location, *self.outcomes)
-        family = statistic.of_log_family if self.is_logged else statistic.of_family
-        return family(location, scale, self.shapes)
+        if not self.is_logged:
+            return statistic.of_family(location, scale, self.shapes)
+        # Far from the rows, the error of a logarithm would give values that no row hints at.
+        least, most = np.log([self.values.min(), self.values.max()])
+        ceiling = most + max((most - least) / 4, 1)
+        return statistic.of_log_family(location.clip(max=ceiling), scale, self.shapes)
 
     def typical_sample(self, location: float, scale: float, count: int) -> np.ndarray:
         """Return the outputs that ``count`` runs would give, without the luck."""

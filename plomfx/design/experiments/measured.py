@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from plomfx.design.experiments.best import BestDesign
+from plomfx.design.problem import DesignProblem
 from plomfx.estimate import Estimate
 from plomfx.runs.run import describe_design
 
@@ -21,6 +22,8 @@ class MeasuredRow:
     #: Whether it meets the bounds, steps and rules, and whether it meets the constraints.
     is_admitted: bool
     meets_limits: bool
+    #: A row that is better still, but does not meet the bounds, steps and rules.
+    better_outside: Any = None
 
     @classmethod
     def best(cls, choice: BestDesign) -> "MeasuredRow":
@@ -39,10 +42,12 @@ class MeasuredRow:
         for limit, found in zip(problem.constraints, values[1:], strict=True):
             excess = limit.sign * (found - limit.limit) / (abs(limit.limit) or 1)
             violation = np.maximum(violation, excess)
-        admitted = problem.admits(designs)
-        best = np.lexsort([problem.worst_sides[0] * values[0], violation, ~admitted])[0]
+        admitted = _are_admitted(problem, designs)
+        criteria = [problem.worst_sides[0] * values[0], violation]
+        best, overall = np.lexsort([*criteria, ~admitted])[0], np.lexsort(criteria)[0]
+        labels = rows.table.index[has].tolist()
         return cls(
-            rows.table.index[has].tolist()[best],
+            labels[best],
             {
                 x.name: x.label(code) if x.nearest(np.array(code)) == code else code
                 for x, code in zip(problem.space.variables, designs[best].tolist(), strict=True)
@@ -51,6 +56,7 @@ class MeasuredRow:
             choice.estimates(designs[best])[0],
             bool(admitted[best]),
             bool(violation[best] == 0),
+            None if admitted[overall] or overall == best else labels[overall],
         )
 
     @property
@@ -67,4 +73,13 @@ class MeasuredRow:
         return (
             f"{self.title}: row {self.row}, with {outputs} at {describe_design(self.design)}. "
             f"All the rows put the objective there at {self.expected}."
+        ) + (self.better_outside is not None) * (
+            f" Row {self.better_outside} did better, outside the bounds, steps or rules."
         )
+
+
+def _are_admitted(problem: DesignProblem, designs: np.ndarray) -> np.ndarray:
+    """A setting as it was measured may miss its bound or its step by a hundredth of the range."""
+    nearest = problem.space.rounded(designs)
+    is_near = np.abs(nearest - designs) <= 0.01 * np.ptp(problem.box, axis=0)
+    return is_near.all(axis=1) & (problem.space.obeys(nearest) | problem.space.obeys(designs))

@@ -6,7 +6,7 @@ what each column is.
 """
 
 import csv
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ import pandas as pd
 from plomfx.io.reading.arrays import from_array, read_mat
 from plomfx.io.reading.cells import OTHER_ROWS, Row
 from plomfx.io.reading.delimited import find_separator, read_lines, text_rows
+from plomfx.io.reading.growing import empty_table, with_added_columns
 from plomfx.io.reading.kinds import interpret
 from plomfx.io.reading.layout import find_columns
 from plomfx.io.reading.numbers import Column, parse_columns
@@ -33,12 +34,15 @@ def read_table(
     sheet: str | None = None,
     decimal: str | None = None,
     max_rows: int = 1_000_000,
+    added: Sequence[str] = (),
 ) -> Table:
     """Read the table in a file, choosing the format by its suffix; any other is delimited text.
 
     Args:
         sheet: The sheet of a workbook, or the variable of a .mat file, where there are several.
         decimal: "." or ",", where the numbers themselves do not show it.
+        added: For a table that grows, the last columns that only its later rows may have. Such a
+            table may also have no rows yet.
     """
     path = Path(path)
     if decimal not in (None, ".", ","):
@@ -58,13 +62,16 @@ def read_table(
         notes: list[str] = []
         if suffix in (".xlsx", ".xlsm"):
             rows = _limited(sheet_rows(path, sheet, notes), max_rows, pad=True)
-            return _table(_columns(rows, decimal, notes), notes)
-        lines = read_lines(path, notes)
-        separator = find_separator(lines, decimal)
-        is_long = 5 * _HEAD_LINES < len(lines) <= max_rows + OTHER_ROWS
-        if is_long and not decimal and (columns := _plain_columns(lines, separator, notes)):
-            return _table(columns, notes)
-        rows = _limited(text_rows(lines, separator), max_rows)
+        else:
+            lines = read_lines(path, notes)
+            separator = find_separator(lines, decimal)
+            is_long = 5 * _HEAD_LINES < len(lines) <= max_rows + OTHER_ROWS
+            if is_long and not decimal and (columns := _plain_columns(lines, separator, notes)):
+                return _table(columns, notes)
+            rows = _limited(text_rows(lines, separator), max_rows)
+        if added and (empty := empty_table(rows)):
+            return empty
+        rows = with_added_columns(rows, added) if added else rows
         return _table(_columns(rows, decimal, notes), notes)
     except (ValueError, csv.Error, EOFError) as error:
         raise ValueError(f"{path}: {error}") from None

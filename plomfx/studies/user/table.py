@@ -17,7 +17,8 @@ from plomfx.io.table import Table
 from plomfx.runs import FAILURE, RESERVED_COLUMNS
 from plomfx.studies.user.mistakes import at_key
 
-_RECORDS = ("stage", "realization", "mirrored", FAILURE)
+_LABELS = ("stage", "realization")
+_RECORDS = (*_LABELS, "mirrored", FAILURE)
 
 
 @dataclass(frozen=True)
@@ -58,9 +59,13 @@ class TableStudy:
             designs = designs.reindex(columns=list(dict.fromkeys([*own_table.frame, *designs])))
         return designs.reset_index(drop=True), [*search.notices, *notes]
 
+    def results(self) -> pd.DataFrame:
+        """Return the outputs that the file has so far."""
+        return self._rows.reindex(columns=self.problem.outputs)
+
     @cached_property
     def _table(self) -> Table | None:
-        return read_table(self.path) if self.path.exists() else None
+        return read_table(self.path, added=_LABELS) if self.path.exists() else None
 
     @cached_property
     def _rows(self) -> pd.DataFrame:
