@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from plomfx.surrogates.observations import Observations
-from plomfx.surrogates.selection import MOST_INPUTS, Smoothers
+from plomfx.surrogates.selection import Smoothers
 from plomfx.surrogates.smoother import Smoother
 from plomfx.surrogates.surrogate import Columns, Surrogate
 
@@ -48,12 +48,6 @@ class LocalPolynomial(Surrogate):
     def held_out_errors(self) -> np.ndarray:
         inputs, outputs = self.rows.inputs, self.rows.outputs
         return outputs - self.smoother.smooth(inputs, outputs, inputs, self.rows.groups)
-
-    @property
-    def is_flat(self) -> bool:
-        """That is so where one plane beat every local fit, in a few inputs."""
-        dimension = self.rows.inputs.shape[1]
-        return dimension <= MOST_INPUTS // 4 and self.smoother == Smoother(1, (np.inf,) * dimension)
 
     def error(self, queries: np.ndarray) -> np.ndarray:
         """The variance is that of resampling the groups, and the bias is the smoothed residual."""

@@ -10,6 +10,8 @@ from plomfx.surrogates.tables.rows import TableRows
 
 #: Fewer specimens than this cannot show how much a new one may differ.
 _FEW_SPECIMENS = 25
+#: So few levels of an input cannot show what happens between them.
+_FEW_LEVELS = 3
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,11 @@ class Coverage:
         slack = 1e-9 + np.ptp(known, axis=0) / self.tree.n
         outside = (values < known.min(axis=0) - slack) | (values > known.max(axis=0) + slack)
         isolated = self.tree.query(self.features(points))[0] > self.radius
+        ordered = np.sort(known, axis=0)
+        counts = 1 + np.count_nonzero(np.diff(ordered, axis=0), axis=0)
+        for k in np.flatnonzero((counts > 1) & (counts <= _FEW_LEVELS)):
+            levels = np.unique(ordered[:, k])
+            isolated |= np.abs(values[:, k, None] - levels).min(axis=1) > np.diff(levels).min() / 5
         if rows.has_specimens and rows.group_count < _FEW_SPECIMENS:
             isolated |= rows.groups_of(points) < 0
         # Of a spectrum's hundreds of values, some are always the most extreme so far.

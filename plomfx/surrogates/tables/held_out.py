@@ -41,14 +41,16 @@ class HeldOut:
         noise = np.multiply.outer(surface.scales**2, surface.noise_variance)
         settings, count = min(features.shape[1], 20) + 3, groups.max() + 1
         optimism = 1 + settings / (2 * count)
+        index = index_of(surface, whole_groups)
         if isinstance(model, TableProcess) and 2 * _FOLDS <= count < _ROWS_PER_SETTING * settings:
             folds = shuffled_groups(groups if whole_groups else model.cells) % _FOLDS
             for held in folds == np.unique(folds)[:, None] if np.ptp(folds) else ():
                 blind = dataclasses.replace(surface, model=model.tuned_on(~held))
                 means[held], errors[held] = (x[held] for x in blind.held_out(whole_groups))
                 noise[held] = surface.scales[held] ** 2 * blind.noise_variance
+                if index is not None:
+                    index[held] = _index(blind, whole_groups)[held]
             optimism = 1 + 2 / count
-        index = index_of(surface, whole_groups)
         features = features if index is None else np.column_stack([features, index])
         return cls(surface, means, errors, noise, groups, features, index is not None, optimism)
 
@@ -76,5 +78,9 @@ def index_of(surface: Surface, whole_groups: bool) -> np.ndarray | None:
     rows, values = surface.rows, surface.values
     if values.ndim > 1 or rows.inputs.shape[1] < 2 or design_numbers(rows.fills[0]).max() < 30:
         return None
-    means = surface.held_out(whole_groups or not rows.has_specimens)[0]
-    return surface.units(means) if np.var(values - means) < 0.8 * values.var() else None
+    index = _index(surface, whole_groups)
+    return index if np.var(surface.units(values) - index) < 0.8 else None
+
+
+def _index(surface: Surface, whole_groups: bool) -> np.ndarray:
+    return surface.units(surface.held_out(whole_groups or not surface.rows.has_specimens)[0])

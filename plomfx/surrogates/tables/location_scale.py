@@ -6,16 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from plomfx.surrogates.selection import clearly_lower
-from plomfx.surrogates.spread import Spread
 from plomfx.surrogates.tables.bins import Bins
 from plomfx.surrogates.tables.held_out import HeldOut
 from plomfx.surrogates.tables.law import Scatter
+from plomfx.surrogates.tables.local_scale import LocalScale
 from plomfx.surrogates.tables.mixture import Mixture
-from plomfx.surrogates.tables.neighbours import Blending, Neighbours, required_lead
+from plomfx.surrogates.tables.neighbours import Blending, Neighbours
 from plomfx.surrogates.tables.surface import Surface
 
 _BINS, _BINS_OF_MANY = 32, 16
+_LEAST_COMPLETE = 10
 #: An exact surface's misses are round-off, and no fair sample of a new row's.
 _LEAST_EXACT_FACTOR = 0.3
 
@@ -30,7 +30,7 @@ class LocationScale:
 
     surface: Surface
     held: HeldOut
-    spread: Spread
+    spread: LocalScale
     #: What turns the spread into the factor, for each output.
     factors: np.ndarray
     #: The most variance that the surface gives to usual held-out rows.
@@ -55,12 +55,15 @@ class LocationScale:
         variances = (held.errors**2 + held.noise).reshape(count, -1) + 1e-300
         residuals = held.residuals.reshape(count, -1)
         residuals[np.abs(residuals) < 1e-100] = 0
-        spread = Spread.fit(held.features, residuals, held.groups)
-        even, *losses = spread.evened()
-        own, other = (np.bincount(held.groups, each) for each in losses)
-        spread = spread if clearly_lower(own, other, required_lead(held.features)) else even
-        sizes = np.sqrt(np.mean(spread.shapes**2, axis=0))
-        shapes = spread.shapes / np.where(sizes > 0, sizes, 1)
+        has_gaps = surface.rows.has_gaps
+        if has_gaps.any() and np.sum(~has_gaps) >= _LEAST_COMPLETE:
+            # What a gap adds to a row's miss is a guess, so the complete rows set the size.
+            complete, others = (np.abs(residuals[x]).mean(axis=0) for x in (~has_gaps, has_gaps))
+            residuals[has_gaps] *= complete / (others + 1e-100)
+        spread = LocalScale.fit(held.features, residuals, held.groups)
+        shapes = residuals / spread.at(held.features, held.groups)[0]
+        sizes = np.sqrt(np.mean(shapes**2, axis=0))
+        shapes /= np.where(sizes > 0, sizes, 1)
         bins = Bins.of(shapes, _BINS if shapes.shape[1] == 1 else _BINS_OF_MANY)
         quartiles = np.ptp(np.quantile(shapes, [0.25, 0.75], axis=0), axis=0)
         bandwidths = np.clip(quartiles / 1.35, 0.2, 1) * 1.06 * held.independent**-0.2
@@ -97,7 +100,7 @@ class LocationScale:
         self, features: np.ndarray, means: np.ndarray, errors: np.ndarray, groups: np.ndarray | None
     ) -> Scatter:
         means, errors = (x.reshape(len(features), -1) for x in (means, errors))
-        factors, rows = self.spread.with_rows(features, groups)
+        factors, rows = self.spread.at(features, groups)
         factors = np.maximum(factors * self.factors, self.least_factor)
         variances = errors**2 + self.surface.noise_variance
         scales = factors * np.sqrt(np.minimum(variances, self.usual))
@@ -119,7 +122,7 @@ class LocationScale:
             means[..., None] + scales[..., None] * centres,
             np.sqrt((scales[..., None] * widths) ** 2 + excess[..., None]),
         )
-        typical = self.factors * self.spread.deviations.mean(axis=0)
+        typical = self.factors * self.spread.overall
         errors = errors * np.maximum(np.maximum(factors, typical), 1) * self.caution
         errors = np.minimum(errors, np.sqrt(scales**2 + excess))
         rows = np.maximum(rows * self.held.independent / len(self.shapes), 1)

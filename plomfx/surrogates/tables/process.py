@@ -61,6 +61,14 @@ class TableProcess(GaussianProcess):
     def group_variance(self) -> float:
         return float(np.exp(self.settings[2]))
 
+    @property
+    def is_flat(self) -> bool:
+        """Whether all but the trend varies by next to nothing between rows, beside the noise."""
+        squares = 2 * np.sum(self.rows.inputs.var(axis=0) * self._scale**2)
+        # What a plane cannot follow of a Matérn 5/2 process grows as the distance⁴, over 24.
+        curved = np.exp(self.settings[0]) * min(1, squares**2 / 24)
+        return bool(curved + self.group_variance < 0.02 * self.noise_variance)
+
     def group_means(self, queries: np.ndarray, groups: np.ndarray) -> np.ndarray:
         """Return the mean at points in these groups, where −1 is a new one."""
         return np.concatenate([k @ self._dual for _, k in self._covariances(queries, groups)])

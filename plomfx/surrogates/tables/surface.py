@@ -15,6 +15,7 @@ from plomfx.surrogates.gaussian_process import GaussianProcess
 from plomfx.surrogates.local_polynomial import KernelMean, LocalPolynomial
 from plomfx.surrogates.observations import Observations, Standardizer
 from plomfx.surrogates.selection import clearly_lower
+from plomfx.surrogates.smoother import Smoother
 from plomfx.surrogates.surrogate import ErrorDraws, Surrogate
 from plomfx.surrogates.tables.features import Features
 from plomfx.surrogates.tables.process import TableProcess, design_numbers, some_rows
@@ -22,7 +23,8 @@ from plomfx.surrogates.tables.rows import TableRows
 
 #: Scales are compared on this many rows.
 _SCREENING_ROWS = 150
-#: With more designs than the first number, a Gaussian process is tried only where a plane fails.
+#: With more designs than the first number, a plane replaces a process that is as good as one.
+#: With more than the second, local polynomials do.
 _FEW_DESIGNS, _MOST_DESIGNS = 2000, 5000
 #: The log likelihood by which other scales must beat those that the columns suggest.
 _EVIDENCE = 3
@@ -216,11 +218,9 @@ def _best_model(table: Observations, screened: TableProcess, method: str) -> Mod
     if method != "auto":
         kind = look_up(SURROGATES, method, "surrogate")
         return process() if kind is GaussianProcess else _Plain(kind.fit(plain))
-    best: Model = (
-        process() if count <= _FEW_DESIGNS else _Plain(local := LocalPolynomial.fit(plain))
-    )
-    if _FEW_DESIGNS < count <= _MOST_DESIGNS and not local.is_flat:
-        best = min(process(), best, key=lambda each: squares(each).sum())
+    best: Model = process() if count <= _MOST_DESIGNS else _Plain(LocalPolynomial.fit(plain))
+    if isinstance(best, TableProcess) and count > _FEW_DESIGNS and best.is_flat:
+        best = _Plain(LocalPolynomial(plain, Smoother(1, (np.inf,) * plain.inputs.shape[1])))
     for kind in SURROGATES.values():
         if kind not in (GaussianProcess, LocalPolynomial) and kind.competes(plain, False):
             challenger = _Plain(kind.fit(plain))

@@ -1,0 +1,62 @@
+"""How much more or less than elsewhere the rows scatter near a point."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from plomfx.surrogates.selection import clearly_lower
+from plomfx.surrogates.smoother import CHUNK_VALUES, Smoother
+from plomfx.surrogates.spread import Spread
+from plomfx.surrogates.tables.neighbours import required_lead
+
+#: The overall scale counts as this many rows beside those near a point.
+_PRIOR_ROWS = 2
+
+
+@dataclass(frozen=True)
+class LocalScale:
+    """A ``Spread`` that is even unless held-out rows clearly gain, and leans to the overall one."""
+
+    features: np.ndarray
+    groups: np.ndarray
+    #: The rows' absolute residuals, with shape (rows, outputs).
+    deviations: np.ndarray
+    smoother: Smoother | None
+
+    @classmethod
+    def fit(cls, features: np.ndarray, residuals: np.ndarray, groups: np.ndarray) -> "LocalScale":
+        """Several outputs must be so many that they share a smoother."""
+        spread = Spread.fit(features, residuals, groups)
+        (smoother,), deviations = spread.smoothers.columns, spread.deviations + 1e-300
+        local, even = (cls(features, groups, deviations, each) for each in (smoother, None))
+
+        def losses(each: LocalScale) -> np.ndarray:
+            scales = each.at(features, groups)[0]
+            return np.bincount(groups, np.mean(deviations / scales + np.log(scales), axis=1))
+
+        is_uneven = np.isfinite(smoother.bandwidths).any()
+        lead = required_lead(features)
+        return local if is_uneven and clearly_lower(losses(local), losses(even), lead) else even
+
+    @property
+    def overall(self) -> np.ndarray:
+        return self.deviations.mean(axis=0)
+
+    def at(self, points: np.ndarray, groups: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """Return the (points, outputs) scales, and the effective number of rows in each.
+
+        Each point leaves out the rows of its group, if it has one.
+        """
+        overall, step = self.overall, max(1, CHUNK_VALUES // len(self.groups))
+        scales = np.tile(overall, (len(points), 1))
+        rows = np.full(scales.shape, float(len(self.groups)))
+        if self.smoother is None:
+            return scales, rows
+        for start in range(0, len(points), step):
+            some = slice(start, start + step)
+            own = None if groups is None else groups[some]
+            weights = self.smoother.weights(self.features, points[some], self.groups, own)
+            rows[some] = 1 / np.einsum("ij,ij->i", weights, weights)[:, None]
+            trust = rows[some] / (rows[some] + _PRIOR_ROWS)
+            scales[some] *= (weights @ self.deviations / overall) ** trust
+        return scales, rows
