@@ -4,19 +4,13 @@ from plomfx.columns.curves import MOST_COLUMNS, scalar_columns
 from plomfx.columns.factors import Factor
 from plomfx.columns.groups import Groups, find_groups
 from plomfx.columns.outliers import Outlier, find_outliers, without_outliers
-from plomfx.columns.relations import (
-    Inequality,
-    Pairing,
-    Relation,
-    Sum,
-    find_relations,
-    find_sums,
-    possible_orderings,
-)
+from plomfx.columns.relation_search import SPARE_ROWS, find_relations, find_sums, possible_orderings
+from plomfx.columns.relations import Inequality, Pairing, Relation, Sum
 from plomfx.columns.scales import is_logarithmic, resolution
 
 __all__ = [
     "MOST_COLUMNS",
+    "SPARE_ROWS",
     "Factor",
     "Groups",
     "Inequality",

@@ -84,7 +84,7 @@ def _from_laws(dataset: Dataset, values: np.ndarray, rough: np.ndarray, given: G
             beside = np.isin(rows, rows[cells])
             which = rows[cells].searchsorted(rows[beside])
             points[which, :, columns[beside]] = rough[beside, :count]
-            law = given(dataset.labelled(np.vstack(points)[:, others], others))
+            law = given(dataset.labelled(points.reshape(-1, len(others))[:, others], others))
             drawn = dataset.coded(law.sample(draws.shape[1] // count))
             draws[cells] = drawn.reshape(len(cells), -1)
     return draws

@@ -34,11 +34,9 @@ class Rounding:
             real = self.real.T.take(anchors, axis=1).T
             digit = self.digit * 10.0**-extra_digits
             sizes = self.step + digit
-            pushed = (
-                np.sign(moves) * np.maximum(np.abs(moves), sizes * self._is_sparse)
-                if is_pushed
-                else moves
-            )
+            pushed, least = moves, sizes * self._is_sparse
+            if is_pushed:
+                pushed = np.sign(moves) * np.maximum(np.abs(moves), least)
             rows = self._rounded(real + pushed, real, digit)
             is_left = np.zeros(len(rows), bool)
             if len(self.relations):

@@ -97,6 +97,12 @@ def test_readings_at_set_points_are_not_smeared(rng):
     assert np.std((rows[:, 0] - 10) % 40) == pytest.approx(0.2, rel=0.25)
 
 
+def test_a_typed_column_stays_twice_another_among_more_columns_than_rows(rng):
+    data = rng.normal(size=(20, 25)).round(2)
+    rows = fit(np.column_stack([data, 2 * data[:, 0]])).sample(500)
+    np.testing.assert_allclose(rows[:, -1], 2 * rows[:, 0], atol=1e-9)
+
+
 def test_whole_counts_keep_their_total_and_still_vary(rng):
     counts = rng.multinomial(1000, [0.2, 0.3, 0.5], 60)
     rows = fit(counts).sample(2000)
