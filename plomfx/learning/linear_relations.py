@@ -124,7 +124,7 @@ class LinearRelations:
             changes = _values(moves, *self.terms[k])
             rows = np.flatnonzero(np.abs(changes) > rooms[k, anchors] + self._round_off[k] / 8)
             if len(rows):
-                yield k, rows, changes[rows]
+                yield int(k), rows, changes[rows]
 
     @cached_property
     def _real_values(self) -> np.ndarray:

@@ -180,8 +180,10 @@ class Repair:
     @cached_property
     def _rounding(self) -> Rounding:
         limits, scalar = self.limits, self.limits.scalar
-        arrays = (each[scalar] for each in (*self._bounds, limits.step, limits.digit))
-        return Rounding(self.real[:, scalar], *arrays, self.relations, bool(scalar.all()))
+        low, high, step, digit = (x[scalar] for x in (*self._bounds, limits.step, limits.digit))
+        return Rounding(
+            self.real[:, scalar], low, high, step, digit, self.relations, bool(scalar.all())
+        )
 
 
 def nearest_rows(queries: np.ndarray, rows: np.ndarray) -> np.ndarray:

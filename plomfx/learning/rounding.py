@@ -64,7 +64,7 @@ class Rounding:
             # Dividing by a power of ten gives the very number that the digits stand for.
             origin, size, parts = real[:, k], self.step[k], 1.0
             if not size:
-                origin, size, parts = 0.0, 1.0, np.rint(1 / digit[k])
+                origin, size, parts = np.zeros(1), 1.0, np.rint(1 / digit[k])
             counts = np.rint((rows[:, k] - origin) * (parts / size))
             values = origin + counts * size / parts
             counts += (values < self.low[k]) * 1.0 - (values > self.high[k])

@@ -74,7 +74,7 @@ class Supports:
         """Infer each column's support from the data, unless it is declared. Gaps are ignored."""
         parts = [_detect(data[:, chunk], percentages) for chunk in column_chunks(*data.shape)]
         supports = cls(*map(np.concatenate, zip(*parts, strict=True)))
-        for column in np.flatnonzero(np.isnan(data.min(axis=0))):
+        for column in np.flatnonzero(np.isnan(data.min(axis=0))).tolist():
             known = _detect(data[~np.isnan(data[:, column]), column][:, None], percentages)
             for field, value in zip(vars(supports).values(), known, strict=True):
                 field[column] = value[0]
@@ -147,7 +147,7 @@ def crowded_ends(values: np.ndarray, spacings: float) -> tuple[np.ndarray, np.nd
 
     Each lies some mean ``spacings`` beyond the extreme, which one makes unbiased.
     """
-    ordered, rows = np.sort(values, axis=0), len(values)
+    ordered, rows = np.sort(values.T.copy(), axis=1).T, len(values)
     tail = int(np.sqrt(rows))
     crowded = 4 * tail / rows * (ordered[3 * rows // 4] - ordered[rows // 4])
     ends = []
@@ -164,14 +164,15 @@ def _atom_rows(rows: int) -> int:
 
 def _detect(data: np.ndarray, percentages: bool) -> tuple[np.ndarray, ...]:
     """Return the fields of :class:`Supports` for some columns."""
-    ordered = np.sort(data.T, axis=1)
+    ordered = np.sort(data.T.copy(), axis=1)
     rows, columns = data.shape
     least, most = ordered[:, 0], ordered[:, -1]
     distinct = 1 + (ordered[:, 1:] != ordered[:, :-1]).sum(axis=1)
     levels = (distinct > 1) & (distinct <= min(_MOST_LEVELS, rows / 4))
 
     step = np.zeros(columns)
-    whole = (ordered == np.rint(ordered)).all(axis=1) & (np.maximum(most, -least) < 2**53)
+    whole = (most == np.rint(most)) & (np.maximum(most, -least) < 2**53)
+    whole[whole] = (ordered[whole] == np.rint(ordered[whole])).all(axis=1)
     step[whole] = np.gcd.reduce((ordered[whole] - least[whole, None]).astype(np.int64), axis=1)
 
     run = _atom_rows(rows)
