@@ -77,10 +77,10 @@ class Fitted:
         reduction = Reduction.fit(
             encoding.encode(real), settings["pca_tolerance"], settings["components"]
         )
-        is_free = ~np.isin(columns, declared)
         if settings["plain"]:
-            limits = Limits.plain(real, supports, reduction, is_free)
+            limits = Limits.plain(real, supports, reduction)
         else:
+            is_free = ~np.isin(columns, declared)
             limits = Limits.find(real, supports, reduction, is_free, encoding, dataset, columns)
         return Repair.of(real, encoding, reduction, limits, dataset, columns)
 

@@ -8,7 +8,7 @@ from scipy import ndimage
 from plomfx.columns import SPARE_ROWS, Pairing, resolution, scalar_columns
 from plomfx.learning.dataset import Dataset
 from plomfx.learning.encoding import Encoding
-from plomfx.learning.reduction import Reduction, column_chunks
+from plomfx.learning.reduction import Reduction
 from plomfx.learning.supports import Supports, atoms, crowded_ends
 
 #: A tenth of the rows form a cluster if they span less than this many standard deviations.
@@ -34,14 +34,10 @@ class Limits:
     scalar: np.ndarray
 
     @classmethod
-    def plain(
-        cls, real: np.ndarray, supports: Supports, reduction: Reduction, is_free: np.ndarray
-    ) -> "Limits":
-        """The limits for simulator runs. A crowded end of an ``is_free`` column is a bound."""
-        low, high = supports.low.copy(), supports.high.copy()
-        for chunk in column_chunks(*real.shape):
-            for bound, end in zip((low, high), crowded_ends(real[:, chunk], 0), strict=True):
-                np.copyto(bound[chunk], end, where=np.isfinite(end) & is_free[chunk])
+    def plain(cls, real: np.ndarray, supports: Supports, reduction: Reduction) -> "Limits":
+        """The limits for simulator runs, where a crowded end is a bound."""
+        low = np.maximum(supports.low, supports.crowded_low)
+        high = np.minimum(supports.high, supports.crowded_high)
         pinned = real == supports.atom
         pinned |= supports.levels
         none = np.zeros(len(low), bool)
@@ -75,7 +71,7 @@ class Limits:
         pinned |= supports.levels | paired
         own = np.flatnonzero(~in_curve & is_free)
         pinned[:, own] |= atoms(real[:, own])
-        least, most = crowded_ends(reduction.data[:, own], 1)
+        least, most = crowded_ends(np.sort(reduction.data[:, own], axis=0), 1)
         low[own], high[own] = np.maximum(low[own], least), np.minimum(high[own], most)
         # Among about as many columns as rows no sum can be found, and rounding would break it.
         for k in own[(supports.step[own] == 0) & (len(own) + SPARE_ROWS < len(real))]:

@@ -78,14 +78,15 @@ def _read_fit(header: dict[str, Any], arrays: Any) -> Fitted:
     values, is_frame = arrays["values"], header["columns"] is not None
     columns = pd.Index(_decode(header["columns"])) if is_frame else pd.RangeIndex(values.shape[1])
     settings = {name: _decode(value) for name, value in header["settings"].items()}
-    supports = Supports(*(arrays[field.name] for field in fields(Supports)))
+    is_first_format, names = header["version"] == 1, [field.name for field in fields(Supports)]
+    # Format 1 had the crowded ends among its bounds.
+    supports = Supports(*(arrays[x.removeprefix("crowded_" * is_first_format)] for x in names))
     none, skipped = np.zeros(len(columns), bool), _decode(header["skipped"])
     dataset = Dataset(values, columns, pd.RangeIndex(len(values)), is_frame, none, skipped)
     fitted = Fitted(
         settings, dataset, arrays["groups"], supports, values, [], header["seed"], header["calls"]
     )
-    if is_first_format := header["version"] == 1:
-        # Its columns were plain numbers, and its supports had the crowded ends among their bounds.
+    if is_first_format:
         settings |= {"keep_outliers": False, "plain": True}
         fitted.supports = Supports.detect(values, declared_supports(settings, dataset), False)
     else:
@@ -108,7 +109,7 @@ def _read_fit(header: dict[str, Any], arrays: Any) -> Fitted:
             encoding = replace(encoding, logged=arrays[f"{i}/logged"])
         reduction = Reduction(encoding.encode(real), *(arrays[f"{i}/{n}"] for n in _REDUCTION))
         if is_first_format:
-            limits = Limits.plain(real, supports.take(own), reduction, none[own])
+            limits = Limits.plain(real, supports.take(own), reduction)
         else:
             limits = Limits(*(arrays[f"{i}/{field.name}"] for field in fields(Limits)))
         repair = Repair.of(real, encoding, reduction, limits, dataset, own)

@@ -66,6 +66,9 @@ class Supports:
     levels: np.ndarray
     #: The value that many rows of a continuous column share, or NaN.
     atom: np.ndarray
+    #: The sample's extremes where the rows crowd up to them, and otherwise infinities.
+    crowded_low: np.ndarray
+    crowded_high: np.ndarray
 
     @classmethod
     def detect(
@@ -84,6 +87,7 @@ class Supports:
                 bounds = np.array([np.ceil(support.low), np.floor(support.high)])
             supports.low[column], supports.high[column] = bounds
             supports.step[column], supports.levels[column] = support.integer, support.levels
+            supports.crowded_low[column], supports.crowded_high[column] = -np.inf, np.inf
             if supports.atom[column] not in bounds:
                 supports.atom[column] = np.nan
         return supports
@@ -142,12 +146,12 @@ def atoms(values: np.ndarray) -> np.ndarray:
     return marked
 
 
-def crowded_ends(values: np.ndarray, spacings: float) -> tuple[np.ndarray, np.ndarray]:
-    """Return the ends that the rows crowd up to, as a uniform input's do, or infinities.
+def crowded_ends(ordered: np.ndarray, spacings: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return the ends that sorted columns crowd up to, as a uniform input's do, or infinities.
 
     Each lies some mean ``spacings`` beyond the extreme, which one makes unbiased.
     """
-    ordered, rows = np.sort(values.T.copy(), axis=1).T, len(values)
+    rows = len(ordered)
     tail = int(np.sqrt(rows))
     crowded = 4 * tail / rows * (ordered[3 * rows // 4] - ordered[rows // 4])
     ends = []
@@ -164,7 +168,7 @@ def _atom_rows(rows: int) -> int:
 
 def _detect(data: np.ndarray, percentages: bool) -> tuple[np.ndarray, ...]:
     """Return the fields of :class:`Supports` for some columns."""
-    ordered = np.sort(data.T.copy(), axis=1)
+    ordered = np.sort(data.T, axis=1)
     rows, columns = data.shape
     least, most = ordered[:, 0], ordered[:, -1]
     distinct = 1 + (ordered[:, 1:] != ordered[:, :-1]).sum(axis=1)
@@ -186,5 +190,5 @@ def _detect(data: np.ndarray, percentages: bool) -> tuple[np.ndarray, ...]:
     high[(least >= 0) & (most > 0.9) & (most <= 1)] = 1
     if percentages:
         high[(least >= 0) & (least < 80) & (ordered[:, -3] >= 97) & (most <= 100)] = 100
-    constant = distinct == 1
-    return np.where(constant, -np.inf, low), np.where(constant, np.inf, high), step, levels, atom
+    low[distinct == 1], high[distinct == 1] = -np.inf, np.inf
+    return low, high, step, levels, atom, *crowded_ends(ordered.T, 0)
