@@ -99,6 +99,7 @@ def lists(peer, draws):
     """From ten rows, count the experiments that find half of the best 5 % of a table's designs."""
     pools = {
         "barrels": (real_pool("crossed_barrel.csv"), draws),
+        "barrels, one test of each": (real_pool("crossed_barrel.csv", single=True), draws // 2),
         "concrete": (real_pool("concrete.csv"), draws // 5),
         "perovskite": (real_pool("perovskite.csv", -1), draws // 5),
         "cars": (real_pool("mpg.csv"), draws // 5),
