@@ -56,8 +56,8 @@ def optimize(
     Args:
         problem: The variables, the objective and the constraints.
         simulate: ``simulate(design, rng)`` returns a dict of outputs, and takes all its randomness
-            from ``rng``. Or a table of runs that already exist, where rows with the same value
-            in a ``realization`` column count once. If ``simulate.antithetic`` is true, every
+            from ``rng``. Or a table of runs that already exist, whose answer stays near its rows
+            and is not verified. If ``simulate.antithetic`` is true, every
             second realization mirrors the draws of the one before.
             A run that raises an error or returns NaN is recorded as failed, and the study goes on.
         budget: The most calls of the simulators, verification included.

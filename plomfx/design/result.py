@@ -81,7 +81,8 @@ class Result:
 
         Called with an array of designs, one in each row, they return the values with shape
         (1 + posterior draws, statistics, designs). The first is the estimate. For a point of a
-        Pareto front, the second objective is the last statistic.
+        Pareto front, the second objective is the last statistic. For a table, the draws show each
+        design's own error, and not how those of two designs go together.
         """
         if self.fit is None:
             raise ValueError("only the result of a search has surfaces")
