@@ -1,5 +1,6 @@
 """Writing a table block by block, in the format that its suffix names."""
 
+import csv
 import itertools
 import re
 from collections import Counter
@@ -43,6 +44,7 @@ def write_table(path: str | Path, blocks: Iterable[pd.DataFrame], rows: int) -> 
     check_output(path, rows, first.shape[1])
     blocks = itertools.chain([first], blocks)
     names = [_writable(str(name)) for name in first]
+    guarded = _guarded_names(names, _text_columns(first))
     with replacing(path) as scratch:
         if suffix == ".npy":
             with open(scratch, "wb") as binary:
@@ -57,9 +59,9 @@ def write_table(path: str | Path, blocks: Iterable[pd.DataFrame], rows: int) -> 
             content = {"data": data, "names": np.array(names, dtype=object)}
             savemat(scratch, content, appendmat=False)
         elif suffix == ".xlsx":
-            _write_sheet(scratch, names, blocks)
+            _write_sheet(scratch, names, guarded, blocks)
         else:
-            _write_text(scratch, names, blocks, _SEPARATORS[suffix])
+            _write_text(scratch, names, guarded, blocks, _SEPARATORS[suffix])
 
 
 def _writable(text: str) -> str:
@@ -84,9 +86,10 @@ def _numbers(block: pd.DataFrame, suffix: str) -> np.ndarray:
     return block.to_numpy("<f8", na_value=np.nan)
 
 
-def _guarded_names(names: list[str]) -> set[str]:
+def _guarded_names(names: list[str], text_columns: list[int]) -> set[str]:
     """Return the names that would be read as a formula, a comment or a row of numbers."""
     guarded = {name for name in names if is_formula(name) or name.startswith("'")}
+    guarded |= {names[k] for k in text_columns if is_number(names[k])}
     looks_like_data = all(map(is_number, names)) and names != list(map(str, range(len(names))))
     if names and (names[0].startswith(COMMENT_MARKS) or looks_like_data):
         guarded.add(names[0])
@@ -113,26 +116,31 @@ def _with_labels(block: pd.DataFrame, write: Callable[[str, bool], object]) -> p
 
 
 def _write_text(
-    path: Path, names: list[str], blocks: Iterator[pd.DataFrame], separator: str
+    path: Path, names: list[str], guarded: set[str], blocks: Iterator[pd.DataFrame], separator: str
 ) -> None:
     def write(text: str, is_guarded: bool) -> str:
         return f"'{text}" if is_guarded else text
 
-    guarded = _guarded_names(names)
     header = [write(name, name in guarded) for name in names]
     with open(path, "w", encoding="utf-8", newline="") as file:
         for i, block in enumerate(blocks):
+            labels = (cell for k in _text_columns(block) for cell in block.iloc[:, k])
+            # A tab separates cells as a space does, but is not quoted as one is.
+            has_tab = separator == " " and any("\t" in str(text) for text in (*names, *labels))
             _with_labels(block, write).to_csv(
                 file,
                 sep=separator,
                 # Between spaces, or alone in its row, an empty cell would vanish.
                 na_rep="nan" if separator == " " or len(names) == 1 else "",
+                quoting=csv.QUOTE_NONNUMERIC if has_tab else csv.QUOTE_MINIMAL,
                 index=False,
                 header=False if i else header,
             )
 
 
-def _write_sheet(path: Path, names: list[str], blocks: Iterator[pd.DataFrame]) -> None:
+def _write_sheet(
+    path: Path, names: list[str], guarded: set[str], blocks: Iterator[pd.DataFrame]
+) -> None:
     import openpyxl
     from openpyxl.cell import WriteOnlyCell
 
@@ -152,9 +160,14 @@ def _write_sheet(path: Path, names: list[str], blocks: Iterator[pd.DataFrame]) -
             return text_cell(*value)
         if pd.isna(value):
             return None
-        return text_cell(str(value), False) if value in (np.inf, -np.inf) else value
+        if value in (np.inf, -np.inf):
+            return text_cell(str(value), False)
+        if isinstance(value, float) and float(f"{value:.16g}") != value:
+            # openpyxl writes a float with 16 digits, and text as it is.
+            value = WriteOnlyCell(sheet, repr(float(value)))
+            value.data_type = "n"
+        return value
 
-    guarded = _guarded_names(names)
     sheet.append([text_cell(name, name in guarded) for name in names])
     for block in blocks:
         for row in _with_labels(block, lambda *label: label).itertuples(index=False, name=None):

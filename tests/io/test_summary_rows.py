@@ -72,3 +72,39 @@ def test_the_centre_of_a_planned_design_is_a_specimen(levels, tmp_path):
     plan = pd.DataFrame(itertools.product(levels, repeat=3), columns=["a", "b", "c"])
     plan.loc[len(plan)] = plan.mean()
     assert len(read(tmp_path, plan).numbers) == len(plan)
+
+
+@pytest.mark.parametrize("names", [["95% CI"], ["Wsp. zm."], ["LSL", "USL", "Target"]])
+@pytest.mark.parametrize("groups", [1, 3])
+def test_rows_below_a_summary_go_with_it(names, groups, tmp_path):
+    size, parts = 12 // groups, []
+    for group in (TESTS[i : i + size] for i in range(0, 12, size)):
+        parts += [group, rows(group, Mean="mean"), TESTS[: len(names)].set_axis(names) / 7]
+    table = read(tmp_path, *parts)
+    np.testing.assert_array_equal(table.numbers, TESTS)
+    assert names[0] in " ".join(table.notes)
+
+
+@pytest.mark.parametrize("names", [["S20"], ["B-1", "B-2"], ["B", "B"]])
+def test_specimens_below_a_summary_stay(names, tmp_path):
+    later = TESTS[: len(names)].set_axis(names) * 2
+    table = read(tmp_path, TESTS, rows(TESTS, Mean="mean"), later)
+    np.testing.assert_array_equal(table.numbers, pd.concat([TESTS, later]))
+
+
+@pytest.mark.parametrize(
+    ("label", "at_end"),
+    [("", False), ("{}", False), ("{}-avg", False), ("{} (n=4)", False), ("{}", True)],
+)
+def test_means_of_groups_need_no_label(label, at_end, tmp_path):
+    groups = [TESTS[4 * k : 4 * k + 4].set_axis([name] * 4) for k, name in enumerate("ABC")]
+    means = [rows(group, **{label.format(group.index[0]): "mean"}) for group in groups]
+    parts = groups + means if at_end else itertools.chain(*zip(groups, means, strict=True))
+    np.testing.assert_array_equal(read(tmp_path, *parts).numbers, TESTS)
+
+
+def test_replicates_and_pending_centres_are_no_means(tmp_path):
+    plan = pd.DataFrame({"a": [1.25, 2.75, 2, 2], "b": [10.5, 30.1, 20.3, 20.3]})
+    plan["y"] = [5.12, 7.31, 6.05, np.nan]
+    parts = [(plan + k).set_axis([name] * 4) for k, name in enumerate("ABC")]
+    assert len(read(tmp_path, *parts).numbers) == 12

@@ -10,6 +10,7 @@ from plomfx.io import read_table, write_table
 
 LABELS = [
     *("=1+1", "+", "-", "@a", "'a", "'a'", "'=a'", "001", "1e3", "5%", "12 mm", "n/a", "NA", "nan"),
+    *("a\tb", "null", "%C", "1D1"),
     *("none", "#3", "2024-01-02", "1:02:03", "Mean", "Total", "true", 'a "b", c', "a\nb", "é", "a"),
 ]
 
@@ -25,7 +26,7 @@ def test_what_is_written_in_blocks_reads_back(suffix, values, tmp_path_factory):
     table = pd.DataFrame(values, columns=["=a", "b c", 'd"', "é"][: values.shape[1]])
     write_table(path, [table[:2], table[2:]], len(table))
     numbers = read_table(path).numbers
-    np.testing.assert_allclose(numbers, values, rtol=1e-15)
+    np.testing.assert_array_equal(numbers, values)
     assert suffix == ".npy" or list(numbers) == list(table)
 
 
@@ -77,3 +78,12 @@ def test_an_array_refuses_text_by_name(suffix, tmp_path):
     with pytest.raises(ValueError, match=r"not the text in 'alloy'; use \.csv"):
         write_table(tmp_path / f"t{suffix}", [pd.DataFrame({"alloy": ["6061"], "y": [1.0]})], 1)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".txt", ".xlsx"])
+def test_pending_experiments_read_back(suffix, tmp_path):
+    table = pd.DataFrame({"mix": ["A", "B", "C", "D", "E7"], "y": [np.nan, 1.5, np.nan, 2, np.nan]})
+    write_table(tmp_path / f"t{suffix}", [table], 5)
+    frame = read_table(tmp_path / f"t{suffix}").frame
+    assert frame["mix"].tolist() == table["mix"].tolist()
+    np.testing.assert_array_equal(frame["y"], table["y"])

@@ -37,6 +37,9 @@ def read(folder, text, **options):
         "# " + CLEAN.replace("sag\n", "sag\nkN,mm\n"),
         "# " + CLEAN.replace("sag\n", "sag\n# kN,mm\n"),
         CLEAN.replace("sag\n", "sag\n-,-\n"),
+        CLEAN.replace(",", " ").replace("sag\n", "sag\n----- ---\n"),
+        "% Model: beam\n% Version: six\n% " + CLEAN.replace(",", " "),
+        CLEAN.replace("2.25", "Part,two,at,12.5\n2.25").replace("load", "Part,one,at,2.5\nload"),
         CLEAN.replace("2.25", "２．２５"),
         "sep=;\n" + CLEAN.replace(",", ";"),
         "Operator,Ann\nHumidity,45\n" + CLEAN,
@@ -62,6 +65,11 @@ def test_a_table_as_people_save_it_reads_like_the_clean_one(text, tmp_path):
     [
         ("", "no rows of numbers"),
         (CLEAN + "1\n1,2\n", "row 5 has 1 cells"),
+        ("id,a,b\nA,1.5,500\nB,1.7\nC,480\nD,1.6,510\n", "row 4 has 2 cells.*n/a"),
+        ("id,a,b\nA,1.5,500\nB,1.7\nC,1.6\nD,1.6,\nE,1.4,490\n", "row 3 has 2 cells"),
+        ("id,load, kN,sag\nA,1.5,2\nB,2.5,3\n", "4 names for 3 columns"),
+        (CLEAN + "\nmean,sd\n1,2\n", "row 6 begins a second table"),
+        ("T,y\nRT,1\n100,2\n200,4\n", "'RT'.*put ' before"),
         (CLEAN + "1,2x\n", "row 5, column 'sag' holds '2x'"),
         (CLEAN.replace("1.5", "(1.5)"), "row 2, column 'load' holds '.1.5.'"),
         ("a,a\n1,2\n", "more than one column is named 'a'"),
@@ -136,7 +144,9 @@ def test_no_row_of_a_plain_table_is_taken_for_a_header_or_a_summary(
     np.testing.assert_array_equal(read(tmp_path_factory.getbasetemp(), text).numbers, values)
 
 
-@pytest.mark.parametrize("gap", ["", "n/a", "NA", "-", "—", "#DIV/0!", "#WERT!", "NaN", "n.d."])
+@pytest.mark.parametrize(
+    "gap", ["", "n/a", "NA", "-", "—", "#DIV/0!", "#WERT!", "#ДЕЛ/0!", "#Н/Д", "NaN", "n.d."]
+)
 def test_a_gap_keeps_its_row_and_its_column_of_numbers(gap, tmp_path):
     table = read(tmp_path, f"Title\n\na,b,c\n{gap},1,2\n3,{gap},{gap}\n4,5,{gap}\n")
     assert table.numbers.isna().sum().tolist() == [1, 1, 2]
@@ -151,6 +161,9 @@ def test_a_gap_keeps_its_row_and_its_column_of_numbers(gap, tmp_path):
         ["6061", "7075", "Ti64"],
         ["316L", "304L"],
         ["1_1", "1_2"],
+        ["1D1", "2D3"],
+        ["NA", "EU"],
+        ["null", "wt"],
         ["#1", "#2"],
         ["1:10", "1:20"],
         ["1 day", "7 days", "3 weeks"],
@@ -180,6 +193,8 @@ def test_an_experiment_that_has_no_numbers_yet_is_a_row(tmp_path):
         (["1/2/2024", "1/13/2024 6:00 PM"], [45293, 45304.75]),
         (["2 Jan 2024", "13-Jan-24"], [45293, 45304]),
         (["0:01:30", "25:00:00.5"], [90, 90000.5]),
+        (["01:30.5", "00:02.0"], [90.5, 2]),
+        (["15/01/24", "16/01/24"], [45306, 45307]),
     ],
 )
 def test_dates_are_day_numbers_and_times_are_seconds(cells, numbers, tmp_path):
@@ -187,9 +202,43 @@ def test_dates_are_day_numbers_and_times_are_seconds(cells, numbers, tmp_path):
     assert table.numbers["when"].dropna().tolist() == numbers and "'when'" in table.notes[-1]
 
 
-def test_dates_that_read_both_ways_are_not_guessed(tmp_path):
-    table = read(tmp_path, "when,y\n01/02/2024,1\n03/02/2024,2\n")
-    assert list(table.text) == ["when"] and "day or with the month" in table.notes[0]
+@pytest.mark.parametrize("cells", [("01/02/2024", "03/02/2024"), ("24.01.15", "24.01.16")])
+def test_dates_that_read_both_ways_are_not_guessed(cells, tmp_path):
+    table = read(tmp_path, "when,y\n{},1\n{},2\n".format(*cells))
+    assert list(table.text) == ["when"] and "may begin with" in table.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ("id,y\nS1,1\nS2,\nS3,2\nControl,\n\nS4\n", {"id": ["S1", "S2", "S3", "Control", "S4"]}),
+        ("id,y\nS1,1\nSecond series,\nS2,2\n\nNotes,\n", {"id": ["S1", "S2"]}),
+        ("id,y\nS1,1\n# S2,9\n#3,2\nS4,3\n", {"id": ["S1", "#3", "S4"]}),
+        ("id,y\nA,1\nNA,2\nB,NA\n", {"id": ["A", None, "B"]}),
+        ("id,y\n6061,1\n7075,2\nTi64,4\n", {"id": ["6061", "7075", "Ti64"]}),
+        ("id,y\n'RT,1\n100,2\n200,4\n", {"id": ["RT", "100", "200"]}),
+        ("id;y\nA;WAHR\nB;FALSCH\n", {"y": [1, 0]}),
+        ("%C,%Mn\n1,2\n3,5\n", {"%C": [1, 3]}),
+        ("% Version: six\n% time (s)  end load\n1 2\n3 5\n", {"end load": [2, 5]}),
+        ("t [s] F [N]\n1 2\n3 5\n", {"F [N]": [2, 5]}),
+        ("# Tensile tests\n1 2\n3 5\n", {"x2": [2, 5]}),
+        ('"t" "f"\n"1" 0.5 2\n"2" 0.7 5\n', {"t": [0.5, 0.7], "f": [2, 5]}),
+    ],
+)
+def test_what_could_be_read_in_two_ways_is_told_by_its_neighbours(text, columns, tmp_path):
+    assert read(tmp_path, text).frame[list(columns)].to_dict("list") == columns
+
+
+@settings(max_examples=40)
+@given(
+    widths=st.lists(st.integers(2, 4), min_size=2, max_size=12), separator=st.sampled_from(",;\t")
+)
+def test_rows_may_leave_out_their_empty_last_cells(widths, separator, tmp_path_factory):
+    rows = [[f"S{i}", "1.5", f"{i}.25", "slip"][:n] for i, n in enumerate([2, 2, *widths, 4])]
+    text = "\n".join(map(separator.join, [["id", "y", "z", "note"], *rows]))
+    frame = read(tmp_path_factory.getbasetemp(), text).frame
+    assert list(frame) == ["id", "y", "z", "note"]
+    assert frame.notna().sum(axis=1).tolist() == list(map(len, rows))
 
 
 @pytest.mark.parametrize("separator", [",", "\t", " "])

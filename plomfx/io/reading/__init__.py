@@ -1,8 +1,8 @@
 """Reading a table from delimited text, xlsx, npy or mat. No file is ever run as code.
 
 ``delimited`` and ``workbooks`` give rows of cells. ``layout`` finds the names and the data among
-them, ``numbers`` parses the cells, ``summaries`` finds rows of statistics, and ``kinds`` decides
-what each column is.
+them, ``short_rows`` completes rows, ``numbers`` parses the cells, ``summaries`` and ``group_means``
+find rows of statistics, and ``kinds`` decides what each column is.
 """
 
 import csv
@@ -61,6 +61,7 @@ def read_table(
             )
         notes: list[str] = []
         if suffix in (".xlsx", ".xlsm"):
+            separator = ""
             rows = _limited(sheet_rows(path, sheet, notes), max_rows, pad=True)
         else:
             lines = read_lines(path, notes)
@@ -72,7 +73,7 @@ def read_table(
         if added and (empty := empty_table(rows)):
             return empty
         rows = with_added_columns(rows, added) if added else rows
-        return _table(_columns(rows, decimal, notes), notes)
+        return _table(_columns(rows, separator, decimal, notes), notes)
     except (ValueError, csv.Error, EOFError) as error:
         raise ValueError(f"{path}: {error}") from None
 
@@ -91,8 +92,10 @@ def _limited(rows: Iterable[Row], max_rows: int, pad: bool = False) -> list[Row]
     return [(n, (*row, *[""] * (width - len(row)))) for n, row in kept] if pad else kept
 
 
-def _columns(rows: list[Row], decimal: str | None, notes: list[str]) -> list[Column]:
-    lines, cells = find_columns(rows, notes)
+def _columns(
+    rows: list[Row], separator: str, decimal: str | None, notes: list[str]
+) -> list[Column]:
+    lines, cells = find_columns(rows, separator, notes)
     return parse_columns(cells, lines, decimal)
 
 
@@ -100,9 +103,8 @@ def _plain_columns(lines: list[str], separator: str, notes: list[str]) -> list[C
     """Read in bulk a file that has nothing but plain numbers below its header, or return none."""
     said: list[str] = []
     try:
-        head = _columns(
-            _limited(text_rows(lines[:_HEAD_LINES], separator), _HEAD_LINES), None, said
-        )
+        top = _limited(text_rows(lines[:_HEAD_LINES], separator), _HEAD_LINES)
+        head = _columns(top, separator, None, said)
         if len(lines) * len(head) > MAX_CELLS or any(each.forms is not None for each in head):
             return []
         end = next(i for i in range(len(lines), 0, -1) if lines[i - 1].strip())

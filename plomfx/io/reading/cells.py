@@ -14,12 +14,10 @@ COMMENT_MARKS = ("#", "%")
 #: The number format by which a sheet that plomfx wrote marks a label. It looks like "General".
 LABEL_FORMAT = "General;\\-General;General;@"
 
-_ERRORS = (
-    "N/A|NV|N/D|N/B|DIV/0|VALUE|WERT|VALEUR|VALORE?|WAARDE|REF|RIF|BEZUG|NAME|NOME?|NOMBRE|NAAM|"
-    "NUM|ZAHL|GETAL|NULL|SPILL|CALC|ERROR"
-)
+#: A spreadsheet's error in any language, such as #DIV/0! or #Н/Д, or a cell that was too narrow.
+_ERROR = r"#[¡¿]?(?:[^\W\d][\w/.]*[!?]|[^\W\d]+/[^\W1-9]|NV|VALUE|REF|NAME|NUM|ERROR)|#{3,}"
 _GAP = re.compile(
-    rf"|NA|(?i:n/a|n\.a\.?|k\.a\.|[-+]?nan|<na>|null|#[¡¿]?({_ERRORS})[!?]?)|[-–—]+|\?+|\.+"
+    rf"|NA|(?i:n/a|n\.a\.?|k\.a\.|[-+]?nan(\(ind\))?|<na>|null|{_ERROR})|[-–—]+|\?+|\.+"
 )
 #: These are gaps among numbers, but may be levels among words: no additive, or sodium.
 _GAP_AMONG_NUMBERS = re.compile(r"na|none|n[./]?d\.?|n[./]m\.?|missing|unknown|tbd|pending", re.I)
@@ -35,12 +33,19 @@ _DIGITS = (
     r"\d+(?:[.,]\d*)?|[.,]\d+|[1-9]\d{0,2}"
     r"(?:(?:[\s'’]\d{3})+(?:[.,]\d*)?|(?:,\d{3})+(?:\.\d*)?|(?:\.\d{3})+(?:,\d*)?)"
 )
-# A capital letter right after the digits is part of a name, such as 316L, and no unit.
+# A capital letter right after the digits is part of a name, such as 316L, and no unit. Fortran's
+# exponent has a sign or follows decimals, and so 1D2 is a name too.
 _QUANTITY = re.compile(
+    r"(?!\d+[dD]\d+$)"
     rf"(?P<sign>[-+−–])?(?:(?P<currency>{_CURRENCY})\s*(?P<late_sign>[-−])?)?(?P<digits>{_DIGITS})"
-    rf"(?P<exponent>[edED][-+−]?\d+)?(?:(?![A-Z]$)\s*(?P<unit>{_CURRENCY}|{UNIT.pattern}))?"
+    r"(?P<exponent>[edED][-+−]?\d+)?"
+    rf"(?:(?![A-Z]$)\s*(?P<unit>{_CURRENCY}|{UNIT.pattern}))?"
 )
-_NAMED_NUMBER = re.compile(r"[-+]?inf(inity)?|true|false", re.I)
+_TRUE, _FALSE = (
+    "true|wahr|vrai|verdadero|verdadeiro|vero|waar|истина",
+    "false|falsch|faux|falso|onwaar|ложь",
+)
+_NAMED_NUMBER = re.compile(rf"[-+]?inf(?:inity)?|(?P<true>{_TRUE})|(?P<false>{_FALSE})", re.I)
 _FULL_WIDTH = {0xFEE0 + code: code for code in range(33, 127)}
 _FORMULA_STARTS = ("=", "+", "-", "@")
 #: What begins so may be a date or a time.
@@ -64,8 +69,8 @@ def parse_cell(cell: str) -> tuple[str, str]:
         power = f"e{exponent[1:].replace('−', '-')}" if exponent else ""
         digits = "".join(digits.replace("'", "").replace("’", "").split())
         return currency + unit or NUMBER, minus + digits + power
-    if _NAMED_NUMBER.fullmatch(cell):
-        return NUMBER, {"true": "1", "false": "0"}.get(cell.lower(), cell)
+    if match := _NAMED_NUMBER.fullmatch(cell):
+        return NUMBER, "1" if match["true"] else "0" if match["false"] else cell
     return GAP if _GAP.fullmatch(cell) or _GAP_AMONG_NUMBERS.fullmatch(cell) else WORD, ""
 
 
@@ -79,6 +84,11 @@ def is_number(cell: str) -> bool:
 
 def is_gap_among_words(cell: str) -> bool:
     return _GAP.fullmatch(cell.strip()) is not None
+
+
+def pattern_of(label: str) -> str:
+    """Return what the names of a series share: "a-0" for both A-1 and Mix-12."""
+    return re.sub(r"\d+", "0", re.sub(r"[^\W\d]+", "a", label.strip()))
 
 
 def is_comment(cells: tuple[str, ...]) -> bool:

@@ -9,10 +9,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from plomfx.io.reading.cells import Row, is_number
+from plomfx.io.reading.cells import COMMENT_MARKS, OTHER_ROWS, Row, is_number
 
 _SEPARATORS = ("\t", ";", "|", ",", " ")
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 50, 2000
+#: Names with spaces in them are set apart by more spaces, or end with a unit in brackets.
+_BETWEEN_NAMES = (re.compile(r"\s\s+|\t"), re.compile(r"\s+(?![\s(\[])"))
+_UNQUOTED_TAB = re.compile(r'("[^"]*")|\t')
 
 
 def read_lines(path: Path, notes: list[str]) -> list[str]:
@@ -21,11 +24,31 @@ def read_lines(path: Path, notes: list[str]) -> list[str]:
 
 def text_rows(lines: list[str], separator: str) -> Iterator[Row]:
     reader, line = _reader(lines, separator), 0
+    last = _reader(_last_lines(lines), separator) if separator == " " else []
+    widths = Counter(len(cells) for cells in last if any(map(is_number, cells)))
     for number, cells in enumerate(reader, 1):
         if reader.line_num > line + 1 and _holds_rows(cells, separator):
             raise ValueError(f'row {number} opens a quote (") that takes in the next rows')
         line = reader.line_num
+        if widths and number <= OTHER_ROWS and not any(map(is_number, cells)):
+            cells = _spaced_names(lines[line - 1], widths.most_common(1)[0][0]) or cells
         yield number, tuple(cells)
+
+
+def _spaced_names(line: str, width: int) -> list[str]:
+    """Return the ``width`` names in a line such as "% Time (s)   Force (N)", or none."""
+    text = line.strip()
+    mark = text[:1] if text.startswith(COMMENT_MARKS) else ""
+    text = text.removeprefix(mark).strip()
+    if '"' not in text and len(text.split()) > width > 1:
+        for between in _BETWEEN_NAMES:
+            if len(names := between.split(text)) == width:
+                return [mark + names[0], *names[1:]]
+    return []
+
+
+def _last_lines(lines: list[str]) -> list[str]:
+    return list(itertools.islice(filter(str.strip, reversed(lines)), _SAMPLE_LINES))[::-1]
 
 
 def _decode(path: Path, notes: list[str]) -> str:
@@ -49,8 +72,14 @@ def _decode(path: Path, notes: list[str]) -> str:
 
 def _reader(lines: Iterable[str], separator: str) -> Any:
     if separator == " ":
-        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+        lines = (_without_tabs(line).strip() + "\n" for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _without_tabs(line: str) -> str:
+    if '"' in line:
+        return _UNQUOTED_TAB.sub(lambda match: match[1] or " ", line)
+    return line.replace("\t", " ")
 
 
 def _holds_rows(cells: list[str], separator: str) -> bool:
@@ -61,7 +90,7 @@ def _holds_rows(cells: list[str], separator: str) -> bool:
 
 def find_separator(lines: list[str], decimal: str | None) -> str:
     """Return the separator that splits the last lines alike, and into the most numbers."""
-    last = list(itertools.islice(filter(str.strip, reversed(lines)), _SAMPLE_LINES))[::-1]
+    last = _last_lines(lines)
     first = next(filter(str.strip, lines), "")
     is_bare = "," not in first and len(last) > 1 and not decimal
     if is_bare and all(re.fullmatch(r"-?\d+,\d+", line.strip()) for line in last[1:]):
@@ -76,6 +105,10 @@ def find_separator(lines: list[str], decimal: str | None) -> str:
         is_cut = any(len(line) > _SAMPLE_CHARACTERS for line in last)
         widths = Counter(min(len(row), 2) if is_cut else len(row) for row in with_numbers or rows)
         width, count = max(widths.items(), key=lambda item: item[::-1], default=(0, 0))
+        top = _reader((line[:_SAMPLE_CHARACTERS] for line in lines[:_SAMPLE_LINES]), separator)
+        if separator != " " and any(len(r) >= width and not any(map(is_number, r)) for r in top):
+            # Under a row of names, rows may lack their last cells, or all of their numbers.
+            count = max(count, sum(len(row) > 1 for row in rows))
         if width < 2 or count < min(len(rows) / 2, max(len(with_numbers), len(rows) / 4)):
             continue
         cells = [cell for row in with_numbers for cell in row[:20] if cell.strip()]

@@ -17,9 +17,12 @@ from plomfx.io.reading.cells import (
     label_of,
     parse_cell,
 )
-from plomfx.io.reading.shape import Shape, filled
+from plomfx.io.reading.shape import Shape, filled, padded
 
 _DASHES = re.compile(r"[-–—]+")
+_RULE = re.compile(r"[-=_]{3,}")
+#: A comment such as "Version: 6.1" or "Tensile test results" may have a word for each column.
+_PROSE = re.compile(r"\S+: .*|[A-Z][a-z]{2,}(?=.* [a-z]{4})( [a-z]{2,})+\.?")
 _BRACKETED = re.compile(r"\[.*\]|\(.*\)")
 
 
@@ -39,6 +42,9 @@ def find_header(rows: list[Row], shape: Shape, notes: list[str]) -> tuple[Header
         return _header(rows[top], shape), rows[: top + 1]
     wordy, mixed, first = _top(rows, shape)
     header = _named_by_words(wordy, shape)
+    # A first name that is merged over two rows stands in both.
+    if not header and wordy and 0 not in shape.numeric and wordy[-1][1][0] == first[1][0] != "":
+        mixed = mixed or [first]
     # Under a row of names, only evenly spaced numbers are sure enough to be a second header.
     is_numeric = _is_numeric_header(first, shape, must_be_even=header is not None)
     if header is None and (mixed or is_numeric):
@@ -47,6 +53,10 @@ def find_header(rows: list[Row], shape: Shape, notes: list[str]) -> tuple[Header
     elif header and is_numeric and len(set(header.names)) < len(filled(header.names)):
         names = _with_groups(_header(first, shape).names, header.names)
         header = Header(names, [header.lines[0], first[0]])
+    elif header and mixed and mixed[-1][0] == header.lines[0] - 1:
+        names = _with_groups(header.names, list(padded(mixed[-1][1], shape.width)))
+        if len(set(header.names)) < len(filled(header.names)):
+            header = Header(names, [mixed[-1][0], header.lines[-1]])
     others = [row for row in wordy if _says_more_than_a_label(row[1], shape)]
     if header is None:
         for line, cells in others[-1:]:
@@ -57,6 +67,8 @@ def find_header(rows: list[Row], shape: Shape, notes: list[str]) -> tuple[Header
         return None, others
     if len(header.lines) > 1:
         notes.append("The columns' names are joined from rows {} and {}.".format(*header.lines))
+    if any(line in header.lines and is_comment(cells) for line, cells in wordy):
+        notes.append(f"The columns' names are taken from the comment in row {header.lines[0]}.")
     above = [row for row in rows if row[0] <= header.lines[-1]]
     return header, [*above, *others, *[first] * (is_numeric and not mixed)]
 
@@ -99,10 +111,17 @@ def _names(cells: tuple[str, ...], shape: Shape) -> list[str]:
     if len(names) == shape.width + 1 and not names[0]:
         names = names[1:]
     # R writes no name above its row labels.
-    if len(names) == shape.width - 1 > 1 and 0 not in shape.numeric:
+    if len(names) == shape.width - 1 > 1 and (0 not in shape.numeric or _is_numbered(shape)):
         names = ["", *names]
     fits = len(names) > max(shape.numeric, default=0) and not any(names[shape.width :])
     return (names + [""] * shape.width)[: shape.width] if fits else names
+
+
+def _is_numbered(shape: Shape) -> bool:
+    """Whether the first cells count the rows, as those of R's ``write.table`` do."""
+    if not shape.is_spaced or not all(cells[0].isdecimal() for _, cells in shape.sample):
+        return False
+    return len({line - int(cells[0]) for line, cells in shape.sample}) == 1
 
 
 def _is_units(words: list[str]) -> bool:
@@ -114,7 +133,11 @@ def _named_by_words(rows: list[Row], shape: Shape) -> Header | None:
     """Go up from the data to the row of names, past any rows of units or types."""
     named = [(line, _names(cells, shape), is_comment(cells)) for line, cells in rows]
     named = [
-        row for row in named if len(row[1]) == shape.width and any(row[1][k] for k in shape.numeric)
+        (line, names, is_remark)
+        for line, names, is_remark in named
+        if len(names) == shape.width
+        and any(names[k] and not _RULE.fullmatch(names[k]) for k in shape.numeric)
+        and not (is_remark and shape.is_spaced and _PROSE.fullmatch(" ".join(names)))
     ]
     if not named:
         return None
@@ -165,7 +188,7 @@ def _is_numeric_header(row: Row, shape: Shape, must_be_even: bool) -> bool:
     others = [cells for line, cells in shape.sample if line > row[0]]
     if len(others) < 3 or len(row[1]) != shape.width or len(shape.numeric) < 2:
         return False
-    table = np.array([[_rough(cells[k]) for k in shape.numeric] for cells in (row[1], *others)])
+    table = np.array([[rough(cells[k]) for k in shape.numeric] for cells in (row[1], *others)])
     table = np.where(np.isfinite(table), table, np.nan)[:, np.isfinite(table[0])]
     first, rest = table[0], table[1:]
     if len(set(first)) < max(2, len(first)):
@@ -185,6 +208,6 @@ def _is_numeric_header(row: Row, shape: Shape, must_be_even: bool) -> bool:
     )
 
 
-def _rough(cell: str) -> float:
+def rough(cell: str) -> float:
     """Return a cell's number before the decimal mark is known, taking its last mark for it."""
     return float(re.sub(r"[.,](?=.*[.,])", "", parse_cell(cell)[1]).replace(",", ".") or "nan")

@@ -1,22 +1,41 @@
 """Telling a table's rows and columns of data from the titles and remarks around them."""
 
+import itertools
 from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 
 from plomfx.io.names import listed
-from plomfx.io.reading.cells import COMMENT_MARKS, WORD, Row, form_of, is_comment
+from plomfx.io.reading.cells import (
+    COMMENT_MARKS,
+    WORD,
+    Row,
+    form_of,
+    is_comment,
+    is_number,
+    pattern_of,
+)
 from plomfx.io.reading.header import find_header
 from plomfx.io.reading.shape import Shape, filled
+from plomfx.io.reading.short_rows import completed
+from plomfx.io.reading.summaries import is_summary_label
 from plomfx.io.table import default_names
 
+_TOP_ROWS = 50
 
-def find_columns(rows: list[Row], notes: list[str]) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """Return the numbers of the rows of data, and each column's cells by its name."""
+
+def find_columns(
+    rows: list[Row], separator: str, notes: list[str]
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """Return the numbers of the rows of data, and each column's cells by its name.
+
+    The ``separator`` of a workbook is empty.
+    """
     if not rows:
         raise ValueError("it has no rows of numbers")
-    shape = Shape.of(rows)
+    rows = _with_signed_name(rows, separator)
+    shape = Shape.of(rows, is_spaced=separator == " ")
     header, above = find_header(rows, shape, notes)
     skipped = dict(above)
     body = [row for row in rows if row[0] not in skipped]
@@ -33,11 +52,8 @@ def find_columns(rows: list[Row], notes: list[str]) -> tuple[np.ndarray, dict[st
         notes.append(f"Skipped rows that are not data: {listed(remarks)}.")
     if header is None:
         notes.append(f"There is no header, so the columns are named x1 to x{shape.width}.")
-    needed = max(k for k in range(shape.width) if names[k] or k in shape.numeric or not k) + 1
-    grid = np.array(
-        [row[1] if len(row[1]) == shape.width else _fitted(row, shape, needed) for row in body],
-        dtype=object,
-    )
+    _check_is_one_table(body, shape)
+    grid = np.array(completed(body, shape, names, notes), dtype=object)
     return np.array([line for line, _ in body]), _named(grid, names, header is not None, notes)
 
 
@@ -46,11 +62,32 @@ def _excerpt(cells: tuple[str, ...]) -> str:
     return repr(text if len(text) <= 30 else f"{text[:29]}…")
 
 
-def _fitted(row: Row, shape: Shape, needed: int) -> tuple[str, ...]:
-    line, cells = row
-    if len(cells) < needed or filled(cells[shape.width :]):
-        raise ValueError(f"row {line} has {len(cells)} cells, but the others have {shape.width}")
-    return (*cells, *[""] * shape.width)[: shape.width]
+def _with_signed_name(rows: list[Row], separator: str) -> list[Row]:
+    """Guard a first name such as "%C", which would be taken for a comment."""
+    marked = [i for i, (_, cells) in enumerate(rows[:_TOP_ROWS]) if is_comment(cells)]
+    if len(marked) != 1:
+        return rows
+    line, cells = rows[i := marked[0]]
+    first, *others = filled(cells)
+    is_name = (
+        not separator
+        or any(name[0] == first[0] for name in others)
+        or (separator != " " and first[0] == "%" and first[1:2].isalpha())
+    )
+    if not others or not is_name or any(map(is_number, cells)):
+        return rows
+    return [*rows[:i], (line, (f"'{first}", *cells[1:])), *rows[i + 1 :]]
+
+
+def _check_is_one_table(body: list[Row], shape: Shape) -> None:
+    for (before, _), (line, cells) in itertools.pairwise(body):
+        if line == before + 1 or len(shape.numeric) < 2:
+            continue
+        if all(k < len(cells) and form_of(cells[k]) == WORD for k in shape.numeric):
+            raise ValueError(
+                f"row {line} begins a second table, with other names or units; "
+                "delete it, or move it to a file or a sheet of its own"
+            )
 
 
 def _remarks(body: list[Row], shape: Shape, headers: set[tuple[str, ...]]) -> Iterator[Row]:
@@ -69,9 +106,13 @@ def _remarks(body: list[Row], shape: Shape, headers: set[tuple[str, ...]]) -> It
         text = filled(cells)
         is_alone = len(text) == 1 and (shape.width > 1 or (is_footer and " " in text[0]))
         is_set_apart = line - body[end][0] > i - end
+        follows = not i or body[i - 1][0] == line - 1
+        if cells not in headers and _awaits_its_test(cells, shape, follows):
+            continue
         if (
             cells in headers
             or shape.is_remark(cells)
+            or (len(cells) > shape.width and cells[0] in first_names and form_of(cells[0]) == WORD)
             or (is_comment(cells) and 0 in shape.numeric)
             or (is_alone and text[0] not in levels and form_of(text[0]) == WORD)
             or (is_footer and _is_footnote(cells, shape, is_set_apart, levels))
@@ -79,6 +120,23 @@ def _remarks(body: list[Row], shape: Shape, headers: set[tuple[str, ...]]) -> It
             yield line, cells
         elif is_footer and shape.is_full(cells):
             is_footer = False
+
+
+def _awaits_its_test(cells: tuple[str, ...], shape: Shape, follows: bool) -> bool:
+    """Whether a row has only labels, and the first is like a specimen's and unlike a heading.
+
+    Args:
+        follows: Whether no empty row stands above it.
+    """
+    k, label = next((k, cell.strip()) for k, cell in enumerate(cells) if cell.strip())
+    if len(cells) > shape.width or not shape.patterns.get(k) or any(shape.split(cells)):
+        return False
+    if is_comment(cells) or label.endswith(":") or is_summary_label(label):
+        return False
+    if (pattern := pattern_of(label)) in shape.patterns[k]:
+        return follows or "0" in pattern
+    is_brief = label.count(" ") <= max(each.count(" ") for each in shape.patterns[k])
+    return follows and is_brief and len(cells) == shape.width and label[0].isalnum()
 
 
 def _is_footnote(

@@ -51,3 +51,18 @@ def is_beyond_chance(row: np.ndarray, block: np.ndarray) -> bool:
         abs(middle - row) > rounding
     )
     return bool(np.prod(np.minimum(rounding / deviation, 1)[filled & is_measured]) < _CHANCE)
+
+
+def chance_of_mean(row: np.ndarray, block: np.ndarray) -> float | None:
+    """Return how often a specimen would be as near to a small group's mean or deviation as ``row``.
+
+    Return None if the row is neither. A number midway between planned levels tells nothing.
+    """
+    mean, deviation = np.nanmean(block, axis=0), np.nanstd(block, axis=0, ddof=1)
+    rounding, filled = _rounding(row), np.isfinite(row)
+    if not (np.abs([mean - row, deviation - row]) <= rounding)[:, filled].all(axis=1).any():
+        return None
+    middle = (np.nanmin(block, axis=0) + np.nanmax(block, axis=0)) / 2
+    # The mean of two replicates is always midway, but unlike a pending test it has an outcome.
+    is_measured = (abs(middle - row) > rounding) | (len(block) == 2 and filled[-1])
+    return float(np.prod(np.fmin(rounding / deviation, 1)[filled & is_measured]))

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from plomfx.io.names import listed
-from plomfx.io.reading.cells import GAP, WORD
+from plomfx.io.reading.cells import GAP, WORD, form_of, pattern_of
+from plomfx.io.reading.group_means import group_means
 from plomfx.io.reading.numbers import Column
 from plomfx.io.reading.statistics import agrees, is_beyond_chance, statistics_of
 
@@ -22,6 +23,7 @@ _CLEAR = (
     r"st(an)?d(ard)?[. _]*(dev(iation)?|err(or)?)|st[. ]*dev(\.?[sp])?|standardabweichung|stabw|"
     r"[ée]cart[- ]type|desviaci[óo]n (est[áa]ndar|t[íi]pica)|desvio[- ]padr[ãa]o|"
     r"deviazione standard|standaard(afwijking|deviatie)|标准差|標準偏差|표준편차|"
+    r"coef\w*\.? (of|de|di) varia\w*|varia\w*[ck]o[eë]ff\w*|变异系数|変動係数|"
     r"variance|varianz|count|anzahl"
 )
 #: These may as well be a level, a material or a person.
@@ -31,10 +33,10 @@ _POSSIBLE = (
 )
 _CLEAR_LABEL = re.compile(rf"({_CLEAR})( values?)?[.:]?( ?\(.*\))?", re.I)
 _HAS_CLEAR_WORD = re.compile(rf"\b({_CLEAR}|sd|std)\b", re.I)
-_LABEL = re.compile(rf"(.+[ _])?({_CLEAR}|{_POSSIBLE})[.:]?([ _(].*)?", re.I)
+_LABEL = re.compile(rf"(.+[-_( ]|%)?({_CLEAR}|{_POSSIBLE})[.:]?([_() %].*)?", re.I)
 #: A label alone tells a summary only beside this many specimens.
 _LEAST_SPECIMENS = 5
-_MOST_SUMMARIES = 12
+_MOST_SUMMARIES, _MOST_FOLLOWERS = 12, 4
 _MOST_LEVELS = 20
 
 
@@ -48,11 +50,14 @@ def without_summaries(columns: list[Column], notes: list[str]) -> list[Column]:
     values = [column.values for column in columns if _is_numeric(column)]
     if not values:
         return columns
+    followers = _followers(columns, labels)
+    labels |= followers
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore", RuntimeWarning)
         table = np.array(values).T
         checked = _checked(table, labels, [c.cells for c in columns if not _is_numeric(c)])
         checked |= _unlabelled(table, checked)
+        checked |= group_means(columns, table, checked)
     counts, doubtful = Counter(labels.values()), set()
     # At either end, a clear label is enough, and so is any label next to a summary.
     for end in (range(len(lines) - 1, -1, -1), range(len(lines))):
@@ -65,12 +70,19 @@ def without_summaries(columns: list[Column], notes: list[str]) -> list[Column]:
         if any(is_sure) and len(lines) - len(run) >= _LEAST_SPECIMENS:
             start = min(i for i, sure in zip(run, is_sure, strict=True) if sure)
             doubtful |= {i for i in run if i >= start} - checked
-    left_out = checked | doubtful
+    below = _below_closing_summary(columns, labels, checked)
+    for i in sorted(followers):
+        if i - 1 in checked or i - 1 in below:
+            below.add(i)
+    below -= checked | doubtful
+    left_out = checked | doubtful | below
+    labels |= {i: _first_cell(columns, i) for i in below}
     rare = {i for i in labels if counts[labels[i]] <= len(lines) / 10 + 1} - left_out
     kept = {i for i in rare if _HAS_CLEAR_WORD.search(labels[i])}
     for rows, sentence in [
         (checked, "Left out rows that summarise the others: {}."),
         (doubtful, "Left out rows that are labelled as summaries: {}. Rename any specimen."),
+        (below, "Left out rows below a summary: {}. Move any specimen above it."),
         (kept, "Kept rows that are labelled as summaries, but do not match the others: {}."),
     ]:
         if rows:
@@ -104,11 +116,61 @@ def _labels(columns: list[Column]) -> dict[int, str]:
     return {i: label for i, label in labels.items() if counts[label] <= most}
 
 
+def _followers(columns: list[Column], labels: dict[int, str]) -> dict[int, str]:
+    """Return the labels, such as "95% CI", that recur below labelled rows and nowhere else."""
+    first, found = columns[0], dict[int, str]()
+    if len(labels) < 2 or first.forms is None:
+        return found
+    counts = Counter(first.cells[first.forms == WORD])
+    for _ in range(_MOST_FOLLOWERS):
+        known = {*labels, *found}
+        rows = [i + 1 for i in known if i + 1 not in known and i + 1 < len(first.cells)]
+        here = Counter(first.cells[rows])
+        found |= {i: c.strip() for i in rows if here[c := first.cells[i]] == counts[c] > 1}
+    return found
+
+
 def _is_clearly_labelled(columns: list[Column], i: int) -> bool:
     """Whether a row's only word is a clear label. A specimen would fill its other text cells."""
     words = [c.cells[i] for c in columns if c.forms is not None and c.forms[i] == WORD]
-    first = next(str(c.cells[i]) for c in columns if c.forms is None or c.forms[i] != GAP)
-    return is_summary_label(first) and all(word == first or word[0] == "=" for word in words)
+    first = _first_cell(columns, i)
+    return is_summary_label(first) and all(w.strip() == first or w[0] == "=" for w in words)
+
+
+def _first_cell(columns: list[Column], i: int) -> str:
+    cells = (str(c.cells[i]) for c in columns if c.forms is None or c.forms[i] != GAP)
+    return next(cells, "").strip()
+
+
+def _below_closing_summary(
+    columns: list[Column], labels: dict[int, str], checked: set[int]
+) -> set[int]:
+    """Return the last rows from a summary on, such as "95% CI", if none is named as a specimen."""
+    count = len(columns[0].lines)
+    last = range(max(3, count - _MOST_SUMMARIES), count)
+    # Among names such as S1, but not among those of firms, "Total" is no specimen.
+    is_numbered, counts = "0" in pattern_of(_first_cell(columns, 0)), Counter(labels.values())
+    summaries = [
+        i
+        for i in last
+        if (i in checked and (len(checked) > 1 or _HAS_CLEAR_WORD.search(labels.get(i, "mean"))))
+        or (is_numbered and counts[labels.get(i, "")] == 1 and _is_clearly_labelled(columns, i))
+    ]
+    if not summaries:
+        return set()
+    start = summaries.pop()
+    while summaries and start - summaries[-1] <= 2:
+        start = summaries.pop()
+    above = {_first_cell(columns, i) for i in range(max(0, start - 200), start) if i not in labels}
+    series = {pattern for pattern in map(pattern_of, above) if "0" in pattern}
+    names = [_first_cell(columns, i) for i in range(start, count) if i not in {*labels, *checked}]
+    # B-1 and B-2 are a new series, and so are B and B.
+    is_series = len({re.sub(r"\d+$", "", name) for name in names}) < len(names)
+    if is_series or not 0 < len(names) < start:
+        return set()
+    if any(form_of(n) != WORD or n in above or pattern_of(n) in series for n in names):
+        return set()
+    return set(range(start, count))
 
 
 def _checked(table: np.ndarray, labels: dict[int, str], text: list[np.ndarray]) -> set[int]:
