@@ -86,7 +86,7 @@ class Law:
         means = np.column_stack([self.atoms, mean])
         weights = np.hstack([self.shares, self.rest])
         mean = (weights * means).sum(axis=1, keepdims=True)
-        between = (weights * (means - mean) ** 2).sum(axis=1, keepdims=True)
+        between = (weights * np.where(weights > 0, means - mean, 0) ** 2).sum(axis=1, keepdims=True)
         return mean, np.sqrt(between + self.rest * variance.clip(0)[:, None])
 
     def exceedance(self, levels: np.ndarray) -> np.ndarray:
