@@ -53,7 +53,7 @@ class GaussianProcess(Surrogate):
         dimension = self.rows.inputs.shape[1]
         prior, widths, bounds = self._settings_prior()
 
-        def having(settings: np.ndarray) -> Self:
+        def having(settings: np.ndarray) -> Any:
             return dataclasses.replace(self, settings=settings)
 
         def with_gradient(settings: np.ndarray) -> tuple[float, np.ndarray]:

@@ -1,5 +1,7 @@
 """Whole conditional laws, against the generators of their rows."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -143,12 +145,14 @@ def test_a_new_group_is_covered_and_a_known_one_stays_sharp(rng):
         assert law.std()["y"].median() == pytest.approx(std, rel=0.35)
 
 
-def test_a_point_in_none_of_a_few_groups_is_marked(rng):
+def test_a_point_in_none_of_a_few_groups_is_marked_and_the_laws_can_be_pickled(rng):
     a, b = np.repeat(rng.random((2, 8)), 10, axis=1)
     age = rng.random(80)
     model = fitted({"a": a, "b": b, "age": age, "y": rng.normal(a + b + age, 0.1)})
     marks = model.given({"a": [a[0], a[0] + 0.01], "b": b[0], "age": 0.5}).extrapolation
     assert marks.tolist() == [False, True]
+    copy, point = pickle.loads(pickle.dumps(model)), {"a": 0.5, "b": 0.5, "age": 0.5}
+    assert copy.given(point).std().equals(model.given(point).std())
 
 
 def test_factors_gaps_and_outliers_among_the_rows(rng):

@@ -32,7 +32,7 @@ def find_atoms(values: np.ndarray, has_levels: bool) -> np.ndarray:
     ):
         return distinct
     atoms = []
-    for k in np.flatnonzero(counts >= max(3, _LEAST_SHARE * len(values))):
+    for k in np.flatnonzero(counts >= max(3, _LEAST_SHARE * len(values))).tolist():
         around = np.concatenate([counts[max(0, k - _AROUND) : k], counts[k + 1 : k + 1 + _AROUND]])
         if counts[k] >= (3 if distinct[k] == 0 else _PROMINENCE) * around.max():
             atoms.append(distinct[k])

@@ -62,7 +62,7 @@ class Law:
 
     def take(self, rows: slice) -> "Law":
         def taken(whole: Any) -> Any:
-            if not dataclasses.is_dataclass(whole):
+            if not isinstance(whole, Law | Scatter | Mixture):
                 return np.ascontiguousarray(whole[rows]) if np.ndim(whole) else whole
             return type(whole)(*(taken(getattr(whole, x.name)) for x in dataclasses.fields(whole)))
 
@@ -196,11 +196,9 @@ class Law:
 
     @cached_property
     def _mixture(self) -> Mixture:
-        ends = (
-            self._transformed(x)
-            for x in (self.low - self.is_whole / 2, self.high + self.is_whole / 2)
-        )
-        return self.scatter.mixture.within(*ends, shift=self.shift * self.scatter.error)
+        low, high = self.low - self.is_whole / 2, self.high + self.is_whole / 2
+        shift = self.shift * self.scatter.error
+        return self.scatter.mixture.within(self._transformed(low), self._transformed(high), shift)
 
     def _shifted(self, errors: float) -> "Law":
         return dataclasses.replace(self, shift=errors)

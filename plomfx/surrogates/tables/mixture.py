@@ -44,7 +44,9 @@ class Mixture:
         """Return the laws in which ``other`` has these (laws,) shares of the probability."""
         weights = [(1 - shares[:, None]) * self.weights, shares[:, None] * other.weights]
         centres, widths = [self.centres, other.centres], [self.widths, other.widths]
-        return Mixture(*map(np.hstack, (weights, centres, widths)), self.low, self.high)
+        return Mixture(
+            np.hstack(weights), np.hstack(centres), np.hstack(widths), self.low, self.high
+        )
 
     def within(self, low: np.ndarray, high: np.ndarray, shift: np.ndarray | float = 0) -> "Mixture":
         """Return the laws shifted, and with these bounds, which no centre passes."""
@@ -117,7 +119,8 @@ class Mixture:
         """Nodes even in probability follow the peaks, and those even in value the gaps."""
         levels = special.ndtr(np.linspace(-6, 6, 2 * self.weights.shape[1] + 25))
         nodes = self.quantile(np.tile(levels, (len(self.weights), 1)))
-        even = np.linspace(*nodes[:, [len(levels) // 4, -len(levels) // 4]].T, len(levels), axis=1)
+        quarter = len(levels) // 4
+        even = np.linspace(nodes[:, quarter], nodes[:, -quarter], len(levels), axis=1)
         nodes = np.sort(np.hstack([nodes, even]), axis=1)
         scores = -special.ndtri(self.exceedance(nodes).clip(1e-15, 1 - 1e-15))
         wanted = special.ndtri(probabilities)

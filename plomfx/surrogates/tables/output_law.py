@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -94,18 +94,9 @@ class OutputLaw:
         ):
             values = dataclasses.replace(values, is_whole=np.zeros(1, bool))
 
-        def fitted(whole_groups: bool) -> Blend:
-            base = LocationScale.fit(surface, HeldOut.of(surface, whole_groups))
-            return Blend.fit(base, own) if method == "auto" else Blend(base)
-
-        def for_new_groups() -> Blend:
-            if rows.group_count >= _MANY_GROUPS and rows.group_count < 0.8 * len(rows):
-                return fitted(whole_groups=True)
-            return dataclasses.replace(known, base=known.base.with_caution())
-
-        known = fitted(whole_groups=rows.found is None)
+        known = _blend(surface, rows.found is None, method, own)
         has_groups = rows.found is not None and 1 < rows.group_count < len(rows)
-        for_new = for_new_groups if has_groups else None
+        for_new = partial(_blend_for_new_groups, known, method) if has_groups else None
         repeats = Repeats.find(rows, output) if surface.is_exact and not len(atoms) else None
         return cls(used, scattered, values, atoms, classes, known, for_new, repeats)
 
@@ -164,6 +155,18 @@ class OutputLaw:
     @cached_property
     def _for_new_groups(self) -> Continuous:
         return self.make_for_new_groups() if self.make_for_new_groups else self.continuous
+
+
+def _blend(surface: Surface, whole_groups: bool, method: str, learn: Learn | None) -> Blend:
+    base = LocationScale.fit(surface, HeldOut.of(surface, whole_groups))
+    return Blend.fit(base, learn) if method == "auto" else Blend(base)
+
+
+def _blend_for_new_groups(known: Blend, method: str) -> Blend:
+    surface = known.base.surface
+    if _MANY_GROUPS <= surface.rows.group_count < 0.8 * len(surface.rows):
+        return _blend(surface, True, method, None)
+    return dataclasses.replace(known, base=known.base.with_caution())
 
 
 def _real_atoms(

@@ -86,6 +86,7 @@ class Surface:
             table = dataclasses.replace(
                 table, scales=np.sqrt(1 + doubt / screened.model.noise_variance)
             )
+        assert isinstance(screened.model, TableProcess)
         model = _best_model(table, screened.model, method)
         return cls(rows, values, is_logged, features, screened.units, model, table.scales)
 
