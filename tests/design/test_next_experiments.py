@@ -169,3 +169,19 @@ def test_rows_can_be_pasted_below_a_table_that_is_empty_or_lacks_their_labels(st
         batch.to_csv(path, sep=separator, index=False, mode="a", header=not path.read_text())
     assert "budget of 16 is spent" in text
     assert "4 fresh runs" in Study("study.toml").table().result().basis
+
+
+@pytest.mark.parametrize("drift", [0, 0.1])
+def test_a_confirmed_design_is_the_answer_and_a_refuted_one_gives_way(drift, rng):
+    def run(rows, shift=0):
+        noise = rng.normal(0, 0.02, len(rows))
+        return rows.assign(cost=rows.a + noise / 20, y=rows.a - shift + rng.permutation(noise))
+
+    problem = plomfx.DesignProblem({"a": (0, 1)}, plomfx.mean("cost"), [plomfx.mean("y") >= 0.5])
+    rows = run(pd.DataFrame({"a": np.linspace(0, 1, 40)}))
+    search = plomfx.Search(problem, 24, 0, rows, confirmations=24 if drift else 4)
+    while len(batch := search.ask(6)):
+        search.tell(run(batch, drift))
+    result, confirmed = search.result(), search.runs.query("stage == 'verify'").a
+    assert result.verification_runs >= 4 and result.design["a"] == confirmed.iloc[-1]
+    assert (confirmed.nunique() > 1) == (drift > 0)

@@ -21,6 +21,8 @@ _SPACING = 0.04
 #: An expected improvement below this share of the objective's spread is not worth a whole batch.
 _NEGLIGIBLE = 0.01
 _POOL = 3000
+#: Beyond this many, a design costs so much to judge that a batch is picked among fewer.
+_MANY_ROWS = 1000
 
 
 def next_designs(
@@ -44,7 +46,9 @@ def next_designs(
     if pool is None:
         size = len(region.space.free)
         spacing = np.sqrt(12) * min(_SPACING * np.sqrt(size), count ** (-1 / size) / 2)
-        pool = region.searched(cost, rng)[0]
+        pool, costs = region.searched(cost, rng)
+        if len(rows.measured) > _MANY_ROWS:
+            pool = np.vstack([pool[np.lexsort(costs)[: 300 + 10 * count]], pool[::8]])
         more = region.settable(region.space.spread(4 * count, rng)) if count > 50 else pool[:0]
         pool = untried(np.vstack([pool, more]), rows.tried)
     elif len(pool) > _POOL:

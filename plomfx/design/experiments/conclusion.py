@@ -18,6 +18,7 @@ from plomfx.design.experiments.surfaces import TableSurfaces
 from plomfx.design.failures import TOLERATED_SHARE
 from plomfx.design.problem import DesignProblem
 from plomfx.design.result import Result
+from plomfx.design.search.planner import VERIFY
 from plomfx.design.verification import Verification
 
 
@@ -55,7 +56,7 @@ def _surfaces(problem: DesignProblem, table: pd.DataFrame, _: np.random.Generato
 
 
 def _confirmed(choice: BestDesign, confirmation: Confirmation) -> Verification | None:
-    """Return the latest series that stands, unless the rows now show a clearly better design."""
+    """Return the latest series that stands, unless later rows show a clearly better design."""
     if confirmation.exact or not confirmation.series:
         return confirmation.exact
     problem, (design, (objective, *limited)) = choice.rows.problem, choice.answer
@@ -65,6 +66,8 @@ def _confirmed(choice: BestDesign, confirmation: Confirmation) -> Verification |
         return series
     own = series.objective
     is_outdone = objective.low > own.high if problem.maximize else objective.high < own.low
+    later = choice.rows.runs[series.runs.index.max() :]
+    is_outdone &= (later["stage"] != VERIFY)[~choice.rows.is_pending[later.index]].any()
     return None if is_outdone or not standing else series
 
 

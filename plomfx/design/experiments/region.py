@@ -11,7 +11,8 @@ from plomfx.columns import Relation, find_relations, find_sums, is_logarithmic, 
 from plomfx.design.experiments.rows import Experiments, listing
 from plomfx.design.space import DesignSpace, Labels, Range
 
-_COVERING, _PARENTS, _CHILDREN = 1024, 8, 192
+#: The search starts from a covering, the best rows, and as many others.
+_COVERING, _KNOWN, _PARENTS, _CHILDREN = 1024, 200, 8, 192
 _RADII = (0.2, 0.1, 0.05, 0.02, 0.008)
 #: A variable gets at least this many values, or the second number if the table's digits give them.
 _VALUES, _FEWEST_VALUES = 100, 40
@@ -111,8 +112,10 @@ class Region:
         designs = space.covering(_COVERING)
         if space.every is not None and len(designs) == len(space.every):
             return designs, cost(designs)
-        known = rng.permutation(self.rows.measured)[:_COVERING]
-        designs = self.settable(np.vstack([designs, space.nearest(known)]))
+        costs = self.rows.problem.worst_sides[0] * self.rows.outputs[self.rows.is_measured, 0]
+        ranked = self.rows.designs[self.rows.is_measured][costs.argsort(kind="stable")]
+        known = np.vstack([ranked[:_KNOWN], rng.permutation(ranked[_KNOWN:])[:_KNOWN]])
+        designs = untried(self.settable(np.vstack([designs, space.nearest(known)])), known[:0])
         costs, size = cost(designs), len(space.free)
         # A step of a variable with few values must be able to reach its next one.
         least = np.array([0.4 / each.count for each in space.free.values()])
