@@ -8,11 +8,21 @@ import numba
 import numpy as np
 from scipy import special
 
-from plomfx.simd import kernel, parallel_kernel
+from plomfx.simd import LANES, exp, kernel, lane_sum, load, maximum, padded, parallel_kernel, splat
 
 #: With more probabilities than this for each law, their quantiles are interpolated.
 _MOST_SOLVED = 300
-_ROOT_TWO, _ROOT_TWO_PI = math.sqrt(2), math.sqrt(2 * math.pi)
+_ROOT_TWO_PI = math.sqrt(2 * math.pi)
+#: Just above where ``simd.exp`` stops.
+_LEAST_HEIGHT = 4e-44
+#: For z ≥ 0, 1 − Φ(z) is t exp(−z² / 2) times this polynomial in t − ½, where t = 3 / (3 + z).
+_TAIL_SERIES = tuple(
+    np.polynomial.Chebyshev.interpolate(
+        lambda x: special.erfcx((3 / (x + 0.5) - 3) / math.sqrt(2)) / (2 * x + 1), 17, [-0.5, 0.5]
+    )
+    .convert(kind=np.polynomial.Polynomial)
+    .coef[::-1]
+)
 
 
 @dataclass(frozen=True)
@@ -22,7 +32,7 @@ class Mixture:
     Arguments and results have a row for each law, and any number of columns.
     """
 
-    #: w, c and h, with shape (laws, terms).
+    #: w, c and h, with shape (laws, terms). Terms without weight fill the last vector.
     weights: np.ndarray
     centres: np.ndarray
     widths: np.ndarray
@@ -33,10 +43,12 @@ class Mixture:
     @classmethod
     def of(cls, weights: np.ndarray, centres: np.ndarray, widths: np.ndarray) -> "Mixture":
         """Return laws without bounds, from arrays that broadcast to (..., terms)."""
-        weights, centres, widths = (
-            np.ascontiguousarray(x).reshape(-1, x.shape[-1])
-            for x in np.broadcast_arrays(weights, centres, widths)
-        )
+        *shape, count = np.broadcast_shapes(weights.shape, centres.shape, widths.shape)
+        terms = np.zeros((3, *shape, padded(count)))
+        terms[2] = 1
+        terms[0, ..., :count], terms[1, ..., :count] = weights, centres
+        terms[2, ..., :count] = widths
+        weights, centres, widths = terms.reshape(3, -1, padded(count))
         endless = np.full((len(weights), 1), np.inf)
         return cls(weights, centres, widths + 1e-15 * np.abs(centres) + 1e-150, -endless, endless)
 
@@ -131,15 +143,19 @@ class Mixture:
 def _tail_and_density(
     weights: np.ndarray, centres: np.ndarray, widths: np.ndarray, value: float
 ) -> tuple[float, float]:
-    tail = density = 0.0
-    for j in range(len(weights)):
-        z = (value - centres[j]) / widths[j]
-        if z < -8.5:
-            tail += weights[j]
-        elif weights[j] > 0 and z < 38:
-            tail += weights[j] * math.erfc(z / _ROOT_TWO) / 2
-            density += weights[j] * math.exp(-z * z / 2) / (_ROOT_TWO_PI * widths[j])
-    return tail, density
+    tail, density = splat(0.0), splat(0.0)
+    for j in range(0, len(weights), LANES):
+        weight, width = load(weights, (j,)), load(widths, (j,))
+        z = (value - load(centres, (j,))) / width
+        z = maximum(0.0 - maximum(0.0 - z, -40.0), -40.0)
+        size, height = maximum(z, 0.0 - z), exp(-0.5 * z * z)
+        t, series = 3.0 / (3.0 + size), splat(0.0)
+        for coefficient in _TAIL_SERIES:
+            series = series * (t - 0.5) + coefficient
+        outer, is_above = t * series * height, 0.5 + 0.5 * z / (size + 1e-300)
+        tail = tail + weight * (is_above * outer + (1.0 - is_above) * (1.0 - outer))
+        density = density + weight * maximum(height - _LEAST_HEIGHT, 0.0) / width
+    return lane_sum(tail), lane_sum(density) / _ROOT_TWO_PI
 
 
 @parallel_kernel
