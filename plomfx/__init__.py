@@ -28,6 +28,19 @@ __all__ = [
     "rms",
     "std",
 ]
+_PACKAGES = (
+    "columns",
+    "design",
+    "fem",
+    "fields",
+    "io",
+    "learning",
+    "priors",
+    "report",
+    "runs",
+    "studies",
+    "surrogates",
+)
 
 if TYPE_CHECKING:
     from plomfx.design import (
@@ -58,7 +71,9 @@ if TYPE_CHECKING:
 
 
 def __getattr__(name: str) -> Any:
-    """Load the public names on first use, so that ``import plomfx`` loads nothing heavy."""
+    """Load names and packages on first use, so that ``import plomfx`` loads nothing heavy."""
+    if name in _PACKAGES:
+        return importlib.import_module(f"plomfx.{name}")
     if name not in __all__:
         raise AttributeError(f"module 'plomfx' has no attribute {name!r}")
     learning = importlib.import_module("plomfx.learning")

@@ -165,6 +165,19 @@ class Expression:
             return self.root(numbers)
 
 
+def with_numbers(text: str, numbers: Mapping[str, float], others: Collection[str]) -> str:
+    """Put these numbers in the place of their names. The ``others`` are names that stay."""
+
+    def replace(token: re.Match[str]) -> str:
+        word, call = token["word"] or token["quoted"] or "", token["call"]
+        if call or (name := find_name(word, [*others, *numbers])) not in numbers:
+            return token[0]
+        number = repr(numbers[name]).removesuffix(".0")
+        return f"({number})" if number.startswith("-") else number
+
+    return _TOKEN.sub(replace, text)
+
+
 class _Reader:
     """Turns a text into numbers and conditions, and refuses all else."""
 

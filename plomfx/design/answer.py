@@ -56,3 +56,5 @@ class Answer:
     deterministic: bool = False
     #: The surfaces that chose the design.
     fit: SurfaceFit | None = None
+    #: Notices that only the search can give.
+    caveats: Sequence[str] = ()

@@ -7,6 +7,7 @@ from threadpoolctl import threadpool_limits
 from plomfx.design.control import merge_models
 from plomfx.design.result import Result
 from plomfx.design.search.choice import choose
+from plomfx.design.search.jumps import with_interval
 from plomfx.design.surfaces import Surfaces
 from plomfx.estimate import CONFIDENCE, Estimate
 from plomfx.runs import planners_table
@@ -19,7 +20,8 @@ def about_the_margin(result: Result) -> str:
     The intervals hold the optima of 95 % of their posterior draws.
     """
     problem = result.problem
-    if not (problem.constraints and result.verification_runs) or result.deterministic:
+    is_said = result.deterministic or result.caveats
+    if is_said or not (problem.constraints and result.verification_runs):
         return ""
     with threadpool_limits(1, "blas"):
         runs = merge_models(problem, problem.coded(planners_table(result.runs)))[0]
@@ -33,16 +35,16 @@ def about_the_margin(result: Result) -> str:
         return ""
     tails = [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]
     ends = zip(best.design, *np.quantile(best.optima, tails, axis=0), strict=True)
+    written = problem.space.written(problem.named(best.design), 3)
     design = ", ".join(
-        f"{name} = {label if name in problem.choices else format(Estimate(*each), '.3g')}"
-        for (name, label), each in zip(problem.named(best.design).items(), ends, strict=True)
+        f"{x.name} = {written[x.name] if x.count < np.inf else format(Estimate(*each), '.3g')}"
+        for x, each in zip(problem.space.variables, ends, strict=True)
     )
     limits = np.array([constraint.limit for constraint in problem.constraints])
     distances = np.abs(values[0, 1:, 0] - limits) / values[1:, 1:, 0].std(axis=0).clip(1e-150)
-    gain = Estimate(gains[0], *np.quantile(gains[1:], tails))
     return (
         f"The optimum itself is estimated from all runs, unverified, at {design}, where "
         f"{problem.constraints[distances.argmin()]} is active and {problem.objective} is better by "
-        f"{gain:.2g}. The design keeps a margin so that its runs can confirm it; a larger budget "
-        "narrows that."
+        f"{with_interval(gains, 2)}. The design keeps a margin so that its runs can confirm it; a "
+        "larger budget narrows that."
     )

@@ -80,6 +80,8 @@ class Front:
     def __str__(self) -> str:
         table = self.table()
         shown = table[[name for name in table if not name.endswith((" low", " high"))]]
+        designs = pd.DataFrame(x.problem.space.written(x.design, 4) for x in self.points)
+        shown = shown.assign(**dict(zip(shown, designs.to_numpy().T, strict=False)))
         lines = shown.to_string(index=False, float_format="{:.4g}".format)
         return "\n".join([lines, *self.notices])
 

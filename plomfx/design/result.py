@@ -25,7 +25,6 @@ from plomfx.runs import (
     succeeded,
     write_records,
 )
-from plomfx.runs.run import describe_design
 
 #: Bounds of one sign that differ by this factor or more hide their small end from the search.
 _WIDEST_RATIO = 1000
@@ -63,7 +62,7 @@ class Result:
     fit: SurfaceFit | None = field(default=None, repr=False, compare=False)
     #: For a table, the best row that was measured.
     best_row: MeasuredRow | None = None
-    #: For a table, the ``notices`` about its rows and columns.
+    #: The ``notices`` about a table's rows and columns, or about a design that was passed over.
     caveats: Sequence[str] = ()
     #: Why feasibility is not established whatever the intervals say, or "".
     objection: str = ""
@@ -71,8 +70,8 @@ class Result:
     @classmethod
     def of(cls, problem: DesignProblem, answer: Answer, runs: pd.DataFrame, **how: Any) -> "Result":
         (objective, *constraints), design = answer.estimates, problem.named(answer.design)
-        shared = ("failed_runs", "doubts", "deterministic", "fit")
-        how |= {name: getattr(answer, name) for name in shared}
+        shared = ("failed_runs", "doubts", "deterministic", "fit", "caveats")
+        how = {name: getattr(answer, name) for name in shared} | how
         return cls(problem, design, objective, constraints, runs, answer.verification_runs, **how)
 
     @property
@@ -163,8 +162,9 @@ class Result:
                 "Nothing varied when a design was run again, so the model is taken as "
                 f"deterministic, and the answer is its best run. {IF_MEANT_TO_BE_RANDOM}"
             )
+        found += self.caveats
         if self.best_row:
-            return [*found, *self.caveats]
+            return found
         for name, (low, high) in self.problem.bounds.items():
             if (
                 min(abs(low), abs(high)) * _WIDEST_RATIO <= max(abs(low), abs(high))
@@ -247,7 +247,7 @@ class Result:
             ending = [self.verdict, str(self.best_row), *self.notices]
         return "\n".join(
             [
-                "Design: " + describe_design(self.design),
+                "Design: " + self.problem.space.describe_design(self.design),
                 *(f"  {name!s:{width}}  {x}" for name, x in zip(names, estimates, strict=True)),
                 f"{self.basis}; {len(self.runs)} runs in all.",
                 *ending,

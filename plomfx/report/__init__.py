@@ -1,5 +1,8 @@
 """Self-contained HTML reports. ``plomfx.report.views`` adds PyVista pictures."""
 
+import importlib
+from types import ModuleType
+
 from plomfx.report.learning import write_learning_report
 from plomfx.report.optimization import optimization_sections, write_report
 from plomfx.report.page import Picture, Section, write_page
@@ -16,3 +19,10 @@ __all__ = [
     "write_page",
     "write_report",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Load the views on first use, since only they need PyVista."""
+    if name != "views":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return importlib.import_module(f"{__name__}.{name}")

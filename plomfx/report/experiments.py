@@ -7,6 +7,7 @@ from plomfx.design import Result
 from plomfx.design.experiments.surfaces import TableSurfaces
 from plomfx.report.page import Picture, Section
 from plomfx.report.plots import REAL, label, panels
+from plomfx.runs.run import short_number
 
 
 def measured_column(result: Result) -> dict[str, list[object]]:
@@ -17,7 +18,7 @@ def measured_column(result: Result) -> dict[str, list[object]]:
         best.outputs[x.output] if x.is_average else np.nan for x in result.problem.statistics
     ]
     values = [*best.design.values(), *outputs]
-    cells = [x if isinstance(x, str) else "" if np.isnan(x) else f"{x:.6g}" for x in values]
+    cells = [x if isinstance(x, str) else "" if np.isnan(x) else short_number(x) for x in values]
     return {f"{best.title.lower()}: row {best.row}": [*cells, ""]}
 
 

@@ -10,14 +10,16 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from plomfx.design import Result
-from plomfx.design.space import Labels, Variable
+from plomfx.design.space import DesignSpace, Labels, Variable, as_written
 from plomfx.report.plots import REAL, label
 from plomfx.runs import succeeded
 
 _POINTS = 70
 #: A curve has a dot for each value of a variable with at most this many.
 _MOST_DOTS = 30
-_MOST_TEXTS = 3
+#: An axis has a tick for each value of a variable with at most this many.
+_MOST_TICKS = 8
+_MOST_NUMBERS, _MOST_TEXTS = 8, 4
 _LIMIT, _ANSWER, _BARRED = "#d62728", "#ffd21f", "#d9d9d9"
 
 
@@ -45,9 +47,7 @@ class _Slice:
             # However little the rules leave, the answer itself is there to draw.
             axes = [np.union1d(axis, answer[0, k]) for axis, k in zip(axes, shown, strict=True)]
         grid = np.meshgrid(*axes)
-        designs = answer.repeat(grid[0].size, axis=0)
-        designs[:, shown] = np.reshape(grid, (len(shown), -1)).T
-        designs = space.region.balanced(designs, shown)
+        designs = _through_answer(result, variables, [each.ravel() for each in grid])
         values = surfaces(designs)[:, : len(problem.statistics)]
         values = values.reshape(*values.shape[:2], *grid[0].shape)
         errors = values[1:].std(axis=0) if len(values) > 1 else None
@@ -58,15 +58,32 @@ class _Slice:
         return cls(result, variables, grid, values[0], errors, infeasible & ~barred, barred)
 
     def places(self, runs: pd.DataFrame) -> list[np.ndarray]:
-        return [each.codes(runs[each.name]) for each in self.variables]
+        """Return where runs are drawn. None is drawn where this slice breaks a rule."""
+        places = [each.codes(runs[each.name]) for each in self.variables]
+        if not ((space := self.result.problem.space).rules and len(runs)):
+            return places
+        is_drawn = space.obeys(_through_answer(self.result, self.variables, places))
+        return [each[is_drawn] for each in places]
 
     @property
     def answer(self) -> list[np.ndarray]:
-        return self.places(pd.DataFrame([self.result.design]))
+        return [each.codes(pd.Series([self.result.design[each.name]])) for each in self.variables]
+
+
+def _through_answer(
+    result: Result, variables: list[Variable], places: list[np.ndarray]
+) -> np.ndarray:
+    """Return the answer, moved to these places. A variable with few values has a band for each."""
+    problem = result.problem
+    shown = [problem.variables.index(each.name) for each in variables]
+    designs = problem.designs_of(pd.DataFrame([result.design])).repeat(len(places[0]), axis=0)
+    for k, each, values in zip(shown, variables, places, strict=True):
+        designs[:, k] = each.nearest(values) if _has_dots(each) else values
+    return problem.space.region.balanced(designs, shown)
 
 
 def design_maps(result: Result) -> tuple[Figure, np.ndarray | None]:
-    """Draw each statistic along the first two numbers, and over each choice among texts.
+    """Draw each statistic along the numbers, two at a time, and over each choice among texts.
 
     Also return each map's median standard error, if the surfaces have posterior draws.
     """
@@ -84,6 +101,8 @@ def design_maps(result: Result) -> tuple[Figure, np.ndarray | None]:
                 scale = "log" if variable.is_log else "linear"
                 panel.set(**{f"{axis}scale": scale, f"{axis}label": label(variable.name)})
             (_draw_curve if len(each.variables) == 1 else _draw_map)(panel, each, i)
+            for ticks, variable in zip((panel.xaxis, panel.yaxis), each.variables, strict=False):
+                _mark_values(ticks, variable)
     keys = {
         "run": Line2D([], [], marker=".", linestyle="", color=REAL),
         "answer": Line2D([], [], marker="*", ms=13, linestyle="", color=_ANSWER, mec=REAL),
@@ -106,15 +125,28 @@ def design_maps(result: Result) -> tuple[Figure, np.ndarray | None]:
     return figure, np.median(np.hstack(errors), axis=1) if errors else None
 
 
+def not_drawn(space: DesignSpace) -> list[str]:
+    """Return the variables that there is no room for."""
+    numbers = [k for k in space.free if k not in space.texts]
+    return [space.names[k] for k in numbers[_MOST_NUMBERS:] + space.texts[_MOST_TEXTS:]]
+
+
 def _slices(result: Result) -> list[_Slice]:
-    """Where the rules leave only a line of the plane, a curve takes the map's place."""
-    free = result.problem.space.free
-    texts = [k for k, each in free.items() if isinstance(each, Labels)]
-    numbers = [k for k in free if k not in texts][:2]
-    slices = [_Slice.of(result, numbers)] if numbers else []
-    if len(numbers) == 2 and slices[0].barred.mean() > 0.97:
-        slices = [_Slice.of(result, numbers[:1])]
-    return slices + [_Slice.of(result, [k]) for k in texts[:_MOST_TEXTS]]
+    """Where the rules leave only a line of a plane, curves take the map's place."""
+    space, slices = result.problem.space, []
+    numbers = [k for k in space.free if k not in space.texts][:_MOST_NUMBERS]
+    for pair in (numbers[k : k + 2] for k in range(0, len(numbers), 2)):
+        cut = _Slice.of(result, pair)
+        is_thin = len(pair) == 2 and cut.barred.mean() > 0.97
+        slices += [_Slice.of(result, [k]) for k in pair] if is_thin else [cut]
+    return slices + [_Slice.of(result, [k]) for k in space.texts[:_MOST_TEXTS]]
+
+
+def _mark_values(axis: Any, variable: Variable) -> None:
+    if variable.count <= _MOST_TICKS and not isinstance(variable, Labels):
+        values = variable.at(np.arange(variable.count))
+        axis.set_ticks(values, [as_written(variable.label(x)) for x in values.tolist()])
+        axis.set_ticks([], minor=True)
 
 
 def _has_dots(variable: Variable) -> bool:

@@ -9,9 +9,10 @@ from threadpoolctl import threadpool_limits
 
 from plomfx.design import Front, Result
 from plomfx.design.margin import about_the_margin
+from plomfx.io.names import listed
 from plomfx.learning import PLoM
 from plomfx.report.experiments import held_out_section, measured_column
-from plomfx.report.maps import design_maps
+from plomfx.report.maps import design_maps, not_drawn
 from plomfx.report.page import Picture, Section, write_page
 from plomfx.report.plots import LEARNED, REAL, label, learned_against_real, panels
 from plomfx.report.provenance import failure_sections, provenance
@@ -52,7 +53,7 @@ def front_sections(front: Front) -> list[Section]:
             color=REAL if point.feasible else LEARNED,
         )
         panel.annotate(f"  {number}", (x.value, y.value), va="bottom")
-        row = {name: _shown(value) for name, value in point.design.items()}
+        row = point.problem.space.written(point.design, 4)
         row |= {str(first.problem.objective): str(y), str(front.second): str(x)}
         row |= dict(
             zip(map(str, first.problem.constraints), map(str, point.constraints), strict=True)
@@ -65,10 +66,9 @@ def front_sections(front: Front) -> list[Section]:
     caption += " Orange ones are not shown to be feasible." * (
         not all(x.feasible for x in front.points)
     )
+    parts = [Picture.of(figure, caption), pd.DataFrame(rows).T, *_rules(first, "Each design")]
     return [
-        Section(
-            "Pareto front", [Picture.of(figure, caption), pd.DataFrame(rows).T, *front.notices]
-        ),
+        Section("Pareto front", [*parts, *front.notices]),
         *failure_sections(first.runs),
         _cost(first),
     ]
@@ -111,7 +111,8 @@ def _answer(result: Result, comparisons: Mapping[str, Sequence[object]]) -> Sect
     table = pd.DataFrame(
         {
             "this study": [
-                *(_shown(x) for x in [*result.design.values(), *(x.value for x in estimates)]),
+                *problem.space.written(result.design, 4).values(),
+                *(f"{x.value:.4g}" for x in estimates),
                 len(result.runs),
             ],
             "95 % interval": [*blanks, *(f"{x.low:.4g} to {x.high:.4g}" for x in estimates), ""],
@@ -137,16 +138,16 @@ def _answer(result: Result, comparisons: Mapping[str, Sequence[object]]) -> Sect
         basis["sequential"] += " The values are the cheap model's, corrected by the differences."
     if result.verification_runs:
         basis["table"] = basis["sequential"]
-    rules = "; ".join(rule.text for rule in problem.space.rules)
     verdict, remark = result.verdict, str(result.best_row)
     if not result.best_row:
         verdict, remark = result.conclusion, about_the_margin(result)
-    remarks = filter(None, [rules and f"The design obeys the rules: {rules}.", remark])
+    remarks = filter(None, [*_rules(result, "The design"), remark])
     return Section("Answer", [f"{verdict} {basis[result.method]}", table, *remarks])
 
 
-def _shown(value: float | str) -> str:
-    return str(value) if isinstance(value, str | bool) else f"{value:.4g}"
+def _rules(result: Result, subject: str) -> list[str]:
+    rules = "; ".join(rule.text for rule in result.problem.space.rules)
+    return [f"{subject} obeys the rules: {rules}."] if rules else []
 
 
 def _maps(result: Result) -> Section:
@@ -166,6 +167,10 @@ def _maps(result: Result) -> Section:
     if problem.dimension > 2 or (problem.space.is_text.any() and problem.dimension > 1):
         caption += " The other variables are held at the answer's values"
         caption += ", unless a rule's equality moves them." if problem.rules else "."
+        caption += " The runs may have any values of them"
+        caption += ", and those that would fall on grey are left out." if problem.rules else "."
+    if left_out := not_drawn(problem.space):
+        caption += f" There is no panel for {listed(left_out)}."
     return Section("Objective and constraints", [Picture.of(figure, caption)])
 
 

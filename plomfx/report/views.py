@@ -43,6 +43,12 @@ def write_for_paraview(mesh: pyvista.UnstructuredGrid, path: str | Path) -> None
         mesh.save(scratch)
 
 
+def _digits(low: float, high: float) -> int:
+    """Return the significant digits that tell a colour bar's labels apart."""
+    ratio = max(abs(low), abs(high)) / (high - low) if high > low else 1
+    return int(np.clip(2 + np.log10(ratio), 3, 8))
+
+
 def view(
     mesh: Any,
     scalars: str,
@@ -75,7 +81,7 @@ def view(
             "title": f"{title}\n",
             "color": "black",
             "vertical": True,
-            "fmt": "%.3g",
+            "fmt": f"%.{_digits(*mesh.get_data_range(scalars))}g",
             "position_x": 0.85,
         }
         bar |= {"position_y": 0.2, "height": 0.6, "title_font_size": 20, "label_font_size": 18}

@@ -140,10 +140,16 @@ class Delegator(abc.ABC):
         """Return what ``run.execute`` is to return."""
 
 
+def short_number(value: float) -> str:
+    """Return six significant digits, or all of a number that seems to have been written by hand."""
+    text = f"{value:.12g}"
+    return text if float(text) == value else f"{value:.6g}"
+
+
 def describe_design(design: Inputs) -> str:
     """Return a design as in "width = 2.5, alloy = 'steel'"."""
     return ", ".join(
-        f"{name} = {x:.6g}"
+        f"{name} = {short_number(float(x))}"
         if isinstance(x, numbers.Real) and not isinstance(x, bool)
         else f"{name} = {x!r}"
         for name, x in design.items()

@@ -51,7 +51,7 @@ def choose(
     """
     problem, pool = surfaces.problem, Candidates.spread(surfaces)
     margins = Margins.of(pool, verification_runs, antithetic, extra_variances)
-    aim = margins.half_width * (1 + _CAUTION / Z)
+    aim = margins.aim
 
     def best(pool: Candidates) -> int:
         return pool.best(margins.half_width + caution * margins.errors(pool))
@@ -65,7 +65,7 @@ def choose(
     return Choice(
         design=designs[chosen],
         chance=float(margins.chances(pool)[chosen]),
-        seems_feasible=bool((_slacks(pool)[:, chosen] >= 0).all()),
+        seems_feasible=bool((slacks(pool)[:, chosen] >= 0).all()),
         optima=designs[optima],
         regret=float(np.quantile(gaps, CONFIDENCE)),
         objective=float(values[0, 0, chosen]),
@@ -94,17 +94,22 @@ class Margins:
             half_width[:, 0] = _half_widths(pool.surfaces, nominal, runs, antithetic, extra or {})
         return cls(np.nan_to_num(half_width, posinf=0), bool(np.isfinite(half_width).all()))
 
+    @property
+    def aim(self) -> np.ndarray:
+        """The margin that gives the wanted chance, where the surfaces are exact."""
+        return self.half_width * (1 + _CAUTION / Z)
+
     def errors(self, pool: Candidates) -> np.ndarray:
         """Return the (constraints, designs) standard errors of the surfaces and the runs."""
         return np.hypot(pool.values[1:, 1:].std(axis=0), self.half_width / Z)
 
     def chances(self, pool: Candidates) -> np.ndarray:
         """Return the chance that each design is confirmed."""
-        scores = (_slacks(pool) - self.half_width) / np.maximum(self.errors(pool), 1e-150)
+        scores = (slacks(pool) - self.half_width) / np.maximum(self.errors(pool), 1e-150)
         return special.ndtr(scores).prod(axis=0) * self.is_confirmable
 
 
-def _slacks(pool: Candidates) -> np.ndarray:
+def slacks(pool: Candidates) -> np.ndarray:
     """Return how far inside each limit each design is estimated to lie."""
     pairs = zip(pool.surfaces.problem.constraints, pool.values[0, 1:], strict=True)
     return np.reshape([c.sign * (c.limit - x) for c, x in pairs], pool.values[0, 1:].shape)

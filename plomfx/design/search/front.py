@@ -11,7 +11,7 @@ from plomfx.design.problem import DesignProblem
 from plomfx.design.search import deterministic
 from plomfx.design.search.choice import Choice
 from plomfx.design.search.planner import REFINE, VERIFY, Batch
-from plomfx.design.search.refinement import designs_around, with_repeats
+from plomfx.design.search.refinement import designs_around, untried_first, with_repeats
 from plomfx.design.search.state import SearchState, fit_quickly
 from plomfx.design.statistics import Constraint, Statistic
 from plomfx.design.surfaces import Surfaces
@@ -57,7 +57,7 @@ class TradeOff:
         choices = self._choices(state, state.surfaces, (state.left - state.room) // self.points)
         shares = np.array_split(np.arange(min(state.room, _batch_size(state))), len(choices))
         designs = [designs_around(state, x, len(n)) for x, n in zip(choices, shares, strict=True)]
-        return state.batch(REFINE, with_repeats(state, np.vstack(designs)))
+        return state.batch(REFINE, with_repeats(state, untried_first(state, np.vstack(designs))))
 
     def verify(self, state: SearchState) -> Batch | None:
         """Plan all that is left at once. Shared realizations sharpen the designs' differences."""

@@ -8,8 +8,9 @@ import numpy as np
 from plomfx.design.answer import Answer
 from plomfx.design.search import deterministic
 from plomfx.design.search.choice import Choice
+from plomfx.design.search.jumps import passed_over
 from plomfx.design.search.planner import REFINE, Batch
-from plomfx.design.search.refinement import designs_around, with_repeats
+from plomfx.design.search.refinement import designs_around, untried_first, with_repeats
 from plomfx.design.search.state import SearchState
 from plomfx.design.search.verifying import Verifier, repeat
 
@@ -52,7 +53,7 @@ class Optimum:
         count = (
             state.room if state.room < (1.0 if state.count else 1.5) * state.step else state.step
         )
-        designs = with_repeats(state, designs_around(state, choice, count))
+        designs = with_repeats(state, untried_first(state, designs_around(state, choice, count)))
         return state.batch(REFINE, designs, shared=not choice.is_constrained)
 
     def verify(self, state: SearchState) -> Batch | None:
@@ -63,7 +64,9 @@ class Optimum:
             best = deterministic.ranked_runs(state.problem, state.randomness.runs).index[0]
             return deterministic.exact_answer(state, best)
         series = Verifier(state, self.tolerance).best_series()
-        return dataclasses.replace(series.answer(), fit=state.fit_before(series.runs))
+        caveats = passed_over(state, series.design, self.tolerance) if series.verdict() else []
+        fit = state.fit_before(series.runs)
+        return dataclasses.replace(series.answer(), fit=fit, caveats=caveats)
 
     def _is_worthwhile(self, state: SearchState, choice: Choice, gain: float) -> bool:
         """The surfaces of the first batches are too rough to end the search."""

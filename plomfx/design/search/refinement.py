@@ -4,6 +4,7 @@ import numpy as np
 
 from plomfx.design.randomness import MOST_REPEATS
 from plomfx.design.search.choice import Choice
+from plomfx.design.search.deterministic import new_designs
 from plomfx.design.search.state import SearchState
 
 
@@ -18,6 +19,13 @@ def designs_around(state: SearchState, choice: Choice, count: int) -> np.ndarray
     steps = (0.03 + 0.5 * optima.std(axis=0)) * rng.standard_normal(near.shape)
     near = problem.space.with_other_texts(near + steps, near, 0.05, rng)
     return np.vstack([problem.from_unit_cube(near), problem.space.spread(count // 6, rng)])
+
+
+def untried_first(state: SearchState, designs: np.ndarray) -> np.ndarray:
+    """Steps and choices bring many runs to one design, which helps only if the model scatters."""
+    if state.problem.space.is_box or not state.randomness.may_be_deterministic:
+        return designs
+    return np.vstack([new_designs(state, designs, len(designs)), designs])[: len(designs)]
 
 
 def with_repeats(state: SearchState, designs: np.ndarray) -> np.ndarray:

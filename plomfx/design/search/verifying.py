@@ -10,6 +10,7 @@ from plomfx.design.search.candidates import Candidates
 from plomfx.design.search.choice import ASSURANCE, Choice, Margins
 from plomfx.design.search.deterministic import ranked_runs
 from plomfx.design.search.exploration import LEAST_LEFT
+from plomfx.design.search.jumps import better_choice, has_jumps
 from plomfx.design.search.planner import VERIFY, Batch
 from plomfx.design.search.state import SearchState
 from plomfx.design.verification import EARLY_CONFIDENCE, Verification, verification_series
@@ -19,6 +20,8 @@ _LEAST_VERIFICATION = 30
 _MOVE_GAIN = 0.35
 #: The runs that an earlier design gets, to show that it is better than the chosen one.
 _CONTEST_RUNS = 4
+#: With a confirmed design to fall back on, this chance makes a far better one worth a try.
+_VENTURE_CHANCE = 0.15
 
 
 def repeat(state: SearchState, design: np.ndarray, count: int) -> Batch:
@@ -50,7 +53,7 @@ class Verifier:
             return None
         if len(state.pending):
             return self._while_pending()
-        return self._contest() or self._move() or self._more()
+        return self._contest() or self._move() or self._venture() or self._more()
 
     def best_series(self) -> Verification:
         """Return the last series, unless an earlier one did better."""
@@ -145,6 +148,24 @@ class Verifier:
             gain = state.problem.worst_sides[0] * (objective - choice.objective)
             worthwhile &= gain > choice.negligible(self.tolerance) / 2
         return self._start(choice) if worthwhile else None
+
+    def _venture(self) -> Batch | None:
+        """Spend the runs that a confirmed design leaves on one that its margin passed over."""
+        state, current, left = self.state, self._current, self.state.left
+        if state.problem.space.is_box or not has_jumps(state.problem) or self._is_open:
+            return None
+        if left < _LEAST_VERIFICATION or not current.verdict(EARLY_CONFIDENCE):
+            return None
+        runs = left + max((len(each.runs) for each in self._series[:-1]), default=0)
+        caution = special.ndtri(_VENTURE_CHANCE)
+        if not (choice := better_choice(state, current.design, runs, caution, self.tolerance)):
+            return None
+        surfaces = state.fit.surfaces
+        own = next((x for x in self._series if np.array_equal(x.design, choice.design)), None)
+        if own and own.verdict() is False:
+            return None
+        chance = own.chance(left, surfaces) if own else choice.chance
+        return self._start(choice) if chance >= _VENTURE_CHANCE else None
 
     def _contest(self) -> Batch | None:
         """Try an earlier run that far outdoes the first fresh ones, or go back if it was luck."""

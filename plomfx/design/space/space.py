@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.stats import qmc
 
 from plomfx.columns import Relation
@@ -14,7 +15,7 @@ from plomfx.design.space.cube import Cube
 from plomfx.design.space.filling import Filling
 from plomfx.design.space.region import Region
 from plomfx.design.space.rules import Rule, read_rule
-from plomfx.design.space.variables import Label, Labels, Range, listed
+from plomfx.design.space.variables import Label, Labels, Range, as_written, listed
 from plomfx.io.names import unknown_name
 
 MAX_VARIABLES, MAX_TEXTS, MAX_RULES = 20, 200, 100
@@ -125,6 +126,29 @@ class DesignSpace(Cube):
                 )
             self._coverings[size] = np.unique(designs, axis=0)
         return self._coverings[size]
+
+    def written(self, design: Mapping[str, Any], digits: int) -> dict[str, str]:
+        """Return a design's values as text that can be used as it stands.
+
+        Steps and choices are exact. Other numbers have more than these significant digits where
+        they would break a rule, or move by a hundredth of their range.
+        """
+        exact = self.codes(pd.DataFrame([design]))
+        rounded, smooth = exact.copy(), [k for k, x in self.free.items() if x.count == np.inf]
+        for count in range(digits, 18):
+            rounded[0, smooth] = [float(f"{x:.{count}g}") for x in exact[0, smooth]]
+            is_far = np.abs(self.to_unit_cube(rounded) - self.to_unit_cube(exact)) > 0.01
+            if not is_far.any() and self.obeys(rounded)[0] >= self.obeys(exact)[0]:
+                break
+        values = {**design, **{self.names[k]: float(rounded[0, k]) for k in smooth}}
+        return {name: as_written(value) for name, value in values.items()}
+
+    def describe_design(self, design: Mapping[str, Any]) -> str:
+        """Return the same as in "width = 2.5, alloy = 'steel'"."""
+        return ", ".join(
+            f"{name} = {repr(text) if isinstance(design[name], str) else text}"
+            for name, text in self.written(design, 6).items()
+        )
 
     def describe(self) -> dict[str, Any]:
         """Return the space as plain data, with only the kinds of entry that it has."""

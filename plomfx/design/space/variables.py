@@ -52,6 +52,7 @@ class Range:
             raise ValueError(f"the step {step:g} of {name!r} is wider than its bounds {ends}")
         if step < 1e-12 * max(-low, high):
             raise ValueError(f"the step {step:g} of {name!r} is too fine for its bounds {ends}")
+        is_whole |= not (low % 1 or step % 1) and max(-low, high) < 2**53
         stepped = cls(name, low, high, is_log, float(step), is_whole)
         last = float(stepped.at(np.floor(steps)))
         return cls(name, low, last, is_log, float(step), is_whole)
@@ -204,6 +205,11 @@ def listed(name: str, choices: Iterable[Any], is_log: bool) -> Sizes | Labels:
     if is_text:
         return Labels(name, tuple(labels))
     return Sizes(name, tuple(sorted(labels)), is_log, tuple(map(type, labels)))
+
+
+def as_written(value: Label) -> str:
+    """Return a text itself, and the shortest text that gives a number back exactly."""
+    return value if isinstance(value, str) else str(value).removesuffix(".0")
 
 
 def _numbers(column: pd.Series) -> np.ndarray:

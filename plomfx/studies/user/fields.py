@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from plomfx.fields import stress_components, von_mises
-from plomfx.report import Section
+from plomfx.report import Picture, Section
 from plomfx.report.views import field_mesh, paraview_tensor, view, write_for_paraview
 from plomfx.studies.user.finite_elements import FiniteElementModel, Inputs
 
@@ -22,21 +22,16 @@ def fields_section(
     write_for_paraview(mesh, path)
     factor = 0.05 * mesh.length / (np.abs(displacements).max() or np.inf)
     towards = (0.7, -1, 0.8)
-    pictures = [
-        view(
-            mesh,
-            "C1111",
-            f"One realization on {mesh.n_cells:,} cells.",
-            title="C1111",
-            direction=towards,
-        ),
-        view(
-            mesh.warp_by_vector("displacement", factor=factor),
-            "von_mises",
-            f"Its stress, with the displacements drawn {factor:.2g} times their size.",
-            title="von Mises",
-            direction=towards,
-            cmap="inferno",
-        ),
-    ]
-    return Section("Fields", [*pictures, f"{path.name} holds these fields for ParaView."])
+    caption = f"One realization on {mesh.n_cells:,} cells."
+    material: Picture | str = f"{caption} C1111 is {stiffness.mean():.4g} in all of them."
+    if np.ptp(stiffness) > 1e-6 * stiffness.max():
+        material = view(mesh, "C1111", caption, title="C1111", direction=towards)
+    loaded = view(
+        mesh.warp_by_vector("displacement", factor=factor),
+        "von_mises",
+        f"Its stress, with the displacements drawn {factor:.2g} times their size.",
+        title="von Mises",
+        direction=towards,
+        cmap="inferno",
+    )
+    return Section("Fields", [material, loaded, f"{path.name} holds these fields for ParaView."])

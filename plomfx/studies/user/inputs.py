@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from plomfx.design.space import DesignSpace, Range
 from plomfx.io.names import find_name, look_up, unknown_name
 from plomfx.priors import maximum_entropy
 from plomfx.runs import Run, SimulationError, Traits, realization_rng, succeeded
@@ -60,9 +61,9 @@ def whole_inputs(content: StudyFile, model: Model, random: Mapping[str, Any]) ->
         if isinstance(getattr(x, "dist", None), stats.rv_discrete) and x.median() % 1 == 0
     ]
     variables = [
-        name
-        for name, x in content.variables.items()
-        if x.integer or (x.choices and all(isinstance(each, int) for each in x.choices))
+        x.name
+        for x in DesignSpace.of(**content.space).variables
+        if (x.is_whole if isinstance(x, Range) else all(isinstance(y, int) for y in x.labels))
     ]
     return [*variables, *counts, *model.whole_parameters]
 

@@ -46,7 +46,7 @@ def build_model(
         trials: Designs to check a geometry at. One of them must work.
         source: The study file's folder.
         measured: The names that the objectives and the constraints are statistics of.
-        ruled: The variables that rules name. The model need not use those.
+        ruled: The inputs that rules name. The model need not use those.
     """
     given: schema.Model = getattr(content, key)
     others = {**given.parameters, **{name: float(x.median()) for name, x in random.items()}}

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self
 import pydantic
 from pydantic import Field
 
+from plomfx.expressions import with_numbers
 from plomfx.io.names import find_name, unknown_name
 from plomfx.runs.store import check_names
 from plomfx.solver_names import SolverName, check_solver
@@ -278,8 +279,18 @@ class StudyFile(TomlTable):
             "log": [name for name, x in every if x.log],
             "choices": {name: x.choices for name, x in every if x.choices is not None},
             "steps": {name: x.step for name, x in every if x.step},
-            "rules": self.rules,
+            "rules": [with_numbers(x, self.model.parameters, self.variables) for x in self.rules],
         }
+
+    @property
+    def ruled_parameters(self) -> list[str]:
+        """The parameters that the rules name."""
+        given, names = self.model.parameters, [*self.variables, *self.model.parameters]
+        return [
+            name
+            for name in given
+            if any(with_numbers(rule, {name: 0}, names) != rule for rule in self.rules)
+        ]
 
     @property
     def paths(self) -> list[str]:

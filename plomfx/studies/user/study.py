@@ -198,7 +198,7 @@ class Study:
                 self.path.parent,
                 runs,
                 measured,
-                self.space.region.names,
+                [*self.space.region.names, *self.content.ruled_parameters],
             )
 
     def spread(self, count: int) -> list[dict[str, Any]]:
