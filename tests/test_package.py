@@ -1,5 +1,6 @@
 import ast
 import graphlib
+import re
 import subprocess
 import sys
 
@@ -147,3 +148,11 @@ def test_importing_loads_nothing_heavy(code, absent):
 
 def test_an_unknown_name_is_an_attribute_error():
     assert not hasattr(plomfx, "optimise")
+
+
+def test_every_dotted_name_of_the_manual_needs_only_import_plomfx():
+    pages = "\n".join(path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
+    used = re.sub(r"(?m)^(from|import) .*|https?://\S+", "", pages)
+    names = sorted(set(re.findall(r"\bplomfx(?:\.\w+){2,}", used)))
+    assert "plomfx.report.write_report" in names
+    subprocess.run([sys.executable, "-c", "\n".join(["import plomfx", *names])], check=True)

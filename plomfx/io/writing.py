@@ -14,12 +14,15 @@ import pandas as pd
 from plomfx.io.files import replacing
 from plomfx.io.names import listed
 from plomfx.io.reading.cells import COMMENT_MARKS, LABEL_FORMAT, is_formula, is_number, needs_guard
+from plomfx.io.reading.marks import can_be_quoted
 from plomfx.io.reading.summaries import is_summary_label
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": " ", ".dat": " "}
 _SUFFIXES = (*_SEPARATORS, ".xlsx", ".npy", ".mat")
 #: What UTF-8 or a sheet's XML cannot hold.
 _UNWRITABLE = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+#: Stands for a quote that pandas must not double. No label holds it.
+_QUOTE = "\x01"
 _SHEET_ROWS, _SHEET_COLUMNS = 1_048_575, 16_384
 _MAT_VALUES = 250_000_000
 
@@ -121,14 +124,20 @@ def _write_text(
     def write(text: str, is_guarded: bool) -> str:
         return f"'{text}" if is_guarded else text
 
+    def quote(text: str, is_guarded: bool) -> str:
+        is_quoted = is_guarded and can_be_quoted(text, separator)
+        return f"{_QUOTE}{text}{_QUOTE}" if is_quoted else write(text, is_guarded)
+
     header = [write(name, name in guarded) for name in names]
     with open(path, "w", encoding="utf-8", newline="") as file:
         for i, block in enumerate(blocks):
             labels = (cell for k in _text_columns(block) for cell in block.iloc[:, k])
             # A tab separates cells as a space does, but is not quoted as one is.
             has_tab = separator == " " and any("\t" in str(text) for text in (*names, *labels))
-            _with_labels(block, write).to_csv(
-                file,
+            # Quotes tell a label from a number only beside a number that has none.
+            if not i:
+                has_number = block[:1].select_dtypes("number").notna().any(axis=None)
+            text = _with_labels(block, quote if has_number else write).to_csv(
                 sep=separator,
                 # Between spaces, or alone in its row, an empty cell would vanish.
                 na_rep="nan" if separator == " " or len(names) == 1 else "",
@@ -136,6 +145,7 @@ def _write_text(
                 index=False,
                 header=False if i else header,
             )
+            file.write(text.replace(_QUOTE, '"'))
 
 
 def _write_sheet(

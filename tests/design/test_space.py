@@ -129,3 +129,23 @@ def test_a_tables_relations_serve_as_rules(rng):
 def test_a_mistake_in_the_space_is_named(more, cause):
     with pytest.raises(ValueError, match=cause):
         DesignProblem(**{"bounds": UNIT, "objective": mean("y")} | more)
+
+
+def test_whole_steps_from_a_whole_bound_are_whole_numbers():
+    space = DesignSpace.of({"n": (2, 12), "x": (0.5, 9)}, steps={"n": 2, "x": 2})
+    assert [type(x) for x in space.named(space.box[1]).values()] == [int, float]
+
+
+@settings(max_examples=30)
+@given(st.lists(st.floats(0, 1), min_size=4, max_size=4))
+def test_a_written_design_is_admitted_as_it_stands(point):
+    space = DesignSpace.of(
+        {"f": (1e9, 1e9 + 100), "r": (1, 9), "h": (1, 30)},
+        steps={"f": 0.5},
+        choices={"t": [1 / 3, 1234567]},
+        rules=["f > 1000000050", "pi * r**2 * h >= 330"],
+    )
+    design = space.named(space.from_unit_cube(np.array(point)))
+    written = space.written(design, 4)
+    assert space.admits(space.codes(pd.DataFrame([written])))[0]
+    assert float(written["f"]) == design["f"] and float(written["t"]) == design["t"]

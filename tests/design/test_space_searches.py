@@ -1,4 +1,5 @@
 import dataclasses
+import re
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,7 @@ import pytest
 import plomfx
 from benchmarks.spaces import ALLOYS, CASES, run
 from plomfx import DesignProblem, mean
+from plomfx.design.randomness import MOST_REPEATS
 from plomfx.report.maps import design_maps
 from plomfx.runs import RunStore
 
@@ -117,3 +119,60 @@ def test_identify_passes_a_fixed_parameter_and_estimates_the_others(rng):
     found = plomfx.identify(simulate, bounds, measured, budget=150, **QUIET)
     assert list(found.parameters) == ["size"] and set(found.runs["gain"]) == {2}
     assert abs(found.parameters["size"].value - 3) < 4 * 0.05 / np.sqrt(20)
+
+
+def sizes(budget, load):
+    """Size 2 costs half of size 3, and its mean use is ``load``, against a limit of 1."""
+
+    def simulate(design, rng):
+        use = {1: 2, 2: load, 3: 0.5}[design["size"]] + 0.1 * rng.normal()
+        return {"cost": 500 * 2 ** design["size"] + rng.normal(), "use": use}
+
+    limits = [mean("use") <= 1]
+    problem = DesignProblem(objective=mean("cost"), constraints=limits, choices={"size": [1, 2, 3]})
+    return plomfx.optimize(problem, simulate, budget=budget, **QUIET)
+
+
+def test_a_cheaper_size_that_the_runs_cannot_confirm_is_named():
+    result = sizes(40, 0.975)
+    assert result.design == {"size": 3} and result.feasible
+    (notice,) = result.notices
+    gain = re.search(r"size = 2\. There mean\(cost\) is better by (\d+).* settle it", notice)[1]
+    assert float(gain) == pytest.approx(2000, rel=0.01)
+
+
+def test_runs_that_a_confirmed_size_leaves_go_to_the_cheaper_one():
+    result = sizes(200, 0.98)
+    verified = result.runs["size"][result.runs["stage"] == "verify"]
+    assert verified.iloc[0] == 3 and (verified == 2).sum() >= 30 and result.feasible
+
+
+def test_a_size_that_breaks_its_limit_is_neither_returned_nor_named():
+    result = sizes(100, 1.2)
+    assert result.design == {"size": 3} and result.feasible and not result.notices
+
+
+def test_a_deterministic_model_repeats_no_more_than_shows_that_it_is():
+    choices = {"a": [12, 16, 19], "b": [13, 17, 20], "c": [31, 43, 50], "d": [37, 49, 60]}
+
+    def gear(x, rng):
+        return {"error": abs(6.931 * x["a"] * x["b"] / x["c"] / x["d"] - 1)}
+
+    problem = DesignProblem(objective=mean("error"), choices=choices)
+    runs = plomfx.optimize(problem, gear, budget=200, **QUIET).runs
+    assert runs.duplicated(list(choices)).sum() <= MOST_REPEATS
+
+
+def test_every_variable_has_a_panel_and_no_run_is_drawn_on_grey():
+    problem = DesignProblem(
+        dict.fromkeys("abc", (0, 1)), mean("y"), choices={"t": [1, 1.6, 5]}, rules=["a <= c"]
+    )
+
+    def bowl(x, rng):
+        return {"y": 1 + x["a"] + x["b"] + (x["c"] - 0.4) ** 2 + x["t"]}
+
+    result = plomfx.optimize(problem, bowl, budget=30, **QUIET)
+    first, second = (x for x in design_maps(result)[0].axes if x.get_xlabel())
+    assert [x.get_text() for x in second.get_yticklabels()] == ["1", "1.6", "5"]
+    drawn = first.collections[-2].get_offsets()
+    assert len(drawn) and drawn[:, 0].max() <= result.design["c"] < result.runs["a"].max()

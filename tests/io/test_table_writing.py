@@ -87,3 +87,20 @@ def test_pending_experiments_read_back(suffix, tmp_path):
     frame = read_table(tmp_path / f"t{suffix}").frame
     assert frame["mix"].tolist() == table["mix"].tolist()
     np.testing.assert_array_equal(frame["y"], table["y"])
+
+
+def test_labels_like_numbers_reach_other_programs_without_a_mark(tmp_path):
+    table = pd.DataFrame({"grade": ["007", "304", "NA", "1.4301"], "y": [1.5, 2, 3, 4]})
+    write_table(tmp_path / "t.csv", [table], 4)
+    theirs = pd.read_csv(tmp_path / "t.csv", dtype={"grade": str}, keep_default_na=False)
+    ours = read_table(tmp_path / "t.csv")
+    assert list(theirs["grade"]) == list(ours.text["grade"]) == list(table["grade"])
+    assert not ours.notes
+
+
+@pytest.mark.parametrize(
+    "text", ['"a","b"\n"1",2\n"3",4\n', 'a,b\n"1","2"\n"3","4"\n', 'a,b\n"1,0",2\n"3,0",4\n']
+)
+def test_quotes_from_habit_or_need_leave_numbers_numbers(text, tmp_path):
+    (tmp_path / "t.csv").write_text(text)
+    assert read_table(tmp_path / "t.csv").numbers.to_numpy().tolist() == [[1, 2], [3, 4]]

@@ -111,3 +111,23 @@ def test_a_mistake_in_the_space_is_named_before_any_run(old, new, cause, command
     write(SPACE.replace(old, new) + PYTHON)
     status, text = command("optimize", "study.toml")
     assert status != 0 and cause in text and not Path("results").exists()
+
+
+def test_labels_like_numbers_and_whole_steps_reach_a_command_as_written(command):
+    write("""
+        rules = ["n <= most"]
+        [variables]
+        grade = { choices = ["304", "007", "NA"] }
+        n = { low = 2, high = 12, step = 2 }
+        [model]
+        command = ["echo", "cost = {{ n }}1\\ng{{ grade }} = 1"]
+        parameters = { most = 8 }
+    """)
+    Path("designs.csv").write_text("grade,n\n007,2\nNA,4\n304,8\n")
+    assert command("run", "study.toml", "--designs", "designs.csv", "--workers", 1)[0] == 0
+    runs = pd.read_csv("results/study-run/runs.csv", dtype=str, keep_default_na=False)
+    assert runs["grade"].tolist() == ["007", "NA", "304"] and {"g007", "gNA"} < set(runs)
+    assert runs["n"].tolist() == ["2", "4", "8"]
+    assert runs["cost"].astype(float).tolist() == [21, 41, 81]
+    status, text = command("run", "study.toml", "--at", "n=10")
+    assert status != 0 and "breaks the rule 'n <= 8'" in text

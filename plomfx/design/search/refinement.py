@@ -23,7 +23,9 @@ def designs_around(state: SearchState, choice: Choice, count: int) -> np.ndarray
 
 def untried_first(state: SearchState, designs: np.ndarray) -> np.ndarray:
     """Steps and choices bring many runs to one design, which helps only if the model scatters."""
-    if state.problem.space.is_box or not state.randomness.may_be_deterministic:
+    space = state.problem.space
+    has_room = space.is_box or any(each.count == np.inf for each in space.free.values())
+    if has_room or not state.randomness.may_be_deterministic:
         return designs
     return np.vstack([new_designs(state, designs, len(designs)), designs])[: len(designs)]
 

@@ -39,6 +39,11 @@ class Cube:
         return [k for k, each in self.free.items() if isinstance(each, Labels)]
 
     @property
+    def labels(self) -> dict[str, tuple[str, ...]]:
+        """The choices of each variable that is a text."""
+        return {each.name: each.labels for each in self.variables if isinstance(each, Labels)}
+
+    @property
     def box(self) -> np.ndarray:
         """The least and the greatest value of each variable, with shape (2, variables)."""
         return np.array([(each.low, each.high) for each in self.variables], dtype=float).T

@@ -6,7 +6,7 @@ find rows of statistics, and ``kinds`` decides what each column is.
 """
 
 import csv
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +18,7 @@ from plomfx.io.reading.delimited import find_separator, read_lines, text_rows
 from plomfx.io.reading.growing import empty_table, with_added_columns
 from plomfx.io.reading.kinds import interpret
 from plomfx.io.reading.layout import find_columns
+from plomfx.io.reading.marks import with_known_labels, with_quoted_labels
 from plomfx.io.reading.numbers import Column, parse_columns
 from plomfx.io.reading.summaries import without_summaries
 from plomfx.io.reading.workbooks import sheet_rows
@@ -35,6 +36,7 @@ def read_table(
     decimal: str | None = None,
     max_rows: int = 1_000_000,
     added: Sequence[str] = (),
+    labels: Mapping[str, Sequence[str]] | None = None,
 ) -> Table:
     """Read the table in a file, choosing the format by its suffix; any other is delimited text.
 
@@ -43,6 +45,7 @@ def read_table(
         decimal: "." or ",", where the numbers themselves do not show it.
         added: For a table that grows, the last columns that only its later rows may have. Such a
             table may also have no rows yet.
+        labels: The columns to read as text, each with the labels that it may hold.
     """
     path = Path(path)
     if decimal not in (None, ".", ","):
@@ -66,14 +69,16 @@ def read_table(
         else:
             lines = read_lines(path, notes)
             separator = find_separator(lines, decimal)
+            lines = with_quoted_labels(lines, separator)
             is_long = 5 * _HEAD_LINES < len(lines) <= max_rows + OTHER_ROWS
-            if is_long and not decimal and (columns := _plain_columns(lines, separator, notes)):
+            in_bulk = is_long and not (decimal or labels)
+            if in_bulk and (columns := _plain_columns(lines, separator, notes)):
                 return _table(columns, notes)
             rows = _limited(text_rows(lines, separator), max_rows)
         if added and (empty := empty_table(rows)):
             return empty
         rows = with_added_columns(rows, added) if added else rows
-        return _table(_columns(rows, separator, decimal, notes), notes)
+        return _table(_columns(rows, separator, decimal, labels or {}, notes), notes)
     except (ValueError, csv.Error, EOFError) as error:
         raise ValueError(f"{path}: {error}") from None
 
@@ -93,10 +98,14 @@ def _limited(rows: Iterable[Row], max_rows: int, pad: bool = False) -> list[Row]
 
 
 def _columns(
-    rows: list[Row], separator: str, decimal: str | None, notes: list[str]
+    rows: list[Row],
+    separator: str,
+    decimal: str | None,
+    labels: Mapping[str, Sequence[str]],
+    notes: list[str],
 ) -> list[Column]:
     lines, cells = find_columns(rows, separator, notes)
-    return parse_columns(cells, lines, decimal)
+    return parse_columns(with_known_labels(cells, labels), lines, decimal)
 
 
 def _plain_columns(lines: list[str], separator: str, notes: list[str]) -> list[Column]:
@@ -104,7 +113,7 @@ def _plain_columns(lines: list[str], separator: str, notes: list[str]) -> list[C
     said: list[str] = []
     try:
         top = _limited(text_rows(lines[:_HEAD_LINES], separator), _HEAD_LINES)
-        head = _columns(top, separator, None, said)
+        head = _columns(top, separator, None, {}, said)
         if len(lines) * len(head) > MAX_CELLS or any(each.forms is not None for each in head):
             return []
         end = next(i for i in range(len(lines), 0, -1) if lines[i - 1].strip())

@@ -20,7 +20,7 @@ from plomfx.io.reading.dates import read_dates
 from plomfx.io.reading.numbers import MISMARKED, Column
 
 _LIMIT = re.compile(r"\s*[<>≤≥]")
-_NEARLY_A_NUMBER = re.compile(r"\W{0,3}\d[\d.,]*(\W|$)")
+_NEARLY_A_NUMBER = re.compile(r"(?!')\W{0,3}\d[\d.,]*(\W|$)")
 _GRADE = re.compile(r"(?![OI]\d)[A-Z][A-Za-z]{0,3}-?\d\d+[A-Z]?")
 #: These may be levels, as NA is beside EU, unless the table's numbers have them for gaps.
 _GAP_OR_LEVEL = ("NA", "null", "Null", "NULL")

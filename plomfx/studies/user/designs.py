@@ -17,7 +17,7 @@ from plomfx.runs.run import describe_design
 
 def read_designs(space: DesignSpace, path: Path) -> list[dict[str, Any]]:
     """Return the rows of a table. It needs a column for each variable that is not fixed."""
-    table, columns = read_table(path), {}
+    table, columns = read_table(path, labels=space.labels), {}
     for note in table.notes:
         warnings.warn(f"{path}: {note}", stacklevel=2)
     for each in space.variables:

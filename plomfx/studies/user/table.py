@@ -44,7 +44,8 @@ class TableStudy:
         """Return rows with empty outputs, which can be pasted below the file's, and notices."""
         problem, notes, listed = self.problem, _notes(self.path, self._table), None
         if candidates:
-            notes += _notes(candidates, table := read_table(candidates))
+            table = read_table(candidates, labels=problem.space.labels)
+            notes += _notes(candidates, table)
             listed = _respelt(table, [*problem.variables, *problem.outputs])
         with at_key(self.path.name):
             search = self._search(listed, confirmations)
@@ -65,7 +66,8 @@ class TableStudy:
 
     @cached_property
     def _table(self) -> Table | None:
-        return read_table(self.path, added=_LABELS) if self.path.exists() else None
+        labels = self.problem.space.labels
+        return read_table(self.path, added=_LABELS, labels=labels) if self.path.exists() else None
 
     @cached_property
     def _rows(self) -> pd.DataFrame:
