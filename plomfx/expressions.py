@@ -169,8 +169,8 @@ def with_numbers(text: str, numbers: Mapping[str, float], others: Collection[str
     """Put these numbers in the place of their names. The ``others`` are names that stay."""
 
     def replace(token: re.Match[str]) -> str:
-        word, call = token["word"] or token["quoted"] or "", token["call"]
-        if call or (name := find_name(word, [*others, *numbers])) not in numbers:
+        name = find_name(token["word"] or token["quoted"] or "", [*others, *numbers])
+        if name is None or name not in numbers or token["call"]:
             return token[0]
         number = repr(numbers[name]).removesuffix(".0")
         return f"({number})" if number.startswith("-") else number
