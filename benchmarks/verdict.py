@@ -86,5 +86,5 @@ def real():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", DataNotice)
-    generated(int(sys.argv[1]) if sys.argv[1:] else 6)
+    generated(int(sys.argv[1]) if sys.argv[1:] else 3)
     real()

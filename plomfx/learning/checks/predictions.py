@@ -93,6 +93,9 @@ class PredictionChecks:
         if points is None:
             points = np.empty((0, len(self.x)))
             for k, levels in self.levels.items():
+                if (np.diff(levels) == 1).all():
+                    # Counts and grades have no values between them, unless a user asks for some.
+                    continue
                 moved = self.fit.complete[:, self.x][evenly_spaced(len(self.inputs), 50)]
                 above = np.searchsorted(levels, moved[:, k]).clip(1, len(levels) - 1)
                 moved[:, k] = (levels[above - 1] + levels[above]) / 2
