@@ -55,8 +55,8 @@ def passed_over(state: SearchState, design: np.ndarray, tolerance: float) -> lis
     remedy = f"A budget of about {budget:,} would probably settle it."
     if budget > MAX_BUDGET:
         remedy = (
-            "It seems too near its limit for any budget to settle it; check it with plomfx run or "
-            "plomfx.propagate."
+            "That is too near the limit to tell what budget would settle it; check it with "
+            "plomfx run or plomfx.propagate."
         )
     return [
         f"A better design may be feasible, but the runs were too few to confirm it: "
