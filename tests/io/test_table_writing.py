@@ -95,7 +95,7 @@ def test_labels_like_numbers_reach_other_programs_without_a_mark(tmp_path):
     theirs = pd.read_csv(tmp_path / "t.csv", dtype={"grade": str}, keep_default_na=False)
     ours = read_table(tmp_path / "t.csv")
     assert list(theirs["grade"]) == list(ours.text["grade"]) == list(table["grade"])
-    assert not ours.notes
+    assert '"007", were read as labels' in ours.notes[0]
 
 
 @pytest.mark.parametrize(

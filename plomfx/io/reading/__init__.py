@@ -69,7 +69,7 @@ def read_table(
         else:
             lines = read_lines(path, notes)
             separator = find_separator(lines, decimal)
-            lines = with_quoted_labels(lines, separator)
+            lines = with_quoted_labels(lines, separator, notes)
             is_long = 5 * _HEAD_LINES < len(lines) <= max_rows + OTHER_ROWS
             in_bulk = is_long and not (decimal or labels)
             if in_bulk and (columns := _plain_columns(lines, separator, notes)):

@@ -18,7 +18,7 @@ def can_be_quoted(label: str, separator: str) -> bool:
     return is_plain and is_like_data and not is_formula(label)
 
 
-def with_quoted_labels(lines: list[str], separator: str) -> list[str]:
+def with_quoted_labels(lines: list[str], separator: str, notes: list[str]) -> list[str]:
     """Take "007" as a label, in a file that has bare numbers and quotes nothing else needlessly."""
     mark = re.escape(separator)
     needless = re.compile(rf'(?<![^{mark}])"([^"{mark}\n]+)"(?![^{mark}\n])')
@@ -27,6 +27,7 @@ def with_quoted_labels(lines: list[str], separator: str) -> list[str]:
         return lines
     bare = re.split(rf"[{mark}\n]", re.sub('"[^"]*"', "", "".join(lines[1:_HEAD_LINES])))
     if any(map(is_number, bare)) and all(can_be_quoted(x, separator) for x in set(quoted)):
+        notes.append(f'Cells in quotes, such as "{first}", were read as labels, not as numbers.')
         return [needless.sub(r"'\1", line) for line in lines]
     return lines
 
