@@ -209,3 +209,12 @@ def test_learned_rows_lie_as_far_apart_as_real_ones(rng):
 @pytest.mark.parametrize("name", ["peach_spectra.csv", "perovskite.csv", "mpg.csv"])
 def test_no_learned_row_of_a_real_table_is_a_copy(name):
     assert share_of_copies(datasets.real(name), 1000) == 0
+
+
+@pytest.mark.parametrize("point", [{"grade": "q"}, {"maker": "south"}, {"x": 0.0}])
+def test_draws_given_any_column_keep_a_pairing(point, rng):
+    grades = {"grade": list("pqrs"), "density": [2.7, 7.85, 4.43, 8.9]}
+    grades = pd.DataFrame(grades | {"maker": ["north", "north", "south", "south"]})
+    table = grades.sample(60, replace=True, random_state=0).assign(x=rng.normal(size=60))
+    draws = fit(table).given(point).sample(2000).assign(**point)
+    assert len(draws.merge(grades)) == len(draws)

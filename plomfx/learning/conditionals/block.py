@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy import special
+from scipy.spatial import KDTree
 
 from plomfx.columns import Pairing
 from plomfx.learning.conditionals.related import Related
@@ -167,18 +168,23 @@ class Block:
         return result.clip(0, 1)
 
     def _keep_pairings(self, values: np.ndarray) -> None:
-        """Give each draw the values that go with its key, where that is an output too."""
+        """Give each draw the nearest combination that has its point's values. The key leads."""
         dataset = self.table.dataset
         for pairing in (each for each in dataset.relations if isinstance(each, Pairing)):
-            key, *others = dataset.locate(pairing.columns)
-            if key not in self.outputs:
+            columns, known = dataset.locate(pairing.columns), dataset.coded(pairing.combinations)
+            is_given, is_asked = np.isin(columns, self.inputs), np.isin(columns, self.outputs)
+            if not is_asked.any() or (is_given | is_asked).sum() < 2:
                 continue
-            combinations = dataset.coded(pairing.combinations)
-            drawn = values[..., np.searchsorted(self.outputs, key)]
-            for combination in combinations:
-                for k, value in zip(others, combination[1:], strict=True):
-                    if k in self.outputs:
-                        values[drawn == combination[0], np.searchsorted(self.outputs, k)] = value
+            ranges = np.where(np.ptp(known, axis=0) > 0, np.ptp(known, axis=0), 1)
+            weights = (np.where(columns == columns[0], 1e6, 1) / ranges)[is_asked]
+            given = self.points[:, np.searchsorted(self.inputs, columns[is_given])]
+            asked = np.searchsorted(self.outputs, columns[is_asked])
+            for own in np.unique(known[:, is_given], axis=0):
+                if len(points := np.flatnonzero((given == own).all(axis=1))):
+                    fitting = known[(known[:, is_given] == own).all(axis=1)][:, is_asked]
+                    cells = np.ix_(points, np.arange(values.shape[1]), asked)
+                    nearest = KDTree(fitting * weights).query(values[cells] * weights)[1]
+                    values[cells] = fitting[nearest]
 
 
 def _smoothed_levels(
