@@ -4,9 +4,10 @@ from plomfx.columns.curves import MOST_COLUMNS, scalar_columns
 from plomfx.columns.factors import Factor
 from plomfx.columns.groups import Groups, find_groups
 from plomfx.columns.outliers import Outlier, find_outliers, without_outliers
-from plomfx.columns.relation_search import SPARE_ROWS, find_relations, find_sums, possible_orderings
+from plomfx.columns.relation_search import find_relations, possible_orderings
 from plomfx.columns.relations import Inequality, Pairing, Relation, Sum
-from plomfx.columns.scales import is_logarithmic, resolution
+from plomfx.columns.scales import is_logarithmic, resolution, typed_step
+from plomfx.columns.sums import SPARE_ROWS, find_sums
 
 __all__ = [
     "MOST_COLUMNS",
@@ -26,5 +27,6 @@ __all__ = [
     "possible_orderings",
     "resolution",
     "scalar_columns",
+    "typed_step",
     "without_outliers",
 ]

@@ -14,8 +14,13 @@ _GAP = 3
 #: If their logarithms are more even, it also lies g ranges of those beyond them. The largest of n
 #: values from a power law does so with a chance of about Γ(1 + g) n⁻ᵍ.
 _LOG_GAP = 1.5
-#: More cells than this share are a cluster of their own, unless they hold a code.
+#: More cells than this share are a cluster of their own, unless they hold a code. A code may
+#: fill more than the second share only where the other values are many.
 _MOST_SHARE, _MOST_CODED_SHARE = 0.03, 0.4
+#: A column has levels if they have this many rows on average, and few have only one.
+_LEVEL_ROWS, _MOST_LONE_SHARE = 4, 0.1
+#: A column that follows another this closely bears it out from half its own range away.
+_LEAST_CORRELATION = 0.7
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,8 @@ class Outlier:
     row: Hashable
     column: Hashable
     value: float
+    #: The sum that its row misses, if that is why it is set aside.
+    missed: str = ""
 
     @property
     def is_code(self) -> bool:
@@ -35,23 +42,75 @@ class Outlier:
 
 
 def find_outliers(table: pd.DataFrame) -> list[Outlier]:
-    """Return the cells of the numeric columns that a wide gap parts from the rest."""
+    """Return the numbers that a wide gap parts from their column, and their row does not explain.
+
+    A level explains them if most of its rows are far, and so does another column that is far too.
+    """
     numbers = table.select_dtypes("number")
     values = numbers.to_numpy(float, na_value=np.nan)
-    return [
-        Outlier(table.index[row], numbers.columns[k], float(values[row, k]))
-        for k in np.flatnonzero(_may_have_outliers(values))
-        for row in np.flatnonzero(_are_outliers(values[:, k]))
-    ]
+    is_far = np.zeros(values.shape, bool)
+    for k in np.flatnonzero(_may_have_outliers(values)):
+        is_far[:, k] = _are_outliers(values[:, k])
+    if not is_far.any():
+        return []
+    # A code, or the 0 or −1 of a failed test, is no measurement.
+    is_blank = is_far & np.isin(values, [0, -1, *filter(_is_code, np.unique(values[is_far]))])
+    measured = np.where(is_blank | np.isinf(values), np.nan, values)
+    levels, outliers = _levels(table), []
+    for k in np.flatnonzero(is_far.any(axis=0)):
+        others = [codes for name, codes in levels.items() if name != numbers.columns[k]]
+        is_real = _has_far_level(measured[:, k], is_far[:, k], others)
+        is_real |= _has_far_neighbour(measured, is_far, k)
+        for row in np.flatnonzero(is_far[:, k] & (is_blank[:, k] | ~is_real)):
+            outliers.append(Outlier(table.index[row], numbers.columns[k], float(values[row, k])))
+    return outliers
 
 
 def without_outliers(table: pd.DataFrame, outliers: Sequence[Outlier]) -> pd.DataFrame:
     """Return a copy with gaps in their place."""
     cleaned = table.copy()
     for column in dict.fromkeys(each.column for each in outliers):
-        values = [each.value for each in outliers if each.column == column]
-        cleaned[column] = table[column].mask(table[column].isin(values))
+        own = [each for each in outliers if each.column == column]
+        is_named = table.index.isin([each.row for each in own])
+        cleaned[column] = table[column].mask(is_named & table[column].isin([x.value for x in own]))
     return cleaned
+
+
+def _levels(table: pd.DataFrame) -> dict[Hashable, np.ndarray]:
+    """Return the codes of the columns of text, flags and settings. A gap is a level too."""
+    found = {}
+    for name, column in table.items():
+        codes = pd.factorize(column, use_na_sentinel=False)[0]
+        sizes = np.bincount(codes)
+        if sizes.mean() >= _LEVEL_ROWS and (sizes == 1).sum() <= _MOST_LONE_SHARE * len(codes):
+            found[name] = codes
+    return found
+
+
+def _has_far_level(values: np.ndarray, is_far: np.ndarray, levels: list[np.ndarray]) -> np.ndarray:
+    """Mark the far cells that are not much further out than most rows of their level."""
+    offsets, is_real = values - np.nanmedian(values[~is_far]), np.zeros(len(values), bool)
+    for codes in levels:
+        for code in np.unique(codes[is_far]):
+            own = (codes == code) & ~np.isnan(values)
+            if is_far[own].sum() > own.sum() / 2:
+                ratios = offsets[own] / np.median(offsets[own & is_far])
+                is_real[own] |= (ratios > 0) & (ratios < _GAP)
+    return is_real
+
+
+def _has_far_neighbour(values: np.ndarray, is_far: np.ndarray, k: int) -> np.ndarray:
+    """Mark the rows whose far cell in column k has another far cell, of another value, beside."""
+    rows, is_real = is_far[:, k], np.zeros(len(values), bool)
+    own, rest = values[rows], values[~rows]
+    low, high = np.fmin.reduce(rest, axis=0), np.fmax.reduce(rest, axis=0)
+    sides = np.sign(own - low) * (np.abs(own - (low + high) / 2) > high - low)
+    is_beside = is_far[rows] & ~np.isnan(own)
+    for j in np.flatnonzero((np.abs(sides) > 0).any(axis=0) & (high > low)):
+        correlation = pd.DataFrame(rest[:, [j, k]]).corr("spearman").iloc[0, 1]
+        is_beside[:, j] |= sides[:, j] * sides[:, k] * correlation > _LEAST_CORRELATION
+    is_real[rows] = (is_beside & (own != own[:, [k]])).any(axis=1)
+    return is_real
 
 
 def _may_have_outliers(values: np.ndarray) -> np.ndarray:
@@ -62,17 +121,22 @@ def _may_have_outliers(values: np.ndarray) -> np.ndarray:
     widest = np.fmax.reduce(np.diff(ordered, axis=0), axis=0)
     span = np.fmax.reduce(ordered, axis=0) - ordered[0]
     # Cells at both ends share the span. A negative code may lie near the rest.
-    is_coded = (ordered[0] <= -99) & (ordered[int(_MOST_CODED_SHARE * len(values))] >= 0)
+    is_coded = (ordered[0] <= -99) & (ordered[0] + span >= 0)
     return (widest > span / 4) | is_coded
 
 
 def _are_outliers(values: np.ndarray) -> np.ndarray:
     rest = np.sort(values[np.isfinite(values)])
-    count = len(rest)
-    if count < _LEAST_ROWS:
+    if len(rest) < _LEAST_ROWS:
         return np.zeros(len(values), bool)
     rest = _without_codes(rest)
-    most = max(2, int(_MOST_SHARE * count))
+    most = max(2, int(_MOST_SHARE * len(rest)))
+    for top in (0, 1, 100):
+        # A yield near 100 % has the tail of its shortfall.
+        is_near = rest[-1 - most] <= top and (not top or np.median(rest) > 0.6 * top)
+        if is_near and is_logarithmic(top - rest[rest < top], least_ratio=1):
+            is_code = np.isfinite(values) & ((values < rest[0]) | (values > rest[-1]))
+            return is_code | _are_outliers(np.where(is_code, np.nan, top - values))
     # Each end is judged against the middle, so that outliers cannot hide each other.
     start, stop = 0, len(rest)
     is_logged = rest[most] >= 0 and is_logarithmic(rest[rest > 0], least_ratio=1)
@@ -104,13 +168,16 @@ def _without_codes(ordered: np.ndarray) -> np.ndarray:
     for _ in range(4):
         for end in (ordered[0], ordered[-1]):
             rest = ordered[ordered != end]
-            if len(rest) < (1 - _MOST_CODED_SHARE) * len(ordered) or not _is_code(end):
+            is_common = len(rest) < (1 - _MOST_CODED_SHARE) * len(ordered)
+            if not _is_code(end) or (is_common and len(np.unique(rest)) < _LEAST_DISTINCT):
                 continue
             others = rest[~np.isin(rest, [x for x in (rest[0], rest[-1]) if _is_code(x)])]
             if len(np.unique(others)) < 2:
                 continue
             near, far = others[[0, -1]] if end < others[0] else others[[-1, 0]]
-            if end < 0 <= near or _is_apart(end, near, far, is_logarithmic(others)):
+            # A long tail may end at 99 or at a power of ten, but hardly at 9999.
+            is_logged = not 999 <= abs(end) < 1e9 and is_logarithmic(others)
+            if end < 0 <= near or _is_apart(end, near, far, is_logged):
                 ordered = rest
                 break
         else:

@@ -8,24 +8,25 @@ from scipy import special
 
 from plomfx.columns.curves import MOST_COLUMNS, scalar_columns
 from plomfx.columns.relations import Inequality, Pairing, Relation, Sum
-from plomfx.columns.scales import resolution
+from plomfx.columns.scales import rounding_steps
+from plomfx.columns.sums import SPARE_ROWS, WHOLES, find_sums, roundest
 
-#: A sum must hold in this many more rows than it has terms.
-SPARE_ROWS = 4
-#: Rounding may leave this share of a column's standard deviation unexplained, and the second
-#: share in a plain sum.
-_LOOSEST, _LOOSEST_PLAIN = 0.02, 0.25
 #: Independent columns must be expected to break an inequality in this many rows.
 _EVIDENCE = 3
-_WHOLES, _MOST_SHARES = (1.0, 100.0), 30
+#: Columns barely overlap if independent ones would break their ordering in a smaller share of rows.
+_LEAST_OVERLAP = 0.05
+#: A total grows with its parts, with at least this correlation.
+_LEAST_GROWTH = 0.3
+#: Parts are sought among at most so many columns, and their total among at most so many.
+_MOST_SHARES, _MOST_TOTALS = 30, 60
 
 
-def find_relations(table: pd.DataFrame) -> list[Relation]:
+def find_relations(table: pd.DataFrame, slips: bool = False) -> list[Relation]:
     """Return the relations among some columns. Those of text take part only in pairings.
 
     A repeated row is no further evidence. So among the inputs alone, a design that was tested
     three times does not pair its values. The points of a curve can only be ordered, each against
-    the next, or sum to a constant.
+    the next, or sum to a constant. With ``slips``, a few rows may miss a plain sum.
     """
     is_number = np.array([pd.api.types.is_numeric_dtype(kind) for kind in table.dtypes], bool)
     in_curve = is_number.copy()
@@ -40,7 +41,7 @@ def find_relations(table: pd.DataFrame) -> list[Relation]:
     table = table.loc[:, table.nunique() > 1]
     numbers = table.select_dtypes(["number", "bool"]).astype(float)
     is_point = numbers.columns.isin(curves)
-    sums = [*find_sums(numbers.loc[:, ~is_point]), *_total(numbers.loc[:, is_point])]
+    sums = [*find_sums(numbers.loc[:, ~is_point], slips), *_total(numbers.loc[:, is_point])]
     shares = _shares(numbers.loc[:, ~is_point], sums)
     pairings = _pairings(table.loc[:, ~table.columns.isin(curves)])
     evidence = _EVIDENCE + np.log(max(numbers.shape[1] - 1, 1))
@@ -56,94 +57,9 @@ def _total(points: pd.DataFrame) -> Iterator[Sum]:
     """Yield the sum of a curve's points if it is constant, as that of a histogram is."""
     totals = points.dropna().to_numpy().sum(axis=1)
     if points.shape[1] and len(totals) > SPARE_ROWS and totals.std() < 0.1 * points.std().max():
-        total = _roundest(float(np.median(totals)), totals.std())
+        total = roundest(float(np.median(totals)), totals.std())
         tolerance = float(np.abs(totals - total).max())
         yield Sum(dict.fromkeys(points.columns, 1.0), total, tolerance)
-
-
-def find_sums(numbers: pd.DataFrame) -> Iterator[Sum]:
-    """Write each column in terms of the earlier ones that are free, where rounding allows."""
-    # The squares of other columns would overflow.
-    numbers = numbers.loc[:, numbers.abs().max().between(1e-100, 1e100)]
-    complete = numbers.notna().all(axis=1)
-    while numbers.shape[1] and complete.sum() < min(len(numbers) / 2, 3 * numbers.shape[1]):
-        numbers = numbers.drop(columns=numbers.isna().sum().idxmax())
-        complete = numbers.notna().all(axis=1)
-    values = numbers.to_numpy()
-    steps = np.array([_rounding_step(column) for column in values.T])
-    centred = values[complete] - values[complete].mean(axis=0) if complete.any() else values[:0]
-    free: list[int] = []
-    basis = np.empty((len(centred), 0))
-    for k, column in enumerate(centred.T):
-        if len(free) + 1 + SPARE_ROWS > len(centred):
-            return
-        if not column.any():
-            continue
-        left = column - basis @ (basis.T @ column)
-        left -= basis @ (basis.T @ left)
-        share = np.linalg.norm(left) / np.linalg.norm(column)
-        found = _fit_sum(numbers, steps, centred, free, k) if share < _LOOSEST_PLAIN else None
-        if found:
-            yield found
-        elif share > 1e-12:
-            free.append(k)
-            basis = np.column_stack([basis, left / np.linalg.norm(left)])
-
-
-def _rounding_step(column: np.ndarray) -> float:
-    """Go by most of the larger values, since small ones and a few others may have more digits."""
-    sizes = np.unique(np.abs(column[~np.isnan(column)]))
-    return resolution(sizes[len(sizes) * 2 // 3 :], share=0.8)
-
-
-def _fit_sum(
-    numbers: pd.DataFrame, steps: np.ndarray, centred: np.ndarray, free: list[int], k: int
-) -> Sum | None:
-    """Try whole coefficients, and then the fewest terms of any size."""
-
-    def solve(terms: list[int]) -> np.ndarray:
-        scales = centred[:, terms].std(axis=0)
-        return np.linalg.lstsq(centred[:, terms] / scales, centred[:, k])[0] / scales
-
-    def checked(terms: list[int], slopes: np.ndarray, loosest: float) -> Sum | None:
-        used = [j for j, slope in zip(terms, slopes, strict=True) if slope] + [k]
-        weights = np.append(slopes[slopes != 0], -1.0)
-        weights *= np.sign(weights[0])
-        multiples = weights / np.abs(weights).min()
-        if np.allclose(multiples, np.rint(multiples), rtol=0, atol=1e-9):
-            weights = np.rint(multiples)
-        rows = numbers.to_numpy()[:, used]
-        rows = rows[~np.isnan(rows).any(axis=1)]
-        totals, round_off = rows @ weights, 1e-7 * np.abs(rows).max(axis=0) @ np.abs(weights)
-        rounding = np.abs(weights) @ steps[used] / 2 * (1 if loosest > _LOOSEST else 1.5)
-        # A column of few values, such as a flag, was not rounded from a finer one.
-        if any(steps[j] == 1 and numbers.iloc[:, j].nunique() < 8 for j in used):
-            rounding = 0
-        least = (np.abs(weights) * rows.std(axis=0)).max()
-        if np.ptp(totals) > 2 * (rounding + round_off) or totals.std() > loosest * least:
-            return None
-        total = _roundest(float(np.median(totals)), totals.std() + 1e-5 * round_off)
-        coefficients = dict(zip(numbers.columns[used], weights.tolist(), strict=True))
-        return Sum(coefficients, total, float(np.abs(totals - total).max()))
-
-    slopes = solve(free)
-    if np.rint(slopes).any() and (found := checked(free, np.rint(slopes), _LOOSEST_PLAIN)):
-        return found
-    if not checked(free, slopes, _LOOSEST):
-        return None
-    sizes = np.abs(slopes) * centred[:, free].std(axis=0)
-    ranked = [free[i] for i in np.argsort(-sizes)]
-    for count in range(1, len(ranked) + 1):
-        terms = sorted(ranked[:count])
-        if found := checked(terms, solve(terms), _LOOSEST):
-            return found
-    return None
-
-
-def _roundest(value: float, slack: float) -> float:
-    """Return the number with the fewest digits within ``slack`` of a value."""
-    shorter = (float(f"{value:.{digits}e}") for digits in range(17))
-    return 0.0 if abs(value) <= slack else next(x for x in shorter if abs(x - value) <= slack)
 
 
 def _orderings(
@@ -161,6 +77,8 @@ def _orderings(
             chance = np.searchsorted(ordered[j], ordered[i]).mean() / len(ordered[j])
             expected = chance * np.isfinite(gaps).sum()
             is_evident = expected >= evidence
+            if is_evident and evidence and chance < _LEAST_OVERLAP:
+                is_evident = _binds(gaps)
             below[i, j] = is_evident and (gaps > 0).any() and not (gaps < 0).any()
     implied = below.astype(float) @ below > 0
     for i, j in np.argwhere(below & ~implied):
@@ -168,29 +86,65 @@ def _orderings(
             yield Inequality({names[i]: 1.0, names[j]: -1.0}, 0.0)
 
 
+def _binds(gaps: np.ndarray) -> bool:
+    """Return whether the least gaps reach down to 0, as they do where something stops them."""
+    least = np.unique(gaps[np.isfinite(gaps)])[:6]
+    return bool(least[0] <= np.ptp(least))
+
+
 def _shares(numbers: pd.DataFrame, sums: list[Sum]) -> Iterator[Inequality]:
-    """Yield the sets of shares that never exceed 1 or 100, where the remainder has no column."""
-    taken = {name for each in sums for name in each.columns}
-    rng = np.random.default_rng(0)
-    for whole in _WHOLES:
-        is_share = (numbers.min() >= 0) & (numbers.max() <= whole) & (numbers.max() > whole / 20)
-        names = list(numbers.columns[is_share].drop(taken, errors="ignore"))
-        if len(names) > _MOST_SHARES:
-            continue
-        columns = {name: numbers[name].fillna(0).to_numpy() for name in names}
-        limit = whole * (1 + 1e-9)
-        for first in names:
-            members, totals = [first], columns[first]
-            for name in names:
-                is_new = name != first and not {first, name} & taken
-                if is_new and (totals + columns[name]).max() <= limit:
-                    members, totals = [*members, name], totals + columns[name]
-            shuffled = sum(rng.choice(columns[name], 4000) for name in members)
-            expected = np.mean(shuffled > limit) * len(totals)
-            # Shares that sum to at most 1 also come near it; other columns need not.
-            if expected >= _EVIDENCE + np.log(len(names)) and totals.max() > 0.9 * whole:
-                taken |= set(members)
-                yield Inequality({name: 1.0 for name in names if name in members}, whole)
+    """Yield the parts that never exceed 1, 100 or a column, where the remainder has no column."""
+    numbers = numbers.loc[:, numbers.min() >= 0]
+    names, values = numbers.columns, numbers.to_numpy()
+    if len(names) < 2:
+        return
+    slack = np.column_stack([rounding_steps(column) for column in values.T]) / 2
+    # Whole numbers may be counts, which are not rounded.
+    slack *= (values % 1 > 0).any(axis=0)
+    summed = names.isin([name for each in sums for name in each.columns])
+    taken, found = summed.copy(), []
+    for k in np.argsort(np.nanmean(values, axis=0)) if len(names) <= _MOST_TOTALS else ():
+        is_free = ~taken & (names != names[k])
+        for parts, excess in _parts(values, slack, is_free, values[:, k], slack[:, k]):
+            if numbers.iloc[:, parts].sum(axis=1).corr(numbers.iloc[:, k]) > _LEAST_GROWTH:
+                taken[parts] = True
+                found.append((set(parts), np.nanmax(values[:, k])))
+                yield Inequality(dict.fromkeys(names[parts], 1.0) | {names[k]: -1.0}, excess)
+    ones, taken = np.ones(len(values)), summed
+    for whole in WHOLES:
+        for parts, excess in _parts(values, slack, ~taken, whole * ones, 0 * ones):
+            taken[parts] = True
+            if not any(set(parts) <= others and most <= whole for others, most in found):
+                yield Inequality(dict.fromkeys(names[parts], 1.0), whole + excess)
+
+
+def _parts(
+    values: np.ndarray, slack: np.ndarray, is_free: np.ndarray, whole: np.ndarray, own: np.ndarray
+) -> Iterator[tuple[list[int], float]]:
+    """Yield sets of free columns that stay within a whole, and by how much rounding exceeds it.
+
+    Rounding may have changed each value by its ``slack``, and the whole by its ``own``.
+    """
+    rows = whole > 0
+    largest = np.fmax.reduce(values[rows] / whole[rows, None], axis=0, initial=0)
+    is_free = is_free & ~(values > whole[:, None]).any(axis=0)
+    left = np.flatnonzero(is_free & (largest > 1 / 20)).tolist()
+    if not 2 <= len(left) <= _MOST_SHARES:
+        return
+    shares = np.nan_to_num((values - slack).clip(0)[rows] / (whole + own)[rows, None])
+    rng, evidence, limit = np.random.default_rng(0), _EVIDENCE + np.log(len(left)), 1 + 1e-9
+    for first in (k for k in range(len(is_free)) if k in left):
+        members, totals = [first], shares[:, first]
+        for k in left:
+            if k != first and (totals + shares[:, k]).max() <= limit:
+                members, totals = sorted([*members, k]), totals + shares[:, k]
+        # Shares that sum to at most 1 also come near it; other columns need not.
+        if len(members) > 1 and totals.max() > 0.9:
+            shuffled = sum(rng.choice(shares[:, k], 4000) for k in members)
+            if np.mean(shuffled > limit) * len(totals) >= evidence:
+                left[:] = [k for k in left if k not in members]
+                excess = np.nanmax(np.nansum(values[:, members], axis=1) - whole)
+                yield members, roundest(max(excess, 0), 1e-12 * np.nanmax(whole))
 
 
 def _pairings(table: pd.DataFrame) -> Iterator[Pairing]:

@@ -75,6 +75,14 @@ class Pairing:
     def columns(self) -> tuple[Hashable, ...]:
         return tuple(self.combinations.columns)
 
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Pairing):
+            return NotImplemented
+        return self.combinations.to_dict("list") == other.combinations.to_dict("list")
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self.columns))
+
     def rename(self, mapper: Callable[[Hashable], Hashable]) -> "Pairing":
         return Pairing(self.combinations.rename(columns=mapper))
 

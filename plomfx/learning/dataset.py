@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from plomfx.columns import (
     Factor,
     Outlier,
     Relation,
+    Sum,
     find_outliers,
     find_relations,
     is_logarithmic,
@@ -27,6 +30,8 @@ MAX_ROWS = 20_000
 MAX_VALUES = 1_000_000_000
 #: A wider table may have no gaps.
 MAX_COLUMNS_WITH_GAPS = 5000
+#: A column does not apply to a level if all its rows would lack it with a smaller chance.
+_GAP_CHANCE = 1e-5
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
 
 
@@ -81,15 +86,16 @@ class Dataset:
         if not (keep_outliers or plain):
             dataset = dataset._without_outliers()
         dataset._check_gaps()
-        return dataset if plain else dataset._examined()
+        return dataset if plain else dataset._examined(slips=not keep_outliers)
 
     def _without_outliers(self) -> "Dataset":
         """Make gaps of the outliers and of infinities, in place."""
         values = self.values
         if values.shape[1] > MAX_COLUMNS_WITH_GAPS:
             return self
-        scalars = np.setdiff1d(scalar_columns(values), list(self.factors))
-        found = find_outliers(pd.DataFrame(values[:, scalars], columns=scalars))
+        scalars = np.union1d(scalar_columns(values), list(self.factors)).astype(int)
+        table = pd.DataFrame(values[:, scalars], columns=scalars)
+        found = find_outliers(table.astype(dict.fromkeys(self.factors, object)))
         cells = [(x.row, x.column) for x in found] + [*map(tuple, np.argwhere(np.isinf(values)))]
         outliers = []
         for row, k in sorted(cells):
@@ -105,14 +111,35 @@ class Dataset:
         for k in np.flatnonzero((~np.isnan(values)).sum(axis=0) < MIN_ROWS):
             raise ValueError(f"column {self.columns[k]!r} has fewer than {MIN_ROWS} values")
 
-    def _examined(self) -> "Dataset":
-        """Find the logarithmic scales and the relations."""
+    def _examined(self, slips: bool) -> "Dataset":
+        """Find the scales and the relations. The terms of a row that misses a sum become gaps."""
         scalars, logarithmic = scalar_columns(self.values), self.logarithmic.copy()
         for k in np.setdiff1d(scalars, list(self.factors)):
             logarithmic[k] = is_logarithmic(self.values[:, k])
         searched = scalars if len(self.columns) > MOST_COLUMNS else slice(None)
-        relations = tuple(find_relations(self.frame(searched)))
-        return replace(self, logarithmic=logarithmic, relations=relations)
+        table, outliers = self.frame(searched), list(self.outliers)
+        relations = tuple(find_relations(table, slips))
+        for each in (x for x in relations if isinstance(x, Sum)):
+            for row, k in product(np.flatnonzero(~each.holds(table)), self.locate(each.columns)):
+                value, self.values[row, k] = float(self.values[row, k]), np.nan
+                outliers.append(Outlier(self.index[row], self.columns[k], value, str(each)))
+        return replace(self, logarithmic=logarithmic, relations=relations, outliers=tuple(outliers))
+
+    @cached_property
+    def inapplicable(self) -> list[tuple[int, int, int]]:
+        """The columns that a level never has: their positions, their factors' and the codes."""
+        if not self.factors or not (gaps := np.isnan(self.values)).any():
+            return []
+        found = []
+        for k, factor in self.factors.items():
+            levels = factor.indicators(self.values[:, k]) == 1
+            is_absent = (levels.T.astype(float) @ ~gaps == 0) & levels.any(axis=0)[:, None]
+            for code, column in np.argwhere(is_absent).tolist():
+                others = gaps[~levels[:, is_absent[:, column]].any(axis=1), column]
+                rate = (others.sum() + 1) / (len(others) + 2)
+                if rate ** levels[:, code].sum() < _GAP_CHANCE:
+                    found.append((column, k, code))
+        return found
 
     def factors_among(self, columns: np.ndarray) -> dict[int, Factor]:
         """Return the factors of some columns, by their positions among those."""
@@ -150,7 +177,11 @@ class Dataset:
             raise ValueError(f"{what} takes numbers, and column {self.columns[k]!r} holds text")
 
     def wrap(self, values: np.ndarray) -> np.ndarray | pd.DataFrame:
-        """Return rows in the form that the user gave."""
+        """Return rows in the form that the user gave, with gaps in what does not apply."""
+        if self.inapplicable:
+            values = values.copy()
+            for column, factor, code in self.inapplicable:
+                values[values[:, factor] == code, column] = np.nan
         return self.labelled(values) if self.is_frame else values
 
     def frame(self, columns: np.ndarray | slice) -> pd.DataFrame:

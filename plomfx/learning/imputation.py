@@ -110,7 +110,8 @@ def _with_gaps(table: pd.DataFrame, dataset: Dataset) -> np.ndarray:
     values[np.isinf(values)] = np.nan
     for each in dataset.outliers:
         column = values[:, dataset.columns.get_loc(each.column)]
-        column[column == each.value] = np.nan
+        # Only a code is wrong in whichever row it stands.
+        column[(column == each.value) & (each.is_code | table.index.isin([each.row]))] = np.nan
     return values
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from plomfx.columns import SPARE_ROWS, Pairing, resolution, scalar_columns
+from plomfx.columns import SPARE_ROWS, Pairing, scalar_columns, typed_step
 from plomfx.learning.dataset import Dataset
 from plomfx.learning.encoding import Encoding
 from plomfx.learning.reduction import Reduction
@@ -75,7 +75,7 @@ class Limits:
         low[own], high[own] = np.maximum(low[own], least), np.minimum(high[own], most)
         # Among about as many columns as rows no sum can be found, and rounding would break it.
         for k in own[(supports.step[own] == 0) & (len(own) + SPARE_ROWS < len(real))]:
-            digit[k] = resolution(np.unique(dataset.values[:, columns[k]]), 1 if logged[k] else 0.9)
+            digit[k] = typed_step(dataset.values[:, columns[k]], 1 if logged[k] else 0.9)
         # Fewer components than the rows could have show relations among the points of curves.
         rank = np.count_nonzero(reduction.variance_shares > 1e-13)
         is_related = in_curve.any() and rank < min(len(real) - 1, reduction.varying_columns)

@@ -21,14 +21,28 @@ def left_out(dataset: Dataset) -> list[str]:
             "These columns are not learned, since they hold labels, dates, numbers as text, or "
             f"next to no values: {_listed(map(repr, dataset.skipped))}."
         )
-    if dataset.outliers:
+    if far := [each for each in dataset.outliers if not each.missed]:
         sentences.append(
             "These cells lie far from the rest of their columns, and are taken as gaps: "
-            f"{_listed(dataset.outliers, '; ')}."
+            f"{_listed(far, '; ')}."
+        )
+    if slips := [f"row {x.row} misses {x.missed}" for x in dataset.outliers if x.missed]:
+        sentences.append(
+            "These rows miss a sum that all others keep, so its terms there are taken as gaps: "
+            f"{_listed(dict.fromkeys(slips), '; ')}."
         )
     if len(dataset.columns) <= MAX_COLUMNS_WITH_GAPS:
         named = {(each.row, each.column) for each in dataset.outliers}
-        rows, columns = np.nonzero(np.isnan(dataset.values))
+        is_empty, absent = np.isnan(dataset.values), []
+        for column, k, code in dataset.inapplicable:
+            is_empty[dataset.values[:, k] == code, column] = False
+            level = dataset.factors[k].levels[code]
+            absent.append(f"{dataset.columns[column]} where {dataset.columns[k]} is {level}")
+        if absent:
+            sentences.append(
+                f"Always empty, and so empty in learned rows too: {_listed(absent, '; ')}."
+            )
+        rows, columns = np.nonzero(is_empty)
         cells = zip(dataset.index[rows], dataset.columns[columns], strict=True)
         if gaps := [f"row {cell[0]}, column {cell[1]!r}" for cell in cells if cell not in named]:
             sentences.append(

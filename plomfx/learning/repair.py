@@ -67,11 +67,15 @@ class Repair:
         chunks = list(column_chunks(max(len(moves), len(centres)), moves.shape[1]))
         for chunk in chunks:
             moves[:, chunk] -= self._coordinates[anchors, chunk]
+        (stuck,) = np.nonzero(self._inwards.any(axis=1)[anchors])
+        sizes, inwards = np.abs(moves[np.ix_(stuck, scalar)]), self._inwards[anchors[stuck]]
+        for chunk in chunks:
             moves[:, chunk] *= ~self.limits.pinned[anchors, chunk]
         if self.relations.have_ties:
             moves[:, scalar] = self.relations.project(moves[:, scalar], anchors, self._weights)
         self._shorten(moves, anchors, chunks)
         own = np.asfortranarray(moves[:, scalar])
+        own[stuck] = inwards * (sizes / (sizes + np.abs(inwards) + 1e-300))
         for chunk in (each for each in chunks if not self.limits.scalar[each].all()):
             step, real, move = self.limits.step[chunk], self.real[anchors, chunk], moves[:, chunk]
             if step.any():
@@ -116,6 +120,20 @@ class Repair:
             reach = self._reach[:, (np.cumsum(scalar) - 1)[columns][own]]
             room[:, own] = np.minimum(room[:, own], reach)
         return room
+
+    @cached_property
+    def _inwards(self) -> np.ndarray:
+        """The way to the next value, from each bound that only a row with no free cell is on."""
+        limits, scalar = self.limits, self.limits.scalar
+        real = self.real[:, scalar]
+        inwards, is_stuck = np.zeros(real.shape), limits.pinned.all(axis=1)
+        is_free = ~limits.pinned.all(axis=0) & (limits.step == 0) & ~self.encoding.logged
+        for k in np.flatnonzero(is_free[scalar]) if is_stuck.any() else ():
+            order = np.argsort(real[:, k])
+            for (row, near), bound in ((order[:2], limits.low), (order[:-3:-1], limits.high)):
+                if is_stuck[row] and real[row, k] == bound[scalar][k]:
+                    inwards[row, k] = real[near, k] - real[row, k]
+        return inwards
 
     @cached_property
     def _reach(self) -> np.ndarray:

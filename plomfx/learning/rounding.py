@@ -6,12 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from plomfx.learning.linear_relations import LinearRelations
+from plomfx.learning.supports import MOST_LEVELS
 
 #: A row tries each of these in turn, until it is valid and new: the digits that it may add, and
-#: whether a move of less than a step becomes a whole one.
-_ATTEMPTS = ((0, False), (0, True), (1, False), (3, False), (np.inf, False))
-#: A column is sparse if the rows take fewer than this share of the steps in its range.
-_SPARSE = 0.2
+#: the steps that a sparse column moves at least.
+_ATTEMPTS = ((0, 0), (0, 1), (0, 2), (0, 3), (1, 0), (3, 0), (np.inf, 0))
+#: A column is sparse if the rows take fewer than this share of the steps in its range. So are those
+#: of many values, if a step in all leads from a real row to another in less than the second share.
+_SPARSE, _SPARSE_TOGETHER = 0.2, 0.4
 
 
 @dataclass(frozen=True)
@@ -30,12 +32,12 @@ class Rounding:
     def rows(self, moves: np.ndarray, anchors: np.ndarray) -> np.ndarray:
         """Return the anchors plus valid moves, rounded."""
         result, left = np.empty_like(moves), np.arange(len(moves))
-        for extra_digits, is_pushed in _ATTEMPTS:
+        for extra_digits, push in _ATTEMPTS:
             real = self.real.T.take(anchors, axis=1).T
             digit = self.digit * 10.0**-extra_digits
             sizes = self.step + digit
-            pushed, least = moves, sizes * self._is_sparse
-            if is_pushed:
+            pushed, least = moves, push * sizes * self._is_sparse
+            if push:
                 pushed = np.sign(moves) * np.maximum(np.abs(moves), least)
             rows = self._rounded(real + pushed, real, digit)
             is_left = np.zeros(len(rows), bool)
@@ -47,7 +49,7 @@ class Rounding:
                 is_left[some] = self.relations.broken_cells(rows[some], anchors[some]).any(axis=1)
             result[left] = rows
             if self.is_whole_row:
-                is_left |= np.isin(_hashes(rows), self._real_hashes) & moves.any(axis=1)
+                is_left |= np.isin(self._hashes(rows), self._real_hashes) & moves.any(axis=1)
             left, moves, anchors = left[is_left], moves[is_left], anchors[is_left]
             if not len(left):
                 return result
@@ -80,15 +82,26 @@ class Rounding:
     @cached_property
     def _is_sparse(self) -> np.ndarray:
         distinct = np.array([len(np.unique(column)) for column in self.real.T])
-        return distinct * (self.step + self.digit) < _SPARSE * self._ranges
+        sizes, has_many = self.step + self.digit, distinct > MOST_LEVELS
+        beside = self._rounded(self.real + has_many * sizes, self.real, self.digit)
+        is_taken = np.isin(self._hashes(beside), self._real_hashes)
+        is_sparse = distinct * sizes < _SPARSE * self._ranges
+        return is_sparse | (has_many & (is_taken.mean() < _SPARSE_TOGETHER))
 
     @cached_property
     def _real_hashes(self) -> np.ndarray:
-        return np.unique(_hashes(self.real))
+        return np.unique(self._hashes(self.real))
 
+    @cached_property
+    def _is_single(self) -> np.ndarray:
+        """Whether each typed column was stored in single precision."""
+        with np.errstate(over="ignore"):
+            return (self.digit > 0) & (self.real.astype(np.float32) == self.real).all(axis=0)
 
-def _hashes(rows: np.ndarray) -> np.ndarray:
-    """Return a number for each row, which is the same for equal rows."""
-    bits = (rows + 0.0).view(np.uint64)
-    factors = np.random.default_rng(0).integers(2**63, size=rows.shape[1], dtype=np.uint64) | 1
-    return (bits ^ (bits >> 32)) @ factors
+    def _hashes(self, rows: np.ndarray) -> np.ndarray:
+        """Return a number for each row, which is the same for equal rows."""
+        rows = rows + 0.0
+        rows[:, self._is_single] = rows[:, self._is_single].astype(np.float32)
+        bits = rows.view(np.uint64)
+        factors = np.random.default_rng(0).integers(2**63, size=rows.shape[1], dtype=np.uint64) | 1
+        return (bits ^ (bits >> 32)) @ factors

@@ -8,7 +8,7 @@ from scipy import stats
 
 from plomfx.learning.reduction import column_chunks
 
-_MOST_LEVELS = 20
+MOST_LEVELS = 20
 #: A value that this share of the rows take, and at least three, is an atom of its column.
 _ATOM_SHARE = 0.05
 #: In learned rows, rounding must also explain it with less than this chance.
@@ -172,7 +172,7 @@ def _detect(data: np.ndarray, percentages: bool) -> tuple[np.ndarray, ...]:
     rows, columns = data.shape
     least, most = ordered[:, 0], ordered[:, -1]
     distinct = 1 + (ordered[:, 1:] != ordered[:, :-1]).sum(axis=1)
-    levels = (distinct > 1) & (distinct <= min(_MOST_LEVELS, rows / 4))
+    levels = (distinct > 1) & (distinct <= min(MOST_LEVELS, rows / 4))
 
     step = np.zeros(columns)
     whole = (most == np.rint(most)) & (np.maximum(most, -least) < 2**53)

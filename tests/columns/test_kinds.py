@@ -80,3 +80,37 @@ def test_slips_and_codes_are_named_and_become_gaps(law, cells):
     assert [(x.row, x.value) for x in outliers] == list(enumerate(cells, 2))
     assert str(outliers[0]) == f"{cells[0]:.6g} in row 2, column 'y'"
     assert without_outliers(table, outliers)["y"].isna().sum() == len(cells)
+
+
+def polymers(rng, rows=200):
+    return pd.DataFrame({"E": rng.normal(3, 0.15, rows), "heat": rng.normal(20, 2, rows)})
+
+
+@pytest.mark.parametrize("count", [1, 2, 4])
+@pytest.mark.parametrize("levels", [("polymer", "steel"), (0, 1), (False, True), (1.2, 7.85)])
+def test_a_rare_level_explains_its_values_but_no_slip_or_code(levels, count, rng):
+    table = polymers(rng).assign(kind=[levels[1]] * count + [levels[0]] * (200 - count))
+    table.loc[: count - 1, "E"] *= 70
+    table.loc[[50, 60], "E"] = 300, 9999
+    assert [(x.row, x.column) for x in find_outliers(table)] == [(50, "E"), (60, "E")]
+
+
+@pytest.mark.parametrize("length", [15, 60])
+def test_a_large_specimen_is_no_outlier_but_a_failed_test_is(length, rng):
+    table = pd.DataFrame({"length": np.append(length, rng.uniform(9, 11, 99))})
+    table["mass"] = table.length**5 * rng.normal(1, 0.02, 100)
+    assert not find_outliers(table)
+    table = polymers(rng) + 100
+    table.loc[7] = 0, -1
+    assert [x.row for x in find_outliers(table)] == [7, 7]
+
+
+@pytest.mark.parametrize("top", [0, 1, 100])
+def test_a_tail_below_a_ceiling_holds_no_outliers(top, rng):
+    columns = [top - rng.lognormal(-5, 1.1, rows) * max(top, 1) for rows in [20, 100] * 50]
+    assert sum(bool(find_outliers(pd.DataFrame(column))) for column in columns) <= 2
+
+
+def test_a_code_may_fill_most_of_a_column(rng):
+    values = np.append([9999] * 70, rng.normal(50, 5, 30))
+    assert [x.row for x in find_outliers(pd.DataFrame(values))] == list(range(70))

@@ -103,3 +103,54 @@ def test_a_sum_is_found_where_a_few_cells_have_more_digits():
     table = pd.DataFrame(shares.round(2), columns=list("abc"))
     table.loc[:2] = shares[:3].round(4)
     assert [str(each) for each in find_relations(table)] == ["a + b + c = 1"]
+
+
+@quick
+@given(seeds, st.sampled_from(["%.3g", "%.4g", "%.6g", "float32"]), st.integers(30, 300))
+def test_a_sum_is_found_in_significant_digits(seed, form, rows):
+    table = pd.DataFrame(np.random.default_rng(seed).lognormal(size=(rows, 3)), columns=list("abc"))
+    table["t"] = table.sum(axis=1)
+    table = table.astype(form) if form == "float32" else table.map(lambda x: float(form % x))
+    assert "a + b + c = t" in sentences(table)
+
+
+@quick
+@given(seeds, st.sampled_from([1, 100, 2400]))
+def test_scattered_shares_are_found_among_columns_with_many_gaps(seed, whole):
+    rng = np.random.default_rng(seed)
+    shares = rng.dirichlet([3] * 6, 100)
+    table = pd.DataFrame(whole * shares, columns=list("acegik")).round(3)
+    table[list("bdfhjl")] = shares @ rng.normal(size=(6, 6)) + rng.normal(0, 0.1, (100, 6))
+    table = table.sort_index(axis=1).mask(rng.random((100, 12)) < 0.2)
+    assert f"a + c + e + g + i + k = {whole}" in sentences(table)
+
+
+def test_parts_never_exceed_their_total(rng):
+    total, shares = rng.uniform(10, 300, 200), rng.dirichlet([2, 2, 1], 200)
+    table = pd.DataFrame({"t": total, "b": total * shares[:, 0], "c": total * shares[:, 1]})
+    assert "b + c ≤ t" in sentences(table)
+
+
+@pytest.mark.parametrize("factor", [1.3, 10])
+def test_a_mistyped_share_keeps_the_sum_and_a_rare_ingredient_is_no_slip(factor, rng):
+    table = mixture(rng, 100).round(3)
+    table.loc[5, "a"] *= factor
+    (found,) = find_relations(table, slips=True)
+    assert str(found) == "a + b + c = 1" and np.flatnonzero(~found.holds(table)).tolist() == [5]
+    table["d"] = (1 - table.a - table.b - table.c) * (table.index == 5)
+    assert all(each.holds(table).all() for each in find_relations(table, slips=True))
+
+
+def test_constants_are_as_round_as_the_rows_allow(rng):
+    heat = rng.normal(100, 30, 120)
+    table = pd.DataFrame({"C": heat.round(1), "F": (1.8 * heat + 32).round()})
+    assert sentences(table.assign(K=(heat + 273.15).round(2))) == [
+        "1.8 × C = F − 32",
+        "C = K − 273.15",
+    ]
+
+
+def test_columns_that_barely_overlap_are_ordered_only_if_that_binds(rng):
+    height = rng.choice([3.5, 7], 800)
+    load = height * 3 - 4.5 + rng.uniform(0, 10, 800)
+    assert sentences(pd.DataFrame({"height": height, "load": load})) == []

@@ -218,3 +218,44 @@ def test_draws_given_any_column_keep_a_pairing(point, rng):
     table = grades.sample(60, replace=True, random_state=0).assign(x=rng.normal(size=60))
     draws = fit(table).given(point).sample(2000).assign(**point)
     assert len(draws.merge(grades)) == len(draws)
+
+
+def test_a_rare_material_keeps_its_modulus(rng):
+    table = pd.DataFrame({"kind": ["steel"] * 2 + ["polymer"] * 98, "E": rng.normal(3, 0.1, 100)})
+    table.loc[:1, "E"] = 205, 211
+    assert fit(table).sample(2000).query("kind == 'steel'").E.between(190, 230).all()
+
+
+def test_a_mistyped_share_is_named_and_spoils_no_other_row(rng, tmp_path):
+    table = lab_table(rng)
+    spoilt = table.assign(a=table.a + 0.1 * (table.index == 5))
+    with pytest.warns(DataNotice, match=r"row 5 misses a \+ b \+ c = 1"):
+        model = fit(spoilt)
+    assert_valid(model.sample(500), table)
+    model.save(tmp_path / "model.npz")
+    loaded = PLoM.load(tmp_path / "model.npz")
+    assert loaded.relations_ == model.relations_ and loaded.notices_ == model.notices_
+    assert set(loaded.impute(spoilt).cells.row) == {5}
+
+
+def test_what_does_not_apply_to_a_level_stays_empty(rng):
+    table = pd.DataFrame({"treated": rng.choice(["no", "yes"], 80), "x": rng.normal(size=80)})
+    table["heat"] = np.where(table.treated == "yes", rng.uniform(500, 900, 80), np.nan)
+    with pytest.warns(DataNotice, match="heat where treated is no"):
+        rows = fit(table).sample(500)
+    assert (rows.heat.isna() == (rows.treated == "no")).all()
+
+
+@pytest.mark.parametrize(
+    ("step", "kind"), [(0.5, float), (0.25, float), (0.01, "float32"), (1, int)]
+)
+def test_typed_steps_come_back_in_new_rows(step, kind, rng):
+    counts = rng.normal(400, 30, (200, 2)).round()
+    rows = fit((counts * step).astype(kind)).sample(2000) / step
+    assert np.mean(np.abs(rows - rows.round()) > 1e-3) < 0.01
+    assert np.mean(KDTree(counts).query(rows)[0] < 1e-3) < 0.002
+
+
+def test_a_row_on_the_bounds_is_not_copied():
+    rows = fit(real := np.linspace(0, 1, 30)).sample(2000)
+    assert not np.isin(rows, real).any() and 0 < rows.min() < rows.max() < 1

@@ -232,7 +232,8 @@ def _lone_outliers(
 
     Two such values side by side are a real peak, or a real cliff.
     """
-    if not (cells := find_outliers(outputs)):
+    # Outputs do not vouch for each other, since one may be computed from another's slip.
+    if not (cells := [cell for k in outputs for cell in find_outliers(outputs[[k]])]):
         return []
     points = Features.of(problem.space.variables, designs).unit(designs)
     points, lone = np.nan_to_num(points, nan=0.5), []

@@ -11,14 +11,13 @@ from plomfx.learning.dataset import Dataset
 def check_table(dataset: Dataset, columns: np.ndarray) -> list[HeldOutCheck]:
     """Judge some columns. A check that has nothing to look at is left out."""
     names, checks = dataset.columns[columns], []
+    own = dataset.columns[np.intersect1d(columns, scalar_columns(dataset.values))]
     if aside := [each for each in dataset.outliers if each.column in names]:
         finding = (
             f"These cells are taken as gaps: {listed(aside)}. Check them against your records."
         )
         checks.append(HeldOutCheck("Are outliers set aside?", finding, True))
-    elif kept := find_outliers(
-        dataset.frame(np.intersect1d(columns, scalar_columns(dataset.values)))
-    ):
+    elif kept := [x for x in find_outliers(dataset.frame(dataset.scalars)) if x.column in own]:
         finding = f"These cells lie far from all others, and are learned from: {listed(kept)}."
         checks.append(HeldOutCheck("Are outliers set aside?", finding, False))
     if (gaps := np.isnan(dataset.values[:, columns]).mean(axis=0)).any():

@@ -173,7 +173,8 @@ def _checked(
     function: RowFunction, dataset: Dataset, name: str, width: int | None
 ) -> Callable[[np.ndarray], np.ndarray]:
     def evaluate(rows: np.ndarray) -> np.ndarray:
-        values = np.array(function(dataset.wrap(rows.copy())), dtype=float)
+        table = dataset.labelled(rows.copy()) if dataset.is_frame else rows.copy()
+        values = np.array(function(table), dtype=float)
         values = values[:, None] if values.ndim == 1 else values
         if values.ndim != 2 or values.shape != (len(rows), width or values.shape[1]):
             raise ValueError(
