@@ -64,5 +64,5 @@ def rounding_steps(values: np.ndarray) -> np.ndarray:
     decades = 10.0 ** np.floor(np.log10(np.where(sizes > 1e-300, sizes, np.nan)) + 1e-13)
     # Whole numbers that end in zeros, such as levels of 100 and 200, show no rounding.
     has_digits = len(distinct) >= _LEAST_DISTINCT
-    significant = resolution(sizes / decades) * decades if has_digits else 0 * sizes
+    significant = resolution(sizes / decades) * decades if has_digits else np.zeros(len(sizes))
     return np.fmax(decimal, significant)
