@@ -38,7 +38,7 @@ def learn(
     check_disk(output.parent, 8 * rows * width)
     if save:
         model.save(save)
-    whole = {name: "int64" for name in model.whole_columns_ if name not in model.factors_}
+    whole = {name: "Int64" for name in model.whole_columns_ if name not in model.factors_}
 
     def blocks() -> Iterator[pd.DataFrame]:
         with Progress(rows, unit="rows") as progress:

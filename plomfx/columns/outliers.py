@@ -57,7 +57,7 @@ def find_outliers(table: pd.DataFrame) -> list[Outlier]:
     is_blank = is_far & np.isin(values, [0, -1, *filter(_is_code, np.unique(values[is_far]))])
     measured = np.where(is_blank | np.isinf(values), np.nan, values)
     levels, outliers = _levels(table), []
-    for k in np.flatnonzero(is_far.any(axis=0)):
+    for k in np.flatnonzero(is_far.any(axis=0)).tolist():
         others = [codes for name, codes in levels.items() if name != numbers.columns[k]]
         is_real = _has_far_level(measured[:, k], is_far[:, k], others)
         is_real |= _has_far_neighbour(measured, is_far, k)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -149,7 +150,7 @@ class _Search:
         totals, round_off = rows @ weights, 1e-7 * np.abs(rows).max(axis=0) @ np.abs(weights)
         slack = steps @ np.abs(weights) / 2 * (1 if is_plain else 1.5)
         # A column of few values, such as a flag, was not rounded from a finer one.
-        has_flag = any(_is_flag(self.values[:, k]) for k in used)
+        has_flag = self._is_flag[list(used)].any()
         slack = slack * (not has_flag) + round_off
         if self.has_slips and len(used) > 2 and len(rows) >= _LEAST_ROWS_FOR_SLIP and not has_flag:
             misses = np.abs(totals - np.median(totals))
@@ -166,9 +167,10 @@ class _Search:
         coefficients = dict(zip(self.names[list(used)], weights.tolist(), strict=True))
         return Sum(coefficients, total, float(np.abs(totals - total).max()))
 
-
-def _is_flag(column: np.ndarray) -> bool:
-    return not (column % 1 > 0).any() and len(np.unique(column[~np.isnan(column)])) < 8
+    @cached_property
+    def _is_flag(self) -> np.ndarray:
+        is_whole = ~(np.abs(self.values - np.rint(self.values)) > 0).any(axis=0)
+        return is_whole & (pd.DataFrame(self.values).nunique().to_numpy() < 8)
 
 
 def _guide(values: np.ndarray) -> np.ndarray:

@@ -110,8 +110,9 @@ def _with_gaps(table: pd.DataFrame, dataset: Dataset) -> np.ndarray:
     values[np.isinf(values)] = np.nan
     for each in dataset.outliers:
         column = values[:, dataset.columns.get_loc(each.column)]
-        # Only a code is wrong in whichever row it stands.
-        column[(column == each.value) & (each.is_code | table.index.isin([each.row]))] = np.nan
+        # A term of a missed sum has an ordinary value, which is right in other rows.
+        rows = table.index.isin([each.row]) if each.missed else True
+        column[(column == each.value) & rows] = np.nan
     return values
 
 

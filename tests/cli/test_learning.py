@@ -31,6 +31,15 @@ def test_learn_names_what_it_leaves_out_and_reports(command, beams):
     assert "You can trust" in page and "<b>sag" not in page and "&lt;b&gt;sag" in page
 
 
+@pytest.mark.parametrize("output", ["rows.csv", "rows.xlsx"])
+def test_whole_numbers_that_a_level_lacks_are_written_empty(command, beams, output):
+    beams.assign(bolts=beams.bolts.mask(beams.lab == "north")).to_csv("some.csv", index=False)
+    status, printed = command("learn", "some.csv", "-n", 50, "-o", output)
+    rows = (pd.read_csv if output.endswith("csv") else pd.read_excel)(output)
+    assert status == 0 and "bolts where lab is north" in printed
+    assert (rows.bolts.isna() == (rows.lab == "north")).all()
+
+
 def test_a_saved_model_gives_the_rows_of_its_data(command):
     command("learn", "beams.csv", "-n", 50, "--seed", 3, "-o", "a.csv", "--save", "model.npz")
     command("learn", "model.npz", "-n", 50, "--seed", 3, "-o", "b.csv")
