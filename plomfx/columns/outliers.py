@@ -49,7 +49,7 @@ def find_outliers(table: pd.DataFrame) -> list[Outlier]:
     numbers = table.select_dtypes("number")
     values = numbers.to_numpy(float, na_value=np.nan)
     is_far = np.zeros(values.shape, bool)
-    for k in np.flatnonzero(_may_have_outliers(values)):
+    for k in np.flatnonzero(_may_have_outliers(values)).tolist():
         is_far[:, k] = _are_outliers(values[:, k])
     if not is_far.any():
         return []
