@@ -59,7 +59,8 @@ def suggest(
     if is_edited_batch and not output:
         say(f"The last batch is now {set_aside(path)}.")
     with named_or_default(output, _DEFAULT) as target:
-        write_table(target, [designs], len(designs))
+        is_alike = path.suffix.lower() in (".csv", table.path.suffix.lower())
+        write_table(target, [designs], len(designs), table.dialect if is_alike else None)
     done = (
         f"Wrote {len(designs)} designs to {path}. Add these rows to {table.path}, and fill in "
         "their outputs as you run them."

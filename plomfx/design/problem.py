@@ -29,6 +29,8 @@ class DesignProblem:
         choices: Further variables, each with its list of texts or of numbers.
         steps: For some variables, the spacing of their values, from the lower bound up.
         rules: Conditions that need no run, such as ``"depth <= width"``. No design breaks one.
+        keep_relations: Whether designs from a table of experiments keep the sums, orderings and
+            pairings that hold in all of its rows.
     """
 
     bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
@@ -40,6 +42,7 @@ class DesignProblem:
     choices: Mapping[str, Sequence[Label]] = field(default_factory=dict)
     steps: Mapping[str, float] = field(default_factory=dict)
     rules: Sequence[str | Relation] = ()
+    keep_relations: bool = True
     space: DesignSpace = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:

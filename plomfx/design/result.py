@@ -119,6 +119,11 @@ class Result:
         doubtful = " and ".join(str(c) for c, x in pairs if c.holds(x) is self.feasible)
         if self.feasible:
             text = "The design is feasible." if pairs else "The problem has no constraints."
+            if pairs and not (self.verification_runs or self.deterministic):
+                text = (
+                    "The design is predicted to be feasible, but not confirmed: a jump or a rare "
+                    "spike that the runs missed could break a limit. Repeat it to be sure."
+                )
         elif self.feasible is False:
             text = f"No feasible design was found. This is the nearest, and it violates {doubtful}."
             if self._others_meet_the_limits():

@@ -1,5 +1,6 @@
 """Checking a user's table of runs."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,17 @@ import pandas as pd
 from plomfx.design.problem import DesignProblem
 from plomfx.io.finite import require_finite
 from plomfx.io.names import unknown_name
+from plomfx.io.reading.growing import tells_of_failure
 from plomfx.runs import FAILURE, WEIGHT, succeeded
 
 NO_OUTPUTS = "it has no outputs"
-_NO_FAILURE = ("0", "0.0", "false", "no", "none", "-")
+#: The stage of a run that repeats an outlier, to see whether it is real.
+CHECK = "check"
+#: Those of the rows that a search proposes.
+STAGES = ("explore", "refine", CHECK, "verify")
+_NO_FAILURE = re.compile(
+    r"0|0\.0|false|no?|none|-|n/?a|ok(ay)?|pass(ed)?|success(ful)?|succeeded|good|fine|done", re.I
+)
 
 
 def checked_columns(problem: DesignProblem, table: Any) -> pd.DataFrame:
@@ -26,6 +34,9 @@ def checked_columns(problem: DesignProblem, table: Any) -> pd.DataFrame:
                 continue
             raise ValueError(f"in the table, {unknown_name('column', name, runs)}")
         if name not in problem.choices and not isinstance(runs[name].dtype, np.dtypes.Float64DType):
+            if name in problem.outputs and (said := runs[name].map(tells_of_failure)).any():
+                runs[FAILURE] = np.where(said, runs[name], failures_of(runs))
+                runs[name] = runs[name].mask(said.astype(bool))
             numbers = pd.to_numeric(runs[name], errors="coerce")
             for row, cell in runs[name][numbers.isna()].dropna().items():
                 raise ValueError(
@@ -60,12 +71,19 @@ def check_table(problem: DesignProblem, table: Any) -> pd.DataFrame:
 
 def failures_of(runs: pd.DataFrame) -> np.ndarray:
     """Return each row's cause of failure, or ""."""
-    return np.array([x * (x.lower() not in _NO_FAILURE) for x in _words(runs, FAILURE)], object)
+    return np.array([x * (not _NO_FAILURE.fullmatch(x)) for x in _words(runs, FAILURE)], object)
 
 
 def stages_of(runs: pd.DataFrame) -> np.ndarray:
-    """Return each row's stage in small letters. One that has none was given."""
-    return np.array([word.lower() or "given" for word in _words(runs, "stage")], object)
+    """Return each row's stage in small letters. One that has none was given.
+
+    In a column with a lab's own words, only a row with a realization has a stage of the search.
+    """
+    stages = np.array([word.lower() or "given" for word in _words(runs, "stage")], object)
+    if not set(stages) <= {*STAGES, "given"}:
+        has_none = np.array(_words(runs, "realization"), object) == ""
+        stages[np.isin(stages, STAGES) & has_none] = "given"
+    return stages
 
 
 def _words(runs: pd.DataFrame, name: str) -> list[str]:

@@ -9,6 +9,14 @@ import pandas as pd
 from plomfx.io.names import find_name
 
 
+@dataclass(frozen=True)
+class Dialect:
+    """How a text file parts its cells, and marks its decimals."""
+
+    separator: str
+    decimal: str = "."
+
+
 @dataclass
 class Table:
     """The columns of a file, indexed by the file's row numbers."""
@@ -21,6 +29,8 @@ class Table:
     notes: list[str] = field(default_factory=list)
     #: The columns of both kinds in the file's order, where it has both.
     order: list[str] = field(default_factory=list)
+    #: That of a text file.
+    dialect: Dialect | None = None
 
     @property
     def frame(self) -> pd.DataFrame:

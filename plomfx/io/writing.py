@@ -16,6 +16,7 @@ from plomfx.io.names import listed
 from plomfx.io.reading.cells import COMMENT_MARKS, LABEL_FORMAT, is_formula, is_number, needs_guard
 from plomfx.io.reading.marks import can_be_quoted
 from plomfx.io.reading.summaries import is_summary_label
+from plomfx.io.table import Dialect
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": " ", ".dat": " "}
 _SUFFIXES = (*_SEPARATORS, ".xlsx", ".npy", ".mat")
@@ -40,8 +41,13 @@ def check_output(path: Path, rows: int = 0, columns: int = 0) -> None:
         raise ValueError(f"a .mat file holds {_MAT_VALUES:,} numbers; use .csv or .npy")
 
 
-def write_table(path: str | Path, blocks: Iterable[pd.DataFrame], rows: int) -> None:
-    """Write one or more ``blocks`` with ``rows`` rows in all. Only .mat needs all in memory."""
+def write_table(
+    path: str | Path, blocks: Iterable[pd.DataFrame], rows: int, dialect: Dialect | None = None
+) -> None:
+    """Write one or more ``blocks`` with ``rows`` rows in all. Only .mat needs all in memory.
+
+    A text file has the ``dialect``, or else the one that its suffix names.
+    """
     path, blocks = Path(path), iter(blocks)
     first, suffix = next(blocks), path.suffix.lower()
     check_output(path, rows, first.shape[1])
@@ -64,7 +70,7 @@ def write_table(path: str | Path, blocks: Iterable[pd.DataFrame], rows: int) -> 
         elif suffix == ".xlsx":
             _write_sheet(scratch, names, guarded, blocks)
         else:
-            _write_text(scratch, names, guarded, blocks, _SEPARATORS[suffix])
+            _write_text(scratch, names, guarded, blocks, dialect or Dialect(_SEPARATORS[suffix]))
 
 
 def _writable(text: str) -> str:
@@ -119,8 +125,14 @@ def _with_labels(block: pd.DataFrame, write: Callable[[str, bool], object]) -> p
 
 
 def _write_text(
-    path: Path, names: list[str], guarded: set[str], blocks: Iterator[pd.DataFrame], separator: str
+    path: Path,
+    names: list[str],
+    guarded: set[str],
+    blocks: Iterator[pd.DataFrame],
+    dialect: Dialect,
 ) -> None:
+    separator = dialect.separator
+
     def write(text: str, is_guarded: bool) -> str:
         return f"'{text}" if is_guarded else text
 
@@ -139,6 +151,7 @@ def _write_text(
                 has_number = block[:1].select_dtypes("number").notna().any(axis=None)
             text = _with_labels(block, quote if has_number else write).to_csv(
                 sep=separator,
+                decimal=dialect.decimal,
                 # Between spaces, or alone in its row, an empty cell would vanish.
                 na_rep="nan" if separator == " " or len(names) == 1 else "",
                 quoting=csv.QUOTE_NONNUMERIC if has_tab else csv.QUOTE_MINIMAL,

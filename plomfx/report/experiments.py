@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from plomfx.design import Result
 from plomfx.design.experiments.surfaces import TableSurfaces
@@ -32,6 +33,11 @@ def held_out_section(surfaces: TableSurfaces) -> Section:
         panel.plot(ends, ends, color="grey", linewidth=1)
         scale = "log" if law.is_logged else "linear"
         panel.set(xlabel="predicted", ylabel=label(f"measured {name}"), xscale=scale, yscale=scale)
+        for axis in (panel.xaxis, panel.yaxis) if law.is_logged else ():
+            multiples = (1, 2, 5) if ends[1] < 100 * ends[0] else (1,)
+            axis.set_major_locator(LogLocator(subs=multiples, numticks=6))
+            axis.set_major_formatter("{x:g}")
+            axis.set_minor_formatter(NullFormatter())
     facts = pd.DataFrame(
         {
             "rows": [len(law.values) for law in surfaces.laws],

@@ -10,7 +10,7 @@ from scipy import integrate, stats
 from scipy.spatial.distance import cdist, pdist
 
 import plomfx
-from plomfx.design.experiments.acquisition import _log_improvement
+from plomfx.design.experiments.acquisition import log_improvement
 from plomfx.studies.user import Study
 
 NAMES = ["a", "b"]
@@ -29,7 +29,7 @@ def table(rng, count=30):
 @pytest.mark.parametrize("z", [-30, -2, 0, 3])
 def test_the_expected_improvement_is_its_integral(z):
     ratio = integrate.quad(lambda x: x * np.exp(x * z - x * x / 2), 0, np.inf)[0]
-    assert _log_improvement(np.array(z)) == pytest.approx(np.log(ratio) + stats.norm.logpdf(z))
+    assert log_improvement(np.array(z)) == pytest.approx(np.log(ratio) + stats.norm.logpdf(z))
 
 
 def test_a_batch_is_spread_and_the_next_one_is_new_whatever_the_tables_size(rng):
@@ -165,7 +165,7 @@ def test_rows_can_be_pasted_below_a_table_that_is_empty_or_lacks_their_labels(st
         '[model]\ntable = "runs.csv"\n'
     )
     while "Wrote" in (text := command("suggest", "study.toml", "-n", 6)[1]):
-        batch = measure(pd.read_csv("next.csv"), rng)
+        batch = measure(pd.read_csv("next.csv", sep=separator), rng)
         batch.to_csv(path, sep=separator, index=False, mode="a", header=not path.read_text())
     assert "budget of 16 is spent" in text
     assert "4 fresh runs" in Study("study.toml").table().result().basis

@@ -95,7 +95,7 @@ class Aim:
         costs, errors, chances = self.beliefs(parts)
         if self.level is None:
             return chances, chances + np.log(errors)
-        gains = _log_improvement((self.level - costs) / errors)
+        gains = log_improvement((self.level - costs) / errors)
         return chances + np.log(errors) + gains, chances + np.log(errors)
 
 
@@ -183,7 +183,7 @@ def _filling(
     return pool[picks]
 
 
-def _log_improvement(z: np.ndarray) -> np.ndarray:
+def log_improvement(z: np.ndarray) -> np.ndarray:
     """Return log E[max(z + N, 0)] = log(φ(z) + z Φ(z)), also far below zero."""
     low, high = z.clip(-1e4, 0), z.clip(0, 1e150)
     mills = np.sqrt(np.pi / 2) * special.erfcx(-low / np.sqrt(2))

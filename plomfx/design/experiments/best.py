@@ -5,9 +5,11 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy import special
 from scipy.spatial import KDTree
 
 from plomfx.columns import Inequality, possible_orderings
+from plomfx.design.experiments.edges import Edges
 from plomfx.design.experiments.law import SCALE_ERROR
 from plomfx.design.experiments.region import Region
 from plomfx.design.experiments.rows import Experiments
@@ -89,7 +91,7 @@ class BestDesign:
                     value - np.hypot(value - low, below),
                     value + np.hypot(high - value, above),
                 )
-            if k and (shift := self.spike_shift(k, design)):
+            if k and (shift := self.spike_shift(k, design, is_wary=True)):
                 low, high = low + min(shift, 0), high + max(shift, 0)
             least, most = self.possible(k)
             # A value that is moved back within its limits takes the inner end along.
@@ -107,8 +109,11 @@ class BestDesign:
             return max(least, low), min(most, high)
         return least, most
 
-    def spike_shift(self, index: int, design: np.ndarray) -> float:
-        """Return what the outliers on its bad side add to a statistic, if they occur anywhere."""
+    def spike_shift(self, index: int, design: np.ndarray, is_wary: bool = False) -> float:
+        """Return what the outliers on its bad side add to a statistic, if they occur anywhere.
+
+        With ``is_wary``, they are as frequent as their count allows, by Poisson's law.
+        """
         problem = self.rows.problem
         statistic, worst = problem.statistics[index], problem.worst_sides[index]
         spikes = [x.value for x in self.rows.spikes if x.column == statistic.output]
@@ -119,6 +124,8 @@ class BestDesign:
         sample = law.typical_sample(mean, scale, len(law.values))
         plain = statistic.value(sample)
         bad = [x for x in spikes if worst * (statistic.value(np.append(sample, x)) - plain) > 0]
+        if bad and is_wary:
+            bad = np.resize(bad, round(special.gammaincinv(len(bad) + 1, CONFIDENCE))).tolist()
         return statistic.value(np.append(sample, bad)) - plain
 
     def remoteness(self, designs: np.ndarray) -> np.ndarray:
@@ -154,8 +161,14 @@ class BestDesign:
         return np.nan_to_num([value - found.low, found.high - value], nan=np.inf, posinf=np.inf)
 
     @cached_property
+    def _edges(self) -> Edges:
+        return Edges.find(self.surfaces)
+
+    @cached_property
     def _orderings(self) -> list[Inequality]:
         """Their columns are positions in a design."""
+        if not self.rows.problem.keep_relations:
+            return []
         numbers = [k for k, x in self.region.space.free.items() if not isinstance(x, Labels)]
         return possible_orderings(pd.DataFrame(self.rows.measured)[numbers])
 
@@ -180,7 +193,7 @@ class BestDesign:
             objective = (sides * surfaces.ranges(even, Z))[:, 0].max(axis=0)
             worst = (sides * surfaces.ranges(parts, caution))[:, 1:].max(axis=0)
             violation = ((worst + margins - sides[1:] * limits) / sizes).max(axis=0, initial=0)
-            barred = surfaces.risk.excess(designs).clip(0)
+            barred = surfaces.risk.excess(designs).clip(0) + self._edges.are_near(designs)
             return np.array([objective, violation, barred, self.remoteness(designs).clip(1)])
 
         designs, costs = self.region.searched(cost, np.random.default_rng(0))

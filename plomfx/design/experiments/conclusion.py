@@ -20,6 +20,7 @@ from plomfx.design.problem import DesignProblem
 from plomfx.design.result import Result
 from plomfx.design.search.planner import VERIFY
 from plomfx.design.verification import Verification
+from plomfx.estimate import Estimate
 
 
 def table_result(
@@ -32,7 +33,9 @@ def table_result(
         choice = BestDesign(fit.surfaces)
         rows, confirmation = choice.rows, Confirmation(choice.rows)
         if series := budget and _confirmed(choice, confirmation):
-            answer = dataclasses.replace(series.answer(), fit=fit)
+            answer = series.answer()
+            estimates = [_held(x, choice.possible(k)) for k, x in enumerate(answer.estimates)]
+            answer = dataclasses.replace(answer, estimates=estimates, fit=fit)
             objection = _about_pending(confirmation, series)
         else:
             answer = Answer(*choice.answer, fit=fit)
@@ -57,11 +60,12 @@ def _surfaces(problem: DesignProblem, table: pd.DataFrame, _: np.random.Generato
 
 def _confirmed(choice: BestDesign, confirmation: Confirmation) -> Verification | None:
     """Return the latest series that stands, unless later rows show a clearly better design."""
-    if confirmation.exact or not confirmation.series:
+    sound = [each for each in confirmation.series if not confirmation.mostly_fails(each.design)]
+    if confirmation.exact or not sound:
         return confirmation.exact
     problem, (design, (objective, *limited)) = choice.rows.problem, choice.answer
-    standing = [each for each in confirmation.series if each.verdict() is not False]
-    series = (standing or confirmation.series)[-1]
+    standing = [each for each in sound if each.verdict() is not False]
+    series = (standing or sound)[-1]
     if np.array_equal(design, series.design) or not problem.verdict(limited):
         return series
     own = series.objective
@@ -69,6 +73,14 @@ def _confirmed(choice: BestDesign, confirmation: Confirmation) -> Verification |
     later = choice.rows.runs[series.runs.index.max() :]
     is_outdone &= (later["stage"] != VERIFY)[~choice.rows.is_pending[later.index]].any()
     return None if is_outdone or not standing else series
+
+
+def _held(estimate: Estimate, limits: tuple[float, float]) -> Estimate:
+    """Keep a bounded interval within what the statistic can be, as a yield within 100."""
+    if not np.isfinite(ends := [estimate.low, estimate.high]).all():
+        return estimate
+    low, high = np.clip(ends, min(limits[0], estimate.value), max(limits[1], estimate.value))
+    return dataclasses.replace(estimate, low=float(low), high=float(high))
 
 
 def _about_pending(confirmation: Confirmation, series: Verification) -> str:

@@ -57,7 +57,14 @@ class Confirmation:
     def is_refuted(self, design: np.ndarray) -> bool:
         """Return whether a design's own runs clearly break a limit, or fail too often."""
         own = (each for each in self.series if np.array_equal(each.design, design))
-        return any(each.verdict(EARLY_CONFIDENCE) is False for each in own)
+        return self.mostly_fails(design) or any(
+            each.verdict(EARLY_CONFIDENCE) is False for each in own
+        )
+
+    def mostly_fails(self, design: np.ndarray) -> bool:
+        rows = self.rows
+        failed = rows.is_failed[(rows.designs == design).all(axis=1) & ~rows.is_pending]
+        return bool(2 * failed.sum() > len(failed))
 
     def pending_at(self, design: np.ndarray) -> int:
         rows = self.rows

@@ -79,7 +79,11 @@ class Law:
     def limits(self) -> tuple[float, float]:
         """What it cannot pass: 0 if no value is negative, and 1 or 100 if it is a share."""
         least, most = self.values.min(), self.values.max()
-        wholes = [x for x in (1.0, 100.0) if 0 <= least < x / 2 and 0.9 * x < most <= x]
+        wholes = [
+            x
+            for x in (1.0, 100.0)
+            if 0 <= least < most == x or (0 <= least < x / 2 and 0.9 * x < most <= x)
+        ]
         return 0.0 if least >= 0 else -np.inf, wholes[0] if wholes else np.inf
 
     @property

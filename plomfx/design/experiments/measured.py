@@ -24,6 +24,8 @@ class MeasuredRow:
     meets_limits: bool
     #: A row that is better still, but does not meet the bounds, steps and rules.
     better_outside: Any = None
+    #: Sentences on the limits that it may not meet, whatever its own outputs show.
+    doubts: tuple[str, ...] = ()
 
     @classmethod
     def best(cls, choice: BestDesign) -> "MeasuredRow":
@@ -43,9 +45,15 @@ class MeasuredRow:
             excess = limit.sign * (found - limit.limit) / (abs(limit.limit) or 1)
             violation = np.maximum(violation, excess)
         admitted = _are_admitted(problem, designs)
-        criteria = [problem.worst_sides[0] * values[0], violation]
+        criteria = [problem.worst_sides[0] * values[0], np.isnan(outputs).any(axis=1), violation]
         best, overall = np.lexsort([*criteria, ~admitted])[0], np.lexsort(criteria)[0]
         labels = rows.table.index[has].tolist()
+        expected, *limited = choice.estimates(designs[best])
+        lacking = np.array(problem.outputs)[np.isnan(outputs[best])]
+        doubts = [f"It has no value of {name} to go by." for name in lacking]
+        for limit, found in zip(problem.constraints, limited, strict=True):
+            if violation[best] == 0 and limit.sign * (found.value - limit.limit) > 0:
+                doubts.append(f"It may well break {limit}, which all the rows put at {found}.")
         return cls(
             labels[best],
             {
@@ -53,10 +61,11 @@ class MeasuredRow:
                 for x, code in zip(problem.space.variables, designs[best].tolist(), strict=True)
             },
             dict(zip(problem.outputs, outputs[best].tolist(), strict=True)),
-            choice.estimates(designs[best])[0],
+            expected,
             bool(admitted[best]),
             bool(violation[best] == 0),
             None if admitted[overall] or overall == best else labels[overall],
+            tuple(doubts),
         )
 
     @property
@@ -70,12 +79,12 @@ class MeasuredRow:
 
     def __str__(self) -> str:
         outputs = describe_design(self.outputs)
-        return (
+        found = (
             f"{self.title}: row {self.row}, with {outputs} at {describe_design(self.design)}. "
             f"All the rows put the objective there at {self.expected}."
-        ) + (self.better_outside is not None) * (
-            f" Row {self.better_outside} did better, outside the bounds, steps or rules."
         )
+        outside = f"Row {self.better_outside} did better, outside the bounds, steps or rules."
+        return " ".join([found, *self.doubts, *[outside] * (self.better_outside is not None)])
 
 
 def _are_admitted(problem: DesignProblem, designs: np.ndarray) -> np.ndarray:

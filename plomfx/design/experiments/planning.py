@@ -11,9 +11,11 @@ from plomfx.design.experiments.best import BestDesign
 from plomfx.design.experiments.confirmation import FEWEST, Confirmation
 from plomfx.design.experiments.peaks import doubted_rows, given_the_benefit
 from plomfx.design.experiments.region import Region
-from plomfx.design.experiments.rows import CHECK, Experiments, is_proposed, named_rows
+from plomfx.design.experiments.repeats import next_repeats
+from plomfx.design.experiments.rows import Experiments, is_proposed, named_rows
 from plomfx.design.experiments.surfaces import TableSurfaces
-from plomfx.design.search.planner import VERIFY
+from plomfx.design.search.planner import REFINE, VERIFY
+from plomfx.design.table import CHECK
 from plomfx.io.names import unknown_name
 from plomfx.runs import planning_rng
 
@@ -55,7 +57,7 @@ class Planning:
             design = rows.designs[own[-1]]
             if self._may_go_on(design):
                 return self._repeat(design, min(count, reserve - repeats, left))
-            if left >= FEWEST:
+            if left >= (2 if self._confirmation.mostly_fails(design) else FEWEST):
                 return self._confirm(count, min(reserve - repeats, left), must_wait)
         room = left - reserve if self.rows.can_be_fitted else left
         ending = f"No more runs: the budget of {self.budget} is spent. A larger one goes on."
@@ -70,6 +72,11 @@ class Planning:
     @cached_property
     def _confirmation(self) -> Confirmation:
         return Confirmation(self.rows)
+
+    @property
+    def _is_exact(self) -> bool:
+        """Whether more repeats would tell nothing."""
+        return self.rows.can_be_fitted and self._confirmation.randomness.is_deterministic
 
     def _may_go_on(self, design: np.ndarray) -> bool:
         is_admitted = not np.isnan(design).any() and self.rows.problem.admits(design[None])[0]
@@ -87,13 +94,18 @@ class Planning:
             if len(checks):
                 repeated = named_rows(rows.table.index[checks])
                 notices.append(f"The batch first repeats {repeated}, to confirm the outlier there.")
+            if not (len(designs) or self._is_exact) and len(designs := next_repeats(region, count)):
+                notices.append("Every design has been tried, so these runs repeat the close ones.")
+                return Plan(notices, designs, [REFINE] * len(designs))
         else:
             listed, is_kept = _admitted(region, self.candidates)
             designs, stages = next_designs(region, listed[is_kept], count, rng)
             labels = self.candidates.index[[(listed == x).all(axis=1).argmax() for x in designs]]
-            if not is_kept.all():
-                others = named_rows(self.candidates.index[~is_kept])
-                notices.append(f"Candidates are left out that break {_LIMITS}: {others}.")
+            has_gap = self.candidates.filter(rows.problem.variables).isna().any(axis=1).to_numpy()
+            for fault, are in ("have a gap", has_gap), (f"break {_LIMITS}", ~is_kept & ~has_gap):
+                if are.any():
+                    others = named_rows(self.candidates.index[are])
+                    notices.append(f"Candidates are left out that {fault}: {others}.")
         if len(designs) and not rows.shows_a_way:
             notices.append(
                 f"Designs are spread evenly until there are {rows.least} results that differ."
@@ -135,14 +147,10 @@ def _admitted(region: Region, table: pd.DataFrame) -> tuple[np.ndarray, np.ndarr
     for name in (name for name in problem.variables if name not in table):
         raise ValueError(f"among the candidates, {unknown_name('column', name, table)}")
     designs = problem.space.codes(table)
-    if not (is_kept := np.isfinite(designs).all(axis=1)).all():
-        for row, k in np.argwhere(table[problem.variables].isna().to_numpy()):
-            raise ValueError(
-                f"the candidate in row {table.index[row]} lacks {problem.variables[k]}"
-            )
+    is_kept = np.isfinite(designs).all(axis=1)
     is_kept[is_kept] = problem.admits(designs[is_kept])
     for relation in region.relations:
         is_kept &= relation.holds(pd.DataFrame(designs, columns=problem.variables))
     if not is_kept.any():
-        raise ValueError(f"none of the {len(table):,} candidates meets {_LIMITS}")
+        raise ValueError(f"none of the {len(table):,} candidates is whole and meets {_LIMITS}")
     return designs, is_kept

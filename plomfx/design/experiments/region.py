@@ -1,13 +1,20 @@
 """The problem's designs that keep a table's relations, in digits that can be set."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from plomfx.columns import Relation, find_relations, find_sums, is_logarithmic, resolution
+from plomfx.columns import (
+    Inequality,
+    Relation,
+    find_relations,
+    find_sums,
+    is_logarithmic,
+    resolution,
+)
 from plomfx.design.experiments.rows import Experiments, listing
 from plomfx.design.space import DesignSpace, Labels, Range
 
@@ -17,6 +24,7 @@ _RADII = (0.2, 0.1, 0.05, 0.02, 0.008)
 #: A variable gets at least this many values, or the second number if the table's digits give them.
 _VALUES, _FEWEST_VALUES = 100, 40
 _LOG_DIGITS = 3
+_HOW_TO_LIFT = "To lift a mere habit, set keep_relations to false, and give the others as rules"
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +32,8 @@ class Region:
     rows: Experiments
     space: DesignSpace
     relations: Sequence[Relation]
+    #: The table's relations that the problem's rules contradict.
+    lifted: Sequence[Relation]
 
     @classmethod
     def of(
@@ -37,7 +47,8 @@ class Region:
         bounds = problem.bounds if bounds is None else bounds
         columns = dict(zip(problem.variables, rows.designs.T, strict=True))
         logs = [x for x in bounds if bounds[x][0] > 0 and is_logarithmic(columns[x])]
-        relations = _relations(rows, only_sums)
+        found = _relations(rows, only_sums) if problem.keep_relations else []
+        relations = _compatible(rows, found)
         try:
             space = DesignSpace.of(
                 bounds,
@@ -48,8 +59,9 @@ class Region:
                 rules=[*problem.rules, *relations],
             )
         except ValueError as error:
-            raise ValueError(f"within the table's range and relations, {error}") from None
-        return cls(rows, space, relations)
+            lift = f". {_HOW_TO_LIFT}" * bool(relations)
+            raise ValueError(f"within the table's range and relations, {error}{lift}") from None
+        return cls(rows, space, relations, [x for x in found if x not in relations])
 
     @classmethod
     def spanned(cls, rows: Experiments) -> "Region":
@@ -79,9 +91,9 @@ class Region:
 
     @property
     def notices(self) -> list[str]:
-        if not self.relations:
-            return []
-        return [f"Kept, as in every row of the table: {listing(self.relations)}."]
+        kept = f"Kept, as in every row of the table: {listing(self.relations)}. {_HOW_TO_LIFT}."
+        lifted = f"In every row, but not kept, since the rules forbid it: {listing(self.lifted)}."
+        return [kept] * bool(self.relations) + [lifted] * bool(self.lifted)
 
     def settable(self, designs: np.ndarray) -> np.ndarray:
         """Round admitted designs to few digits, and drop those that then break a rule.
@@ -152,13 +164,19 @@ class Region:
 
 
 def untried(designs: np.ndarray, tried: np.ndarray) -> np.ndarray:
-    """Return the designs that are not among the tried ones, each once and in order.
+    """Return the designs that are not among the tried ones, each once and in order."""
+    return designs[~_keys(np.vstack([tried, designs])).duplicated().to_numpy()[len(tried) :]]
 
-    Twelve digits are compared, since a spreadsheet may have lost the others.
-    """
-    fractions, exponents = np.frexp(np.vstack([tried, designs]))
-    every = pd.DataFrame(np.ldexp(np.rint(fractions * 2.0**40), exponents))
-    return designs[~every.duplicated().to_numpy()[len(tried) :]]
+
+def are_among(designs: np.ndarray, others: np.ndarray) -> np.ndarray:
+    known = {row.tobytes() for row in _keys(others).to_numpy()}
+    return np.array([row.tobytes() in known for row in _keys(designs).to_numpy()], bool)
+
+
+def _keys(designs: np.ndarray) -> pd.DataFrame:
+    """Twelve digits are compared, since a spreadsheet may have lost the others."""
+    fractions, exponents = np.frexp(designs)
+    return pd.DataFrame(np.ldexp(np.rint(fractions * 2.0**40), exponents) + 0.0)
 
 
 def _decimals(span: float, column: np.ndarray) -> int:
@@ -166,6 +184,29 @@ def _decimals(span: float, column: np.ndarray) -> int:
     step = 10 ** np.floor(np.log10(max(span, 1e-290) / _VALUES) + 1e-9)
     typed = resolution(column) if np.isfinite(column).any() else 0
     return -round(np.log10(typed if step < typed <= span / _FEWEST_VALUES else step))
+
+
+def _compatible(rows: Experiments, relations: list[Relation]) -> list[Relation]:
+    """Return those that leave room within the problem's rules, which come first."""
+    problem = rows.problem
+    kept: list[Relation] = []
+
+    def has_room(rules: Sequence[str | Relation]) -> bool:
+        try:
+            replace(problem, rules=rules)
+        except ValueError:
+            return False
+        return True
+
+    for relation in relations:
+        strict = relation
+        if isinstance(relation, Inequality):
+            # With a ≥ b, the habit a ≤ b would leave only a = b.
+            values = relation.values(pd.DataFrame(rows.designs, columns=problem.variables))
+            strict = replace(relation, limit=relation.limit - 1e-3 * np.nanstd(values))
+        if not problem.rules or has_room([*problem.rules, *kept, strict]) or not has_room([strict]):
+            kept.append(relation)
+    return kept
 
 
 def _relations(rows: Experiments, only_sums: bool) -> list[Relation]:

@@ -11,14 +11,12 @@ from scipy.spatial import KDTree
 
 from plomfx.columns import Outlier, find_outliers
 from plomfx.design.copies import without_copies
+from plomfx.design.experiments.slips import drop_slips
 from plomfx.design.problem import DesignProblem
-from plomfx.design.search.planner import EXPLORE, REFINE, VERIFY
 from plomfx.design.space import Features, Labels
-from plomfx.design.table import checked_columns, failures_of, stages_of, with_failures
+from plomfx.design.table import STAGES, checked_columns, failures_of, stages_of, with_failures
 from plomfx.runs import FAILURE, FIDELITY, planners_table, realization_groups
 
-#: The stage of a run that repeats an outlier, to see whether it is real.
-CHECK = "check"
 MOST_ROWS = 10_000
 _MOST_NAMED = 8
 
@@ -43,7 +41,7 @@ def is_empty(problem: DesignProblem, table: pd.DataFrame) -> np.ndarray:
 def is_proposed(table: pd.DataFrame) -> np.ndarray:
     """Return whether each row was asked for. Only a stored study fills in "mirrored"."""
     is_stored = table["mirrored"].notna() if "mirrored" in table else False
-    return np.isin(stages_of(table), [EXPLORE, REFINE, CHECK, VERIFY]) & ~np.asarray(is_stored)
+    return np.isin(stages_of(table), STAGES) & ~np.asarray(is_stored)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +63,8 @@ class Experiments:
         table, remarks = _usable_rows(problem, checked_columns(problem, given))
         designs = problem.designs_of(table)
         designs[~np.isfinite(designs)] = np.nan
-        remarks += _drop_slips(problem, designs, table.index)
+        for kind, slips in drop_slips(problem, designs, table.index, is_proposed(table)).items():
+            remarks.append(f"Taken as gaps, since they {kind}: {listing(slips)}.")
         outputs = _numbers(table, problem.outputs)
         causes = np.where(np.isinf(outputs).any(axis=1), "an output is infinite", "").astype(object)
         outputs[np.isinf(outputs) | (failures_of(table) != "")[:, None]] = np.nan
@@ -140,6 +139,7 @@ class Experiments:
         """The rows by position, with codes for choices, and each with a stage and a realization."""
         table, problem = self.table, self.problem
         numbers, mirrored = _numbers(table, ["realization", "mirrored"]).T
+        numbers = np.where(self._is_replicate, np.nan, numbers)
         unused = np.nanmin(numbers, initial=0) - 2 * np.arange(len(table), 0, -1)
         return pd.DataFrame(
             {
@@ -152,10 +152,24 @@ class Experiments:
             }
         )
 
+    @cached_property
+    def _is_replicate(self) -> np.ndarray:
+        """Whether a row's realization is a lab's count of its repeats: 1, 2, 3 at many designs."""
+        numbers = _numbers(self.table, ["realization"])[:, 0]
+        is_own = ~np.isin(stages_of(self.table), STAGES) & ~np.isnan(numbers)
+        count = len(np.unique(numbers[is_own]))
+        is_count = count < self.least <= is_own.sum() - count and "mirrored" not in self.table
+        return is_own & is_count
+
     @property
     def notices(self) -> list[str]:
         """Sentences about every row that is left out, or used only in part."""
         labels, found = self.table.index, list(self.remarks)
+        if self._is_replicate.any():
+            found.append(
+                "The column realization has so few values that it is taken to number repeats, and "
+                "the rows as independent. If they share their random inputs, trust no interval."
+            )
         if self.spikes:
             found.append(
                 f"Left out of the fit, as outliers: {listing(self.spikes)}. Correct any slip. If "
@@ -211,18 +225,6 @@ def _usable_rows(problem: DesignProblem, table: pd.DataFrame) -> tuple[pd.DataFr
     if len(copies := table.index.difference((kept := without_copies(problem, table)).index)):
         remarks.append(f"Counted once, as copies of earlier rows: {named_rows(copies)}.")
     return kept, remarks
-
-
-def _drop_slips(problem: DesignProblem, designs: np.ndarray, labels: pd.Index) -> list[str]:
-    """Make gaps of the variables' outliers that lie beyond the bounds too, and name them."""
-    slips = []
-    is_beyond = (designs < problem.box[0]) | (designs > problem.box[1])
-    for cell in find_outliers(pd.DataFrame(designs)) if is_beyond.any() else ():
-        row, k = int(cell.row), int(cell.column)  # type: ignore[call-overload]
-        if is_beyond[row, k]:
-            designs[row, k] = np.nan
-            slips.append(Outlier(labels[row], problem.variables[k], cell.value))
-    return [f"Taken as gaps, since they are outliers: {listing(slips)}."] if slips else []
 
 
 def _lone_outliers(

@@ -35,7 +35,8 @@ class TableSearch:
         must_wait |= last.sum() == _BATCH
         planning = Planning(rows, self.budget, self.confirmations, self.seed, self.candidates)
         plan = planning.plan(count, must_wait)
-        first = int(np.fmax(rows.runs["realization"].max() + 1, 0))
+        numbers = rows.table.reindex(columns=["realization"])["realization"]
+        first = int(np.fmax(pd.to_numeric(numbers, errors="coerce").astype(float).max() + 1, 0))
         records = [
             problem.named(design) | {"stage": stage, "realization": first + k}
             for k, (design, stage) in enumerate(zip(plan.designs, plan.stages, strict=True))

@@ -17,7 +17,7 @@ from plomfx.design.space import Features
 from plomfx.design.surfaces import POSTERIOR_DRAWS, made_finite
 from plomfx.surrogates import Standardizer
 
-#: A failure with no other among this many nearest rows is bad luck, and marks no region.
+#: A failure with no other among this many nearest rows, and a success beyond it, is bad luck.
 _NEIGHBOURS = 3
 
 
@@ -67,14 +67,25 @@ class TableSurfaces:
         return self.rows.problem
 
     @cached_property
+    def marks_failures(self) -> np.ndarray:
+        """Whether each row has failed, and not by bad luck among runs that succeed."""
+        marks = np.zeros(len(self.rows.table), bool)
+        if (failed := self.rows.is_failed[self._ended]).any():
+            points = self.inputs(self.rows.designs[self._ended])
+            near = KDTree(points).query(points[failed], 1 + _NEIGHBOURS)[1]
+            points -= points[~failed].mean(axis=0)
+            reaches = (points[failed] @ points[~failed].T).max(axis=1)
+            is_outermost = (points[failed] ** 2).sum(axis=1) > reaches
+            marks[self._ended[failed]] = is_outermost | (failed[near].sum(axis=1) > 1)
+        return marks
+
+    @cached_property
     def risk(self) -> FailureRisk:
         """Where experiments fail."""
-        if not (failed := self.rows.is_failed[self._ended]).any():
+        if not self.marks_failures.any():
             return FailureRisk(self.features)
-        points = self.inputs(self.rows.designs[self._ended])
-        near = KDTree(points).query(points, 1 + _NEIGHBOURS)[1]
-        kept = self._ended[~failed | (failed[near].sum(axis=1) > 1)]
-        return FailureRisk.fit(self.problem, self.rows.runs.iloc[kept])
+        kept = (~self.rows.is_failed | self.marks_failures)[self._ended]
+        return FailureRisk.fit(self.problem, self.rows.runs.iloc[self._ended[kept]])
 
     def failure_share(self, design: np.ndarray) -> float:
         """Return the share of experiments that fail near a design, by bad luck too."""

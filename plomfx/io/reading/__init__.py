@@ -7,6 +7,7 @@ find rows of statistics, and ``kinds`` decides what each column is.
 
 import csv
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,14 +16,14 @@ import pandas as pd
 from plomfx.io.reading.arrays import from_array, read_mat
 from plomfx.io.reading.cells import OTHER_ROWS, Row
 from plomfx.io.reading.delimited import find_separator, read_lines, text_rows
-from plomfx.io.reading.growing import empty_table, with_added_columns
+from plomfx.io.reading.growing import Growth, empty_table
 from plomfx.io.reading.kinds import interpret
 from plomfx.io.reading.layout import find_columns
 from plomfx.io.reading.marks import with_known_labels, with_quoted_labels
-from plomfx.io.reading.numbers import Column, parse_columns
+from plomfx.io.reading.numbers import Column, decimal_mark, parse_columns
 from plomfx.io.reading.summaries import without_summaries
 from plomfx.io.reading.workbooks import sheet_rows
-from plomfx.io.table import Table
+from plomfx.io.table import Dialect, Table
 
 #: Larger tables go as .npy, which needs no parsing.
 MAX_TEXT_BYTES, MAX_CELLS = 200_000_000, 20_000_000
@@ -35,7 +36,7 @@ def read_table(
     sheet: str | None = None,
     decimal: str | None = None,
     max_rows: int = 1_000_000,
-    added: Sequence[str] = (),
+    growth: Growth | None = None,
     labels: Mapping[str, Sequence[str]] | None = None,
 ) -> Table:
     """Read the table in a file, choosing the format by its suffix; any other is delimited text.
@@ -43,8 +44,8 @@ def read_table(
     Args:
         sheet: The sheet of a workbook, or the variable of a .mat file, where there are several.
         decimal: "." or ",", where the numbers themselves do not show it.
-        added: For a table that grows, the last columns that only its later rows may have. Such a
-            table may also have no rows yet.
+        growth: For a table of experiments, which proposed rows are pasted below. Such a table may
+            also have no rows yet.
         labels: The columns to read as text, each with the labels that it may hold.
     """
     path = Path(path)
@@ -71,14 +72,15 @@ def read_table(
             separator = find_separator(lines, decimal)
             lines = with_quoted_labels(lines, separator, notes)
             is_long = 5 * _HEAD_LINES < len(lines) <= max_rows + OTHER_ROWS
-            in_bulk = is_long and not (decimal or labels)
+            in_bulk = is_long and not (decimal or labels or growth)
             if in_bulk and (columns := _plain_columns(lines, separator, notes)):
-                return _table(columns, notes)
+                return _table(columns, notes, Dialect(separator))
             rows = _limited(text_rows(lines, separator), max_rows)
-        if added and (empty := empty_table(rows)):
-            return empty
-        rows = with_added_columns(rows, added) if added else rows
-        return _table(_columns(rows, separator, decimal, labels or {}, notes), notes)
+        if growth and (empty := empty_table(rows)):
+            return replace(empty, dialect=Dialect(separator) if rows and separator else None)
+        rows = growth.aligned(rows) if growth else rows
+        columns, mark = _columns(rows, separator, decimal, labels or {}, notes)
+        return _table(columns, notes, Dialect(separator, mark) if separator else None)
     except (ValueError, csv.Error, EOFError) as error:
         raise ValueError(f"{path}: {error}") from None
 
@@ -103,9 +105,12 @@ def _columns(
     decimal: str | None,
     labels: Mapping[str, Sequence[str]],
     notes: list[str],
-) -> list[Column]:
+) -> tuple[list[Column], str]:
+    """Also return the decimal mark."""
     lines, cells = find_columns(rows, separator, notes)
-    return parse_columns(with_known_labels(cells, labels), lines, decimal)
+    cells = with_known_labels(cells, labels)
+    mark = decimal or decimal_mark(cells, lines)
+    return parse_columns(cells, lines, mark), mark
 
 
 def _plain_columns(lines: list[str], separator: str, notes: list[str]) -> list[Column]:
@@ -113,7 +118,7 @@ def _plain_columns(lines: list[str], separator: str, notes: list[str]) -> list[C
     said: list[str] = []
     try:
         top = _limited(text_rows(lines[:_HEAD_LINES], separator), _HEAD_LINES)
-        head = _columns(top, separator, None, {}, said)
+        head, _ = _columns(top, separator, None, {}, said)
         if len(lines) * len(head) > MAX_CELLS or any(each.forms is not None for each in head):
             return []
         end = next(i for i in range(len(lines), 0, -1) if lines[i - 1].strip())
@@ -129,11 +134,15 @@ def _plain_columns(lines: list[str], separator: str, notes: list[str]) -> list[C
     return [Column(each.name, rows, x, x, None) for each, x in zip(head, values.T, strict=True)]
 
 
-def _table(columns: list[Column], notes: list[str]) -> Table:
+def _table(columns: list[Column], notes: list[str], dialect: Dialect | None) -> Table:
     columns = without_summaries(columns, notes)
     content, index = interpret(columns, notes), pd.Index(columns[0].lines)
     numbers = {name: values for name, values in content.items() if values.dtype == float}
     text = {name: values for name, values in content.items() if name not in numbers}
     return Table(
-        pd.DataFrame(numbers, index), pd.DataFrame(text, index, dtype=object), notes, list(content)
+        pd.DataFrame(numbers, index),
+        pd.DataFrame(text, index, dtype=object),
+        notes,
+        list(content),
+        dialect,
     )

@@ -93,6 +93,8 @@ def _are_labels(column: Column, is_number: np.ndarray, is_odd: np.ndarray, is_fi
         return True  # specimens 1, 2, 2b, 3
     if any(cell.startswith("'") and form_of(cell[1:]) == WORD for cell in odd):
         return True
+    if is_whole and all(re.fullmatch(r"'0\d+", cell) for cell in odd):
+        return True  # samples 12 and "007"
     if is_whole and levels <= _MOST_NUMBERED_LEVELS and all(map(_GRADE.fullmatch, odd)):
         return True  # alloys 6061, 7075, Ti64
     if len(odd) >= len(numbers):

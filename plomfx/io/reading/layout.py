@@ -1,5 +1,6 @@
 """Telling a table's rows and columns of data from the titles and remarks around them."""
 
+import csv
 import itertools
 from collections import Counter
 from collections.abc import Iterator
@@ -23,6 +24,7 @@ from plomfx.io.reading.summaries import is_summary_label
 from plomfx.io.table import default_names
 
 _TOP_ROWS = 50
+_SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 
 
 def find_columns(
@@ -39,6 +41,7 @@ def find_columns(
     header, above = find_header(rows, shape, notes)
     skipped = dict(above)
     body = [row for row in rows if row[0] not in skipped]
+    _check_separators([x for x in body if not header or x[0] > max(header.lines)], shape, separator)
     skipped |= dict(_remarks(body, shape, set(skipped.values())))
     body = [row for row in body if row[0] not in skipped]
     if not body:
@@ -77,6 +80,26 @@ def _with_signed_name(rows: list[Row], separator: str) -> list[Row]:
     if not others or not is_name or any(map(is_number, cells)):
         return rows
     return [*rows[:i], (line, (f"'{first}", *cells[1:])), *rows[i + 1 :]]
+
+
+def _check_separators(body: list[Row], shape: Shape, separator: str) -> None:
+    """Refuse a row that would be one of data with another separator, as pasted ones may be."""
+    for line, cells in body if shape.width > 1 else ():
+        is_whole = len(cells) == shape.width and any(cells[1:])
+        text = "" if is_whole else separator.join(cells).rstrip(separator)
+        if not text or is_comment(cells) or ": " in text or (not separator and any(cells[1:])):
+            continue
+        for other, name in _SEPARATORS.items():
+            # Only a comma can be a part of numbers that another separator parts.
+            is_split = any(cells[1:]) and (separator != "," or other == " ")
+            if other == separator or is_split or text.count(other) < shape.width - 1:
+                continue
+            numbers, words = shape.split(tuple(next(csv.reader([text], delimiter=other))))
+            if len(numbers) > 2 * len(words):
+                raise ValueError(
+                    f"row {line} has {name} between its cells, unlike the other rows; "
+                    "write all rows in one way"
+                )
 
 
 def _check_is_one_table(body: list[Row], shape: Shape) -> None:

@@ -37,12 +37,9 @@ class Column:
         return f"row {self.lines[i]}, column {self.name!r} holds {self.cells[i].strip()!r}"
 
 
-def parse_columns(
-    columns: dict[str, np.ndarray], lines: np.ndarray, decimal: str | None
-) -> list[Column]:
-    """``decimal`` is "." or ",", or None to let the cells tell."""
+def parse_columns(columns: dict[str, np.ndarray], lines: np.ndarray, mark: str) -> list[Column]:
+    """The decimal ``mark`` is "." or ","."""
     plain = {name: _plain(cells) for name, cells in columns.items()}
-    mark = decimal or _decimal_mark(columns, lines)
     parsed = []
     for name, cells in columns.items():
         values, forms = plain[name], None
@@ -92,7 +89,7 @@ def _number(cell: str, mark: str) -> tuple[str, float]:
     return form, float(Decimal(repr(value)) / 100) if form == "%" else value
 
 
-def _decimal_mark(columns: dict[str, np.ndarray], lines: np.ndarray) -> str:
+def decimal_mark(columns: dict[str, np.ndarray], lines: np.ndarray) -> str:
     """Return the decimal mark that the cells show, or refuse if 1,234 could be read both ways."""
     doubtful = None
     for name, cells in columns.items():

@@ -240,6 +240,7 @@ class StudyFile(TomlTable):
     maximize: Texts = []
     constraints: Texts = []
     rules: Texts = []
+    keep_relations: bool = True
     budget: Count = 200
     batch_size: Count | None = None
     seed: Annotated[int, Field(ge=0, strict=True)] = 0

@@ -72,6 +72,7 @@ class Study:
                 objective=objective,
                 constraints=self.constraints,
                 maximize=maximize,
+                keep_relations=self.content.keep_relations,
                 **self.content.space,
             )
 

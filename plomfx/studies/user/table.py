@@ -1,6 +1,7 @@
 """A study whose model is a table of experiments, which the user fills in."""
 
 import dataclasses
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,13 +13,13 @@ import pandas as pd
 import plomfx
 from plomfx.design import Result
 from plomfx.design.experiments.confirmation import usual_confirmations
+from plomfx.design.table import STAGES
 from plomfx.io import read_table
-from plomfx.io.table import Table
+from plomfx.io.reading.cells import is_number
+from plomfx.io.reading.growing import RECORDS, Growth
+from plomfx.io.table import Dialect, Table
 from plomfx.runs import FAILURE, RESERVED_COLUMNS
 from plomfx.studies.user.mistakes import at_key
-
-_LABELS = ("stage", "realization")
-_RECORDS = (*_LABELS, "mirrored", FAILURE)
 
 
 @dataclass(frozen=True)
@@ -50,15 +51,21 @@ class TableStudy:
         with at_key(self.path.name):
             search = self._search(listed, confirmations)
             designs = search.ask(count)
-        if listed is not None and not (designs["stage"] == "verify").any():
+        if candidates and listed is not None and designs["stage"].ne("verify").any():
             # A candidate's other columns, such as its name, tell which one to fetch.
             own = [*problem.variables, *problem.outputs, *RESERVED_COLUMNS]
-            designs = designs.join(listed.drop(columns=own, errors="ignore"))
-        designs = designs.assign(**dict.fromkeys(problem.outputs, np.nan))
+            others = listed.drop(columns=own, errors="ignore").loc[designs.index]
+            designs = designs.join(_as_written(candidates, others))
+        designs = designs.assign(**dict.fromkeys([*problem.outputs, FAILURE], np.nan))
+        designs = designs[[*designs.columns.drop(list(RECORDS)), *RECORDS]]
         if (own_table := self._table) is not None:
             designs = designs.rename(columns=lambda name: own_table.find(name) or name)
             designs = designs.reindex(columns=list(dict.fromkeys([*own_table.frame, *designs])))
         return designs.reset_index(drop=True), [*search.notices, *notes]
+
+    @property
+    def dialect(self) -> Dialect | None:
+        return self._table.dialect if self._table else None
 
     def results(self) -> pd.DataFrame:
         """Return the outputs that the file has so far."""
@@ -66,12 +73,13 @@ class TableStudy:
 
     @cached_property
     def _table(self) -> Table | None:
-        labels = self.problem.space.labels
-        return read_table(self.path, added=_LABELS, labels=labels) if self.path.exists() else None
+        labels = {**self.problem.space.labels, "stage": (), FAILURE: ()}
+        growth = Growth(STAGES, self.problem.outputs)
+        return read_table(self.path, growth=growth, labels=labels) if self.path.exists() else None
 
     @cached_property
     def _rows(self) -> pd.DataFrame:
-        names = [*self.problem.variables, *self.problem.outputs, *_RECORDS]
+        names = [*self.problem.variables, *self.problem.outputs, *RECORDS, "mirrored"]
         return pd.DataFrame() if self._table is None else _respelt(self._table, names)
 
     def _search(self, candidates: pd.DataFrame | None, confirmations: int | None) -> plomfx.Search:
@@ -86,5 +94,23 @@ def _respelt(table: Table, names: Sequence[str]) -> pd.DataFrame:
     return table.frame.rename(columns={table.find(name): name for name in reversed(names)})
 
 
+def _as_written(path: Path, columns: pd.DataFrame) -> pd.DataFrame:
+    """Give some of a file's numbers their own spelling back, as the name 007 or a date."""
+
+    def cell(text: object, number: float) -> object:
+        if not isinstance(text, str):
+            return number
+        if re.match(r"0\d", text) or not is_number(text):
+            return text
+        return int(text) if text.isdecimal() else number
+
+    numbers = columns.select_dtypes("number")
+    if numbers.empty:
+        return columns
+    texts = read_table(path, labels=dict.fromkeys(numbers, ())).frame.reindex(columns.index)
+    return columns.assign(**{x: list(map(cell, texts[x], numbers[x])) for x in numbers})
+
+
 def _notes(path: Path, table: Table | None) -> list[str]:
-    return [f"In {path.name}: {note}" for note in (table.notes if table else ())]
+    usual = f"In {FAILURE!r}, there are no values."
+    return [f"In {path.name}: {note}" for note in (table.notes if table else ()) if note != usual]
