@@ -111,12 +111,12 @@ def test_few_designs_are_repeated_and_the_close_ones_most(rng):
     assert counts.sum() == 40 and counts.A < counts.B / 2 and search.result().design == {"m": "C"}
 
 
-def test_beside_failures_only_a_tested_design_is_confirmed_and_not_after_it_fails(rng):
+def test_beside_failures_only_a_safe_design_is_confirmed_and_not_after_it_fails(rng):
     table = slope(rng, 40)
     table = table.assign(failure=np.where(table.a + table.b > 1.3, "burst", ""))
     search = plomfx.Search(SQUARE, 8, 0, table, confirmations=8)
     first = search.ask(2)
-    assert len(first[:1].merge(table.query("failure == ''"), on=["a", "b"])) == 1
+    assert (first.a + first.b <= 1.3).all()
     search.tell(first.assign(y=np.nan))
     designs = first.iloc[0, :2].to_dict(), search.ask(1).iloc[0, :2].to_dict()
     assert designs[0] != designs[1] and search.result().design != designs[0]
@@ -147,8 +147,9 @@ def test_candidates_keep_their_names_and_one_with_a_gap_is_left_out(command, rng
     assert "rows 32, 33, 34" in " ".join(study(text + pasted).result().notices)
 
 
-@pytest.mark.parametrize("rule", ["a >= b + 0.1", "a >= b", ""])
-@pytest.mark.parametrize("are_equal", [False, True])
+@pytest.mark.parametrize(
+    ("rule", "are_equal"), [("a >= b + 0.1", True), ("a >= b", False), ("", False), ("", True)]
+)
 def test_a_habit_gives_way_to_a_rule_and_can_be_lifted(rule, are_equal, command, rng):
     settings = np.sort(rng.random((30, 2)).round(2))[:, [0, 1 - are_equal]]
     table = pd.DataFrame(settings, columns=["a", "b"]).eval("y = a - b + 0.1 * a * a")

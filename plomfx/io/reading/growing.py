@@ -81,7 +81,8 @@ class Growth:
         for k in reversed(range(1, len(cells) - 1)):
             if cells[k].strip().lower() in self.stages and is_number(cells[k + 1]):
                 first, second = padded(tuple(names[k:]), 2)
-                return k if first in ("", _FAILURE) or not second else None
+                is_wider = len(names) < len(cells) == k + len(RECORDS) and first != RECORDS[0]
+                return k if first in ("", _FAILURE) or not second or is_wider else None
         return None
 
 
