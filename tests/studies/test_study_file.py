@@ -137,7 +137,7 @@ def test_suggestions_have_the_columns_of_the_table_in_its_order(command):
     )
     assert command("suggest", "study.toml", "-n", 3, "-o", "next.xlsx")[0] == 0
     batch = pd.read_excel("next.xlsx")
-    assert list(batch) == ["note", *table.columns.str.upper(), "stage", "realization"]
+    assert list(batch) == ["note", *table.columns.str.upper(), "stage", "realization", "failure"]
     assert batch["WARP"].isna().all() and batch["PRESSURE"].between(40, 120).all()
 
 

@@ -50,7 +50,8 @@ class Growth:
         header = header[: _length(header)]
         names = [name.strip().lower() for name in header]
         outputs = [k for k, name in enumerate(header) if find_name(name, self.outputs)]
-        strays = {n: k for n, cells in rows if n > line and (k := self._stray(cells, names))}
+        old = next((_length(cells) for n, cells in headers if n > line), 0)
+        strays = {n: k for n, cells in rows if n > line and (k := self._stray(cells, names, old))}
         # A row may end where the table did before it got these columns.
         least = min(
             [len(names), *strays.values(), *(names.index(x) for x in RECORDS if x in names)]
@@ -76,13 +77,16 @@ class Growth:
         is_plain = least == len(names) and not any(records for _, records in parts.values())
         return rows if is_plain else [(n, whole(n, cells)) for n, cells in rows]
 
-    def _stray(self, cells: tuple[str, ...], names: list[str]) -> int | None:
-        """Return the position of a stage and its realization, if the header does not name them."""
+    def _stray(self, cells: tuple[str, ...], names: list[str], old: int) -> int | None:
+        """Return the position of a stage and its realization, if the header does not name them.
+
+        It may have been given other names there, beyond the ``old`` cells of the first row.
+        """
         for k in reversed(range(1, len(cells) - 1)):
             if cells[k].strip().lower() in self.stages and is_number(cells[k + 1]):
                 first, second = padded(tuple(names[k:]), 2)
-                is_wider = len(names) < len(cells) == k + len(RECORDS) and first != RECORDS[0]
-                return k if first in ("", _FAILURE) or not second or is_wider else None
+                is_renamed = k >= old and second == _FAILURE and first != RECORDS[0]
+                return k if first in ("", _FAILURE) or not second or is_renamed else None
         return None
 
 
