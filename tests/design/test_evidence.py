@@ -214,7 +214,7 @@ def test_what_the_search_cannot_do_is_said():
     )
     assert "No search has that many" in result.conclusion
     decades = plomfx.DesignProblem({"x": (1e-6, 0.1)}, plomfx.mean("mass"))
-    assert "its logarithm" in str(plomfx.optimize(decades, simulate, budget=20, **HOW))
+    assert "log scale" in str(plomfx.optimize(decades, simulate, budget=20, **HOW))
     with pytest.warns(UserWarning, match="GB"), pytest.raises(plomfx.runs.SimulationError):
         plomfx.optimize(decades, lambda design, rng: {}, budget=8000, **HOW)
 
