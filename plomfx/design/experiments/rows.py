@@ -158,8 +158,8 @@ class Experiments:
         numbers = _numbers(self.table, ["realization"])[:, 0]
         is_own = ~np.isin(stages_of(self.table), STAGES) & ~np.isnan(numbers)
         count = len(np.unique(numbers[is_own]))
-        is_count = count < self.least <= is_own.sum() - count and "mirrored" not in self.table
-        return is_own & is_count
+        is_count = count < self.least <= int(is_own.sum()) - count
+        return is_own & (is_count and "mirrored" not in self.table)
 
     @property
     def notices(self) -> list[str]:
