@@ -164,11 +164,11 @@ def sensitivity(
 ) -> None:
     """Find each input's share of each output's variance (Shapley effects, Sobol indices)."""
     from plomfx.cli import tasks
-    from plomfx.cli.source import Source
+    from plomfx.cli.source import NUMBERS_ONLY, Source
     from plomfx.io import check_replaceable
 
     path = output or tasks.SENSITIVITY_TABLE
-    if path.suffix.lower() in tasks.NUMBERS_ONLY:
+    if path.suffix.lower() in NUMBERS_ONLY:
         raise ValueError("the indices have names, so they need a text table or .xlsx")
     page = _prepare([data], path, report)
     if output is None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from plomfx.cli.source import Source, with_whole_numbers
+from plomfx.cli.source import NUMBERS_ONLY, Source, as_written, with_whole_numbers
 from plomfx.io import Table
 from plomfx.io.names import find_name, listed
 from plomfx.learning import PLoM
@@ -23,7 +23,7 @@ class Points:
 
     @classmethod
     def match(
-        cls, read: Table, path: Path, model: PLoM, source: Source, outputs: list[str]
+        cls, read: Table, path: Path, model: PLoM, source: Source, outputs: list[str], target: Path
     ) -> "Points":
         """One of the ``outputs``, or a column without any value, is no input."""
         table, columns = read.frame.dropna(axis=1, how="all"), list(model.columns_)
@@ -44,5 +44,7 @@ class Points:
         source.note(*(f"{path.name}: {note}" for note in read.notes))
         if others:
             source.note(f"Copied from {path.name}, and not used to predict: {listed(others)}.")
+        if target.suffix.lower() not in NUMBERS_ONLY:
+            table = as_written(table, others, path, decimal=source.decimal)
         table = with_whole_numbers(table, others)
         return cls(table.set_axis([known[name] or name for name in table], axis=1), inputs)

@@ -21,6 +21,8 @@ MODEL_SUFFIX = ".npz"
 _LEAST_COUNTER_ROWS = 10
 #: The names of columns that number the rows.
 LABEL = re.compile(r"(.*[\W_])?(id|no|nr|num|number|index|row|run|sample|specimen|test)\W*", re.I)
+#: The suffixes of tables that hold no text.
+NUMBERS_ONLY = (".npy", ".mat")
 
 
 def resolve(words: Sequence[str], columns: Sequence[object]) -> list[str]:
@@ -39,6 +41,23 @@ def with_whole_numbers(table: pd.DataFrame, names: Iterable[str]) -> pd.DataFram
     numbers = table[list(names)].select_dtypes("float").fillna(0)
     is_whole = ((numbers % 1 == 0) & (numbers.abs() < 2**53)).all()
     return table.astype(dict.fromkeys(numbers.columns[is_whole], "Int64"))
+
+
+def as_written(
+    table: pd.DataFrame, names: Iterable[str], path: Path, **reading: Any
+) -> pd.DataFrame:
+    """Return a file's table with text in those of some columns that numbers would alter, as 007."""
+    numbers = table[list(names)].select_dtypes("float")
+    if numbers.empty or path.suffix.lower() in NUMBERS_ONLY:
+        return table
+    written = read_table(path, labels=dict.fromkeys(numbers, ()), **reading).frame
+    table = table.copy()
+    for name, values in numbers.items():
+        cells = written[name].reindex(table.index)
+        pairs = zip(cells[values.notna()], values.dropna(), strict=True)
+        if any(str(cell).replace(",", ".") not in (repr(x), f"{x:.0f}") for cell, x in pairs):
+            table[name] = cells
+    return table
 
 
 def _row_counter(numbers: pd.DataFrame) -> set[str]:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from plomfx.cli.common import check_disk, named_or_default, say
 from plomfx.cli.points import Points
-from plomfx.cli.source import LABEL, Source, resolve, with_whole_numbers
+from plomfx.cli.source import LABEL, NUMBERS_ONLY, Source, as_written, resolve, with_whole_numbers
 from plomfx.columns.factors import MOST_LEVELS
 from plomfx.io import check_output, read_table, write_table, writing_into
 from plomfx.io.names import listed
@@ -18,8 +18,6 @@ from plomfx.learning import Conditional, PLoM, with_intervals
 from plomfx.runs import Progress
 
 SENSITIVITY_TABLE = Path("sensitivity.csv")
-#: The suffixes of tables that hold no text.
-NUMBERS_ONLY = (".npy", ".mat")
 _QUERIES_AT_ONCE = 2000
 
 
@@ -58,7 +56,7 @@ def predict(
     needed = [name for name in table.frame if not LABEL.fullmatch(name)] or list(table.frame)
     model = source.model(seed, needed=[*needed, *outputs])
     y = _learned(model, outputs) or None
-    points = Points.match(table, at, model, source, y or [])
+    points = Points.match(table, at, model, source, y or [], output)
     count = len(points.table)
     if not (names := y or list(model.columns_.drop(points.inputs))):
         raise ValueError(f"{at} has every column of the data, so name some with --outputs")
@@ -93,6 +91,9 @@ def impute(source: Source, seed: int, output: Path) -> None:
     found = source.model(seed).impute()
     filled = pd.DataFrame(found.table)
     table = filled if source.is_model else source.table.frame.copy()
+    if not source.is_model and output.suffix.lower() not in NUMBERS_ONLY:
+        copied = table.columns.difference(filled.columns)
+        table = as_written(table, copied, source.path, sheet=source.sheet, decimal=source.decimal)
     for name, cells in found.cells.groupby("column", sort=False):
         table.loc[filled.index, name] = filled[name]
         doubts = cells.set_index("row")[["low", "high", "probability"]].dropna(axis=1, how="all")

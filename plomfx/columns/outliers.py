@@ -31,6 +31,8 @@ class Outlier:
     value: float
     #: The sum that its row misses, if that is why it is set aside.
     missed: str = ""
+    #: What the other rows predict for it, if that is why.
+    expected: float | None = None
 
     @property
     def is_code(self) -> bool:

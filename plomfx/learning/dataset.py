@@ -23,6 +23,7 @@ from plomfx.columns import (
 )
 from plomfx.io.finite import require_finite
 from plomfx.io.names import unknown_name
+from plomfx.learning.slips import MOST_SEARCHED, find_slips
 from plomfx.machine import check_memory
 
 MIN_ROWS = 5
@@ -86,7 +87,10 @@ class Dataset:
         if not (keep_outliers or plain):
             dataset = dataset._without_outliers()
         dataset._check_gaps()
-        return dataset if plain else dataset._examined(slips=not keep_outliers)
+        if plain:
+            return dataset
+        dataset = dataset._examined(slips=not keep_outliers)
+        return dataset if keep_outliers else dataset._without_slips()
 
     def _without_outliers(self) -> "Dataset":
         """Make gaps of the outliers and of infinities, in place."""
@@ -101,6 +105,19 @@ class Dataset:
         for row, k in sorted(cells):
             outliers.append(Outlier(self.index[row], self.columns[k], float(values[row, k])))
             values[row, k] = np.nan
+        return replace(self, outliers=tuple(outliers))
+
+    def _without_slips(self) -> "Dataset":
+        """Make gaps of the cells that the other rows contradict, in place."""
+        scalars, outliers = self.scalars, list(self.outliers)
+        if len(scalars) > MOST_SEARCHED:
+            return self
+        for slip in find_slips(self.values[:, scalars], self.factors_among(scalars)):
+            row, k = slip.row, scalars[slip.column]
+            value, self.values[row, k] = float(self.values[row, k]), np.nan
+            outliers.append(
+                Outlier(self.index[row], self.columns[k], value, "", float(slip.expected))
+            )
         return replace(self, outliers=tuple(outliers))
 
     def _check_gaps(self) -> None:

@@ -111,7 +111,7 @@ def _with_gaps(table: pd.DataFrame, dataset: Dataset) -> np.ndarray:
     for each in dataset.outliers:
         column = values[:, dataset.columns.get_loc(each.column)]
         # A term of a missed sum has an ordinary value, which is right in other rows.
-        rows = table.index.isin([each.row]) if each.missed else True
+        rows = table.index.isin([each.row]) if each.missed or each.expected is not None else True
         column[(column == each.value) & rows] = np.nan
     return values
 

@@ -70,8 +70,13 @@ class Limits:
                 bound[logged] = np.log(bound[logged])
         pinned |= supports.levels | paired
         own = np.flatnonzero(~in_curve & is_free)
-        pinned[:, own] |= atoms(real[:, own])
+        pinned[:, own] |= (is_atom := atoms(real[:, own]))
         least, most = crowded_ends(np.sort(reduction.data[:, own], axis=0), 1)
+        # Rows pile up at an end of their range only where something stops them, as at a run-out.
+        for end, extreme in ((least, np.argmin), (most, np.argmax)):
+            rows = extreme(real[:, own], axis=0)
+            is_cap = is_atom[rows, np.arange(len(own))]
+            end[is_cap] = reduction.data[rows, own][is_cap]
         low[own], high[own] = np.maximum(low[own], least), np.minimum(high[own], most)
         # Among about as many columns as rows no sum can be found, and rounding would break it.
         for k in own[(supports.step[own] == 0) & (len(own) + SPARE_ROWS < len(real))]:

@@ -21,10 +21,15 @@ def left_out(dataset: Dataset) -> list[str]:
             "These columns are not learned, since they hold labels, dates, numbers as text, or "
             f"next to no values: {_listed(map(repr, dataset.skipped))}."
         )
-    if far := [each for each in dataset.outliers if not each.missed]:
+    if far := [each for each in dataset.outliers if not each.missed and each.expected is None]:
         sentences.append(
             "These cells lie far from the rest of their columns, and are taken as gaps: "
             f"{_listed(far, '; ')}."
+        )
+    if odd := [f"{x} (about {x.expected:.3g})" for x in dataset.outliers if x.expected is not None]:
+        sentences.append(
+            "These cells lie far from what the other rows predict for them, and are taken as gaps: "
+            f"{_listed(odd, '; ')}."
         )
     if slips := [f"row {x.row} misses {x.missed}" for x in dataset.outliers if x.missed]:
         sentences.append(

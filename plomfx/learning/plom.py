@@ -100,7 +100,9 @@ class PLoM:
         """
         seed = _draw_seed(self.random_state)
         data, groups, notes = without_bookkeeping(data, groups)
-        dataset = Dataset.read(data, keep_outliers=self.keep_outliers, plain=self.plain)
+        dataset = serial_blas(Dataset.read)(
+            data, keep_outliers=self.keep_outliers, plain=self.plain
+        )
         dataset = dataclasses.replace(dataset, notes=tuple(notes))
         for sentence in notices.left_out(dataset):
             warnings.warn(sentence, notices.DataNotice, stacklevel=2)

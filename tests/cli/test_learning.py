@@ -56,6 +56,14 @@ def test_predict_writes_the_promised_columns(command):
     assert table["extrapolation"].tolist() == [False, True]
 
 
+def test_predict_copies_names_as_they_were_written(command):
+    names = ["007", "1.10", "1.1", "12345678901234567891"]
+    Path("at.csv").write_text("tag,mass,load,span\n" + "".join(f"{x},2.5,2,2\n" for x in names))
+    assert command("predict", "beams.csv", "--at", "at.csv", "-o", "p.csv")[0] == 0
+    assert pd.read_csv("p.csv", dtype=str)["tag"].tolist() == names
+    assert '"007",2.5,' in Path("p.csv").read_text()
+
+
 def test_sensitivity_shares_the_variance(command):
     options = ["--inputs", "load,span", "--outputs", SAG, "--report"]
     assert command("sensitivity", "beams.csv", *options)[0] == 0

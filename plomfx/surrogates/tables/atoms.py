@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from plomfx.columns import Groups, resolution
+from plomfx.surrogates.tables.chance import Chance, outdoes
 from plomfx.surrogates.tables.features import Features
 from plomfx.surrogates.tables.held_out import index_of
 from plomfx.surrogates.tables.neighbours import Blending, Neighbours
@@ -68,6 +69,8 @@ class Classes:
 
     features: Features
     surfaces: dict[int, Surface]
+    #: What takes the place of a surface's mean, which leaks to where the class never occurs.
+    chances: dict[int, Chance]
     #: The classes whose surfaces the kernel takes as features.
     indexed: list[int]
     overall: np.ndarray
@@ -87,6 +90,8 @@ class Classes:
             for k in (() if kernel_alone else common)
         }
         means = {k: each.held_out(rows.found is None)[0] for k, each in surfaces.items()}
+        chances = {k: x for k, each in surfaces.items() if (x := Chance.find(each))}
+        means |= {k: each.held_out for k, each in chances.items()}
         found = {k: index_of(each, whole_groups=False) for k, each in surfaces.items()}
         indices = {k: index for k, index in found.items() if index is not None}
         neighbours = Neighbours.of(
@@ -100,35 +105,46 @@ class Classes:
         blending = Blending(prior, np.eye(len(overall))[classes[judges]], np.ones(1), False)
         neighbours = neighbours.tuned(blending.best_losses)
         nearby = neighbours.held_out()
-        is_better = neighbours.clearly_lower(
-            blending.best_losses(nearby), blending.losses(nearby, 0)
+        losses = blending.best_losses(nearby), blending.losses(nearby, 0)
+        # These count each row's miss twice, once for each of two classes.
+        is_better = neighbours.clearly_lower(*losses) and (
+            not chances or outdoes(*np.divide(losses, 2))
         )
         return cls(
             features,
             surfaces,
+            chances,
             list(indices),
             overall,
             neighbours,
             is_better * blending.best_share(nearby),
         )
 
-    def at(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the (points, classes) probabilities, and the independent rows behind them."""
+    def at(self, points: np.ndarray, may_vanish: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Return the (points, classes) probabilities, and the independent rows behind them.
+
+        A sample rules no class out. But a point mass ``may_vanish`` as its chance does, since the
+        least doubt about a far one would swamp the moments of the other values.
+        """
         forecasts = {k: each.forecast(points) for k, each in self.surfaces.items()}
         means = {k: mean for k, (mean, _) in forecasts.items()}
-        prior = _probabilities(means, self.overall, len(points))
+        chances = {k: each.at(points) for k, each in self.chances.items()}
+        own = means | {k: chance for k, (chance, _) in chances.items()}
+        prior = _probabilities(own, self.overall, len(points))
         nearby = self.neighbours.near(self._features(points, means))
         shares = self.share * nearby.reach[:, None]
         probabilities = prior + shares * (nearby.shares - prior)
         groups = self.neighbours.groups
         count = len(np.unique(groups))
-        rows = np.minimum(
-            count, nearby.rows * count / len(groups) / np.maximum(shares[:, 0], 1e-3) ** 2
-        )
+        rows = nearby.rows * count / len(groups) / np.maximum(shares[:, 0], 1e-6) ** 2
         for k, (_, error) in forecasts.items():
-            rows = np.minimum(rows, self.overall[k] * (1 - self.overall[k]) / (error**2 + 1e-300))
-        # No class is ever ruled out by a sample.
-        doubt = 0.5 / count
+            variance = self.overall[k] * (1 - self.overall[k])
+            rows = np.minimum(
+                rows, chances[k][1] if k in chances else variance / (error**2 + 1e-300)
+            )
+        if may_vanish and len(chances) == len(self.overall) - 1:
+            return probabilities, np.maximum(rows, 1)
+        rows, doubt = np.minimum(rows, count), 0.5 / count
         return (1 - doubt) * probabilities + doubt * self.overall, np.maximum(rows, 1)
 
     def row_weights(self, points: np.ndarray) -> np.ndarray:

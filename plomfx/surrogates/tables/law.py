@@ -51,6 +51,8 @@ class Law:
     is_whole: np.ndarray
     low: np.ndarray
     high: np.ndarray
+    #: The independent rows behind the point masses, if they are not the scatter's.
+    mass_rows: np.ndarray | None = None
     #: The scatter is moved by this many standard errors.
     shift: float = 0
 
@@ -127,9 +129,8 @@ class Law:
         if self.atoms.size:
             # A class that was seldom seen nearby may well be more likely than it seems.
             furthest = self.atoms.max(axis=1) if z > 0 else self.atoms.min(axis=1)
-            unseen = (
-                (np.sign(z) * (furthest[:, None] - mean)).clip(0) * z**2 / (scatter.rows + z**2)
-            )
+            rows = scatter.rows if self.mass_rows is None else self.mass_rows
+            unseen = (np.sign(z) * (furthest[:, None] - mean)).clip(0) * z**2 / (rows + z**2)
             sampled = np.hypot(sampled, unseen * (std > 0) * self.shares.any(axis=1, keepdims=True))
         ends = (means + np.sign(z) * np.hypot(moved, sampled)).clip(self.low, self.high)
         return np.maximum(ends, means) if z > 0 else np.minimum(ends, means)

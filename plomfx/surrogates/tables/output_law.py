@@ -9,6 +9,7 @@ import numpy as np
 
 from plomfx.surrogates.tables.atoms import Classes, Repeats, find_atoms
 from plomfx.surrogates.tables.continuous import Blend, Continuous, FewValues, KernelAlone, Learn
+from plomfx.surrogates.tables.counts import Counts
 from plomfx.surrogates.tables.held_out import HeldOut
 from plomfx.surrogates.tables.law import Law
 from plomfx.surrogates.tables.location_scale import LocationScale
@@ -64,6 +65,9 @@ class OutputLaw:
     ) -> "OutputLaw":
         """Fit one output, which may have gaps. A kernel conditional may be ``like`` another."""
         used = np.flatnonzero(~np.isnan(output))
+        may_count = method == "auto" and values.is_whole.all() and not values.only_levels
+        if may_count and values.low == 0 and (counts := Counts.find(rows.take(used), output[used])):
+            return cls(used, used, values, np.empty(0), None, counts)
         atoms, surface = _real_atoms(rows.take(used), output[used], values, method)
         scattered = used[~np.isin(output[used], atoms)]
         numbers = np.where(np.isin(output, atoms), np.searchsorted(atoms, output), len(atoms))[used]
@@ -112,11 +116,12 @@ class OutputLaw:
     def at(self, points: np.ndarray, in_new_groups: bool, low: np.ndarray, high: np.ndarray) -> Law:
         """Return the laws by point and then by output, within further (points, outputs) bounds."""
         scatter = (self._for_new_groups if in_new_groups else self.continuous).at(points)
-        shares = np.ones((len(scatter.rows), len(self.atoms)))
+        shares, mass_rows = np.ones((len(scatter.rows), len(self.atoms))), None
         if self.classes:
-            shares, rows = self.classes.at(points)
+            shares, rows = self.classes.at(points, may_vanish=len(self.scattered) > 0)
+            mass_rows = rows[:, None]
             rest = shares[:, len(self.atoms) :].sum(axis=1, keepdims=True)
-            rows = 1 / (1 / rows[:, None] + rest / scatter.rows)
+            rows = 1 / (1 / mass_rows + rest / scatter.rows)
             scatter = dataclasses.replace(scatter, rows=rows, sampled=np.ones_like(rows))
         elif len(self.atoms):
             scatter = dataclasses.replace(scatter, rows=np.full_like(scatter.rows, len(self.used)))
@@ -136,7 +141,7 @@ class OutputLaw:
             for end, own in ((low, self.values.low), (high, self.values.high))
         )
         low, high = np.where(is_whole, np.ceil(low), low), np.where(is_whole, np.floor(high), high)
-        return Law(scatter, atoms, shares, is_whole, low, high)
+        return Law(scatter, atoms, shares, is_whole, low, high, mass_rows)
 
     @property
     def follows_rows(self) -> bool:

@@ -110,6 +110,13 @@ class Surface:
         return (self.model.noise_variance + shared) * self.units.scale**2
 
     @property
+    def lengths(self) -> np.ndarray:
+        """How far along each feature the mean stays alike. Only a process tells them apart."""
+        if isinstance(self.model, TableProcess):
+            return np.exp(self.model.settings[5:])
+        return np.full(self.features(self.rows.inputs[:1]).shape[1], 2.0)
+
+    @property
     def is_exact(self) -> bool:
         """Whether nearly all held-out rows lie on it, to a hundredth of the output's spread."""
         misses = self.values - self.held_out(whole_groups=False)[0]
