@@ -69,6 +69,6 @@ def outdoes(losses: np.ndarray, own: np.ndarray) -> bool:
 
 
 def _probability(means: np.ndarray, variances: np.ndarray) -> np.ndarray:
-    """Where f's sign is sure, its posterior is skewed away from 0, and a normal tail is too long."""
+    """Where f's sign is sure, its posterior is skewed away from 0, so the tail is shortened."""
     shortened = variances / (1 + (means**2 / (9 * variances)) ** 2)
     return special.ndtr(means / np.sqrt(1 + shortened))

@@ -22,7 +22,7 @@ _EDGES = np.linspace(-4.5, 6, 64)
 
 @dataclass(frozen=True)
 class NegativeBinomial:
-    """The ``Likelihood`` of counts with mean μ = exp f and variance μ + α μ², by Fisher's scoring."""
+    """The ``Likelihood`` of counts with mean μ = exp f and variance μ + α μ²."""
 
     #: α.
     dispersion: float
