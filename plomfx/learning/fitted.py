@@ -39,7 +39,8 @@ class Fitted:
     supports: Supports
     #: The data with a random draw in each gap.
     complete: np.ndarray
-    column_groups: list[ColumnGroup]
+    #: The ``column_groups``, once they are needed. Most predictions do without them.
+    tuned: list[ColumnGroup] | None
     seed: int
     calls: int = 0
 
@@ -50,19 +51,28 @@ class Fitted:
         groups = number_groups(dataset.values, labels)
         declared = declared_supports(settings, dataset)
         supports = Supports.detect(dataset.values, declared, percentages=not settings["plain"])
-        fitted = cls(settings, dataset, groups, supports, dataset.values, [], seed)
+        fitted = cls(settings, dataset, groups, supports, dataset.values, None, seed)
         fitted.complete = next(draw_gaps(dataset, supports, fitted.rng(6)))
-        encoding = Encoding.of(dataset, supports)
-        for i, columns in enumerate(sets := fitted._column_sets(encoding)):
-            own = groups
-            if len(sets) > 1:
-                values = fitted.complete[:, columns]
-                own = number_groups(values, groups if len(columns) > 1 else None)
-            repair = fitted._repair(columns, encoding, list(declared))
-            fitted.column_groups.append(
-                ColumnGroup.fit(columns, repair, own, settings, fitted.rng(0, i))
-            )
         return fitted
+
+    @property
+    def column_groups(self) -> list[ColumnGroup]:
+        if self.tuned is None:
+            self.tuned = self._tune()
+        return self.tuned
+
+    @serial_blas
+    def _tune(self) -> list[ColumnGroup]:
+        encoding = Encoding.of(self.dataset, self.supports)
+        declared, found = declared_supports(self.settings, self.dataset), []
+        for i, columns in enumerate(sets := self._column_sets(encoding)):
+            own = self.groups
+            if len(sets) > 1:
+                values = self.complete[:, columns]
+                own = number_groups(values, own if len(columns) > 1 else None)
+            repair = self._repair(columns, encoding, list(declared))
+            found.append(ColumnGroup.fit(columns, repair, own, self.settings, self.rng(0, i)))
+        return found
 
     def real_rows(self, columns: np.ndarray) -> np.ndarray:
         """Return some complete columns, with no copy if they are all."""

@@ -289,8 +289,8 @@ class PLoM:
                 else value(fitted.column_groups[0])
             )
 
-        self._fitted: Fitted = fitted
         self.components_ = each(lambda group: group.reduction.scores.shape[1])
+        self._fitted: Fitted = fitted
         self.bandwidth_ = each(lambda group: group.sampler.bandwidth)
         self.kernel_width_ = each(lambda group: group.kernel_width)
         self.basis_size_ = each(lambda group: group.sampler.basis.shape[1])

@@ -58,7 +58,9 @@ class Chance:
         """Return the probabilities, and the rows for which Wilson's interval reaches as far."""
         means, variances = self.latent.forecast(points)
         rarer = _probability(-np.abs(means), variances)
-        most = special.ndtr(_Z * np.sqrt(variances) - np.abs(means)).clip(1e-12)
+        most = special.ndtr(_Z * np.sqrt(variances) - np.abs(means))
+        # The mean of a very skewed law lies beyond its 97.5 % quantile.
+        most = np.maximum(most, rarer * (1 + np.minimum(variances, 2))).clip(1e-12, 1)
         rows = _Z**2 * most * (1 - most) / ((most - rarer) ** 2 + 1e-300)
         return _probability(means, variances), rows.clip(1, 1e12)
 

@@ -1,5 +1,6 @@
 """A smooth function f behind flags or counts, which sees them through their own likelihood."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -13,9 +14,11 @@ from plomfx.surrogates.tables.features import Features
 from plomfx.surrogates.tables.surface import Surface
 
 _KNOTS, _TUNING_ROWS, _MOST_STEPS = 60, 600, 30
-#: The prior standard deviations that are tried, of the plane and of the curved part.
-_SLOPES, _CURVES = (0.1, 0.5, 2, 8, 30), (0, 0.3, 1, 3)
-#: The held-out log likelihood by which a curved part must gain.
+#: The plane's prior standard deviations that are tried.
+_SLOPES = (0.1, 0.5, 2, 8, 30)
+#: The curved part's, each after a stretch of the lengths. A sharp border needs no rough f.
+_CURVES = ((1, 0.0), (1, 0.3), (1, 1.0), (1, 3.0), (4, 3.0), (4, 15.0), (4, 75.0))
+#: The held-out log likelihood by which a curved part must gain. A large one must gain more.
 _EVIDENCE = 2
 
 
@@ -44,9 +47,9 @@ class Basis:
     whitening: np.ndarray
 
     @classmethod
-    def of(cls, surface: Surface) -> "Basis":
-        """The lengths are those of a surface of the same rows."""
-        x, lengths = surface.rows.encoded(surface.features), surface.lengths
+    def of(cls, surface: Surface, stretch: float) -> "Basis":
+        """The lengths are those of a surface of the same rows, times ``stretch``."""
+        x, lengths = surface.rows.encoded(surface.features), stretch * surface.lengths
         distinct = np.unique(x / lengths, axis=0)
         knots = distinct[evenly_spaced(len(distinct), _KNOTS)]
         sizes, axes = np.linalg.eigh(_matern(knots, knots))
@@ -61,7 +64,9 @@ class Basis:
     def deviations(self, slope: float, curve: float) -> np.ndarray:
         """Return the terms' prior standard deviations. Inputs with short lengths matter most."""
         slopes = slope / self.lengths / np.linalg.norm(1 / self.lengths)
-        return np.concatenate([[max(5, 2 * slope)], slopes, [curve] * self.whitening.shape[1]])
+        return np.concatenate(
+            [[max(5, 2 * slope, curve)], slopes, [curve] * self.whitening.shape[1]]
+        )
 
 
 @dataclass(frozen=True)
@@ -82,24 +87,26 @@ class Latent:
         cls, surface: Surface, values: np.ndarray, likelihoods: Sequence[Likelihood]
     ) -> "Latent":
         """The first of the ``likelihoods`` is the simplest."""
-        basis = Basis.of(surface)
-        terms = basis(surface.rows.encoded(surface.features))
-        some = evenly_spaced(len(values), _TUNING_ROWS)
-        tried: dict[tuple[float, float, int], float] = {}
+        x, some = surface.rows.encoded(surface.features), evenly_spaced(len(values), _TUNING_ROWS)
+        bases = {stretch: Basis.of(surface, stretch) for stretch, _ in _CURVES}
+        terms = {stretch: basis(x[some]) for stretch, basis in bases.items()}
+        # More rows than were tuned on would show a bend that those cannot.
+        curves = _CURVES[len(some) < len(values) :]
 
-        def score(slope: float, curve: float, kind: int) -> float:
-            if (key := (slope, curve, kind)) not in tried:
-                fit = cls._of(basis, likelihoods[kind], terms[some], values[some], slope, curve)
-                total = likelihoods[kind].scores(values[some], *fit.held_out).sum()
-                tried[key] = total - _EVIDENCE * (curve > 0) - (kind > 0)
-            return tried[key]
+        @functools.cache
+        def score(slope: float, curve: tuple[int, float], kind: int) -> float:
+            (stretch, size), likelihood = curve, likelihoods[kind]
+            fit = cls._of(bases[stretch], likelihood, terms[stretch], values[some], slope, size)
+            total = likelihood.scores(values[some], *fit.held_out).sum()
+            return total - _EVIDENCE * (size > 0) - np.log(max(size, 1)) - (kind > 0)
 
-        slope, curve, kind = 2.0, 0.0, len(likelihoods) // 2
+        slope, curve, kind = 2.0, curves[0], len(likelihoods) // 2
         for _ in range(2):
-            slope = max((score(x, curve, kind), x) for x in _SLOPES)[1]
-            curve = max((score(slope, x, kind), x) for x in _CURVES)[1]
+            slope = max((score(each, curve, kind), each) for each in _SLOPES)[1]
+            curve = max((score(slope, each, kind), each) for each in curves)[1]
             kind = max((score(slope, curve, k), k) for k in range(len(likelihoods)))[1]
-        return cls._of(basis, likelihoods[kind], terms, values, slope, curve)
+        basis = bases[curve[0]]
+        return cls._of(basis, likelihoods[kind], basis(x), values, slope, curve[1])
 
     def forecast(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the mean and variance of f. What the knots miss of the prior is added."""

@@ -66,8 +66,10 @@ class OutputLaw:
         """Fit one output, which may have gaps. A kernel conditional may be ``like`` another."""
         used = np.flatnonzero(~np.isnan(output))
         may_count = method == "auto" and values.is_whole.all() and not values.only_levels
-        if may_count and values.low == 0 and (counts := Counts.find(rows.take(used), output[used])):
-            return cls(used, used, values, np.empty(0), None, counts)
+        complete = used[~rows.has_gaps[used]]
+        may_count &= values.low.item() == 0 and len(complete) >= 0.6 * len(used)
+        if may_count and (counts := Counts.find(rows.take(complete), output[complete])):
+            return cls(used, complete, values, np.empty(0), None, counts)
         atoms, surface = _real_atoms(rows.take(used), output[used], values, method)
         scattered = used[~np.isin(output[used], atoms)]
         numbers = np.where(np.isin(output, atoms), np.searchsorted(atoms, output), len(atoms))[used]
