@@ -46,10 +46,12 @@ def find_slips(values: np.ndarray, factors: Mapping[int, Factor]) -> list[Slip]:
     if len(rows) < max(_LEAST_ROWS, 3 * len(columns)) or len(columns) < 2:
         return []
     table = values[np.ix_(rows, columns)]
-    table = table / np.where(np.isin(columns, list(factors)), 1, _powers_of_two(table))
+    # Powers of two leave the digits alone, and the squares finite.
+    sizes = np.ldexp(0.5, np.frexp(np.abs(table).max(axis=0))[1])
+    table /= np.where(np.isin(columns, list(factors)), 1, sizes)
 
     def others(k: int) -> tuple[np.ndarray, dict[int, Factor]]:
-        kept = enumerate(np.delete(columns, k))
+        kept = enumerate(np.delete(columns, k).tolist())
         return np.delete(table, k, axis=1), {i: factors[j] for i, j in kept if j in factors}
 
     suspected = []
@@ -60,17 +62,12 @@ def find_slips(values: np.ndarray, factors: Mapping[int, Factor]) -> list[Slip]:
             if gap > _SUSPECT_GAP:
                 suspected.append((gap, k, suspects))
     slips = [
-        Slip(rows[row], columns[k], mean * _powers_of_two(values[rows, columns[k]]), is_mendable)
+        Slip(rows[row], columns[k], mean * sizes[k], is_mendable)
         for _, k, suspects in sorted(suspected, key=lambda each: -each[0])[:_MOST_SURFACES]
         for row, mean, is_mendable in _contradicted(TableRows.of(*others(k)), table[:, k], suspects)
     ]
     mended = {each.row for each in slips if each.is_mendable}
     return sorted(each for each in slips if each.is_mendable or each.row not in mended)
-
-
-def _powers_of_two(values: np.ndarray) -> np.ndarray:
-    """Return the sizes of columns, which leave their digits alone and their squares finite."""
-    return np.ldexp(0.5, np.frexp(np.abs(values).max(axis=0))[1])
 
 
 def _suspects(features: np.ndarray, output: np.ndarray) -> tuple[float, np.ndarray]:
