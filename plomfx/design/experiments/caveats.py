@@ -109,9 +109,9 @@ def _unused_columns(choice: BestDesign) -> Iterator[str]:
         if shares:
             ranked = sorted(shares, key=shares.__getitem__, reverse=True)
             yield (
-                f"Not in the problem, but going with what its variables leave unexplained of "
-                f"{name}: {listing(f'{x} ({shares[x]:.0%})' for x in ranked)}. The answer averages "
-                "over such a column. If it is a setting, make it a variable, which may be fixed."
+                f"Columns outside the problem explain part of the remaining scatter in {name}: "
+                f"{listing(f'{x} ({shares[x]:.0%})' for x in ranked)}. The answer averages over "
+                "such a column. If it is a setting, make it a variable, which may be fixed."
             )
 
 

@@ -24,7 +24,9 @@ _RADII = (0.2, 0.1, 0.05, 0.02, 0.008)
 #: A variable gets at least this many values, or the second number if the table's digits give them.
 _VALUES, _FEWEST_VALUES = 100, 40
 _LOG_DIGITS = 3
-_HOW_TO_LIFT = "To lift a mere habit, set keep_relations to false, and give the others as rules"
+_HOW_TO_LIFT = (
+    "If that is only a habit, set keep_relations to false, and state real limits as rules"
+)
 
 
 @dataclass(frozen=True, eq=False)
