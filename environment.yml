@@ -19,7 +19,6 @@ dependencies:
   - pandas
   - openpyxl
   - charset-normalizer
-  - simpleeval
   - meshio
   - h5py
   - pydantic
