@@ -187,3 +187,11 @@ def test_the_crps_is_a_gaussians(rng):
     z = np.array([0, 1.5])
     exact = z * (2 * stats.norm.cdf(z) - 1) + 2 * stats.norm.pdf(z) - np.pi**-0.5
     np.testing.assert_allclose(law.crps(pd.DataFrame({"y": z}))["y"], exact, rtol=0.2)
+
+
+def test_an_output_that_nearly_follows_from_a_sum_keeps_its_scatter(rng):
+    x = rng.permutation(60) * 1.0
+    model = PLoM(random_state=0).fit(pd.DataFrame({"x": x, "y": 2 * x + rng.random(60)}))
+    given = model.given({"x": [10.0]})
+    assert given.mean()["y"][0] == pytest.approx(20.5, abs=0.25)
+    assert given.std()["y"][0] == pytest.approx(12**-0.5, rel=0.35)

@@ -19,6 +19,8 @@ class _Demand:
     coefficients: np.ndarray
     totals: np.ndarray
     is_sum: bool
+    #: How far the table's own rows miss a sum, beyond round-off.
+    slack: float
 
 
 @dataclass(frozen=True)
@@ -45,20 +47,25 @@ class Related:
                 continue
             c = np.array(list(relation.coefficients.values()))
             given = points[:, np.searchsorted(inputs, columns[is_given])] @ c[is_given]
+            spread = np.max(np.abs(c) * np.nanstd(dataset.values[:, columns], axis=0))
+            slack = 0.0
             if is_sum := isinstance(relation, Sum):
                 totals = relation.total - given
+                slack = relation.tolerance * (relation.tolerance > 1e-9 * spread)
             else:
                 totals = np.where(is_outside & is_given.any(), np.inf, relation.limit - given)
             if is_asked.any():
                 asked = np.searchsorted(outputs, columns[is_asked])
-                demands.append(_Demand(asked, c[is_asked], totals, is_sum))
+                demands.append(_Demand(asked, c[is_asked], totals, is_sum, slack))
             elif isinstance(relation, Sum):
-                spread = np.max(np.abs(c) * np.nanstd(dataset.values[:, columns], axis=0))
                 is_broken |= np.abs(totals) > relation.tolerance + 0.1 * spread
         return cls(demands, is_broken)
 
     def bounds(self, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Narrow the outputs' own bounds at each point. One that a sum fixes gets one value."""
+        """Narrow the outputs' own bounds at each point.
+
+        One that a sum fixes gets one value, or the range that the rows leave around it.
+        """
         own_low, own_high = low, high
         low, high = (np.tile(x, (len(self.is_broken), 1)) for x in (low, high))
         for demand in self.demands:
@@ -68,9 +75,10 @@ class Related:
                 first, last = (bottom / c, top / c) if c > 0 else (top / c, bottom / c)
                 low[:, k], high[:, k] = np.maximum(low[:, k], first), np.minimum(high[:, k], last)
         for demand in (each for each in self.demands if each.is_sum and len(each.outputs) == 1):
-            low[:, demand.outputs] = high[:, demand.outputs] = (
-                demand.totals / demand.coefficients
-            )[:, None]
+            (k,), (c,) = demand.outputs, demand.coefficients
+            value, slack = demand.totals / c, demand.slack / abs(c)
+            low[:, k] = np.maximum(value - slack, np.minimum(value, own_low[k]))
+            high[:, k] = np.minimum(value + slack, np.maximum(value, own_high[k]))
         return low, high
 
     def keep(
