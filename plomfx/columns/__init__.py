@@ -2,8 +2,8 @@
 
 from plomfx.columns.curves import MOST_COLUMNS, scalar_columns
 from plomfx.columns.factors import Factor
-from plomfx.columns.groups import Groups, find_groups
-from plomfx.columns.outliers import Outlier, find_outliers, without_outliers
+from plomfx.columns.groups import Groups
+from plomfx.columns.outliers import Outlier, find_outliers
 from plomfx.columns.relation_search import find_relations, possible_orderings
 from plomfx.columns.relations import Inequality, Pairing, Relation, Sum
 from plomfx.columns.scales import is_logarithmic, resolution, typed_step
@@ -19,7 +19,6 @@ __all__ = [
     "Pairing",
     "Relation",
     "Sum",
-    "find_groups",
     "find_outliers",
     "find_relations",
     "find_sums",
@@ -28,5 +27,4 @@ __all__ = [
     "resolution",
     "scalar_columns",
     "typed_step",
-    "without_outliers",
 ]

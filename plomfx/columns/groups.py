@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 #: Columns belong together if, shuffled, they would form this many times as many combinations.
 _BOUND = 1.3
@@ -56,15 +55,6 @@ class Groups:
     def of(self, points: np.ndarray) -> np.ndarray:
         """Return the group of each point, or −1 if it is in none."""
         return self.keys.get_indexer(_hashes(points)[:, self.columns].sum(axis=1))
-
-
-def find_groups(inputs: pd.DataFrame | ArrayLike) -> np.ndarray:
-    """Number from 0 the sets of rows that share most of their inputs. Text and gaps are allowed."""
-    frame = pd.DataFrame(inputs).infer_objects()
-    numbers = frame.select_dtypes(["number", "bool"]).to_numpy(float, na_value=np.nan)
-    words = frame.select_dtypes(exclude=["number", "bool"])
-    codes = [pd.factorize(column)[0] for _, column in words.items()]
-    return Groups.find(np.column_stack([numbers, *codes])).numbers
 
 
 def _hashes(values: np.ndarray) -> np.ndarray:

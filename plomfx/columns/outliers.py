@@ -1,6 +1,6 @@
 """Cells that lie far from all others of their column: slips, and codes for a failed test."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
@@ -66,16 +66,6 @@ def find_outliers(table: pd.DataFrame) -> list[Outlier]:
         for row in np.flatnonzero(is_far[:, k] & (is_blank[:, k] | ~is_real)):
             outliers.append(Outlier(table.index[row], numbers.columns[k], float(values[row, k])))
     return outliers
-
-
-def without_outliers(table: pd.DataFrame, outliers: Sequence[Outlier]) -> pd.DataFrame:
-    """Return a copy with gaps in their place."""
-    cleaned = table.copy()
-    for column in dict.fromkeys(each.column for each in outliers):
-        own = [each for each in outliers if each.column == column]
-        is_named = table.index.isin([each.row for each in own])
-        cleaned[column] = table[column].mask(is_named & table[column].isin([x.value for x in own]))
-    return cleaned
 
 
 def _levels(table: pd.DataFrame) -> dict[Hashable, np.ndarray]:

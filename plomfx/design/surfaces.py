@@ -92,8 +92,6 @@ class Surfaces:
         ]
         # A wild bootstrap: all runs of one realization get the same multiplier.
         multipliers = rng.standard_normal((groups.max() + 1, 1, POSTERIOR_DRAWS))[groups]
-        deviations = regression.spread.deviations[:, :, None]
-        noise = (deviations - regression.scale(inputs)[:, :, None]) * multipliers
         return cls(
             problem,
             problem.outputs,
@@ -101,7 +99,7 @@ class Surfaces:
             features,
             regression,
             draws,
-            np.concatenate([deviations, deviations + noise], axis=2),
+            regression.spread.bootstrapped(regression.inputs, multipliers),
             risk,
             outcomes,
             runs.index,

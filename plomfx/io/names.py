@@ -1,6 +1,6 @@
 """Matching the names that users type."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 from difflib import get_close_matches
 from typing import TypeVar
 from unicodedata import normalize
@@ -35,7 +35,8 @@ def unknown_name(kind: str, name: Hashable, known: Iterable[Hashable]) -> str:
     return f"there is no {kind} {name!r}; {hint}"
 
 
-def listed(items: Sequence[object], most: int = 8) -> str:
+def listed(items: Iterable[object], most: int = 8) -> str:
     """Return the first few items, and how many follow."""
-    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(map(str, items[:most])) + rest
+    every = list(items)
+    rest = f" and {len(every) - most:,} more" if len(every) > most else ""
+    return ", ".join(map(str, every[:most])) + rest

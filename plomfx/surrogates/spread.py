@@ -33,6 +33,15 @@ class Spread:
         """Return σ at standardized queries, with shape (queries, outputs)."""
         return self.smoothers.predict(self.deviations, queries)
 
+    def bootstrapped(self, inputs: np.ndarray, multipliers: np.ndarray) -> np.ndarray:
+        """Return the deviations and then a wild bootstrap of them, as (rows, outputs, 1 + draws).
+
+        ``inputs`` are the rows' own, and ``multipliers`` have shape (rows, 1, draws).
+        """
+        deviations = self.deviations[:, :, None]
+        noise = (deviations - self(inputs)[:, :, None]) * multipliers
+        return np.concatenate([deviations, deviations + noise], axis=2)
+
 
 def _laplace_loss(deviations: np.ndarray, scales: np.ndarray) -> np.ndarray:
     return deviations / scales + np.log(scales)

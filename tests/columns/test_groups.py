@@ -3,7 +3,11 @@ import pandas as pd
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from plomfx.columns import Groups, find_groups
+from plomfx.columns import Factor, Groups
+
+
+def find_groups(inputs):
+    return Groups.find(np.asarray(inputs, float)).numbers
 
 
 @settings(max_examples=15)
@@ -22,6 +26,7 @@ def test_a_factorial_plan_has_no_groups_but_its_repeats():
 
 def test_text_and_gaps_take_part():
     table = pd.DataFrame({"alloy": ["Al", "Al", "Fe", None, None], "t": [1, 1, 1, np.nan, np.nan]})
+    table["alloy"] = Factor(("Al", "Fe")).codes(table["alloy"])
     assert find_groups(table).tolist() == [0, 0, 1, 2, 2]
 
 

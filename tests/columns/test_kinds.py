@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from plomfx.columns import Factor, find_outliers, is_logarithmic, resolution, without_outliers
+from plomfx.columns import Factor, find_outliers, is_logarithmic, resolution
 
 LAWS = {
     "normal": lambda rng, n: rng.normal(400, 80, n),
@@ -79,7 +79,6 @@ def test_slips_and_codes_are_named_and_become_gaps(law, cells):
     outliers = find_outliers(table)
     assert [(x.row, x.value) for x in outliers] == list(enumerate(cells, 2))
     assert str(outliers[0]) == f"{cells[0]:.6g} in row 2, column 'y'"
-    assert without_outliers(table, outliers)["y"].isna().sum() == len(cells)
 
 
 def polymers(rng, rows=200):

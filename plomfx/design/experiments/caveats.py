@@ -8,9 +8,9 @@ from scipy import special
 
 from plomfx.columns import Factor
 from plomfx.design.experiments.best import BestDesign
-from plomfx.design.experiments.rows import listing
 from plomfx.design.space import Labels, Range
 from plomfx.estimate import are_equal
+from plomfx.io.names import listed
 from plomfx.runs import RESERVED_COLUMNS
 
 #: A surface that predicts less than this share of an output's variance is called weak.
@@ -76,7 +76,7 @@ def _untested(choice: BestDesign, design: np.ndarray) -> Iterator[str]:
         if isinstance(stated, Labels):
             codes = np.setdiff1d(stated.values, choice.rows.measured[:, k])
             if len(codes):
-                labels = listing(repr(stated.label(code)) for code in codes)
+                labels = listed(repr(stated.label(code)) for code in codes)
                 yield f"Not considered, since no row has them: {labels} for {stated.name}."
         elif isinstance(stated, Range) and (
             stated.low < spanned.low == design[k] or stated.high > spanned.high == design[k]
@@ -84,7 +84,7 @@ def _untested(choice: BestDesign, design: np.ndarray) -> Iterator[str]:
             edges.append(f"{stated.name} = {design[k]:.6g}")
     if edges:
         yield (
-            f"At the end of the rows' range, short of the bounds: {listing(edges)}. Experiments "
+            f"At the end of the rows' range, short of the bounds: {listed(edges)}. Experiments "
             "beyond may do better."
         )
 
@@ -110,7 +110,7 @@ def _unused_columns(choice: BestDesign) -> Iterator[str]:
             ranked = sorted(shares, key=shares.__getitem__, reverse=True)
             yield (
                 f"Columns outside the problem explain part of the remaining scatter in {name}: "
-                f"{listing(f'{x} ({shares[x]:.0%})' for x in ranked)}. The answer averages over "
+                f"{listed(f'{x} ({shares[x]:.0%})' for x in ranked)}. The answer averages over "
                 "such a column. If it is a setting, make it a variable, which may be fixed."
             )
 

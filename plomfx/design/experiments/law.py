@@ -204,11 +204,8 @@ class Law:
     @cached_property
     def _deviations(self) -> np.ndarray:
         """What σ averages, and then its perturbations by a wild bootstrap."""
-        deviations = self._spread.deviations[:, :, None]
-        shape = (len(deviations), 1, _SCALE_DRAWS)
-        multipliers = np.random.default_rng(0).standard_normal(shape)
-        noise = (deviations - self._spread(self.inputs)[:, :, None]) * multipliers
-        return np.concatenate([deviations, deviations + noise], axis=2)
+        multipliers = np.random.default_rng(0).standard_normal((len(self.values), 1, _SCALE_DRAWS))
+        return self._spread.bootstrapped(self.inputs, multipliers)
 
 
 def _prefers_logarithm(plain: Law, logged: Law, side: int) -> bool:

@@ -11,10 +11,11 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-import pandas as pd
 from scipy import linalg, optimize
 from scipy.linalg import blas, lapack
 from scipy.spatial.distance import cdist
+
+from plomfx.surrogates import design_numbers
 
 #: Settings that are within this of each other in log posterior density are both plausible.
 _LEAD = 2.0
@@ -46,8 +47,7 @@ class Sites:
     ) -> tuple[Self, np.ndarray]:
         """Pool the rows, and also return the site of each."""
         shared = np.where(np.bincount(groups)[groups] > 1, groups, -1)
-        keys = np.column_stack([inputs, vagueness, shared]) + 0.0
-        places = pd.factorize(np.array([key.tobytes() for key in keys], object))[0]
+        places = design_numbers(inputs, vagueness, shared)
         _, first, counts = np.unique(places, return_index=True, return_counts=True)
         means = np.bincount(places, outputs) / counts
         squares = np.bincount(places, (outputs - means[places]) ** 2)

@@ -15,8 +15,9 @@ from plomfx.columns import (
     is_logarithmic,
     resolution,
 )
-from plomfx.design.experiments.rows import Experiments, listing
+from plomfx.design.experiments.rows import Experiments
 from plomfx.design.space import DesignSpace, Labels, Range
+from plomfx.io.names import listed
 
 #: The search starts from a covering, the best rows, and as many others.
 _COVERING, _KNOWN, _PARENTS, _CHILDREN = 1024, 200, 8, 192
@@ -93,8 +94,8 @@ class Region:
 
     @property
     def notices(self) -> list[str]:
-        kept = f"Kept, as in every row of the table: {listing(self.relations)}. {_HOW_TO_LIFT}."
-        lifted = f"In every row, but not kept, since the rules forbid it: {listing(self.lifted)}."
+        kept = f"Kept, as in every row of the table: {listed(self.relations)}. {_HOW_TO_LIFT}."
+        lifted = f"In every row, but not kept, since the rules forbid it: {listed(self.lifted)}."
         return [kept] * bool(self.relations) + [lifted] * bool(self.lifted)
 
     def settable(self, designs: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """What each row of a table is: measured, failed, still pending, or in doubt."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,21 +15,14 @@ from plomfx.design.experiments.slips import drop_slips
 from plomfx.design.problem import DesignProblem
 from plomfx.design.space import Features, Labels
 from plomfx.design.table import STAGES, checked_columns, failures_of, stages_of, with_failures
+from plomfx.io.names import listed
 from plomfx.runs import FAILURE, FIDELITY, planners_table, realization_groups
 
 MOST_ROWS = 10_000
-_MOST_NAMED = 8
-
-
-def listing(items: Iterable[object]) -> str:
-    """Return the first few items in words, and the number of the others."""
-    words = list(map(str, items))
-    rest = len(words) - _MOST_NAMED
-    return ", ".join(words[:_MOST_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def named_rows(labels: Sequence[object] | pd.Index) -> str:
-    return f"row{'s' * (len(labels) > 1)} {listing(labels)}"
+    return f"row{'s' * (len(labels) > 1)} {listed(labels)}"
 
 
 def is_empty(problem: DesignProblem, table: pd.DataFrame) -> np.ndarray:
@@ -64,7 +57,7 @@ class Experiments:
         designs = problem.designs_of(table)
         designs[~np.isfinite(designs)] = np.nan
         for kind, slips in drop_slips(problem, designs, table.index, is_proposed(table)).items():
-            remarks.append(f"Taken as gaps, since they {kind}: {listing(slips)}.")
+            remarks.append(f"Taken as gaps, since they {kind}: {listed(slips)}.")
         outputs = _numbers(table, problem.outputs)
         causes = np.where(np.isinf(outputs).any(axis=1), "an output is infinite", "").astype(object)
         outputs[np.isinf(outputs) | (failures_of(table) != "")[:, None]] = np.nan
@@ -172,7 +165,7 @@ class Experiments:
             )
         if self.spikes:
             found.append(
-                f"Left out of the fit, as outliers: {listing(self.spikes)}. Correct any slip. If "
+                f"Left out of the fit, as outliers: {listed(self.spikes)}. Correct any slip. If "
                 "such a value is real, repeat its experiment: two that agree are used."
             )
         if self.is_pending.any():
@@ -183,7 +176,7 @@ class Experiments:
         if self.is_failed.any():
             causes = self.table[FAILURE][self.is_failed]
             cases = (f"{named_rows(x.index)} ({cause:.80})" for cause, x in causes.groupby(causes))
-            found.append(f"Failed: {listing(cases)}. The values describe the runs that succeed.")
+            found.append(f"Failed: {listed(cases)}. The values describe the runs that succeed.")
         has_gap = ~self.is_complete | np.isnan(_numbers(self.table, self.problem.outputs)).any(
             axis=1
         )
@@ -214,7 +207,7 @@ def _usable_rows(problem: DesignProblem, table: pd.DataFrame) -> tuple[pd.DataFr
             table = table[~is_other]
             remarks.append(
                 f"Left out {named_rows(column.index[is_other])}, since {each.name} is none of its "
-                f"choices there, but {listing(map(repr, column[is_other].unique().tolist()))}."
+                f"choices there, but {listed(map(repr, column[is_other].unique().tolist()))}."
             )
     if len(table) > MOST_ROWS:
         raise ValueError(f"the table has {len(table):,} rows; the limit is {MOST_ROWS:,}")

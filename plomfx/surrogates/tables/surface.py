@@ -1,7 +1,6 @@
 """The mean of a table's output as a function of its inputs, with that mean's error."""
 
 import dataclasses
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -135,17 +134,6 @@ class Surface:
     def held_out(self, whole_groups: bool) -> tuple[np.ndarray, np.ndarray]:
         """Return each row's ``forecast`` from the other rows, or from the other groups."""
         return self._restored(*self.model.held_out(whole_groups))
-
-    def draws(self, count: int, rng: np.random.Generator) -> Callable[[np.ndarray], np.ndarray]:
-        """Return a function from points to (points, count) posterior draws of the mean."""
-        smooth = self.model.error_draws(max(count, 30), rng)
-
-        def at(points: np.ndarray) -> np.ndarray:
-            (mean, error), shapes = self.forecast(points), smooth(self.features(points))
-            sizes = np.sqrt(np.mean(shapes**2, axis=1)) + 1e-300
-            return mean[:, None] + (error / sizes)[:, None] * shapes[:, :count]
-
-        return at
 
     def _restored(self, means: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         shared = self.model.group_variance * (self.rows.found is None)
