@@ -21,7 +21,7 @@ import numpy as np
 from plomfx import fem
 from plomfx.io import Mesh, read_mesh
 from plomfx.studies.user import schema
-from plomfx.studies.user.finite_elements import FiniteElementModel
+from plomfx.studies.user.part.model import FiniteElementModel
 
 #: The largest difference at any node, relative to the largest displacement.
 TOLERANCE = 1e-3
@@ -94,13 +94,13 @@ def solve_with_plomfx(path: Path, mesh: Mesh) -> tuple[dict, dict[int, np.ndarra
         study["supports"] = [{"on": f"nodes.{name}"}]
         model = FiniteElementModel(path, schema.StudyFile.model_validate(study), {})
         try:
-            body, displacements, _ = model.solve({}, np.random.default_rng(0))
+            solved = model.solve({}, np.random.default_rng(0))
         except ValueError as error:
             if re.search("free to|belongs to a cell|not defined", str(error)):
                 continue
             raise
-        labels = mesh.node_labels[body.mesh.source_nodes].tolist()
-        return study, dict(zip(labels, displacements[0], strict=True))
+        labels = mesh.node_labels[solved.body.mesh.source_nodes].tolist()
+        return study, dict(zip(labels, solved.displacements[0], strict=True))
     raise NotCompared("none of its node sets holds the body and leaves part of it free")
 
 

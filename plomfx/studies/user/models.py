@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from plomfx.io.names import unknown_name
-from plomfx.runs import Command, team_for
+from plomfx.runs import Command, realization_rng, team_for
 from plomfx.runs.folders import check_run_folders
 from plomfx.studies.user import schema
 from plomfx.studies.user.function import PythonFunction
@@ -26,6 +28,13 @@ class StudyModel(WithInputs):
     kind: str = ""
     #: How its solves differ from those that a mesh's file asks for.
     notices: Sequence[str] = ()
+
+    def inputs_of(
+        self, design: Mapping[str, Any], seed: int, realization: int
+    ) -> tuple[dict[str, Any], np.random.Generator]:
+        """Return the inputs and the generator that the model had in one run."""
+        rng = realization_rng(seed, realization)
+        return {**self.parameters, **design, **self.draw(rng)}, rng
 
 
 def build_model(
@@ -85,14 +94,14 @@ def build_model(
                 model.check_resolution(typical | {name: one}, typical | {name: other})
     else:
         # Only this kind of model needs DOLFINx to be installed.
-        from plomfx.studies.user.finite_elements import FiniteElementModel
+        from plomfx.studies.user.part.model import FiniteElementModel
 
-        model = FiniteElementModel(source / str(given.geometry), content, typical, given.solver)
+        model = FiniteElementModel(source / str(given.geometry), content, typical, key)
         if given.ranks > 1:
             model.comm = team_for(given.ranks)
-        is_shaped = any(name in model.constants for name in middle)
+        is_shaped = any(name in model.shape.constants for name in middle)
         _check_somewhere(model, [{**others, **x} for x in trials] if is_shaped else [typical])
-        files, used, known = model.files, model.used, list(model.constants)
+        files, used, known = model.shape.files, model.evaluator.used, list(model.shape.constants)
         notices = model.notices
     for name in (name for name in typical if name not in {*used, *ruled}):
         raise ValueError(

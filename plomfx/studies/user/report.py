@@ -14,7 +14,7 @@ from plomfx.report import (
     write_page,
     write_report,
 )
-from plomfx.runs import realization_rng, succeeded
+from plomfx.runs import succeeded
 from plomfx.studies.user.models import StudyModel
 
 
@@ -48,9 +48,7 @@ def _fields(
             Section("Fields", ["A model that ranks share is not drawn. Use ranks = 1 for that."])
         ]
     # Only this kind of model needs DOLFINx and PyVista to be installed.
-    from plomfx.studies.user.fields import fields_section
+    from plomfx.studies.user.part.fields import fields_section
 
-    rng = realization_rng(seed, own["realization"].iloc[0])
-    return [
-        fields_section(model.model, {**model.parameters, **design, **model.draw(rng)}, rng, path)
-    ]
+    inputs, rng = model.inputs_of(design, seed, own["realization"].iloc[0])
+    return [fields_section(model.model, inputs, rng, path)]

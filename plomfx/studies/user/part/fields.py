@@ -7,13 +7,15 @@ import numpy as np
 from plomfx.fields import stress_components, von_mises
 from plomfx.report import Picture, Section
 from plomfx.report.views import field_mesh, paraview_tensor, view, write_for_paraview
-from plomfx.studies.user.finite_elements import FiniteElementModel, Inputs
+from plomfx.studies.user.part.model import FiniteElementModel
+from plomfx.studies.user.values import Inputs
 
 
 def fields_section(
     model: FiniteElementModel, inputs: Inputs, rng: np.random.Generator, path: Path
 ) -> Section:
-    body, displacements, _ = model.solve(inputs, rng)
+    solved = model.solve(inputs, rng)
+    body, displacements = solved.body, solved.displacements
     stress = body.nodal_stress(displacements, body.mesh.cells())[0]
     stiffness = body.stiffness.values[body.stiffness.cell_rows, 0].mean(axis=1)
     at_nodes = {"displacement": displacements[0], "von_mises": von_mises(stress)}

@@ -1,0 +1,1 @@
+"""The built-in model of a study file: linear elasticity of a user's part. It needs DOLFINx."""

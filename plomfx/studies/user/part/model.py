@@ -1,0 +1,93 @@
+"""The simulator of a part: from inputs and a generator to a solution and its outputs."""
+
+import warnings
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mpi4py import MPI
+
+from plomfx import fem
+from plomfx.io import Mesh
+from plomfx.runs import CachingSimulator
+from plomfx.studies.user import schema
+from plomfx.studies.user.part.loads import nodal_forces
+from plomfx.studies.user.part.materials import assign_materials
+from plomfx.studies.user.part.outputs import read_outputs
+from plomfx.studies.user.part.setting import Setting, SolvedPart
+from plomfx.studies.user.part.shape import Shape
+from plomfx.studies.user.part.supports import supported_body
+from plomfx.studies.user.values import Evaluator, Inputs
+
+
+class FiniteElementModel(CachingSimulator):
+    """Call it with all inputs and a generator. A new mesh is made only when the shape changes.
+
+    Args:
+        typical: A value of each input, for the checks and the preconditioner.
+        key: The table that states it: "model" or "cheap_model".
+    """
+
+    def __init__(
+        self, path: Path, content: schema.StudyFile, typical: Inputs, key: str = "model"
+    ) -> None:
+        self.content, self.typical, self.key, self.shape = content, typical, key, Shape(path)
+        labels = {name: x for name, x in content.space["choices"].items() if isinstance(x[0], str)}
+        self.evaluator = Evaluator(labels, set(self.shape.constants) & set(typical))
+        self.memory = 0.0
+        #: How the solve differs from the one that the mesh's file asks for. ``check`` says it.
+        self.notices: tuple[str, ...] = ()
+
+    @cached_property
+    def comm(self) -> Any:
+        return MPI.COMM_SELF
+
+    @cached_property
+    def _latest(self) -> dict[tuple[float, ...], fem.Elasticity]:
+        return {}
+
+    def setting(self, inputs: Inputs) -> Setting:
+        return Setting(self.content, getattr(self.content, self.key), inputs, self.evaluator)
+
+    def body(self, inputs: Inputs) -> fem.Elasticity:
+        """Return the body of these inputs' shape, ready for many solves."""
+        setting = self.setting(inputs)
+        if (key := tuple(self.shape.key(setting).values())) not in self._latest:
+            self._latest.clear()
+            body = self.body_on(self.shape.mesh(setting), inputs)
+            body.keep_preconditioner()
+            self._latest[key] = body
+        return self._latest[key]
+
+    def body_on(self, source: Mesh, inputs: Inputs) -> fem.Elasticity:
+        """Support a mesh of these inputs' shape, and give it the typical materials."""
+        mesh = fem.TaggedMesh(source, self.comm)
+        self.notices, mesh.notices = mesh.notices, ()
+        body = supported_body(mesh, self.setting(inputs))
+        assign_materials(body, self.setting(self.typical), None)
+        return body
+
+    def check(self, inputs: Inputs) -> None:
+        """Do all but the solve, so that any mistake is named first."""
+        setting = self.setting(inputs)
+        body = self.body_on(self.shape.mesh(setting), inputs)
+        self.memory, forces = body.memory_needed(), nodal_forces(body, setting)
+        read_outputs(SolvedPart(setting, body, [""], forces, np.zeros_like(forces)))
+        for notice in self.notices:
+            warnings.warn(notice, stacklevel=2)
+
+    def solve(
+        self, inputs: Inputs, rng: np.random.Generator | None, body: fem.Elasticity | None = None
+    ) -> SolvedPart:
+        """Solve on the shape's own mesh, or on another ``body_on`` it.
+
+        Without ``rng``, each material is its mean.
+        """
+        setting, body = self.setting(inputs), body or self.body(inputs)
+        assign_materials(body, setting, rng)
+        forces = nodal_forces(body, setting)
+        return SolvedPart(setting, body, [""], forces, body.solve(forces).displacements)
+
+    def __call__(self, inputs: Inputs, rng: np.random.Generator) -> dict[str, float]:
+        return {name: x.value for name, x in read_outputs(self.solve(inputs, rng)).items()}

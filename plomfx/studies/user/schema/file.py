@@ -1,0 +1,127 @@
+"""A whole study file, and messages about mistakes in it."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import pydantic
+from pydantic import Field
+
+from plomfx.expressions import with_numbers
+from plomfx.runs.store import check_names
+from plomfx.solver_names import SolverName, check_solver
+from plomfx.studies.user.schema.loading import Load, Support
+from plomfx.studies.user.schema.materials import Material
+from plomfx.studies.user.schema.model import Model
+from plomfx.studies.user.schema.outputs import Output
+from plomfx.studies.user.schema.tables import (
+    Count,
+    Texts,
+    TomlTable,
+    listed,
+)
+from plomfx.studies.user.schema.variables import Variable, variable_keys
+
+MAX_BYTES = 1_000_000
+
+
+class StudyFile(TomlTable):
+    minimize: Texts = []
+    maximize: Texts = []
+    constraints: Texts = []
+    rules: Texts = []
+    keep_relations: bool = True
+    budget: Count = 200
+    batch_size: Count | None = None
+    seed: Annotated[int, Field(ge=0, strict=True)] = 0
+    variables: dict[str, Annotated[Variable, pydantic.BeforeValidator(variable_keys)]] = {}
+    random: dict[str, dict[str, Any]] = {}
+    model: Model
+    cheap_model: Model | None = None
+    materials: dict[str, Material] = {}
+    supports: Annotated[list[Support], pydantic.BeforeValidator(listed)] = []
+    loads: Annotated[list[Load], pydantic.BeforeValidator(listed)] = []
+    outputs: dict[str, Output] = {}
+
+    @pydantic.model_validator(mode="after")
+    def _complete(self) -> Self:
+        kinds = {model.kind for model in (self.model, self.cheap_model) if model}
+        for key in ("materials", "supports", "loads", "outputs"):
+            if bool(getattr(self, key)) != ("geometry" in kinds):
+                raise ValueError(f"a model with a geometry needs {key}, and no other has them")
+        if "table" in kinds and (self.random or self.cheap_model):
+            raise ValueError("a table of runs has neither random inputs nor a cheap model")
+        if self.cheap_model and self.cheap_model.ranks != self.model.ranks:
+            raise ValueError("model and cheap_model must have the same ranks")
+        inputs = [*self.variables, *self.random]
+        for model in filter(None, (self.model, self.cheap_model)):
+            check_names([*inputs, *(self.outputs if model.geometry else model.patterns)])
+            for name in (name for name in model.parameters if name in (*inputs, *self.outputs)):
+                raise ValueError(f"the name {name!r} is used twice")
+        return self
+
+    @property
+    def space(self) -> dict[str, Any]:
+        """The variables and the rules, as ``DesignProblem`` takes them."""
+        every = self.variables.items()
+        return {
+            "bounds": {name: (x.low, x.high) for name, x in every if x.choices is None},
+            "integers": [name for name, x in every if x.integer],
+            "log": [name for name, x in every if x.log],
+            "choices": {name: x.choices for name, x in every if x.choices is not None},
+            "steps": {name: x.step for name, x in every if x.step},
+            "rules": [with_numbers(x, self.model.parameters, self.variables) for x in self.rules],
+        }
+
+    @property
+    def ruled_parameters(self) -> list[str]:
+        """The parameters that the rules name."""
+        given, names = self.model.parameters, [*self.variables, *self.model.parameters]
+        return [
+            name
+            for name in given
+            if any(with_numbers(rule, {name: 0}, names) != rule for rule in self.rules)
+        ]
+
+    @property
+    def paths(self) -> list[str]:
+        """The files and folders that its models name."""
+        return self.model.paths + (self.cheap_model.paths if self.cheap_model else [])
+
+    def with_solver(self, solver: SolverName) -> Self:
+        """Return the same study, with this solver for each of its finite-element models."""
+        check_solver(solver)
+        models = {
+            key: model.model_copy(update={"solver": solver})
+            for key, model in (("model", self.model), ("cheap_model", self.cheap_model))
+            if model and model.kind == "geometry"
+        }
+        if not models:
+            raise ValueError(
+                f"a solver can be chosen only for the finite elements of a geometry, and [model] "
+                f"has {self.model.kind!r} instead"
+            )
+        return self.model_copy(update=models)
+
+
+def read_study_file(path: Path) -> StudyFile:
+    if path.stat().st_size > MAX_BYTES:
+        raise ValueError("it is larger than the limit of 1 MB")
+    try:
+        return StudyFile.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
+    except UnicodeDecodeError:
+        raise ValueError("it is not UTF-8 text; save it as UTF-8") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise ValueError(f"it is not valid TOML: {error}") from None
+    except pydantic.ValidationError as error:
+        raise ValueError("; ".join(map(_message, error.errors()[:3]))) from None
+
+
+def _message(error: Any) -> str:
+    key = "".join(f"[{x + 1}]" if isinstance(x, int) else f".{x}" for x in error["loc"]).lstrip(".")
+    text = error["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    if error["type"] == "missing":
+        return f"the key {key} is missing"
+    if error["type"] != "value_error":
+        text = f"{text}, not {error['input']!r:.60}"
+    return f"{key}: {text}" if key else text
