@@ -12,6 +12,8 @@ from plomfx.estimate import CONFIDENCE, Estimate, estimate_mean
 class Equivariant(Statistic):
     """A statistic that scales with the output, and shifts with it unless ``of_family`` differs."""
 
+    has_output_unit = True
+
     def of_constants(self, values: np.ndarray) -> np.ndarray:
         return self.of_family(values, np.zeros_like(values), np.array([-1.0, 1.0]))
 

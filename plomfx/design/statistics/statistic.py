@@ -29,6 +29,8 @@ class Statistic(abc.ABC):
     #: Whether it is a rising function of the mean of one term, and needs no scatter to mean
     #: something. Only then do mirrored pairs and a cheap model's runs serve to verify it.
     is_average: ClassVar[bool] = False
+    #: Whether it is in the unit of its output, as a mean is and a probability is not.
+    has_output_unit: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         for base in cls.__bases__:

@@ -20,12 +20,16 @@ from plomfx.studies.user.schema.tables import (
     TomlTable,
     listed,
 )
+from plomfx.studies.user.schema.units import units_of_part, units_of_quantities
 from plomfx.studies.user.schema.variables import Variable, variable_keys
+from plomfx.units import Units
 
 MAX_BYTES = 1_000_000
 
 
 class StudyFile(TomlTable):
+    title: Annotated[str, Field(max_length=200)] = ""
+    units: dict[str, Annotated[str, Field(max_length=30)]] = {}
     minimize: Texts = []
     maximize: Texts = []
     constraints: Texts = []
@@ -59,6 +63,25 @@ class StudyFile(TomlTable):
             for name in (name for name in model.parameters if name in (*inputs, *self.outputs)):
                 raise ValueError(f"the name {name!r} is used twice")
         return self
+
+    @pydantic.model_validator(mode="after")
+    def _consistent_units(self) -> Self:
+        _ = self.named_units
+        return self
+
+    @property
+    def named_units(self) -> Units:
+        """The units of the inputs and the outputs."""
+        if not (self.units and self.outputs):
+            return Units(self.units)
+        cheap = self.cheap_model.parameters if self.cheap_model else {}
+        inputs = dict.fromkeys([*self.variables, *self.random, *self.model.parameters, *cheap])
+        tables = self.model_dump(include={"model", "materials", "supports", "loads", "outputs"})
+        return units_of_part(self.units, inputs, tables)
+
+    def unit_of(self, name: str) -> str:
+        """Return the unit of a quantity such as "stress", or of an input or an output, or ""."""
+        return units_of_quantities(self.units).of(name) or self.named_units.of(name)
 
     @property
     def space(self) -> dict[str, Any]:
