@@ -2,9 +2,10 @@
 
 import base64
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import pandas as pd
@@ -18,6 +19,8 @@ from plomfx.io import replacing
 class Picture:
     png: bytes
     caption: str
+    #: What ``viewer.js`` draws in its place, where a page may run scripts.
+    turnable: Mapping[str, Any] | None = None
 
     @classmethod
     def of(cls, figure: Figure, caption: str) -> "Picture":

@@ -20,6 +20,9 @@ if sys.platform == "linux":
 
 import pyvista
 
+#: VTK's own font has no Greek letters.
+_FONT = str(Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf"))
+
 
 def paraview_tensor(components: np.ndarray) -> np.ndarray:
     """Reorder (n, 6) components from 11 22 33 23 13 12 to ParaView's 11 22 33 12 23 13."""
@@ -49,6 +52,11 @@ def _digits(low: float, high: float) -> int:
     return int(np.clip(2 + np.log10(ratio), 3, 8))
 
 
+def _plain(text: str) -> str:
+    """VTK reads text between dollar signs as a formula, and a bar as the end of a table's cell."""
+    return text.replace("$", "＄").replace("|", "¦")
+
+
 def view(
     mesh: Any,
     scalars: str,
@@ -57,7 +65,11 @@ def view(
     title: str = "",
     categories: Mapping[str, str] | None = None,
     context: Any = None,
+    outline: Any = None,
+    labels: Sequence[tuple[np.ndarray, str]] = (),
+    heading: str = "",
     direction: tuple[float, float, float] = (1, 0.55, 0.4),
+    up: tuple[float, float, float] = (0, 0, 1),
     **style: Any,
 ) -> Picture:
     """Colour a mesh by one field.
@@ -66,19 +78,25 @@ def view(
         title: The colour bar's title.
         categories: The name and the colour of the field's values 0, 1, ..., in place of a bar.
         context: Another mesh to draw in grey.
-        direction: Where the camera stands, with x3 upwards.
+        outline: Lines to draw in black.
+        labels: Points, each with its text.
+        direction: Where the camera stands.
         style: Passed to ``pyvista.Plotter.add_mesh``.
     """
     plotter: Any = pyvista.Plotter(off_screen=True, window_size=[1000, 820])
     try:
         plotter.set_background("white")
+        style = {"show_scalar_bar": not categories} | style
         if categories:
             style |= {"cmap": list(categories.values()), "clim": (0, len(categories) - 1)}
             plotter.add_legend(
-                list(categories.items()), bcolor=None, face="rectangle", size=(0.16, 0.12)
+                [(_plain(name), colour) for name, colour in categories.items()],
+                bcolor=None,
+                face="rectangle",
+                size=(0.16, 0.12),
             )
         bar = {
-            "title": f"{title}\n",
+            "title": f"{_plain(title)}\n",
             "color": "black",
             "vertical": True,
             "fmt": f"%.{_digits(*mesh.get_data_range(scalars))}g",
@@ -88,15 +106,27 @@ def view(
         plotter.add_mesh(
             mesh,
             scalars=scalars,
-            show_scalar_bar=not categories,
             scalar_bar_args=bar,
             ambient=0.25,
             **style,
         )
         if context is not None:
             plotter.add_mesh(context, color="#b9bec7", ambient=0.25)
+        if outline is not None and outline.n_lines:
+            plotter.add_mesh(outline, color="black")
+        if labels:
+            points, texts = np.array([x for x, _ in labels]), [_plain(x) for _, x in labels]
+            plotter.add_point_labels(
+                points,
+                texts,
+                font_size=16,
+                font_file=_FONT,
+                shape_color="white",
+                always_visible=True,
+            )
+        plotter.add_text(_plain(heading), font_size=10, font_file=_FONT, color="black")
         plotter.add_axes(xlabel="x1", ylabel="x2", zlabel="x3", color="black")
-        plotter.view_vector(direction, viewup=(0, 0, 1))
+        plotter.view_vector(direction, viewup=up)
         plotter.camera.zoom(0.92)
         plotter.camera.SetWindowCenter(0.1, 0)
         buffer = io.BytesIO()
