@@ -50,6 +50,15 @@ def assign_materials(
         raise ValueError(f"materials: there is none for {', '.join(bare) or 'some cells'}")
 
 
+def correlation_lengths(setting: Setting) -> dict[str, np.ndarray]:
+    """Return the one to three correlation lengths of each region that is a random field."""
+    return {
+        region: setting.numbers(given.correlation_length)
+        for region, given in setting.content.materials.items()
+        if setting.numbers(given.dispersions).any()
+    }
+
+
 def masses(body: fem.Elasticity, setting: Setting, cells: np.ndarray) -> np.ndarray:
     """Return the (cells, points) mass at the quadrature points, and zero outside ``cells``."""
     densities = np.zeros(len(body.volumes))
