@@ -11,7 +11,9 @@ from tests.helpers import ROOT
 from tests.imports import Sources
 
 #: Small modules that any package may use. Of the packages, they may use only io.
-SHARED = {"checks", "estimate", "expressions", "machine", "simd", "solver_names", "threads"}
+SHARED = {
+    *("checks", "estimate", "expressions", "machine", "simd", "solver_names", "threads", "units")
+}
 LIBRARY = {
     "report": {"design", "learning", "surrogates", "columns", "runs", "io"},
     "design": {"learning", "surrogates", "columns", "runs", "priors", "io"},
