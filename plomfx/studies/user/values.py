@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from plomfx.expressions import Expression
-from plomfx.io.names import unknown_name
+from plomfx.io.names import find_name, unknown_name
 from plomfx.studies.user.mistakes import at_key
 
 Inputs = Mapping[str, Any]
+COORDINATES = ("x", "y", "z")
 
 
 @dataclass
@@ -21,29 +22,52 @@ class Evaluator:
     labels: Mapping[str, Sequence[str]]
     #: The inputs that the expressions have referred to.
     used: set[str] = field(default_factory=set)
-    _expressions: dict[str, Expression] = field(default_factory=dict)
+    _expressions: dict[tuple[str, bool], Expression] = field(default_factory=dict)
 
     def number(self, value: float | str | None, inputs: Inputs) -> float:
         if not isinstance(value, str):
             return value or 0.0
-        if value not in self._expressions:
-            self._expressions[value] = self._read(value, inputs)
-        self.used |= (expression := self._expressions[value]).names
-        if not np.isfinite(number := float(expression(inputs))):
+        if not np.isfinite(number := float(self._expression(value, inputs, False)(inputs))):
             raise ValueError(f"{value!r} is {number}, not a finite number")
         return number
 
     def numbers(self, values: Sequence[float | str | None], inputs: Inputs) -> np.ndarray:
         return np.array([self.number(value, inputs) for value in values], dtype=float)
 
+    def varies(self, values: Sequence[float | str | None], inputs: Inputs) -> bool:
+        """Tell whether any of some values depends on the position."""
+        texts = (value for value in values if isinstance(value, str))
+        return any(self._expression(text, inputs, True).names - set(inputs) for text in texts)
+
+    def at(self, value: float | str | None, inputs: Inputs, points: np.ndarray) -> np.ndarray:
+        """Return a value of x, y and z at (..., dimension) points. An input so named hides one."""
+        if not isinstance(value, str):
+            return np.full(points.shape[:-1], value or 0.0)
+        expression = self._expression(value, inputs, True)
+        known = dict(zip(COORDINATES, np.moveaxis(points, -1, 0), strict=False)) | dict(inputs)
+        if expression.names - set(known):
+            raise ValueError(f"{value!r} depends on z, but a plane body has only x and y")
+        numbers = np.broadcast_to(expression(known), points.shape[:-1]).astype(float)
+        if (is_bad := ~np.isfinite(numbers)).any():
+            where = ", ".join(f"{x:.6g}" for x in points[is_bad][0])
+            raise ValueError(f"{value!r} is {numbers[is_bad][0]} at ({where}), not a finite number")
+        return numbers
+
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_expressions": {}}
 
-    def _read(self, text: str, inputs: Inputs) -> Expression:
+    def _expression(self, text: str, inputs: Inputs, has_position: bool) -> Expression:
+        if (key := (text, has_position)) not in self._expressions:
+            position = [x for x in COORDINATES if has_position and not find_name(x, inputs)]
+            self._expressions[key] = self._read(text, [*inputs, *position])
+        self.used |= self._expressions[key].names & set(inputs)
+        return self._expressions[key]
+
+    def _read(self, text: str, inputs: Sequence[str]) -> Expression:
         """A name that stands alone needs no backticks, whatever signs it has."""
         if (name := text.strip().removeprefix("-").strip()) in inputs:
             text = "-" * text.strip().startswith("-") + f"`{name}`"
-        elif name.isidentifier():
+        elif name.isidentifier() and not (name.lower() in COORDINATES and find_name(name, inputs)):
             raise ValueError(unknown_name("variable, parameter or random input", name, inputs))
         with at_key(repr(text)):
             return Expression.number(text, inputs, self.labels)

@@ -73,7 +73,7 @@ class FiniteElementModel(CachingSimulator):
         setting = self.setting(inputs)
         body = self.body_on(self.shape.mesh(setting), inputs)
         self.memory, forces = body.memory_needed(), nodal_forces(body, setting)
-        read_outputs(SolvedPart(setting, body, [""], forces, np.zeros_like(forces)))
+        read_outputs(SolvedPart(setting, body, self.content.cases, forces, np.zeros_like(forces)))
         for notice in self.notices:
             warnings.warn(notice, stacklevel=2)
 
@@ -87,7 +87,9 @@ class FiniteElementModel(CachingSimulator):
         setting, body = self.setting(inputs), body or self.body(inputs)
         assign_materials(body, setting, rng)
         forces = nodal_forces(body, setting)
-        return SolvedPart(setting, body, [""], forces, body.solve(forces).displacements)
+        return SolvedPart(
+            setting, body, self.content.cases, forces, body.solve(forces).displacements
+        )
 
     def __call__(self, inputs: Inputs, rng: np.random.Generator) -> dict[str, float]:
         return {name: x.value for name, x in read_outputs(self.solve(inputs, rng)).items()}

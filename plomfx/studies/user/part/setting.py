@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from plomfx import fem
 from plomfx.studies.user import schema
+from plomfx.studies.user.mistakes import at_key
 from plomfx.studies.user.values import Evaluator, Inputs
 
 
@@ -29,7 +31,34 @@ class Setting:
     @property
     def thickness(self) -> float:
         """Of a plane body. A solid's is 1."""
-        return 1.0
+        if self.model.thickness is None:
+            return 1.0
+        with at_key("thickness"):
+            if (thickness := self.number(self.model.thickness)) <= 0:
+                raise ValueError(f"should be above zero, not {thickness:g}")
+        return thickness
+
+    @property
+    def dimension(self) -> int:
+        return 2 if self.model.plane else 3
+
+    def components(self, vector: Sequence[float | str]) -> Sequence[float | str]:
+        """Return a value for each axis. In a plane, a third one may be written if it is 0."""
+        if self.dimension == 3 and len(vector) != 3:
+            raise ValueError(f"a vector in a solid needs 3 components, not {len(vector)}")
+        if self.dimension == 2 and list(vector[2:]) not in ([], [0]):
+            raise ValueError("a vector in a plane body has 2 components, or a third that is 0")
+        return vector[: self.dimension]
+
+    def vector(self, vector: Sequence[float | str]) -> np.ndarray:
+        return self.numbers(self.components(vector))
+
+    def at(self, values: Sequence[float | str], points: np.ndarray) -> np.ndarray:
+        """Return values that may vary with x, y and z, along a last axis."""
+        return np.stack([self.evaluator.at(x, self.inputs, points) for x in values], axis=-1)
+
+    def varies(self, values: Sequence[float | str]) -> bool:
+        return self.evaluator.varies(values, self.inputs)
 
 
 @dataclass(frozen=True)
@@ -47,6 +76,22 @@ class SolvedPart:
     #: Both have the shape (cases, nodes, dimension), in the mesh's axes.
     forces: np.ndarray
     displacements: np.ndarray
+
+    @cached_property
+    def reactions(self) -> np.ndarray:
+        """The (cases, nodes, dimension) forces that the supports exert on the body.
+
+        As with ``forces``, ranks that share a node each have a part, so sum over the ranks.
+        """
+        return (self.body.internal_forces(self.displacements) - self.forces) * self.body.fixed
+
+    def reactions_of(self, supports: Sequence[int]) -> np.ndarray:
+        """Return the part of ``reactions`` that some of ``content.supports`` exert, by index."""
+        held = np.zeros((len(self.setting.content.supports), *self.body.fixed.shape))
+        for own, support in zip(held, self.setting.content.supports, strict=True):
+            axes = np.isin(np.arange(own.shape[1]) + 1, support.hold)
+            own[self.body.mesh.boundary_nodes(str(support.on))] = axes
+        return self.reactions * held[list(supports)].sum(axis=0) / held.sum(axis=0).clip(1)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from pydantic import Field
 from plomfx.expressions import with_numbers
 from plomfx.runs.store import check_names
 from plomfx.solver_names import SolverName, check_solver
-from plomfx.studies.user.schema.loading import Load, Support
+from plomfx.studies.user.schema.loading import MAX_CASES, Load, Support, case_names
 from plomfx.studies.user.schema.materials import Material
 from plomfx.studies.user.schema.model import Model
 from plomfx.studies.user.schema.outputs import Output
@@ -50,9 +50,12 @@ class StudyFile(TomlTable):
     @pydantic.model_validator(mode="after")
     def _complete(self) -> Self:
         kinds = {model.kind for model in (self.model, self.cheap_model) if model}
+        is_moved = any(support.displacement for support in self.supports)
         for key in ("materials", "supports", "loads", "outputs"):
-            if bool(getattr(self, key)) != ("geometry" in kinds):
+            if bool(getattr(self, key) or (key == "loads" and is_moved)) != ("geometry" in kinds):
                 raise ValueError(f"a model with a geometry needs {key}, and no other has them")
+        if len(self.cases) > MAX_CASES:
+            raise ValueError(f"it has more than the limit of {MAX_CASES} load cases")
         if "table" in kinds and (self.random or self.cheap_model):
             raise ValueError("a table of runs has neither random inputs nor a cheap model")
         if self.cheap_model and self.cheap_model.ranks != self.model.ranks:
@@ -82,6 +85,11 @@ class StudyFile(TomlTable):
     def unit_of(self, name: str) -> str:
         """Return the unit of a quantity such as "stress", or of an input or an output, or ""."""
         return units_of_quantities(self.units).of(name) or self.named_units.of(name)
+
+    @property
+    def cases(self) -> list[str]:
+        """The names of the load cases. A study without any has the one case ""."""
+        return case_names([*self.loads, *self.supports])
 
     @property
     def space(self) -> dict[str, Any]:

@@ -130,12 +130,15 @@ class Material(TomlTable):
             raise ValueError(
                 "give exactly one of: young and poisson; E1, E2, nu12, G12 and nu23 or G23, for "
                 f"fibres along axis 1; all of {_NINE}; or stiffness"
-                + f". Of the nine, {', '.join(missing)} would be missing" * (0 < len(missing) < 5)
+                + f". Of the nine, {', '.join(missing)} would be missing"
+                * (0 < len(missing) < 5)
             )
         if self.stiffness is not None and [len(row) for row in self.stiffness] != [6] * 6:
             raise ValueError("stiffness must have 6 rows of 6 numbers")
         if self.young_dispersion and (self.dispersion or self.class_dispersion):
-            raise ValueError("young_dispersion sets dispersion and class_dispersion; leave them out")
+            raise ValueError(
+                "young_dispersion sets dispersion and class_dispersion; leave them out"
+            )
         if self.coupon and "young_dispersion" not in self.model_fields_set:
             raise ValueError("coupon needs young_dispersion, the scatter between such coupons")
         if self.smoothness is not None and self.correlation != "matern":

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import pydantic
 from pydantic import Field
@@ -15,7 +15,12 @@ from plomfx.studies.user.schema.tables import (
     Positive,
     Texts,
     TomlTable,
+    Value,
 )
+
+
+def _word(given: Any) -> Any:
+    return given.strip().lower() if isinstance(given, str) else given
 
 
 class Model(TomlTable):
@@ -27,6 +32,8 @@ class Model(TomlTable):
     timeout: Positive | None = None
     ranks: Count = 1
     solver: SolverName = "auto"
+    plane: Annotated[Literal["stress", "strain"], pydantic.BeforeValidator(_word)] | None = None
+    thickness: Value | None = None
     files: Texts = []
     templates: Texts = []
     results: str | None = None
@@ -52,6 +59,8 @@ class Model(TomlTable):
         self.exactly_one(*_KEYS_OF_KINDS)
         for key in sorted(self.model_fields_set - {self.kind, *_KEYS_OF_KINDS[self.kind]}):
             raise ValueError(f"the key {key!r} does not go with {self.kind!r}")
+        if self.thickness is not None and not self.plane:
+            raise ValueError('a thickness needs plane = "stress" or plane = "strain"')
         if self.ranks > 1 and self.timeout:
             raise ValueError("a solve on several ranks cannot have a timeout")
         for name, pattern in self.patterns.items():
@@ -75,7 +84,7 @@ class Model(TomlTable):
 
 
 _KEYS_OF_KINDS = {
-    "geometry": ("parameters", "timeout", "ranks", "solver"),
+    "geometry": ("parameters", "timeout", "ranks", "solver", "plane", "thickness"),
     "python": ("parameters", "timeout", "files"),
     "command": ("parameters", "timeout", "files", "templates", "results", "patterns"),
     "table": (),

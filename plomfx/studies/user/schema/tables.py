@@ -31,7 +31,8 @@ def listed(given: Any) -> Any:
 
 #: A number, or an expression of the variables, the parameters and the random inputs.
 Value = Annotated[Any, pydantic.AfterValidator(_value)]
-Vector = Annotated[list[Value], Field(min_length=3, max_length=3)]
+#: Three components, or two for a plane body.
+Vector = Annotated[list[Value], Field(min_length=2, max_length=3)]
 Texts = Annotated[list[str], pydantic.BeforeValidator(listed)]
 
 

@@ -69,7 +69,9 @@ def units_of_part(
         elif not (find_name(key, QUANTITIES) and found.of(name)):
             sizes = _SIZES.get(kinds.get(name, ""), {})
             if unit in sizes and sizes.get(found.of(name), sizes[unit]) != sizes[unit]:
-                raise ValueError(f"units: {name} is in {found[name]}, not in {unit}; {_LABELS_ONLY}")
+                raise ValueError(
+                    f"units: {name} is in {found[name]}, not in {unit}; {_LABELS_ONLY}"
+                )
             found[name] = unit
     return Units({name: unit for name, unit in found.items() if unit})
 
