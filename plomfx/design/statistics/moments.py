@@ -28,6 +28,9 @@ class Equivariant(Statistic):
         values = [self.value(np.exp((x * shapes).clip(max=100))) for x in scales]
         return np.exp(location.clip(max=300)) * np.interp(scale, scales, values)
 
+    def output_behind(self, value: float, sample: np.ndarray, worst: int) -> float:
+        return value
+
 
 class Moment(Equivariant):
     """A statistic with Student's interval, which is widened where the sample has an outlier."""
@@ -69,6 +72,9 @@ class rms(Moment):
     def of_means(self, *means: np.ndarray) -> np.ndarray:
         return np.sqrt(means[0].clip(0))
 
+    def output_behind(self, value: float, sample: np.ndarray, worst: int) -> float:
+        return np.copysign(value, sample.mean())
+
 
 class std(Moment):
     """√E[(Y − E[Y])²]."""
@@ -91,3 +97,6 @@ class std(Moment):
 
     def of_means(self, *means: np.ndarray) -> np.ndarray:
         return np.sqrt((means[1] - means[0] ** 2).clip(0))
+
+    def output_behind(self, value: float, sample: np.ndarray, worst: int) -> float:
+        return sample.mean() + np.copysign(value, sample.mean())

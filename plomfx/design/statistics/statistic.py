@@ -115,6 +115,14 @@ class Statistic(abc.ABC):
         """Return the fewest runs that bound it on one side, if a number of runs is sure to."""
         return None
 
+    def output_behind(self, value: float, sample: np.ndarray, worst: int) -> float:
+        """Return the output of a run that would stand for this ``value``, for a report to show."""
+        return float(np.quantile(sample, 0.5 + 0.45 * worst))
+
+    def limit_on_output(self, constraint: "Constraint") -> "Constraint":
+        """Return an equivalent limit in the output's own unit, or else the same one."""
+        return constraint
+
     def _of_law(self, values: np.ndarray) -> float:
         """Return its value for a law that the search supposes, or NaN if it has none there."""
         try:

@@ -109,6 +109,16 @@ class exceedance(_Count):
     def terms(self, sample: np.ndarray) -> list[np.ndarray]:
         return [self.of_constants(sample)]
 
+    def output_behind(self, value: float, sample: np.ndarray, worst: int) -> float:
+        """It is the median of the runs on the worse side of the level, if there are any."""
+        beyond = sample[(sample > self.level) == (worst > 0)]
+        return float(np.median(beyond)) if len(beyond) else self.level
+
+    def limit_on_output(self, constraint: Constraint) -> Constraint:
+        """P(Y > level) ≤ p says that the quantile at 1 − p is at most the level."""
+        probability = round(min(max(1 - constraint.limit, 1e-12), 1 - 1e-12), 12)
+        return Constraint(quantile(self.output, probability), self.level, constraint.is_upper)
+
     def half_width_at(self, constraint: Constraint, runs: int) -> float:
         allowed = constraint.limit if constraint.is_upper else 1 - constraint.limit
         most = stats.binom.ppf((1 - CONFIDENCE) / 2, runs, np.clip(allowed, 0, 1)) - 0.5
