@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from plomfx.design.evidence import Evidence
 from plomfx.design.problem import DesignProblem
 from plomfx.design.surfaces import Surfaces
 from plomfx.estimate import Estimate
@@ -58,3 +59,5 @@ class Answer:
     fit: SurfaceFit | None = None
     #: Notices that only the search can give.
     caveats: Sequence[str] = ()
+    #: The fresh runs, from which other statistics follow.
+    evidence: Evidence | None = None

@@ -10,8 +10,10 @@ import pandas as pd
 
 from plomfx.design.answer import Answer
 from plomfx.design.experiments.conclusion import table_result
+from plomfx.design.mesh_checker import FinerSolves, MeshChecker
 from plomfx.design.problem import DesignProblem
 from plomfx.design.result import Result
+from plomfx.design.search.allowance import Allowance
 from plomfx.design.search.cheap import LEAST_CHEAP_BUDGET, CheapSearch
 from plomfx.design.search.driving import check_budget, check_size, provenance, scheduled, spend
 from plomfx.design.search.optimum import Optimum
@@ -48,6 +50,7 @@ def optimize(
     folder: str | Path | None = None,
     workers: int | None = None,
     progress: bool = True,
+    finer: FinerSolves | None = None,
 ) -> Result:
     """Find the best feasible design, and report it with 95 % intervals.
 
@@ -74,6 +77,8 @@ def optimize(
             objective, limit or bound reuses the runs.
         workers: The number of local processes; by default one for each core.
         progress: Whether to show progress on standard error.
+        finer: Solves runs again on finer meshes, for a study file's part. The search then leaves
+            room for the error that this shows, and the intervals include it.
     """
     start = time.perf_counter()
     if method not in _METHODS:
@@ -113,9 +118,13 @@ def optimize(
             return search if cheap is None else CheapSearch(search)
 
         question = Question(problem, problem.describe(), has_cheap_model=cheap is not None)
-        answer, runs = spend(question, schedule, planner_for, campaign, batch_size)
-        how = {"method": method, "budget": int(budget), **provenance(campaign, runs, start)}
-        return Result.of(problem, answer, runs, **how)
+        allowance = Allowance(problem, MeshChecker(campaign, finer)) if finer else None
+        while True:
+            answer, runs = spend(question, schedule, planner_for, campaign, batch_size, allowance)
+            how = {"method": method, "budget": int(budget), **provenance(campaign, runs, start)}
+            result = Result.of(problem, answer, runs, **how)
+            if not (allowance and allowance.learns_from(result := allowance.checked(result, answer))):
+                return result
 
     models = simulate if cheap is None else Fidelities(simulate, cheap)
     return run_campaign(

@@ -9,8 +9,10 @@ from typing import Any
 
 import pandas as pd
 
+from plomfx.design.mesh_checker import FinerSolves, MeshChecker
 from plomfx.design.problem import DesignProblem
 from plomfx.design.result import Result
+from plomfx.design.search.allowance import Allowance, widened
 from plomfx.design.search.driving import check_budget, check_size, provenance, scheduled, spend
 from plomfx.design.search.front import TradeOff, with_second_objective
 from plomfx.design.search.questions import Question, check_study
@@ -63,8 +65,9 @@ class Front:
     def save(self, folder: str | Path) -> None:
         """Write ``front.csv``, ``runs.csv`` and ``result.json``."""
         each = [point.to_dict() for point in self.points]
+        own = ("design", "objective", "constraints", "feasible", "mesh_check")
         front = [
-            {name: point[name] for name in ("design", "objective", "constraints", "feasible")}
+            {name: point[name] for name in own if name in point}
             | {"second_objective": {"name": str(self.second), **vars(second)}}
             for point, second in zip(each, self.second_values, strict=True)
         ]
@@ -99,6 +102,7 @@ def pareto_front(
     folder: str | Path | None = None,
     workers: int | None = None,
     progress: bool = True,
+    finer: FinerSolves | None = None,
 ) -> Front:
     """Find up to ``points`` feasible designs that trade the problem's objective against another.
 
@@ -124,13 +128,21 @@ def pareto_front(
         check_study(store, folder, {"method": "sequential", "variables": problem.variables})
         planner_for = functools.partial(Sequential, goal=TradeOff(points), fits=EarlierFits())
         schedule = scheduled(both, budget, store, pairs=False)
-        answers, runs = spend(question, schedule, planner_for, campaign, batch_size)
-        how = {"method": "sequential", "budget": budget, **provenance(campaign, runs, start)}
-        results = [
-            Result.of(problem, dataclasses.replace(x, estimates=x.estimates[:-1]), runs, **how)
-            for x in answers
-        ]
-        return Front(results, second, [x.estimates[-1] for x in answers])
+        allowance = Allowance(problem, MeshChecker(campaign, finer)) if finer else None
+        while True:
+            answers, runs = spend(question, schedule, planner_for, campaign, batch_size, allowance)
+            how = {"method": "sequential", "budget": budget, **provenance(campaign, runs, start)}
+            results, seconds = [], []
+            for answer in answers:
+                *first, value = answer.estimates
+                result = Result.of(problem, dataclasses.replace(answer, estimates=first), runs, **how)
+                result = allowance.checked(result, answer) if allowance else result
+                if result.mesh_check:
+                    value = widened(result.mesh_check, answer, second, both.worst_sides[-1])[0]
+                results.append(result)
+                seconds.append(value)
+            if not (allowance and allowance.learns_from(*results)):
+                return Front(results, second, seconds)
 
     return run_campaign(
         simulate,

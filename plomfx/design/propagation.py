@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from plomfx.design.discretization import MeshCheck
 from plomfx.design.evidence import Evidence, Finding
 from plomfx.design.randomness import IF_MEANT_TO_BE_RANDOM, Randomness
 from plomfx.design.statistics import Statistic, mean, quantile, std
@@ -42,6 +43,8 @@ class Propagation:
     draws: bool | None = None
     #: The columns that record random inputs, which say nothing on whether the outputs vary.
     random_inputs: Sequence[str] = ()
+    #: For a study file's part, what finer meshes show. The intervals include their error.
+    mesh_check: MeshCheck | None = None
     #: The outputs that are arrays: ``arrays["curve"]`` has the shape (runs, ...).
     arrays: Arrays = field(default_factory=Arrays, repr=False, compare=False)
     #: What the model checked of its own solutions.

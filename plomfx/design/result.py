@@ -1,13 +1,15 @@
 """The outcome of an optimization, and its files."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from plomfx.design.answer import Answer, SurfaceFit
+from plomfx.design.discretization import ErrorParts, MeshCheck
 from plomfx.design.experiments.measured import MeasuredRow
 from plomfx.design.failures import despite_failures
 from plomfx.design.problem import DesignProblem
@@ -66,6 +68,10 @@ class Result:
     caveats: Sequence[str] = ()
     #: Why feasibility is not established whatever the intervals say, or "".
     objection: str = ""
+    #: For a study file's part, what finer meshes show. The intervals include their error.
+    mesh_check: MeshCheck | None = None
+    #: For the objective and each constraint, its sampling error and its mesh's error apart.
+    error_parts: Sequence[ErrorParts | None] = ()
 
     @classmethod
     def of(cls, problem: DesignProblem, answer: Answer, runs: pd.DataFrame, **how: Any) -> "Result":
@@ -96,12 +102,25 @@ class Result:
         return despite_failures(verdict, self.failed_runs, self.verification_runs)
 
     @property
+    def is_open_by_mesh(self) -> bool:
+        """Whether a limit that the runs confirm is in doubt once the mesh's error counts."""
+        rows = zip(self.problem.constraints, self.constraints, self.error_parts[1:], strict=False)
+        return any(parts and c.holds(parts.sampling) and not c.holds(x) for c, x, parts in rows)
+
+    @property
     def runs_needed(self) -> int | None:
         """About how many runs at the design would establish its open constraints, if any would."""
         pairs = list(zip(self.problem.constraints, self.constraints, strict=True))
         doubted = zip(pairs, self.doubts[1:], strict=False)
         if any(doubt and c.holds(x) is None for (c, x), doubt in doubted):
             return None
+        if self.mesh_check and self.objection:
+            return None
+        for index, parts in enumerate(self.error_parts[1:]):
+            # More runs narrow only the sampling interval.
+            if parts and (c := pairs[index][0]).holds(pairs[index][1]) is None:
+                shifted = np.add(astuple(parts.sampling), c.worst(parts.mesh))
+                pairs[index] = c, Estimate(*shifted)
         runs = self.verification_runs or len(self.runs)
         interpolated = not self.verification_runs
         needs = [c.runs_needed(x, runs, interpolated) for c, x in pairs if c.holds(x) is None]
@@ -131,12 +150,15 @@ class Result:
                     f"No feasible design was found. This one violates {doubtful}, but runs at "
                     "other designs meet the limits, so a larger budget may find one."
                 )
-        elif not doubtful:
+        elif not doubtful or (self.mesh_check and self.objection):
             cause = self.objection or "too many runs fail at this design"
             text = f"Feasibility is not established, since {cause}."
         else:
             text = f"Not established: {doubtful}."
-            if needed := self.runs_needed:
+            if self.is_open_by_mesh:
+                text += " The runs confirm that on this mesh, but its error leaves it in doubt."
+                text += " Use a finer mesh, or a larger budget."
+            elif needed := self.runs_needed:
                 text += f" That would take about {needed:,} runs at this design."
                 if needed > MAX_BUDGET / 2:
                     text += (
@@ -168,6 +190,7 @@ class Result:
                 f"deterministic, and the answer is its best run. {IF_MEANT_TO_BE_RANDOM}"
             )
         found += self.caveats
+        found += self.mesh_check.notices if self.mesh_check else []
         if self.best_row:
             return found
         for name, (low, high) in self.problem.bounds.items():
@@ -199,6 +222,10 @@ class Result:
         """Whether the values are a cheap model's, corrected by the full one's differences."""
         return bool(self.verification_runs and self._verified_fidelities().any())
 
+    @property
+    def _error_parts(self) -> Sequence[ErrorParts | None]:
+        return self.error_parts or [None] * len(self.problem.statistics)
+
     def _others_meet_the_limits(self) -> bool:
         ranking = ranked_runs(
             self.problem, self.problem.coded(self.runs).dropna(subset=self.problem.outputs)
@@ -215,14 +242,16 @@ class Result:
     def to_dict(self) -> dict[str, Any]:
         """Return the content of ``result.json``. An unbounded end of an interval is None."""
 
-        pairs = zip(self.problem.constraints, self.constraints, strict=True)
+        first, *parts = [plain(x) or {} for x in self._error_parts]
+        rows = zip(self.problem.constraints, self.constraints, parts, strict=True)
         return {
             "design": self.design,
-            "objective": {"name": str(self.problem.objective), **plain(self.objective)},
+            "objective": {"name": str(self.problem.objective), **plain(self.objective), **first},
             "constraints": [
-                {"name": str(c), "limit": c.limit, **plain(x), "holds": c.holds(x)}
-                for c, x in pairs
+                {"name": str(c), "limit": c.limit, **plain(x), "holds": c.holds(x), **own}
+                for c, x, own in rows
             ],
+            **({"mesh_check": self.mesh_check.to_dict()} if self.mesh_check else {}),
             **({"best_row": plain(self.best_row)} if self.best_row else {}),
             "feasible": self.feasible,
             "conclusion": self.conclusion,
@@ -247,13 +276,15 @@ class Result:
         names = [self.problem.objective, *self.problem.constraints]
         estimates = [self.objective, *self.constraints]
         width = max(len(str(name)) for name in names)
-        ending = [self.conclusion]
+        parts = [f"  {x}" if x and x.mesh.high > x.mesh.low else "" for x in self._error_parts]
+        rows = zip(names, estimates, parts, strict=True)
+        ending = [*(self.mesh_check.findings if self.mesh_check else ()), self.conclusion]
         if self.best_row:
             ending = [self.verdict, str(self.best_row), *self.notices]
         return "\n".join(
             [
                 "Design: " + self.problem.space.describe_design(self.design),
-                *(f"  {name!s:{width}}  {x}" for name, x in zip(names, estimates, strict=True)),
+                *(f"  {name!s:{width}}  {x}{own}" for name, x, own in rows),
                 f"{self.basis}; {len(self.runs)} runs in all.",
                 *ending,
             ]

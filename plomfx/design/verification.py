@@ -89,6 +89,7 @@ class Verification:
             self.failed,
             [finding.doubt for finding in findings],
             self.randomness.is_deterministic,
+            evidence=self.evidence,
         )
 
     def verdict(self, confidence: float = CONFIDENCE) -> bool | None:

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from plomfx.design.problem import DesignProblem
+from plomfx.design.search.allowance import Allowance
 from plomfx.design.search.planner import EXPLORE, MAX_BUDGET, Conclusion, Planner
 from plomfx.design.search.questions import Question
 from plomfx.design.search.schedule import Schedule
@@ -64,6 +65,7 @@ def spend(
     planner_for: Callable[[Schedule], Planner[Conclusion]],
     campaign: Campaign,
     batch_size: int | None,
+    allowance: Allowance | None = None,
 ) -> tuple[Conclusion, pd.DataFrame]:
     """Finish any interrupted batch, go on until there are no more, and return answer and runs."""
     store, problem, budget = campaign.store, question.problem, schedule.budget
@@ -76,6 +78,9 @@ def spend(
     with Progress(budget, planned - store.pending_count(), show=campaign.show_progress) as progress:
         while True:
             campaign.workers.complete(store, problem.outputs, progress, strict=False)
+            if allowance:
+                allowance.question = question.first
+                schedule = dataclasses.replace(schedule, problem=allowance.tightened(problem))
             planner = planner_for(dataclasses.replace(schedule, draws=store.settings.get(DRAWS)))
             runs = question.runs(store)
             finished = question.for_planning(runs)
@@ -86,6 +91,10 @@ def spend(
             if question.end is not None:
                 # Other questions came since, so their runs now count as earlier ones too.
                 question, progress.done = question.posed(store), 0
+                continue
+            is_halfway = 2 * (store.planned() - question.first) >= budget
+            if allowance and allowance.learns_before(batch, runs, is_halfway):
+                progress.stage = "mesh check"
                 continue
             progress.stage = batch.stage
             designs = [problem.named(design) for design in batch.designs]

@@ -80,6 +80,7 @@ class std(Moment):
     """√E[(Y − E[Y])²]."""
 
     range = (0, np.inf)
+    shifts_with_output = False
 
     def _nominal(self, sample: np.ndarray, confidence: float) -> Estimate:
         squares = (sample - sample.mean()) ** 2 * len(sample) / (len(sample) - 1)

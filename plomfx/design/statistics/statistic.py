@@ -29,6 +29,8 @@ class Statistic(abc.ABC):
     #: Whether it is a rising function of the mean of one term, and needs no scatter to mean
     #: something. Only then do mirrored pairs and a cheap model's runs serve to verify it.
     is_average: ClassVar[bool] = False
+    #: Whether adding a constant to the output moves it.
+    shifts_with_output: ClassVar[bool] = True
     #: Whether it is in the unit of its output, as a mean is and a probability is not.
     has_output_unit: ClassVar[bool] = False
 
@@ -110,6 +112,14 @@ class Statistic(abc.ABC):
     def runs_to_confirm(self, constraint: "Constraint", value: float, least: int) -> int | None:
         """Return the runs that would confirm a limit, if that follows from the value alone."""
         return None
+
+    def level_of(self, constraint: "Constraint") -> float:
+        """Return the number in a limit on it that has the output's unit."""
+        return constraint.limit
+
+    def with_level(self, constraint: "Constraint", level: float) -> "Constraint":
+        """Return a limit on it, with another such number."""
+        return Constraint(self, level, constraint.is_upper)
 
     def runs_to_bound(self, is_upper: bool) -> int | None:
         """Return the fewest runs that bound it on one side, if a number of runs is sure to."""

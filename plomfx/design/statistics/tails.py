@@ -119,6 +119,12 @@ class exceedance(_Count):
         probability = round(min(max(1 - constraint.limit, 1e-12), 1 - 1e-12), 12)
         return Constraint(quantile(self.output, probability), self.level, constraint.is_upper)
 
+    def level_of(self, constraint: Constraint) -> float:
+        return self.level
+
+    def with_level(self, constraint: Constraint, level: float) -> Constraint:
+        return Constraint(exceedance(self.output, level), constraint.limit, constraint.is_upper)
+
     def half_width_at(self, constraint: Constraint, runs: int) -> float:
         allowed = constraint.limit if constraint.is_upper else 1 - constraint.limit
         most = stats.binom.ppf((1 - CONFIDENCE) / 2, runs, np.clip(allowed, 0, 1)) - 0.5

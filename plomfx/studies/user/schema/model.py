@@ -32,6 +32,7 @@ class Model(TomlTable):
     timeout: Positive | None = None
     ranks: Count = 1
     solver: SolverName = "auto"
+    mesh_check: bool = True
     plane: Annotated[Literal["stress", "strain"], pydantic.BeforeValidator(_word)] | None = None
     thickness: Value | None = None
     files: Texts = []

@@ -1,0 +1,254 @@
+"""A model's discretization error, as finer meshes show it, and what it does to a statistic."""
+
+import dataclasses
+import enum
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from plomfx.design.control import control_columns
+from plomfx.design.statistics import Statistic
+from plomfx.estimate import Estimate
+from plomfx.io.names import listed
+from plomfx.runs import plain
+from plomfx.runs.run import describe_design
+
+#: An error below this share of its output is too small to list.
+_NEGLIGIBLE = 5e-4
+
+
+class Convergence(enum.StrEnum):
+    """How an output behaves on finer meshes, from the best to the worst."""
+
+    #: It is too small to tell from zero, as by symmetry.
+    ZERO = "zero"
+    CONVERGES = "converges"
+    #: The finest mesh that could be afforded does not settle it.
+    UNRESOLVED = "unresolved"
+    #: It grows without limit.
+    SINGULAR = "singular"
+
+
+@dataclass(frozen=True)
+class MeshError:
+    """One output in one run, on the model's own mesh and on finer ones."""
+
+    values: Sequence[float]
+    #: The converged value less the first, with its bounds. One that is not known is infinite.
+    error: Estimate
+    convergence: Convergence
+    #: Whether the error may be taken to scale with the output, as that of a peak stress does.
+    is_proportional: bool
+    #: Where the finest mesh has the output, if it has a place.
+    point: Sequence[float] | None = None
+    #: What is wrong there and what to do, or "".
+    remark: str = ""
+
+
+@dataclass(frozen=True)
+class CheckedRun:
+    design: Mapping[str, Any]
+    realization: int
+    #: The number of cells of each mesh.
+    cells: Sequence[int]
+    outputs: Mapping[str, MeshError]
+    #: What these meshes cannot show.
+    notes: Sequence[str] = ()
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> "CheckedRun":
+        """Undo ``dataclasses.asdict``."""
+        outputs = {
+            name: MeshError(
+                **x | {"error": Estimate(**x["error"]), "convergence": Convergence(x["convergence"])}
+            )
+            for name, x in stored["outputs"].items()
+        }
+        return cls(**{**stored, "outputs": outputs})
+
+
+@dataclass(frozen=True)
+class OutputError:
+    """The error of one output over all the checked runs: their mean, and bounds that hold each."""
+
+    #: What to add to the output, or if ``is_relative``, what share of itself.
+    error: Estimate
+    is_relative: bool
+    #: The run that converges worst, or else the first.
+    worst: MeshError
+
+    @classmethod
+    def of(cls, runs: Sequence[MeshError]) -> "OutputError":
+        is_relative = all(x.is_proportional for x in runs)
+        errors = np.array([dataclasses.astuple(x.error) for x in runs])
+        errors /= [[x.values[0] if is_relative else 1] for x in runs]
+        worst = max(runs, key=lambda x: list(Convergence).index(x.convergence))
+        return cls(Estimate(errors[:, 0].mean(), errors.min(), errors.max()), is_relative, worst)
+
+    @property
+    def is_bounded(self) -> bool:
+        return math.isfinite(self.error.high - self.error.low)
+
+    def corrected(self, values: Any, error: Any) -> Any:
+        return values * (1 + error) if self.is_relative else values + error
+
+    def __str__(self) -> str:
+        if not self.is_bounded:
+            return str(self.worst.convergence)
+        if not self.is_relative:
+            return format(self.error, "+.2g")
+        shares = (round(100 * x, 2) + 0 for x in dataclasses.astuple(self.error))
+        return f"{Estimate(*shares):+.3g} %"
+
+
+@dataclass(frozen=True)
+class ErrorParts:
+    """The two parts of a statistic's interval."""
+
+    #: The statistic on the model's own mesh, with the interval that its runs give.
+    sampling: Estimate
+    #: What a converged mesh would add to it.
+    mesh: Estimate
+
+    def __str__(self) -> str:
+        low, high = self.sampling.low, self.sampling.high
+        mesh = f"{self.mesh.value:+.2g}" if np.isfinite(self.mesh.high) else "unbounded"
+        return f"sampling [{low:.4g}, {high:.4g}], mesh {mesh}"
+
+
+@dataclass(frozen=True)
+class MeshCheck:
+    """What some runs show when they are solved again on finer meshes.
+
+    With neither ``runs`` nor a ``failure``, the check was switched off.
+    """
+
+    runs: Sequence[CheckedRun] = ()
+    #: Why the finer meshes could not be solved, or "".
+    failure: str = ""
+
+    @cached_property
+    def outputs(self) -> dict[str, OutputError]:
+        names = self.runs[0].outputs if self.runs else ()
+        return {name: OutputError.of([run.outputs[name] for run in self.runs]) for name in names}
+
+    def widened(
+        self, statistic: Statistic, runs: pd.DataFrame, estimate: Callable[[pd.DataFrame], Estimate]
+    ) -> tuple[Estimate, ErrorParts | None]:
+        """Return a statistic whose interval holds on this mesh and on a converged one.
+
+        It joins the ``estimate`` from the runs as they are, and as the error's bounds shift them.
+        """
+        name, own = statistic.output, estimate(runs)
+        if not (output := self.outputs.get(name)):
+            return own, None
+        likely, *ends = dataclasses.astuple(output.error)
+        low, high = (end if math.isfinite(end) else likely for end in ends)
+        columns = [column for column in (name, *control_columns(name)) if column in runs]
+
+        def shifted(error: Any) -> Estimate:
+            return estimate(runs.assign(**{x: output.corrected(runs[x], error) for x in columns}))
+
+        found = [shifted(likely), shifted(low), shifted(high)]
+        if not statistic.shifts_with_output and runs[name].nunique() > 1:
+            # A measure of scatter moves most where the error goes with the output, or against it.
+            is_high = runs[name] > runs[name].median()
+            found += [shifted(np.where(is_high, *x)) for x in ((low, high), (high, low))]
+        changes = np.array([x.value - own.value for x in found])
+        least, most = changes.min(), changes.max()
+        low, high = min(x.low for x in (own, *found)), max(x.high for x in (own, *found))
+        if not output.is_bounded:
+            high, most = statistic.range[1], np.inf
+            if output.worst.error.low == -np.inf:
+                low, least = statistic.range[0], -np.inf
+        return Estimate(own.value, low, high), ErrorParts(own, Estimate(changes[0], least, most))
+
+    def objection(self, limited: Sequence[str]) -> str:
+        """Return why limits on these outputs cannot be shown to hold, or ""."""
+        if self.failure and limited:
+            return "the mesh could not be checked"
+        for name in limited:
+            if (output := self.outputs.get(name)) and not output.is_bounded:
+                is_singular = output.worst.convergence is Convergence.SINGULAR
+                return f"{name} is singular" if is_singular else f"no mesh has resolved {name}"
+        return ""
+
+    @property
+    def summary(self) -> str:
+        """What was checked and what came of it, in a sentence or two."""
+        if self.failure:
+            return (
+                f"The mesh could not be checked, so the intervals leave its error out: "
+                f"{self.failure}. With mesh_check = false in [model], the verdict ignores the mesh."
+            )
+        if not self.runs:
+            return "The mesh is unchecked (mesh_check = false): the intervals leave its error out."
+        designs = list(dict.fromkeys(describe_design(run.design) for run in self.runs))
+        count, cells = len(self.runs), self.runs[0].cells
+        changes = [f"{name} {x}" for name, x in self.outputs.items() if not _is_negligible(x)]
+        return (
+            f"Mesh check of {count} run{'s' * (count > 1)}"
+            + (f", at {'; '.join(designs)}," if designs[1:] else "")
+            + f" on {cells[0]:,} to {cells[-1]:,} cells. "
+            + (f"A converged mesh would change {listed(changes)}" if changes else "No output changes")
+            + (". The intervals include that." if changes else " by 0.05 % or more.")
+        )
+
+    @property
+    def notices(self) -> list[str]:
+        """What is singular or unresolved, or that there was no check."""
+        remarks = [x.worst.remark for x in self.outputs.values()] if self.runs else [self.summary]
+        return list(dict.fromkeys(filter(None, remarks)))
+
+    @property
+    def findings(self) -> list[str]:
+        """The other sentences: the summary of a check that was made, and what it cannot see."""
+        notes = dict.fromkeys(note for run in self.runs for note in run.notes)
+        return [self.summary, *notes] if self.runs else []
+
+    def table(self) -> pd.DataFrame:
+        """Return a row for each output, with its values in the run that converges worst."""
+        rows = [
+            {
+                "output": name,
+                "own mesh": x.worst.values[0],
+                "finest mesh": x.worst.values[-1],
+                "change on a converged mesh": str(x) if x.is_bounded else "no bound",
+                "convergence": str(x.worst.convergence),
+                "where": describe_point(x.worst.point) if x.worst.point else "",
+            }
+            for name, x in self.outputs.items()
+        ]
+        return pd.DataFrame(rows)
+
+    def to_dict(self) -> dict[str, Any]:
+        outputs = {
+            name: {
+                "convergence": str(x.worst.convergence),
+                "error": x.error,
+                "is_relative": x.is_relative,
+                "point": x.worst.point,
+            }
+            for name, x in self.outputs.items()
+        }
+        content = {"checked": bool(self.runs), "findings": self.findings, "notices": self.notices}
+        return plain(content | {"outputs": outputs, "runs": self.runs})
+
+    def __str__(self) -> str:
+        return "\n".join([*self.findings, *self.notices])
+
+
+def describe_point(point: Sequence[float]) -> str:
+    return f"({', '.join(f'{x:.10g}' for x in point)})"
+
+
+def _is_negligible(output: OutputError) -> bool:
+    error, worst = output.error, output.worst
+    scale = 1 if output.is_relative else abs(worst.values[0])
+    is_small = max(-error.low, error.high) <= _NEGLIGIBLE * scale
+    return is_small or not output.is_bounded or worst.convergence is Convergence.ZERO
