@@ -65,7 +65,8 @@ class CheckedRun:
         """Undo ``dataclasses.asdict``."""
         outputs = {
             name: MeshError(
-                **x | {"error": Estimate(**x["error"]), "convergence": Convergence(x["convergence"])}
+                **x
+                | {"error": Estimate(**x["error"]), "convergence": Convergence(x["convergence"])}
             )
             for name, x in stored["outputs"].items()
         }
@@ -195,7 +196,11 @@ class MeshCheck:
             f"Mesh check of {count} run{'s' * (count > 1)}"
             + (f", at {'; '.join(designs)}," if designs[1:] else "")
             + f" on {cells[0]:,} to {cells[-1]:,} cells. "
-            + (f"A converged mesh would change {listed(changes)}" if changes else "No output changes")
+            + (
+                f"A converged mesh would change {listed(changes)}"
+                if changes
+                else "No output changes"
+            )
             + (". The intervals include that." if changes else " by 0.05 % or more.")
         )
 

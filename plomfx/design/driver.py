@@ -123,7 +123,9 @@ def optimize(
             answer, runs = spend(question, schedule, planner_for, campaign, batch_size, allowance)
             how = {"method": method, "budget": int(budget), **provenance(campaign, runs, start)}
             result = Result.of(problem, answer, runs, **how)
-            if not (allowance and allowance.learns_from(result := allowance.checked(result, answer))):
+            if not (
+                allowance and allowance.learns_from(result := allowance.checked(result, answer))
+            ):
                 return result
 
     models = simulate if cheap is None else Fidelities(simulate, cheap)

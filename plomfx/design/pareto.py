@@ -135,7 +135,9 @@ def pareto_front(
             results, seconds = [], []
             for answer in answers:
                 *first, value = answer.estimates
-                result = Result.of(problem, dataclasses.replace(answer, estimates=first), runs, **how)
+                result = Result.of(
+                    problem, dataclasses.replace(answer, estimates=first), runs, **how
+                )
                 result = allowance.checked(result, answer) if allowance else result
                 if result.mesh_check:
                     value = widened(result.mesh_check, answer, second, both.worst_sides[-1])[0]

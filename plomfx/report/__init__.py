@@ -4,6 +4,7 @@ import importlib
 from types import ModuleType
 
 from plomfx.report.learning import write_learning_report
+from plomfx.report.mesh_check import mesh_check_section
 from plomfx.report.optimization import optimization_sections, write_report
 from plomfx.report.page import Picture, Section, write_page
 from plomfx.report.propagation import propagation_sections
@@ -12,6 +13,7 @@ from plomfx.report.provenance import provenance
 __all__ = [
     "Picture",
     "Section",
+    "mesh_check_section",
     "optimization_sections",
     "propagation_sections",
     "provenance",

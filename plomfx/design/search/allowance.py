@@ -87,7 +87,7 @@ class Allowance:
         )
 
     def learns_from(self, *results: Result) -> bool:
-        """Heed the check of an answer that only the mesh leaves in doubt, and say if there is one."""
+        """Heed the check of any answer that only its mesh leaves in doubt. Say if there is one."""
         for result in results:
             if result.objection or result.feasible is not None or not result.is_open_by_mesh:
                 continue
@@ -101,7 +101,11 @@ class Allowance:
         return self.checker.campaign.store.settings.get(_SETTING, {}).get(str(self.question), [])
 
     def _heed(
-        self, design: Mapping[str, Any], realizations: list[int], cushion: float, is_final: bool = False
+        self,
+        design: Mapping[str, Any],
+        realizations: list[int],
+        cushion: float,
+        is_final: bool = False,
     ) -> None:
         store = self.checker.campaign.store
         entry = {"design": design, "realizations": realizations, "cushion": cushion}

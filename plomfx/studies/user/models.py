@@ -107,7 +107,8 @@ def build_model(
         raise ValueError(
             f"nothing uses {name!r}: {unknown_name('such name in the model as', name, known)}"
         )
-    tables = {key: given.model_dump(exclude={"timeout", "ranks", "solver"}, exclude_defaults=True)}
+    alter_nothing = {"timeout", "ranks", "solver", "mesh_check"}
+    tables = {key: given.model_dump(exclude=alter_nothing, exclude_defaults=True)}
     tables |= content.model_dump(
         include={"random", "materials", "supports", "loads", "outputs"}, exclude_defaults=True
     )

@@ -85,7 +85,7 @@ class Model(TomlTable):
 
 
 _KEYS_OF_KINDS = {
-    "geometry": ("parameters", "timeout", "ranks", "solver", "plane", "thickness"),
+    "geometry": ("parameters", "timeout", "ranks", "solver", "mesh_check", "plane", "thickness"),
     "python": ("parameters", "timeout", "files"),
     "command": ("parameters", "timeout", "files", "templates", "results", "patterns"),
     "table": (),
