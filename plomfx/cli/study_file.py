@@ -95,8 +95,16 @@ def run(
     realizations: Annotated[
         int | None,
         typer.Option(
-            "--realizations", "-n", min=1, help="For each design; by default 100, or 1 for several."
+            "--realizations",
+            "-n",
+            min=1,
+            help="For each design; by default the file's, or 100, or 1 for several designs or "
+            "a part with nothing random.",
         ),
+    ] = None,
+    statistic: Annotated[
+        list[str] | None,
+        typer.Option(help="Such as 'exceedance(ratio, 1)', besides the file's. Repeat for more."),
     ] = None,
     output: Folder = None,
     seed: Seed = None,
@@ -121,9 +129,12 @@ def run(
         chosen = read_designs(study.space, designs)
     else:
         chosen = study.spread(spread) if spread else [dict(map(_assignment, at or []))]
-    count = realizations or (100 if len(chosen) == 1 else 1)
+    count = realizations or study.content.realizations or (1 if len(chosen) > 1 else None)
     _prepare_store(folder, retry_failed, keep_runs)
-    conclude(folder, study.run(folder, chosen, count, seed=seed, workers=workers))
+    result = study.run(
+        folder, chosen, count, statistics=statistic or (), seed=seed, workers=workers
+    )
+    conclude(folder, result)
 
 
 def _prepare_store(folder: Path, retry_failed: bool, keep_runs: bool) -> None:

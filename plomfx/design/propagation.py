@@ -1,5 +1,6 @@
 """``plomfx.propagate``: the distribution of a simulator's outputs at given designs."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,8 +12,11 @@ import pandas as pd
 
 from plomfx.design.discretization import MeshCheck
 from plomfx.design.evidence import Evidence, Finding
+from plomfx.design.limits import LimitCheck
 from plomfx.design.randomness import IF_MEANT_TO_BE_RANDOM, Randomness
-from plomfx.design.statistics import Statistic, mean, quantile, std
+from plomfx.design.statistics import Constraint, Statistic, mean, quantile, std
+from plomfx.estimate import Estimate
+from plomfx.io.names import listed, unknown_name
 from plomfx.runs import (
     RESERVED_COLUMNS,
     Arrays,
@@ -27,7 +31,8 @@ from plomfx.runs.campaign import MAX_RUNS
 from plomfx.runs.run import Inputs, describe_design
 from plomfx.runs.workers import DRAWS
 
-_MOST_NOTICES = 6
+_MOST_NOTICES, _MOST_DESIGNS = 6, 8
+_DIGITS = "{:.4g}".format
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,7 @@ class Propagation:
     designs: list[dict[str, Any]]
     #: The runs of each design in turn.
     runs: pd.DataFrame = field(repr=False)
-    #: Statistics to give besides each output's mean, standard deviation and three quantiles.
+    #: Statistics to give before each output's mean, standard deviation and three quantiles.
     statistics: Sequence[Statistic]
     seed: int
     failures: dict[int, str] = field(repr=False)
@@ -49,6 +54,10 @@ class Propagation:
     arrays: Arrays = field(default_factory=Arrays, repr=False, compare=False)
     #: What the model checked of its own solutions.
     checks: Sequence[RunCheck] = ()
+    #: The limits that each design is checked against.
+    constraints: Sequence[Constraint] = ()
+    #: Whether the model is known to have nothing random, so that one run gives every statistic.
+    deterministic: bool = False
 
     @property
     def outputs(self) -> list[str]:
@@ -71,11 +80,49 @@ class Propagation:
         return pd.DataFrame(rows)
 
     @property
+    def asked(self) -> list[Statistic]:
+        """The ``statistics``, and those of the ``constraints``."""
+        return list(dict.fromkeys([*self.statistics, *(x.statistic for x in self.constraints)]))
+
+    @property
+    def headline(self) -> pd.DataFrame:
+        """The rows of ``summary`` that were ``asked`` for."""
+        asked = set(self.asked)
+        return self.summary.loc[[statistic in asked for _, statistic, _ in self._findings]]
+
+    @cached_property
+    def limits(self) -> list[LimitCheck]:
+        """The verdict on each constraint at each design, where there are statistics."""
+        failed = (~succeeded(self.runs)).to_numpy().reshape(len(self.designs), -1)
+        return [
+            LimitCheck(number, constraint, finding, failed.shape[1], int(failed[number].sum()))
+            for number, statistic, finding in self._findings
+            for constraint in self.constraints
+            if constraint.statistic == statistic
+        ]
+
+    @property
+    def verdict(self) -> str:
+        """The same in words, or "" if there are no constraints."""
+        if len(self.designs) == 1 or not self.limits:
+            return " ".join(map(str, self.limits))
+        counts = Counter((x.constraint, x.verdict) for x in self.limits)
+        return " ".join(
+            f"{constraint} {verdict} at {count:,} of the {len(self.designs):,} designs."
+            for (constraint, verdict), count in sorted(counts.items(), key=str)
+        )
+
+    @property
     def notices(self) -> list[str]:
         """What to know before relying on the statistics, besides their intervals."""
-        means = set(map(mean, self.outputs))
-        found = [x.doubt for _, statistic, x in self._findings if statistic in means]
-        if self._findings and self._randomness.is_deterministic:
+        shown = {*map(mean, self.outputs), *self.asked}
+        found = [x.doubt for _, statistic, x in self._findings if statistic in shown]
+        if self.asked and not self._findings:
+            names = listed(self.asked)
+            found.append(
+                f"One run of a design does not give {names}; that takes more realizations."
+            )
+        if self._findings and not self.deterministic and self._randomness.is_deterministic:
             found.append(f"Nothing varied between the runs of a design. {IF_MEANT_TO_BE_RANDOM}")
         return list(dict.fromkeys(filter(None, found)))[:_MOST_NOTICES]
 
@@ -87,20 +134,33 @@ class Propagation:
 
     @cached_property
     def _findings(self) -> list[tuple[int, Statistic, Finding]]:
-        wanted: list[Statistic] = []
-        for name in self.outputs:
-            wanted += [mean(name), std(name), *(quantile(name, p) for p in (0.05, 0.5, 0.95))]
-        found, count = [], len(self.runs) // len(self.designs)
-        for number in range(len(self.designs) if count > 1 else 0):
+        wanted, count = self.asked, len(self.runs) // len(self.designs)
+        if count > 1:
+            for name in self.outputs:
+                wanted += [mean(name), std(name), *(quantile(name, p) for p in (0.05, 0.5, 0.95))]
+        elif not self.deterministic:
+            return []
+        elif len(self.designs) == 1:
+            wanted += map(mean, self.outputs)
+        worst = {x.statistic: x.sign for x in self.constraints}
+        found = []
+        for number in range(len(self.designs) if wanted else 0):
             own = Evidence(self.runs.iloc[number * count : (number + 1) * count], self._randomness)
-            for statistic in dict.fromkeys([*wanted, *self.statistics]):
-                found.append((number, statistic, own.find(statistic, 1)))
+            for statistic in dict.fromkeys(wanted):
+                if self.deterministic:
+                    finding = _exact(statistic, own.runs)
+                else:
+                    finding = own.find(statistic, worst.get(statistic, 1))
+                found.append((number, statistic, finding))
         return found
 
     def save(self, folder: str | Path) -> None:
-        """Write ``runs.csv``, ``result.json`` and, if designs were repeated, ``summary.csv``."""
+        """Write ``runs.csv``, ``result.json`` and, if there are statistics, ``summary.csv``."""
         content = {
             "designs": self.designs,
+            "statistics": self.headline.to_dict("records"),
+            "constraints": [x.to_dict() for x in self.limits],
+            "verdict": self.verdict,
             "summary": self.summary.to_dict("records"),
             "notices": self.notices,
             "checks": self.checks,
@@ -112,19 +172,42 @@ class Propagation:
     @property
     def basis(self) -> str:
         """Where the values come from, as a sentence."""
-        count = f"{len(self.runs):,} runs"
+        count = f"{len(self.runs):,} run{'s' * (len(self.runs) > 1)}"
         count += f" ({len(self.failures):,} failed)" * bool(self.failures)
-        if len(self.designs) > 1 or self.summary.empty:
+        if len(self.designs) > 1:
             return f"{count} at {len(self.designs):,} designs."
         design = describe_design(self.designs[0])
-        return f"95 % intervals from {count}{', ' * bool(design)}{design}."
+        source = f"from {count}{', ' * bool(design)}{design}."
+        if self.deterministic:
+            return f"Nothing in the model is random. Values {source}"
+        return f"Values {source}" if self.summary.empty else f"95 % intervals {source}"
 
     def __str__(self) -> str:
-        lines = [self.basis, *self.notices]
-        if len(self.designs) == 1 and not self.summary.empty:
-            table = self.summary.set_index("statistic")[["value", "low", "high"]].rename_axis(None)
-            lines.insert(0, table.to_string(float_format="{:.4g}".format))
-        return "\n".join(lines)
+        """What was asked for comes first, with the verdict."""
+        is_single = len(self.designs) == 1
+        first = [_printed(self.headline, is_single)] if len(self.headline) else []
+        first = first * (len(self.designs) <= _MOST_DESIGNS) + [self.verdict] * bool(self.limits)
+        rest = [self.basis, *self.notices]
+        if is_single and self.summary.empty:
+            rest.insert(0, self.runs[self.outputs].iloc[0].to_string(float_format=_DIGITS))
+        elif is_single and len(others := self.summary.drop(self.headline.index)):
+            rest.insert(0, _printed(others, is_single))
+        return "\n\n".join("\n".join(lines) for lines in (first, rest) if lines)
+
+
+def _exact(statistic: Statistic, runs: pd.DataFrame) -> Finding:
+    """Return a statistic of a model that has nothing random."""
+    values = runs.reindex(columns=[statistic.output]).iloc[:, 0].dropna().to_numpy(float)
+    if not len(values):
+        return Finding(Estimate(np.nan, *statistic.range))
+    value = statistic.of_constants(values[:1])[0]
+    return Finding(Estimate(value, value, value))
+
+
+def _printed(rows: pd.DataFrame, is_single: bool) -> str:
+    table = rows.set_index("statistic").rename_axis(None)
+    columns = ["value", "low", "high"] if is_single else list(table)[1:]
+    return table[columns].to_string(float_format=_DIGITS)
 
 
 def propagate(
@@ -133,6 +216,7 @@ def propagate(
     realizations: int = 100,
     *,
     statistics: Sequence[Statistic] = (),
+    constraints: Sequence[Constraint] = (),
     random_state: int | None = None,
     folder: str | Path | None = None,
     workers: int | None = None,
@@ -141,21 +225,27 @@ def propagate(
     """Run one design, or each of several, ``realizations`` times.
 
     Repeated designs share their realizations, which sharpens comparisons. Single runs are all
-    independent, as a table to learn from should be. The other arguments are as for ``optimize``.
+    independent, as a table to learn from should be. The ``statistics`` come first in the result,
+    with a verdict on each of the ``constraints``. The other arguments are as for ``optimize``.
     """
-    listed = [dict(x) for x in ([designs] if isinstance(designs, Mapping) else designs)]
-    if not 1 <= (total := len(listed) * realizations) <= MAX_RUNS:
+    chosen = [dict(x) for x in ([designs] if isinstance(designs, Mapping) else designs)]
+    if not 1 <= (total := len(chosen) * realizations) <= MAX_RUNS:
         raise ValueError(f"there must be 1 to {MAX_RUNS:,} runs, not {total:,}")
     numbers = (
-        np.tile(np.arange(realizations), len(listed)) if realizations > 1 else np.arange(total)
+        np.tile(np.arange(realizations), len(chosen)) if realizations > 1 else np.arange(total)
     )
+    required = [x.output for x in (*statistics, *(x.statistic for x in constraints))]
 
     def study(campaign: Campaign) -> Propagation:
-        each = [design for design in listed for _ in range(realizations)]
-        runs = campaign.run("run", each, numbers, [x.output for x in statistics], strict=False)
+        each = [design for design in chosen for _ in range(realizations)]
+        runs = campaign.run("run", each, numbers, required, strict=False)
+        for name in (name for name in required if name not in runs and succeeded(runs).any()):
+            raise ValueError(
+                unknown_name("output", name, runs.columns.difference(RESERVED_COLUMNS))
+            )
         store = campaign.store
         return Propagation(
-            listed,
+            chosen,
             runs,
             statistics,
             store.seed,
@@ -163,6 +253,7 @@ def propagate(
             store.settings.get(DRAWS),
             arrays=campaign.arrays(runs),
             checks=store.checks(),
+            constraints=constraints,
         )
 
     return run_campaign(

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import plomfx
-from plomfx.studies.user.inputs import distribution
+from plomfx.studies.user.random_inputs import distribution
 
 RESERVED = ["run", "batch", "stage", "realization", "mirrored", "failure"]
 PLACES = {

@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from plomfx.runs.folders import check_run_folders
 from plomfx.studies.user import schema
 from plomfx.studies.user.function import PythonFunction
 from plomfx.studies.user.inputs import WithInputs, whole_inputs
+from plomfx.studies.user.random_inputs import RandomInputs
 
 
 @dataclass(frozen=True)
@@ -30,17 +31,17 @@ class StudyModel(WithInputs):
     notices: Sequence[str] = ()
 
     def inputs_of(
-        self, design: Mapping[str, Any], seed: int, realization: int
+        self, design: Mapping[str, Any], seed: int, realization: int, mirrored: bool = False
     ) -> tuple[dict[str, Any], np.random.Generator]:
         """Return the inputs and the generator that the model had in one run."""
-        rng = realization_rng(seed, realization)
-        return {**self.parameters, **design, **self.draw(rng)}, rng
+        rng = realization_rng(seed, realization, mirrored)
+        return {**self.parameters, **design, **self.random.draw(design, rng)}, rng
 
 
 def build_model(
     content: schema.StudyFile,
     key: str,
-    random: Mapping[str, Any],
+    random: RandomInputs,
     middle: Mapping[str, Any],
     trials: Sequence[Mapping[str, Any]],
     source: Path,
@@ -58,8 +59,11 @@ def build_model(
         ruled: The inputs that rules name. The model need not use those.
     """
     given: schema.Model = getattr(content, key)
-    others = {**given.parameters, **{name: float(x.median()) for name, x in random.items()}}
-    typical = {**others, **middle}
+
+    def typical_at(design: Mapping[str, Any]) -> dict[str, Any]:
+        return {**given.parameters, **random.medians(design), **design}
+
+    typical = typical_at(middle)
     files = [source / name for name in (*given.files, *given.templates)]
     model: Any
     notices: Sequence[str] = ()
@@ -99,11 +103,11 @@ def build_model(
         model = FiniteElementModel(source / str(given.geometry), content, typical, key)
         if given.ranks > 1:
             model.comm = team_for(given.ranks)
-        is_shaped = any(name in model.shape.constants for name in middle)
-        _check_somewhere(model, [{**others, **x} for x in trials] if is_shaped else [typical])
+        is_shaped = any(name in {*model.shape.constants, *random.used} for name in middle)
+        _check_somewhere(lambda x: model.check(typical_at(x)), trials if is_shaped else [middle])
         files, used, known = model.shape.files, model.evaluator.used, list(model.shape.constants)
         notices = model.notices
-    for name in (name for name in typical if name not in {*used, *ruled}):
+    for name in (name for name in typical if name not in {*used, *ruled, *random.used}):
         raise ValueError(
             f"nothing uses {name!r}: {unknown_name('such name in the model as', name, known)}"
         )
@@ -112,6 +116,8 @@ def build_model(
     tables |= content.model_dump(
         include={"random", "materials", "supports", "loads", "outputs"}, exclude_defaults=True
     )
+    if random.correlations:
+        tables["correlations"] = random.correlations
     sources = {f"[{name}]": json.dumps(table) for name, table in tables.items()}
     sources["the list of tables"] = ", ".join(name for name in tables if name != key)
     for path in files:
@@ -130,12 +136,12 @@ def build_model(
     )
 
 
-def _check_somewhere(model: Any, trials: Sequence[Mapping[str, Any]]) -> None:
+def _check_somewhere(check: Callable[[Any], None], trials: Sequence[Mapping[str, Any]]) -> None:
     """A shape may be impossible for some designs, so only a mistake at all of them is one."""
     errors = []
-    for inputs in trials:
+    for design in trials:
         try:
-            return model.check(inputs)
+            return check(design)
         except ValueError as error:
             errors.append(error)
     raise errors[0]

@@ -10,16 +10,16 @@ import pandas as pd
 from scipy.stats import qmc
 
 import plomfx
-from plomfx.design import Front, Propagation, Result
+from plomfx.design import Front, Propagation, Result, Statistic
 from plomfx.design.space import DesignSpace
 from plomfx.io.names import find_name, unknown_name
 from plomfx.runs import Isolated, is_coordinator
 from plomfx.runs.folders import check_folder
 from plomfx.solver_names import SolverName
 from plomfx.studies.user.designs import completed
-from plomfx.studies.user.inputs import distribution
 from plomfx.studies.user.mistakes import at_key
 from plomfx.studies.user.models import StudyModel, build_model
+from plomfx.studies.user.random_inputs import RandomInputs
 from plomfx.studies.user.schema import read_study_file
 from plomfx.studies.user.statements import parse_constraint, parse_statistic
 from plomfx.studies.user.table import TableStudy
@@ -40,11 +40,9 @@ class Study:
         with at_key(self.path.name):
             content = read_study_file(self.path)
             self.content = content if solver is None else content.with_solver(solver)
-            self.random = {}
-            for name, keys in content.random.items():
-                with at_key(f"random.{name}"):
-                    self.random[name] = distribution(keys)
             self.space = DesignSpace.of(**content.space)
+            middle = completed(self.space, [{}])[0] if content.random else {}
+            self.random = RandomInputs(content, middle)
             #: Each objective, and whether it is to be maximized.
             self.objectives = []
             for key in ("minimize", "maximize"):
@@ -57,6 +55,9 @@ class Study:
                     dataclasses.replace(x, statistic=self._known(x.statistic))
                     for x in parsed_limits
                 ]
+            with at_key("statistics"):
+                #: What ``run`` gives first.
+                self.statistics = [self._known(parse_statistic(x)) for x in content.statistics]
 
     @property
     def problem(self) -> plomfx.DesignProblem:
@@ -130,30 +131,47 @@ class Study:
         self,
         folder: str | Path,
         designs: Sequence[Mapping[str, Any]],
-        realizations: int = 100,
+        realizations: int | None = None,
         *,
+        statistics: Sequence[str | Statistic] = (),
         seed: int | None = None,
         workers: int | None = None,
     ) -> Propagation:
-        """Run each design with the same realizations, and write the folder."""
+        """Run each design with the same realizations, and write the folder.
+
+        Args:
+            realizations: By default the file's, or else 100, or 1 for a part with nothing random.
+            statistics: To give besides the file's, such as "exceedance(ratio, 1)".
+        """
         if self.table_path:
             raise ValueError(f"{self.path.name} has a table of runs, and no model to run")
-        written = {"summary.csv": realizations > 1, "fields.vtu": self.content.model.geometry}
+        is_exact = self.content.is_deterministic
+        if realizations is None:
+            realizations = self.content.realizations or (1 if is_exact else 100)
+        asked = [self._known(parse_statistic(x) if isinstance(x, str) else x) for x in statistics]
+        asked += [*self.statistics, *(x for x, _ in self.objectives)]
+        written = {
+            "summary.csv": realizations > 1 or is_exact,
+            "fields.vtu": self.content.model.geometry,
+        }
         self._check_folder(folder, written)
         designs = completed(self.space, designs)
-        model = self.model(folder, designs=designs[:1])
+        model = self.model(folder, designs=designs[:1], statistics=asked)
         seed = self.content.seed if seed is None else seed
         result = plomfx.propagate(
             self._isolated(model),
             designs,
             realizations,
-            statistics=self._statistics,
+            statistics=asked,
+            constraints=self.constraints,
             random_state=seed,
             folder=folder,
             workers=workers,
         )
         model.add_failed_draws(result.runs, result.seed)
-        result = dataclasses.replace(result, random_inputs=list(self.random))
+        result = dataclasses.replace(
+            result, random_inputs=list(self.random), deterministic=is_exact
+        )
         if is_coordinator():
             from plomfx.studies.user.report import write_propagation
 
@@ -183,12 +201,16 @@ class Study:
         return TableStudy(self.problem, self.table_path, budget or self.content.budget, seed)
 
     def model(
-        self, folder: str | Path, key: str = "model", designs: Sequence[Mapping[str, Any]] = ()
+        self,
+        folder: str | Path,
+        key: str = "model",
+        designs: Sequence[Mapping[str, Any]] = (),
+        statistics: Sequence[Statistic] = (),
     ) -> StudyModel:
         """Return the checked simulator. A geometry must work at some design, or one of these."""
         middle, runs = completed(self.space, [{}])[0], Path(folder, "runs").absolute()
         trials = [*designs, middle, *self.spread(4)]
-        measured = {statistic.output for statistic in self._statistics}
+        measured = {statistic.output for statistic in (*self._statistics, *statistics)}
         with at_key(self.path.name):
             return build_model(
                 self.content,

@@ -33,8 +33,7 @@ class FiniteElementModel(CachingSimulator):
         self, path: Path, content: schema.StudyFile, typical: Inputs, key: str = "model"
     ) -> None:
         self.content, self.typical, self.key, self.shape = content, typical, key, Shape(path)
-        labels = {name: x for name, x in content.space["choices"].items() if isinstance(x[0], str)}
-        self.evaluator = Evaluator(labels, set(self.shape.constants) & set(typical))
+        self.evaluator = Evaluator(content.labels, set(self.shape.constants) & set(typical))
         self.memory = 0.0
         #: How the solve differs from the one that the mesh's file asks for. ``check`` says it.
         self.notices: tuple[str, ...] = ()

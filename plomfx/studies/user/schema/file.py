@@ -16,6 +16,7 @@ from plomfx.studies.user.schema.model import Model
 from plomfx.studies.user.schema.outputs import Output
 from plomfx.studies.user.schema.tables import (
     Count,
+    Number,
     Texts,
     TomlTable,
     listed,
@@ -27,12 +28,21 @@ from plomfx.units import Units
 MAX_BYTES = 1_000_000
 
 
+def _triple(given: Any) -> Any:
+    if not isinstance(given, list) or len(given) != 3:
+        raise ValueError('write each pair in brackets of its own: [["load", "angle", 0.4]]')
+    return given
+
+
 class StudyFile(TomlTable):
     title: Annotated[str, Field(max_length=200)] = ""
     units: dict[str, Annotated[str, Field(max_length=30)]] = {}
     minimize: Texts = []
     maximize: Texts = []
     constraints: Texts = []
+    statistics: Texts = []
+    realizations: Count | None = None
+    correlations: list[Annotated[tuple[str, str, Number], pydantic.BeforeValidator(_triple)]] = []
     rules: Texts = []
     keep_relations: bool = True
     budget: Count = 200
@@ -103,6 +113,17 @@ class StudyFile(TomlTable):
             "steps": {name: x.step for name, x in every if x.step},
             "rules": [with_numbers(x, self.model.parameters, self.variables) for x in self.rules],
         }
+
+    @property
+    def labels(self) -> dict[str, list[str]]:
+        """The values of each variable that is a choice of texts."""
+        return {name: x for name, x in self.space["choices"].items() if isinstance(x[0], str)}
+
+    @property
+    def is_deterministic(self) -> bool:
+        """Whether it is a part with neither a random input nor a random material."""
+        has_field = any(any(x.dispersions) for x in self.materials.values())
+        return self.model.kind == "geometry" and not (self.random or has_field)
 
     @property
     def ruled_parameters(self) -> list[str]:
