@@ -1,6 +1,7 @@
 """A value with its confidence interval."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -59,15 +60,28 @@ def estimate_mean(sample: np.ndarray, confidence: float = CONFIDENCE) -> Estimat
     deviation = (sample - value).std(ddof=1)
     if deviation == 0:
         return Estimate(value, value, value)
-    t = special.stdtrit(count - 1, (1 + confidence) / 2)
-    shift = np.mean(((sample - value) / deviation) ** 3) * (2 * t**2 + 1) / (6 * np.sqrt(count))
     error = max(deviation / np.sqrt(count), 4 * np.spacing(np.abs(sample).max()))
-    return Estimate(value, value - (t - min(shift, 0)) * error, value + (t + max(shift, 0)) * error)
+    skewness = np.mean(((sample - value) / deviation) ** 3)
+    return Estimate(value, *mean_interval(value, error, skewness, count, confidence))
+
+
+def mean_interval(
+    value: Any, error: Any, skewness: Any, count: int, confidence: float = CONFIDENCE
+) -> tuple[Any, Any]:
+    """Return that interval from a mean and its standard error, or from arrays of them."""
+    t = special.stdtrit(count - 1, (1 + confidence) / 2)
+    shift = skewness * (2 * t**2 + 1) / (6 * np.sqrt(count))
+    return value - (t - np.minimum(shift, 0)) * error, value + (t + np.maximum(shift, 0)) * error
 
 
 def estimate_share(events: np.ndarray, confidence: float = CONFIDENCE) -> Estimate:
     """Return the share of true ``events``, with Clopper and Pearson's interval."""
-    count, hits, tail = len(events), int(events.sum()), (1 - confidence) / 2
-    low = special.betaincinv(hits, count - hits + 1, tail) if hits else 0
-    high = special.betaincinv(hits + 1, count - hits, 1 - tail) if hits < count else 1
-    return Estimate(hits / count, low, high)
+    count, hits = len(events), int(events.sum())
+    return Estimate(hits / count, *share_interval(hits, count, confidence))
+
+
+def share_interval(hits: Any, count: int, confidence: float = CONFIDENCE) -> tuple[Any, Any]:
+    """Return that interval from the number of events, or from an array of such numbers."""
+    tail = (1 - confidence) / 2
+    low = np.where(hits > 0, special.betaincinv(hits, count - hits + 1, tail), 0)
+    return low, np.where(hits < count, special.betaincinv(hits + 1, count - hits, 1 - tail), 1)

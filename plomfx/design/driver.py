@@ -27,6 +27,7 @@ from plomfx.runs import (
     Campaign,
     Fidelities,
     Simulator,
+    Tally,
     Traits,
     choose_seed,
     run_campaign,
@@ -51,6 +52,7 @@ def optimize(
     workers: int | None = None,
     progress: bool = True,
     finer: FinerSolves | None = None,
+    tally: Tally | None = None,
 ) -> Result:
     """Find the best feasible design, and report it with 95 % intervals.
 
@@ -79,6 +81,7 @@ def optimize(
         progress: Whether to show progress on standard error.
         finer: Solves runs again on finer meshes, for a study file's part. The search then leaves
             room for the error that this shows, and the intervals include it.
+        tally: Adds up large arrays that the runs offer, as a study file's maps do.
     """
     start = time.perf_counter()
     if method not in _METHODS:
@@ -136,4 +139,5 @@ def optimize(
         seed=random_state,
         workers=workers,
         progress=progress,
+        tally=tally,
     )

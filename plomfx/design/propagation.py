@@ -23,6 +23,7 @@ from plomfx.runs import (
     Campaign,
     RunCheck,
     Simulator,
+    Tally,
     run_campaign,
     succeeded,
     write_records,
@@ -221,6 +222,7 @@ def propagate(
     folder: str | Path | None = None,
     workers: int | None = None,
     progress: bool = True,
+    tally: Tally | None = None,
 ) -> Propagation:
     """Run one design, or each of several, ``realizations`` times.
 
@@ -264,4 +266,5 @@ def propagate(
         seed=random_state,
         workers=workers,
         progress=progress,
+        tally=tally,
     )

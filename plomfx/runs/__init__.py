@@ -31,6 +31,7 @@ from plomfx.runs.store import (
     users_table,
 )
 from plomfx.runs.streams import choose_seed, planning_rng, realization_rng
+from plomfx.runs.tallies.tally import Tally
 from plomfx.runs.workers import Workers, coordinate
 from plomfx.runs.wrappers import Fidelities
 
@@ -52,6 +53,7 @@ __all__ = [
     "RunStore",
     "SimulationError",
     "Simulator",
+    "Tally",
     "Traits",
     "Workers",
     "choose_seed",

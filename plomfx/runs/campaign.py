@@ -23,6 +23,7 @@ from plomfx.runs.simulator import Traits
 from plomfx.runs.store import WEIGHT, Arrays, RunStore, check_names, users_table
 from plomfx.runs.store.plans import encode_inputs, for_each_run
 from plomfx.runs.streams import choose_seed
+from plomfx.runs.tallies.tally import Tally
 from plomfx.runs.watching.dependencies import STORE_NAME
 from plomfx.runs.watching.scratch import close_scratches, open_scratches
 from plomfx.runs.watching.trace import SharedFile, Site
@@ -110,11 +111,12 @@ def run_campaign(
     seed: int | None = None,
     workers: int | None = None,
     progress: bool = True,
+    tally: Tally | None = None,
 ) -> T:
     """Call ``job`` on the coordinator, and give every rank its result.
 
     A folder that was made with another model, seed or ``settings`` is refused. By default the
-    seed is the folder's, or else a new one.
+    seed is the folder's, or else a new one. A ``tally`` adds up the arrays that the runs offer.
     """
     proposed = choose_seed(seed)
     known = {**(settings or {})} | ({} if seed is None else {"seed": proposed})
@@ -127,7 +129,13 @@ def run_campaign(
             identity = Identity(simulate, site, found, folder)
             identity.check(store)
             with Ledger(store, identity):
-                return _keeping_runs_apart(job, Campaign(store, pool, progress))
+                campaign = Campaign(store, pool, progress)
+                if tally is None:
+                    return _keeping_runs_apart(job, campaign)
+                with tally.following(store, folder):
+                    result = _keeping_runs_apart(job, campaign)
+                    tally.complete(result, pool, progress)
+                return result
 
     others = open_scratches()
     try:

@@ -1,6 +1,7 @@
 """One call of a simulator."""
 
 import abc
+import contextlib
 import dataclasses
 import errno
 import math
@@ -16,6 +17,7 @@ from plomfx.checks import Check, collecting_checks
 from plomfx.runs.outputs import RUN_ARRAY_BYTES, LeftOut, kind_of, sort_outputs
 from plomfx.runs.simulator import SimulationError, calls_users_code, is_built_in, takes_run
 from plomfx.runs.streams import Draws
+from plomfx.runs.tallies.offers import Offer, collecting_offers
 from plomfx.runs.watching.trace import ModelChanged, SharedFile, Site, Trace
 from plomfx.runs.watching.watch import Watch, current_watch, enter_workspace, unwatched
 
@@ -43,6 +45,8 @@ class Outcome:
     arrays: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
     #: What the model checked of its own solutions, in a run that ``is_checked``.
     checks: Sequence[Check] = ()
+    #: The arrays that it offered, in a run that ``is_tallied``. No store keeps them.
+    offer: Offer | None = None
 
     @property
     def returned(self) -> dict[str, Any]:
@@ -60,7 +64,9 @@ class Outcome:
         return self
 
     def failed(self, failure: str) -> "Outcome":
-        return dataclasses.replace(self, outputs={}, arrays={}, left_out={}, failure=failure)
+        return dataclasses.replace(
+            self, outputs={}, arrays={}, left_out={}, offer=None, failure=failure
+        )
 
     def with_log(self, log: str) -> "Outcome":
         """Return a failure with what its run printed."""
@@ -87,6 +93,8 @@ class Run:
     is_checked: bool = False
     #: The most bytes of arrays that it keeps.
     array_bytes: int = dataclasses.field(default=RUN_ARRAY_BYTES, repr=False, compare=False)
+    #: Whether the model is asked for the arrays that a tally adds up.
+    is_tallied: bool = dataclasses.field(default=False, repr=False, compare=False)
 
     def execute(self, simulate: Any, required: Sequence[str] = ()) -> Outcome:
         """Call the simulator, and check what it returns.
@@ -95,12 +103,16 @@ class Run:
         """
         if isinstance(simulate, Delegator):
             return simulate.outcome_of(self, required)
-        attempt = self._attempt_with_checks if self.is_checked else self._attempt
+        attempt = self._attempt_asking if self.is_checked or self.is_tallied else self._attempt
         return watched(self, lambda: attempt(simulate).requiring(required))
 
-    def _attempt_with_checks(self, simulate: Any) -> Outcome:
-        with collecting_checks() as checks:
-            return dataclasses.replace(self._attempt(simulate), checks=tuple(checks))
+    def _attempt_asking(self, simulate: Any) -> Outcome:
+        with contextlib.ExitStack() as asking:
+            checks = asking.enter_context(collecting_checks()) if self.is_checked else []
+            offers = asking.enter_context(collecting_offers()) if self.is_tallied else []
+            outcome = self._attempt(simulate)
+        offer = offers[-1] if offers and not outcome.failure else None
+        return dataclasses.replace(outcome, checks=tuple(checks), offer=offer)
 
     def _attempt(self, simulate: Any) -> Outcome:
         start = time.perf_counter()

@@ -85,7 +85,7 @@ class Workers:
 
         while runs := store.pending():
             try:
-                self._execute(runs, required, record)
+                self.execute(runs, required, record)
             except _Hopeless as error:
                 store.forget_failures()
                 raise SimulationError(*error.args) from None
@@ -103,12 +103,13 @@ class Workers:
     def _try(self, required: Sequence[str], run: Run) -> Outcome:
         """Return the outcome of a run that is not to be stored."""
         outcomes = list[Outcome]()
-        self._execute([run], required, lambda _, outcome: outcomes.append(outcome))
+        self.execute([run], required, lambda _, outcome: outcomes.append(outcome))
         return outcomes[0]
 
-    def _execute(
+    def execute(
         self, runs: Sequence[Run], required: Sequence[str], record: Callable[[Run, Outcome], None]
     ) -> None:
+        """Make some runs, and hand each outcome to ``record`` as it ends. Nothing is stored."""
         dispatch = Dispatch(runs, required, record)
         with borrowing_random():
             if self.executor.is_joined:

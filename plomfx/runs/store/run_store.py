@@ -1,5 +1,6 @@
 """A study's plans and outcomes, as they are written and asked for."""
 
+import dataclasses
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -37,6 +38,9 @@ class RunStore:
         self.site: Site | None = None
         self.review: Callable[[Run, Outcome], Outcome] = lambda _, outcome: outcome
         self.on_planning: Callable[[], object] = bool
+        #: Whether a run is asked for its arrays, and what hears of each outcome once it is stored.
+        self.is_tallied: Callable[[Run], bool] = lambda _: False
+        self.on_stored: Callable[[Run, Outcome], object] = lambda *_: None
         #: Whether a stored run's design may be run again, as the present question's rules decide.
         self.may_repeat: Callable[[Inputs], bool] = lambda _: True
         #: The table of the runs before the first pending one, which need not be read again.
@@ -149,6 +153,16 @@ class RunStore:
         runs = self._runs("status = 'done' AND fidelity = ? ORDER BY run DESC", fidelity)
         return next((run for run in runs if self.may_repeat(run.design)), None)
 
+    def successes(self) -> dict[int, tuple[Run, Outcome]]:
+        """Return each tallied run that gave outputs, with those and its seconds, by its number."""
+        runs = self._runs("status = 'done' ORDER BY run")
+        query = "SELECT outputs, seconds FROM runs WHERE status = 'done' ORDER BY run"
+        return {
+            run.number: (run, Outcome(json.loads(outputs), seconds))
+            for run, (outputs, seconds) in zip(runs, self._database.query(query), strict=True)
+            if run.is_tallied
+        }
+
     def _runs(self, condition: str, *values: int) -> list[Run]:
         query = "SELECT run, realization, mirrored, stage, fidelity, weight, inputs FROM runs"
         rows = self._database.query(f"{query} WHERE {condition}", *values)
@@ -160,7 +174,8 @@ class RunStore:
             is_checked = fidelity not in checked or fidelity in self._suspect
             checked.add(fidelity)
             labels = number, design, seed, realization, bool(mirrored), stage, self.site
-            runs.append(Run(*labels, fidelity, weight, is_checked, allowance))
+            run = Run(*labels, fidelity, weight, is_checked, allowance)
+            runs.append(dataclasses.replace(run, is_tallied=True) if self.is_tallied(run) else run)
         return runs
 
     def record(self, run: Run, outcome: Outcome) -> None:
@@ -201,6 +216,7 @@ class RunStore:
             self._database.write_row(_OUTCOME, row)
         if run.is_checked and not outcome.failure:
             self._checked.add(fidelity)
+        self.on_stored(run, outcome)
 
     def reweigh(self, weights: Mapping[int, float]) -> None:
         """Give some runs new weights, by their numbers."""
