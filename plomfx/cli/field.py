@@ -1,5 +1,7 @@
 """The command that puts a random field on a user's mesh."""
 
+import functools
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -26,7 +28,13 @@ def field(
             help="Or a square table. A 6 × 6 one is a Voigt stiffness: 11 22 33 23 13 12.",
         ),
     ] = None,
-    dispersion: Annotated[float, typer.Option(help="Of the anisotropic fluctuations.")] = 0.0,
+    young_dispersion: Annotated[
+        float, typer.Option(help="The coefficient of variation of Young's modulus at a point.")
+    ] = 0.0,
+    coupon: Annotated[
+        str | None, typer.Option(help="Or between gauge volumes of these sizes, with commas.")
+    ] = None,
+    dispersion: Annotated[float, typer.Option(help="Or δ of the anisotropic fluctuations.")] = 0.0,
     symmetry: Annotated[str | None, typer.Option(help="A class, such as isotropic.")] = None,
     class_dispersion: Annotated[float, typer.Option(help="Within that class.")] = 0.0,
     correlation: Annotated[
@@ -43,18 +51,23 @@ def field(
     ] = Path("results/field"),
 ) -> None:
     """Put realizations of a random elasticity or conductivity field on a mesh."""
-    from plomfx.fields import MatrixField
+    from plomfx.fields import ElasticityField, MatrixField
     from plomfx.io import read_mesh
     from plomfx.runs import is_coordinator
     from plomfx.studies.field import write_realizations
 
-    if not (dispersion or class_dispersion):
-        raise ValueError("give --dispersion, or --symmetry with --class-dispersion")
-    try:
-        lengths = [float(word) for word in length.split(",")]
-    except ValueError:
-        raise ValueError(f"--length takes one number, or three with commas: {length!r}") from None
-    model = MatrixField(
+    if not (young_dispersion or dispersion or class_dispersion):
+        raise ValueError(
+            "give --dispersion, --young-dispersion, or --symmetry with --class-dispersion"
+        )
+    if coupon and not young_dispersion:
+        raise ValueError("--coupon needs --young-dispersion, the scatter between such coupons")
+    build: Callable[..., MatrixField] = MatrixField
+    if young_dispersion:
+        sizes = _numbers(coupon, "--coupon takes three sizes with commas") if coupon else None
+        build = functools.partial(ElasticityField, young_dispersion=young_dispersion, coupon=sizes)
+    lengths = _numbers(length, "--length takes one number, or three with commas")
+    model = build(
         _mean(young, poisson, mean),
         dispersion,
         lengths if len(lengths) > 1 else lengths[0],
@@ -75,6 +88,13 @@ def field(
         model, cells, output, count=count, seed=seed, regions=region or (), at_nodes=nodes
     )
     say(f"Wrote {output}: report.html, and a .vtu and a .csv for each realization.")
+
+
+def _numbers(text: str, rule: str) -> list[float]:
+    try:
+        return [float(word) for word in text.split(",")]
+    except ValueError:
+        raise ValueError(f"{rule}: {text!r}") from None
 
 
 def _mean(young: float | None, poisson: float | None, path: Path | None) -> "np.ndarray":

@@ -8,6 +8,7 @@ from plomfx.fields.frames import Cylindrical, Rotated, Spherical
 from plomfx.fields.germs import GaussianField, GaussianRealization
 from plomfx.fields.kelvin import from_voigt, rotate, stress_components, to_voigt, von_mises
 from plomfx.fields.materials import (
+    anisotropic,
     cubic,
     isotropic,
     monoclinic,
@@ -33,6 +34,7 @@ __all__ = [
     "ScalarField",
     "ScalarRealization",
     "Spherical",
+    "anisotropic",
     "cubic",
     "from_voigt",
     "isotropic",

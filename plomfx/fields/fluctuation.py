@@ -1,5 +1,7 @@
 """The normalized fluctuation G(x) of a matrix field: its mean is I, and it may have a bound."""
 
+import functools
+
 import numpy as np
 from scipy import stats
 
@@ -18,6 +20,8 @@ class Fluctuation:
 
     Under an upper bound U, G is the parallel sum (K⁻¹ + U⁻¹)⁻¹ of U and an unbounded K. The mean
     and the dispersions of K are then raised, until G has the mean I and the dispersion asked for.
+
+    With a ``root`` R, the unbounded matrix is Rᵀ G R instead, and nothing is raised.
     """
 
     def __init__(
@@ -27,8 +31,9 @@ class Fluctuation:
         symmetry: str | None,
         dispersion_in_class: float,
         upper: np.ndarray | None,
+        root: np.ndarray | None = None,
     ) -> None:
-        self.size, self.upper, self._root = size, upper, np.eye(size)
+        self.size, self.upper, self._root = size, upper, np.eye(size) if root is None else root
         check_dispersion(dispersion, dispersion_limit(size))
         # Each stage is its blocks, its dispersion, and the bound on that.
         stages = [([classes.Block(np.eye(size)[None])], dispersion, dispersion_limit(size))]
@@ -43,13 +48,14 @@ class Fluctuation:
         self._stages = [stage for stage in stages if stage[1] > 1e-15]
         self.germ_count = sum(germ_count(blocks) for blocks, _, _ in self._stages)
         self._scale_dispersions(1)
-        if upper is not None and self.germ_count:
+        if upper is not None and root is None and self.germ_count:
             self._calibrate(upper)
 
     def __call__(self, germs: np.ndarray) -> np.ndarray:
         """Return the (n, size, size) values of G for (germs, n) germs."""
         packed = np.empty((germs.shape[1], self.size * (self.size + 1) // 2))
-        self.germ_map(self._root, np.zeros_like(self._root))(germs, packed, np.arange(len(packed)))
+        unit = np.eye(self.size)
+        self.germ_map(unit, 0 * unit)(germs, packed, np.arange(len(packed)))
         values = unpack(packed)
         if self.upper is None:
             return values
@@ -58,7 +64,7 @@ class Fluctuation:
 
     def germ_map(self, root: np.ndarray, lower: np.ndarray) -> GermMap:
         """Return the map to ``lower`` + rootᵀ G root, where there is no upper bound."""
-        return GermMap(self._factors, root, lower)
+        return GermMap(self._factors, self._root @ root, lower)
 
     def _scale_dispersions(self, scale: float) -> None:
         self._factors = [Factor.of(blocks, scale * value) for blocks, value, _ in self._stages]
@@ -93,3 +99,16 @@ class Fluctuation:
                 f"these bounds admit a dispersion from 0 to about {reach}; lower it, or raise the "
                 "upper bound"
             )
+
+
+@functools.lru_cache(maxsize=16)
+def unit_fluctuation(
+    size: int,
+    dispersion: float,
+    symmetry: str | None,
+    dispersion_in_class: float,
+    upper: tuple[float, ...] | None,
+) -> Fluctuation:
+    """Return the G with the mean I, under a flattened bound. Runs that differ in C̄ share it."""
+    bound = None if upper is None else np.reshape(upper, (size, size))
+    return Fluctuation(size, dispersion, symmetry, dispersion_in_class, bound)

@@ -1,9 +1,11 @@
 """Material frames. A field's mean, bounds, symmetry and correlation lengths refer to its frame."""
 
+import abc
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import special
 
 
 class Frame(Protocol):
@@ -21,12 +23,20 @@ class Rotated:
     """Constant axes: the local x1 lies along ``first``, and x2 towards ``second``.
 
     By default ``second`` is the global axis that is furthest from ``first``. Where ``first`` has
-    two components, it is a quarter turn further in their plane.
+    two components, it is a quarter turn further in their plane. The axes are then turned by
+    ``degrees`` about their own axis number ``about``, by the right-hand rule.
     """
 
     length_axes: tuple[int, ...] = (0, 1, 2)
 
-    def __init__(self, first: ArrayLike, second: ArrayLike | None = None) -> None:
+    def __init__(
+        self,
+        first: ArrayLike = (1, 0),
+        second: ArrayLike | None = None,
+        *,
+        degrees: float = 0.0,
+        about: int = 3,
+    ) -> None:
         x1 = _direction(first, "first")
         if second is None and np.shape(first) == (2,):
             second = -x1[1], x1[0]
@@ -35,6 +45,14 @@ class Rotated:
             raise ValueError("the first and the second axis must not be parallel")
         x3 /= np.linalg.norm(x3)
         self._axes = np.array([x1, np.cross(x3, x1), x3])
+        if about not in (1, 2, 3) or not np.isfinite(degrees):
+            raise ValueError(f"a turn is by finite degrees about 1, 2 or 3: {degrees} and {about}")
+        cosine, sine, others = (
+            special.cosdg(degrees),
+            special.sindg(degrees),
+            [about % 3, (about + 1) % 3],
+        )
+        self._axes[others] = np.array([[cosine, sine], [-sine, cosine]]) @ self._axes[others]
 
     def coordinates(self, points: np.ndarray) -> np.ndarray:
         return np.einsum("pj,ij->pi", points, self._axes)
@@ -43,7 +61,40 @@ class Rotated:
         return self._axes
 
 
-class Cylindrical:
+class CurvedFrame(abc.ABC):
+    """Axes that turn from point to point.
+
+    Args:
+        radius: Where the correlation lengths across the radius hold. Without it the field has one
+            length, in all directions and everywhere.
+        material: The axes of the mean and of its class, by their components in this frame, such
+            as those of a helical winding. The correlation lengths stay along the frame's own.
+    """
+
+    length_axes: tuple[int, ...]
+
+    def __init__(self, radius: float | None, material: Rotated | None) -> None:
+        if radius is None:
+            self.length_axes = 0, 0, 0
+        elif not 0 < radius < np.inf:
+            raise ValueError(f"radius must be positive: {radius}")
+        self.radius, self.material = radius, material
+
+    def coordinates(self, points: np.ndarray) -> np.ndarray:
+        return points if self.radius is None else self._unrolled(points, self.radius)
+
+    def axes(self, points: np.ndarray) -> np.ndarray:
+        own = self._own_axes(points)
+        return own if self.material is None else self.material.axes(points) @ own
+
+    @abc.abstractmethod
+    def _unrolled(self, points: np.ndarray, radius: float) -> np.ndarray: ...
+
+    @abc.abstractmethod
+    def _own_axes(self, points: np.ndarray) -> np.ndarray: ...
+
+
+class Cylindrical(CurvedFrame):
     """The axes (radial, hoop, axial) about the line through ``origin`` along ``axis``.
 
     The hoop correlation length holds at ``radius``, and grows in proportion to the distance from
@@ -53,19 +104,23 @@ class Cylindrical:
     length_axes: tuple[int, ...] = (0, 1, 1, 2)
 
     def __init__(
-        self, radius: float, origin: ArrayLike = (0, 0, 0), axis: ArrayLike = (0, 0, 1)
+        self,
+        radius: float | None = None,
+        origin: ArrayLike = (0, 0, 0),
+        axis: ArrayLike = (0, 0, 1),
+        *,
+        material: Rotated | None = None,
     ) -> None:
-        self.radius, self.origin = _radius(radius), _vector(origin, "origin")
+        super().__init__(radius, material)
+        self.origin = _vector(origin, "origin")
         self.axis, self._across, _ = Rotated(_direction(axis, "axis")).axes(self.origin)
 
-    def coordinates(self, points: np.ndarray) -> np.ndarray:
+    def _unrolled(self, points: np.ndarray, radius: float) -> np.ndarray:
         distance, radial, height = self._split(points)
         plane = np.array([self._across, np.cross(self.axis, self._across)])
-        return np.column_stack(
-            [distance, self.radius * np.einsum("pj,ij->pi", radial, plane), height]
-        )
+        return np.column_stack([distance, radius * np.einsum("pj,ij->pi", radial, plane), height])
 
-    def axes(self, points: np.ndarray) -> np.ndarray:
+    def _own_axes(self, points: np.ndarray) -> np.ndarray:
         radial = self._split(points)[1]
         axial = np.broadcast_to(self.axis, radial.shape)
         return np.stack([radial, np.cross(axial, radial), axial], axis=1)
@@ -76,7 +131,7 @@ class Cylindrical:
         return *_polar(across, self._across), height
 
 
-class Spherical:
+class Spherical(CurvedFrame):
     """The axes (radial, polar, azimuthal) about ``centre``, with the poles along x3.
 
     The two angular correlation lengths must be equal. They hold at ``radius``, and are measured
@@ -85,14 +140,21 @@ class Spherical:
 
     length_axes: tuple[int, ...] = (0, 1, 1, 1)
 
-    def __init__(self, radius: float, centre: ArrayLike = (0, 0, 0)) -> None:
-        self.radius, self.centre = _radius(radius), _vector(centre, "centre")
+    def __init__(
+        self,
+        radius: float | None = None,
+        centre: ArrayLike = (0, 0, 0),
+        *,
+        material: Rotated | None = None,
+    ) -> None:
+        super().__init__(radius, material)
+        self.centre = _vector(centre, "centre")
 
-    def coordinates(self, points: np.ndarray) -> np.ndarray:
+    def _unrolled(self, points: np.ndarray, radius: float) -> np.ndarray:
         distance, radial = _polar(points - self.centre, np.eye(3)[0])
-        return np.column_stack([distance, self.radius * radial])
+        return np.column_stack([distance, radius * radial])
 
-    def axes(self, points: np.ndarray) -> np.ndarray:
+    def _own_axes(self, points: np.ndarray) -> np.ndarray:
         radial = _polar(points - self.centre, np.eye(3)[0])[1]
         azimuthal = _polar(np.cross([0, 0, 1], radial), np.eye(3)[1])[1]
         return np.stack([radial, np.cross(azimuthal, radial), azimuthal], axis=1)
@@ -126,9 +188,3 @@ def _direction(value: ArrayLike, name: str) -> np.ndarray:
     if not (vector := _vector(value, name)).any():
         raise ValueError(f"{name} must be a direction, not zero")
     return vector / np.linalg.norm(vector)
-
-
-def _radius(value: float) -> float:
-    if not 0 < value < np.inf:
-        raise ValueError(f"radius must be positive: {value}")
-    return float(value)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from plomfx.fields.correlations import CORRELATIONS, Correlation, SincSquared
-from plomfx.fields.frames import Frame, Spherical
+from plomfx.fields.frames import CurvedFrame, Frame, Spherical
 from plomfx.fields.modes import Modes, wave_counts
 from plomfx.fields.realizations import Realization, check_points, write_rows
 from plomfx.fields.spectrum import MAX_UNCERTAINTY
@@ -55,6 +55,11 @@ class GaussianField:
             CORRELATIONS[correlation] if isinstance(correlation, str) else correlation
         )
         self.correlation_lengths = _lengths(correlation_lengths, "correlation_lengths", count)
+        has_no_radius = isinstance(frame, CurvedFrame) and frame.radius is None
+        if has_no_radius and np.ptp(self.correlation_lengths, axis=1).any():
+            raise ValueError(
+                "with unequal correlation lengths, the frame needs the radius at which they hold"
+            )
         if isinstance(frame, Spherical) and np.ptp(self.correlation_lengths[:, 1:], axis=1).any():
             raise ValueError("in a spherical frame, the two angular lengths must be equal")
         self.spectrum_uncertainty = check_dispersion(

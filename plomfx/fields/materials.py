@@ -4,8 +4,10 @@
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from plomfx.fields.kelvin import from_voigt
 
@@ -22,7 +24,10 @@ def isotropic(
     """Return the (6, 6) stiffness 3 κ J + 2 μ K, from ``bulk, shear`` or ``young, poisson``."""
     if bulk is None and shear is None and young is not None and poisson is not None:
         if not (young > 0 and -1 < poisson < 0.5):
-            raise ValueError(f"need young > 0 and -1 < poisson < 0.5, not {young} and {poisson}")
+            raise ValueError(
+                f"need young > 0 and -1 < poisson < 0.5, not {young} and {poisson}"
+                + "; for an incompressible material take 0.4999" * (poisson == 0.5)
+            )
         bulk, shear = young / (3 * (1 - 2 * poisson)), young / (2 * (1 + poisson))
     elif bulk is None or shear is None or young is not None or poisson is not None:
         raise ValueError("give either bulk and shear, or young and poisson")
@@ -113,10 +118,29 @@ def monoclinic(
     return _stiffness(compliance)
 
 
+def anisotropic(voigt: ArrayLike) -> np.ndarray:
+    """Return the stiffness from a 6 × 6 Voigt matrix, as ``from_voigt`` does, if it is stable."""
+    matrix = np.array(voigt, dtype=float)
+    if matrix.shape != (6, 6) or not np.isfinite(matrix).all():
+        raise ValueError("a stiffness must have 6 rows of 6 finite numbers")
+    for i in np.flatnonzero(np.diag(matrix) <= 0):
+        raise ValueError(f"C{i + 1}{i + 1} of the stiffness must be positive: {matrix[i, i]:g}")
+    for i, j in np.argwhere(np.abs(matrix - matrix.T) > 1e-6 * np.abs(matrix).max()):
+        raise ValueError(
+            f"the stiffness must be symmetric, but C{i + 1}{j + 1} is {matrix[i, j]:g} and "
+            f"C{j + 1}{i + 1} is {matrix[j, i]:g}"
+        )
+    _check_stable(matrix, "the stiffness's entries off the diagonal")
+    return from_voigt(matrix)
+
+
 def _axial_compliance(e1: float, e2: float, g12: float, nu12: float, nu23: float) -> np.ndarray:
+    if e1 > 0 and e2 > 0:
+        _check_poisson(0, 1, nu12, [e1, e2])
     if e1 > 0 and not -1 < nu23 < (highest := 1 - 2 * nu12**2 * e2 / e1):
         raise ValueError(
-            f"with these constants poisson_transverse must lie between -1 and {highest:.4g}: {nu23}"
+            "with these constants the transverse Poisson's ratio, ν23 = E2 / (2 G23) − 1, must "
+            f"lie between -1 and {highest:.4g}: {nu23:.4g}"
         )
     return _compliance([e1, e2, e2], [nu23, nu12, nu12], [e2 / (2 + 2 * nu23), g12, g12])
 
@@ -127,19 +151,35 @@ def _compliance(young: Triple, poisson: Triple, shear: Triple) -> np.ndarray:
     if not (moduli > 0).all():
         raise ValueError(f"Young's and shear moduli must be positive: {moduli.tolist()}")
     compliance, (i, j) = np.diag(1 / moduli), ([1, 0, 0], [2, 2, 1])
+    for one, other, ratio in zip(i, j, _triple(poisson, "poisson"), strict=True):
+        _check_poisson(one, other, ratio, moduli)
     compliance[i, j] = compliance[j, i] = -_triple(poisson, "poisson") / moduli[i]
     return compliance
 
 
-def _stiffness(compliance: np.ndarray) -> np.ndarray:
-    scales = np.diag(compliance) ** -0.5
-    ratios = scales[:, None] * compliance * scales - np.eye(6)
-    if not (least := np.linalg.eigvalsh(ratios)[0]) > -1:
+def _check_poisson(i: int, j: int, ratio: float, young: Any) -> None:
+    if not abs(ratio) < (most := np.sqrt(young[i] / young[j])):
+        a, b = i + 1, j + 1
         raise ValueError(
-            "these constants make an unstable material; the Poisson's ratios and couplings must be "
-            f"less than {-1 / least:.4g} times what they are"
+            f"these constants make an unstable material: ν{a}{b} is {ratio:g}, and must be "
+            f"smaller than √(E{a} / E{b}) = {most:.4g}. It is the contraction along {b} under a "
+            f"stress along {a}; if you have ν{b}{a}, then ν{a}{b} = ν{b}{a} E{a} / E{b}"
         )
+
+
+def _stiffness(compliance: np.ndarray) -> np.ndarray:
+    _check_stable(compliance, "the Poisson's ratios and couplings")
     return from_voigt(np.linalg.inv(compliance))
+
+
+def _check_stable(matrix: np.ndarray, off_diagonal: str) -> None:
+    scales = np.diag(matrix) ** -0.5
+    ratios = scales[:, None] * matrix * scales - np.eye(6)
+    if not (least := np.linalg.eigvalsh(ratios)[0]) > -1 + 1e-12:
+        raise ValueError(
+            "these constants make an unstable material, in which some strain takes no work; "
+            f"{off_diagonal} must be less than {-1 / least:.4g} times what they are"
+        )
 
 
 def _triple(values: Triple, name: str) -> np.ndarray:

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from plomfx.fields import kelvin
-from plomfx.fields.fluctuation import Fluctuation
+from plomfx.fields.coupons import matched_fluctuation, pointwise_dispersion
+from plomfx.fields.fluctuation import Fluctuation, unit_fluctuation
 from plomfx.fields.frames import plane_axes
 from plomfx.fields.germs import GaussianField, GaussianRealization
 from plomfx.fields.realizations import Realization, check_points, write_rows
@@ -64,8 +65,7 @@ class MatrixField:
             check_dispersion(np.asarray(lower).item(), 1, "lower, as a multiple of the mean,")
         varies = callable(mean) or callable(lower)
         self._constants = None if varies else self._local_terms(np.zeros((1, 3)))
-        bound = None if upper is None else self._normalized_upper(upper)
-        self.fluctuation = Fluctuation(self.size, dispersion, symmetry, class_dispersion, bound)
+        self.fluctuation = self._fluctuation(dispersion, symmetry, class_dispersion, upper)
         count = self.fluctuation.germ_count
         lengths = correlation_lengths if count or np.ndim(correlation_lengths) < 2 else 1.0
         self.germs = GaussianField(lengths, max(count, 1), **germ_options)
@@ -86,7 +86,9 @@ class MatrixField:
     def mean_at(self, points: ArrayLike) -> np.ndarray:
         """Return the (n, size, size) mean in the global axes."""
         points = check_points(points)
-        mean = self._terms(points)[0]
+        mean = (self._constants or self._local_terms(points))[0]
+        if (turn := self._turn(points)) is not None:
+            mean = turn.mT @ mean @ turn
         return np.broadcast_to(mean, (len(points), self.size, self.size)).copy()
 
     def write(
@@ -108,6 +110,12 @@ class MatrixField:
     def is_homogeneous(self) -> bool:
         """Whether the mean and the bounds are the same everywhere, in the global axes."""
         return self._constants is not None and self.germs.frame is None
+
+    def _fluctuation(
+        self, dispersion: float, symmetry: str | None, in_class: float, upper: Any
+    ) -> Fluctuation:
+        bound = None if upper is None else tuple(self._normalized_upper(upper).ravel())
+        return unit_fluctuation(self.size, float(dispersion), symmetry, float(in_class), bound)
 
     def _size(self, mean: MatrixFunction) -> int:
         with np.errstate(all="ignore"):
@@ -148,12 +156,18 @@ class MatrixField:
     def _terms(self, points: np.ndarray) -> tuple[np.ndarray, ...]:
         """Return C̄, C_ℓ and a root of Ā, in the global axes."""
         mean, lower, root = self._constants or self._local_terms(points)
-        if self.germs.frame is None or self.size not in (2, 3, 6):
+        if (turn := self._turn(points)) is None:
             return mean, lower, root
-        turn = self.germs.frame.axes(points)
-        if self.size != 3:
-            turn = kelvin.rotation(turn) if self.size == 6 else plane_axes(turn)
         return turn.mT @ mean @ turn, turn.mT @ lower @ turn, root @ turn
+
+    def _turn(self, points: np.ndarray) -> np.ndarray | None:
+        """Return the map from global components to the frame's, if they differ."""
+        if self.germs.frame is None or self.size not in (2, 3, 6):
+            return None
+        axes = self.germs.frame.axes(points)
+        if self.size == 3:
+            return axes
+        return kelvin.rotation(axes) if self.size == 6 else plane_axes(axes)
 
     def _normalized_upper(self, upper: Any) -> np.ndarray:
         """Return Ā^-½ (C_u − C_ℓ) Ā^-½."""
@@ -175,7 +189,54 @@ class MatrixField:
 
 
 class ElasticityField(MatrixField):
-    """A :class:`MatrixField` of 6 × 6 Kelvin stiffnesses, whose δ is below √(7/11)."""
+    """A :class:`MatrixField` of 6 × 6 Kelvin stiffnesses, whose δ is below √(7/11).
+
+    Args:
+        young_dispersion: In place of both dispersions, the coefficient of variation of Young's
+            modulus along x1, at a point. ``mean`` is then the material with the mean engineering
+            constants, which is a little softer than E{C}. With a ``symmetry``, every value is of
+            that class. The bounds must be multiples of ``mean``.
+        coupon: The sizes of a gauge volume along the axes of the correlation lengths.
+            ``young_dispersion`` is then that between such coupons, which is less than at a point.
+    """
+
+    def __init__(
+        self,
+        mean: MatrixFunction,
+        dispersion: float = 0.0,
+        correlation_lengths: ArrayLike | None = None,
+        *,
+        young_dispersion: float = 0.0,
+        coupon: ArrayLike | None = None,
+        **options: Any,
+    ) -> None:
+        if correlation_lengths is None:
+            raise ValueError("a field needs correlation_lengths")
+        #: The coefficient of variation of Young's modulus at a point, if it was given.
+        self.young_dispersion = check_dispersion(young_dispersion, np.inf, "young_dispersion")
+        if coupon is not None:
+            germs = GaussianField(
+                correlation_lengths, correlation=options.get("correlation", "sinc2")
+            )
+            self.young_dispersion = pointwise_dispersion(young_dispersion, coupon, germs)
+        super().__init__(mean, dispersion, correlation_lengths, **options)
+
+    def _fluctuation(
+        self, dispersion: float, symmetry: str | None, in_class: float, upper: Any
+    ) -> Fluctuation:
+        # A scatter below round-off is none.
+        if self.young_dispersion < 1e-12:
+            return super()._fluctuation(dispersion, symmetry, in_class, upper)
+        if dispersion or in_class:
+            raise ValueError(
+                "young_dispersion sets dispersion and class_dispersion; leave them out"
+            )
+        if not (_is_multiple(self.lower) and _is_multiple(upper)):
+            raise ValueError("with young_dispersion, give the bounds as multiples of the mean")
+        if upper is not None:
+            self._normalized_upper(upper := float(upper))
+        mean = None if callable(self.mean) else self.mean
+        return matched_fluctuation(mean, self.young_dispersion, symmetry, float(self.lower), upper)
 
     def _size(self, mean: MatrixFunction) -> int:
         if not callable(mean) and np.shape(mean) != (6, 6):

@@ -14,6 +14,7 @@ _QUANTITY_OF = {
     **dict.fromkeys(("reaction", "force", "bearing"), "force"),
     **dict.fromkeys(("stress", "von_mises", "principal_stress"), "stress"),
     **dict.fromkeys(("young", "stiffness", "pressure", "traction"), "stress"),
+    **dict.fromkeys(("E1", "E2", "E3", "G12", "G13", "G23"), "stress"),
     **{name: name for name in ("moment", "mass", "density", "acceleration")},
     "compliance": "energy",
 }
