@@ -165,6 +165,13 @@ class Expression:
             return self.root(numbers)
 
 
+def words_in(text: str) -> list[str]:
+    """Return all in a text that could be a name."""
+    tokens = (x for x in _TOKEN.finditer(text[:MAX_CHARACTERS]) if not x["call"])
+    words = (token["word"] or token["quoted"] for token in tokens)
+    return [word for word in words if word and word.lower() not in _LOGIC]
+
+
 def with_numbers(text: str, numbers: Mapping[str, float], others: Collection[str]) -> str:
     """Put these numbers in the place of their names. The ``others`` are names that stay."""
 

@@ -47,6 +47,21 @@ def von_mises(stress: np.ndarray) -> np.ndarray:
     return np.linalg.norm(stress @ VON_MISES, axis=-1)
 
 
+def principal_values(tensors: np.ndarray) -> np.ndarray:
+    """Return the (..., 3) eigenvalues of (..., 6) Kelvin tensors, the largest first.
+
+    They are p + 2 r cos(θ − 2πk/3), with the mean p and the deviator s's r² = s : s / 6 and
+    cos 3θ = det s / (2 r³).
+    """
+    mean = tensors[..., :3].mean(axis=-1, keepdims=True)
+    deviator = tensors - mean * (WEIGHTS == 1)
+    radius = np.linalg.norm(deviator, axis=-1, keepdims=True) / np.sqrt(6)
+    a, b, c, d, e, f = np.moveaxis(deviator / np.where(radius > 0, radius, 1) / WEIGHTS, -1, 0)
+    determinant = a * b * c + 2 * d * e * f - a * d * d - b * e * e - c * f * f
+    angle = np.arccos(np.clip(determinant / 2, -1, 1))[..., None] / 3
+    return mean + 2 * radius * np.cos(angle - 2 * np.pi / 3 * np.arange(3))
+
+
 def to_voigt(stiffness: ArrayLike) -> np.ndarray:
     """Return the tensor components C_ijkl of (..., 6, 6) Kelvin stiffnesses, in the same order.
 

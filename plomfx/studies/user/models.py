@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from plomfx.io.names import unknown_name
+from plomfx.io.names import find_name, unknown_name
 from plomfx.runs import Command, realization_rng, team_for
 from plomfx.runs.folders import check_run_folders
 from plomfx.studies.user import schema
+from plomfx.studies.user.formulas import WithExpressions
 from plomfx.studies.user.function import PythonFunction
 from plomfx.studies.user.inputs import WithInputs, whole_inputs
 from plomfx.studies.user.random_inputs import RandomInputs
@@ -107,6 +108,9 @@ def build_model(
         _check_somewhere(lambda x: model.check(typical_at(x)), trials if is_shaped else [middle])
         files, used, known = model.shape.files, model.evaluator.used, list(model.shape.constants)
         notices = model.notices
+    if content.expressions and not given.geometry:
+        model = WithExpressions(model, content.expressions, content.labels)
+    used = {*used, *filter(None, (find_name(x, typical) for x in content.formulas(given).names))}
     for name in (name for name in typical if name not in {*used, *ruled, *random.used}):
         raise ValueError(
             f"nothing uses {name!r}: {unknown_name('such name in the model as', name, known)}"

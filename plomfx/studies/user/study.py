@@ -248,9 +248,12 @@ class Study:
 
     def _known(self, statistic: Any) -> Any:
         """Match a statistic's name to the outputs, where the file lists them."""
-        if not (outputs := [*self.content.outputs, *self.content.model.patterns]):
+        model, outputs = self.content.model, [*self.content.outputs, *self.content.model.patterns]
+        if not outputs:
             return statistic
         if (name := find_name(statistic.output, [*outputs, *self.random])) is None:
+            if not (model.geometry or model.patterns):
+                return statistic
             raise ValueError(unknown_name("output", statistic.output, outputs))
         return dataclasses.replace(statistic, output=name)
 

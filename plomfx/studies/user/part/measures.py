@@ -1,42 +1,57 @@
-"""The outputs of the built-in model. Each is the same on all ranks that share the body."""
+"""The fields of a solved part: displacements, stresses and strains, and the numbers in them."""
 
 import numpy as np
-from mpi4py import MPI
 
-from plomfx import fem
 from plomfx.fields import kelvin
+from plomfx.studies.user import schema
+from plomfx.studies.user.part.axes import local_axes
+from plomfx.studies.user.part.probes import Share
+from plomfx.studies.user.part.setting import Setting, SolvedPart
 
 
-def largest_displacement(
-    body: fem.Elasticity, displacements: np.ndarray, nodes: np.ndarray, component: str | None
-) -> float:
-    """Return the largest length of the displacement, or size of one component."""
-    axes = [int(component) - 1] if component else [0, 1, 2]
-    sizes = np.linalg.norm(displacements[0, nodes][:, axes], axis=1)
-    return body.mesh.comm.allreduce(sizes.max(initial=0), MPI.MAX)
+def within_cells(solved: SolvedPart, quantity: str | None, cells: np.ndarray) -> np.ndarray:
+    """Return the (cases, cells, points, n) vector or Kelvin tensor that a quantity comes from."""
+    mesh, stiffness = solved.body.mesh, solved.body.stiffness
+    if quantity == "displacement":
+        shapes = mesh.element.shapes(mesh.element.points)
+        return shapes @ solved.displacements[:, mesh.cell_nodes[cells]]
+    stress = solved.stress if len(cells) == len(mesh.cell_nodes) else solved.stress[:, cells]
+    if quantity != "strain":
+        return stress
+    matrices = kelvin.unpack(stiffness.values[stiffness.cell_rows[cells]])
+    return np.linalg.solve(matrices, stress.transpose(1, 2, 3, 0)).transpose(3, 0, 1, 2)
 
 
-def largest_stress(
-    body: fem.Elasticity,
-    displacements: np.ndarray,
-    cells: np.ndarray,
-    measure: str,
-    power: float | None,
-) -> float:
-    """Return the largest value at the nodes, or else (∫ |σ|^p dx / V)^(1/p)."""
-    stress = (body.stress if power else body.nodal_stress)(displacements, cells)[0]
-    sizes, comm = fem.stress_measure(stress, measure), body.mesh.comm
-    largest = comm.allreduce(sizes.max(initial=0), MPI.MAX)
-    if not (power and largest):
-        return largest
-    volumes = body.volumes[cells]
-    total = comm.allreduce((volumes * (sizes / largest) ** power).sum())
-    return largest * (total / comm.allreduce(volumes.sum())) ** (1 / power)
+def at_nodes(solved: SolvedPart, quantity: str | None, share: Share) -> np.ndarray:
+    """Return the same at a share's nodes, with shape (cases, nodes, n)."""
+    if quantity == "displacement":
+        return solved.displacements[:, share.nodes]
+    if (key := (share, quantity == "strain")) not in solved.recovered:
+        values = within_cells(solved, quantity, share.cells)
+        solved.recovered[key] = solved.body.at_nodes(values, share.cells)[:, share.nodes]
+    return solved.recovered[key]
 
 
-def work_within(body: fem.Elasticity, displacements: np.ndarray, cells: np.ndarray) -> float:
-    """Return ∫ σ : ε over some cells, which is twice their strain energy."""
-    stress = body.stress(displacements, cells)[0]
-    stiffness = kelvin.unpack(body.stiffness.values[body.stiffness.cell_rows[cells]])
-    strain = np.linalg.solve(stiffness, stress[..., None])[..., 0]
-    return body.mesh.comm.allreduce(((stress * strain).sum(axis=2) * body.volumes[cells]).sum())
+def measure(
+    setting: Setting, output: schema.Output, values: np.ndarray, points: np.ndarray, material: str
+) -> np.ndarray:
+    """Return an output's signed (cases, n) numbers, from vectors or tensors at n points."""
+    if output.quantity == "von_mises":
+        return kelvin.von_mises(values)
+    if output.quantity == "tresca":
+        return np.ptp(kelvin.principal_values(values), axis=-1)
+    if output.quantity == "principal_stress":
+        return kelvin.principal_values(values)[..., int(output.component or 1) - 1]
+    if not output.component:
+        return np.linalg.norm(values, axis=-1)
+    orientation = output.orientation
+    if isinstance(orientation, str):
+        orientation = setting.content.materials[material].orientation
+    axes = local_axes(setting, orientation, points) if orientation else np.eye(3)
+    if len(output.component) == 1:
+        direction = axes[..., int(output.component) - 1, : values.shape[-1]]
+        if not direction.any() and len(points):
+            raise ValueError(f"a plane body has no {output.noun}")
+        return (values * direction).sum(axis=-1)
+    row = kelvin.COMPONENTS.index(output.component)
+    return (values * kelvin.rotation(axes)[..., row, :]).sum(axis=-1) / kelvin.WEIGHTS[row]

@@ -14,7 +14,7 @@ from plomfx.runs import CachingSimulator
 from plomfx.studies.user import schema
 from plomfx.studies.user.part.loads import nodal_forces
 from plomfx.studies.user.part.materials import assign_materials
-from plomfx.studies.user.part.outputs import read_outputs
+from plomfx.studies.user.part.outputs import read_outputs, read_quantities
 from plomfx.studies.user.part.setting import Setting, SolvedPart
 from plomfx.studies.user.part.shape import Shape
 from plomfx.studies.user.part.supports import supported_body
@@ -72,7 +72,9 @@ class FiniteElementModel(CachingSimulator):
         setting = self.setting(inputs)
         body = self.body_on(self.shape.mesh(setting), inputs)
         self.memory, forces = body.memory_needed(), nodal_forces(body, setting)
-        read_outputs(SolvedPart(setting, body, self.content.cases, forces, np.zeros_like(forces)))
+        read_quantities(
+            SolvedPart(setting, body, self.content.cases, forces, np.zeros_like(forces))
+        )
         for notice in self.notices:
             warnings.warn(notice, stacklevel=2)
 

@@ -9,17 +9,17 @@ from plomfx.studies.user.schema import Place
 
 
 def cells_of(mesh: fem.TaggedMesh, region: Place | None) -> np.ndarray:
-    return mesh.cells(*[] if _is_whole(region, mesh.source, "region") else [str(region)])
+    return mesh.cells(*[] if is_whole(region, mesh.source, "region") else [str(region)])
 
 
 def nodes_of(mesh: fem.TaggedMesh, place: Place | None) -> np.ndarray:
     """Return the nodes of a boundary or a region."""
-    if _is_whole(place, mesh.source, "region", "nodes", "surface"):
+    if is_whole(place, mesh.source, "region", "nodes", "surface"):
         return np.arange(len(mesh.source_nodes))
     return mesh.nodes_of(str(place))
 
 
-def _is_whole(place: str | None, mesh: Mesh, *kinds: Kind) -> bool:
+def is_whole(place: str | None, mesh: Mesh, *kinds: Kind) -> bool:
     """Both "*" and "all" are the whole body, but "all" is ambiguous if a smaller set has it."""
     if place is None or place.strip() == "*":
         return True

@@ -1,6 +1,6 @@
 """What the parts of the model pass to each other."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -78,6 +78,16 @@ class SolvedPart:
     displacements: np.ndarray
 
     @cached_property
+    def stress(self) -> np.ndarray:
+        """The (cases, cells, points, 6) Kelvin stress at the quadrature points."""
+        return self.body.stress(self.displacements, self.body.mesh.cells())
+
+    @cached_property
+    def recovered(self) -> dict[Hashable, np.ndarray]:
+        """The stresses and strains at nodes that outputs have needed so far."""
+        return {}
+
+    @cached_property
     def reactions(self) -> np.ndarray:
         """The (cases, nodes, dimension) forces that the supports exert on the body.
 
@@ -103,3 +113,5 @@ class Reading:
     point: np.ndarray | None = None
     #: The load case that gave it.
     case: str = ""
+    #: The output that was measured there: itself, or the one that governs an expression.
+    source: str = ""

@@ -7,9 +7,10 @@ from typing import Annotated, Any, Self
 import pydantic
 from pydantic import Field
 
-from plomfx.expressions import with_numbers
+from plomfx.expressions import with_numbers, words_in
 from plomfx.runs.store import check_names
 from plomfx.solver_names import SolverName, check_solver
+from plomfx.studies.user.formulas import Formulas
 from plomfx.studies.user.schema.loading import MAX_CASES, Load, Support, case_names
 from plomfx.studies.user.schema.materials import Material
 from plomfx.studies.user.schema.model import Model
@@ -61,9 +62,16 @@ class StudyFile(TomlTable):
     def _complete(self) -> Self:
         kinds = {model.kind for model in (self.model, self.cheap_model) if model}
         is_moved = any(support.displacement for support in self.supports)
-        for key in ("materials", "supports", "loads", "outputs"):
+        for key in ("materials", "supports", "loads"):
             if bool(getattr(self, key) or (key == "loads" and is_moved)) != ("geometry" in kinds):
                 raise ValueError(f"a model with a geometry needs {key}, and no other has them")
+        if (len(self.outputs) > len(self.expressions)) != ("geometry" in kinds):
+            raise ValueError(
+                "a model with a geometry needs outputs with a quantity, and any other has only "
+                "outputs that are an expression"
+            )
+        if "table" in kinds and self.outputs:
+            raise ValueError("a table of runs has no [outputs]; give each output a column")
         if len(self.cases) > MAX_CASES:
             raise ValueError(f"it has more than the limit of {MAX_CASES} load cases")
         if "table" in kinds and (self.random or self.cheap_model):
@@ -72,10 +80,30 @@ class StudyFile(TomlTable):
             raise ValueError("model and cheap_model must have the same ranks")
         inputs = [*self.variables, *self.random]
         for model in filter(None, (self.model, self.cheap_model)):
-            check_names([*inputs, *(self.outputs if model.geometry else model.patterns)])
+            own = self.outputs if model.geometry else [*model.patterns, *self.expressions]
+            check_names([*inputs, *own])
             for name in (name for name in model.parameters if name in (*inputs, *self.outputs)):
                 raise ValueError(f"the name {name!r} is used twice")
+            self.formulas(model)
         return self
+
+    @property
+    def expressions(self) -> dict[str, str]:
+        """The text of each output that is an expression."""
+        return {name: x.expression for name, x in self.outputs.items() if x.expression is not None}
+
+    def formulas(self, model: Model) -> Formulas:
+        """Read the expressions. Where a model's outputs are not listed, any word may be one."""
+        names = [*self.variables, *self.random, *model.parameters]
+        names += self.outputs if model.geometry else model.patterns
+        if not (model.geometry or model.patterns):
+            names += [word for text in self.expressions.values() for word in words_in(text)]
+        return Formulas.read(self.expressions, names, self.labels)
+
+    def rests_on(self, name: str) -> list[str]:
+        """Return the outputs with a quantity that an output is, or is an expression of."""
+        used = self.formulas(self.model).rests_on(name)
+        return [each for each in self.outputs if each in used]
 
     @pydantic.model_validator(mode="after")
     def _consistent_units(self) -> Self:
@@ -85,7 +113,7 @@ class StudyFile(TomlTable):
     @property
     def named_units(self) -> Units:
         """The units of the inputs and the outputs."""
-        if not (self.units and self.outputs):
+        if not (self.units and self.materials):
             return Units(self.units)
         cheap = self.cheap_model.parameters if self.cheap_model else {}
         inputs = dict.fromkeys([*self.variables, *self.random, *self.model.parameters, *cheap])

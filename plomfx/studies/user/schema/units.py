@@ -12,11 +12,12 @@ QUANTITIES = ("length", "force", "stress", "moment", "energy", "mass", "density"
 _QUANTITY_OF = {
     **dict.fromkeys(("displacement", "correlation_length", "thickness", "mesh_size"), "length"),
     **dict.fromkeys(("reaction", "force", "bearing"), "force"),
-    **dict.fromkeys(("stress", "von_mises", "principal_stress"), "stress"),
+    **dict.fromkeys(("stress", "von_mises", "tresca", "principal_stress"), "stress"),
     **dict.fromkeys(("young", "stiffness", "pressure", "traction"), "stress"),
     **dict.fromkeys(("E1", "E2", "E3", "G12", "G13", "G23"), "stress"),
     **{name: name for name in ("moment", "mass", "density", "acceleration")},
     "compliance": "energy",
+    "reaction_moment": "moment",
 }
 _INCH, _POUND = 0.0254, 4.4482216152605
 #: The size of some common units, in metres, newtons and pascals.

@@ -1,0 +1,75 @@
+"""The outputs that are sums over a part, by load case. Each is the same on all of its ranks."""
+
+import numpy as np
+
+from plomfx.studies.user import schema
+from plomfx.studies.user.part.materials import masses
+from plomfx.studies.user.part.measures import measure, within_cells
+from plomfx.studies.user.part.places import cells_of
+from plomfx.studies.user.part.probes import Probes
+from plomfx.studies.user.part.setting import SolvedPart
+
+
+def total(solved: SolvedPart, output: schema.Output) -> np.ndarray:
+    """Return a value for each load case, or one value if the loads have no part in it."""
+    body, setting = solved.body, solved.setting
+    if output.quantity in ("reaction", "reaction_moment"):
+        return _reaction(solved, output) * setting.thickness
+    cells = cells_of(body.mesh, output.on)
+    if output.quantity == "volume":
+        own = body.volumes[cells].sum()
+    elif output.quantity == "mass":
+        own = masses(body, setting, cells).sum()
+    elif output.on is None:
+        is_moved = any(support.displacement for support in setting.content.supports)
+        forces = solved.forces + solved.reactions if is_moved else solved.forces
+        own = np.einsum("cni,cni->c", forces, solved.displacements)
+    else:
+        stress, strain = (within_cells(solved, x, cells) for x in ("stress", "strain"))
+        own = ((stress * strain).sum(axis=3) * body.volumes[cells]).sum(axis=(1, 2))
+    return body.mesh.comm.allreduce(own) * setting.thickness
+
+
+def _reaction(solved: SolvedPart, output: schema.Output) -> np.ndarray:
+    mesh, setting = solved.body.mesh, solved.setting
+    probes = Probes(mesh, setting)
+    supports, nodes = probes.keep(("held", str(output.on)), lambda: _supports_of(probes, output.on))
+    forces, points = solved.reactions_of(supports)[:, nodes], mesh.nodes()[nodes]
+    if output.quantity == "reaction_moment":
+        if mesh.dimension == 2 and output.component in ("1", "2"):
+            raise ValueError("the moment on a plane body has only the component 3")
+        centre = setting.vector(output.about) if output.about else _centroid(probes, output.on)
+        in_space = np.eye(3)[: mesh.dimension]
+        forces = np.cross((points - centre) @ in_space, forces @ in_space)
+    if output.component:
+        return mesh.comm.allreduce(measure(setting, output, forces, points, "").sum(axis=1))
+    return np.linalg.norm(mesh.comm.allreduce(forces.sum(axis=1)), axis=1)
+
+
+def _supports_of(probes: Probes, place: schema.Place | None) -> tuple[list[int], np.ndarray]:
+    """Return the supports that a place means, and this rank's nodes of it.
+
+    It may be a support's own place, a part of one, or several together.
+    """
+    supports, nodes = probes.setting.content.supports, probes.source_nodes(place)
+    held = [probes.source_nodes(support.on) for support in supports]
+    around = [k for k, x in enumerate(held) if np.isin(nodes, x).all()]
+    inside = [k for k, x in enumerate(held) if np.isin(x, nodes).all()]
+    if not (around or inside):
+        places = ", ".join(dict.fromkeys(repr(str(support.on)) for support in supports))
+        raise ValueError(f"{str(place)!r} has no reaction, since the supports are on {places}")
+    meant = [k for k in around if k in inside and place is not None] or around
+    if place is None or not meant:
+        is_covered = np.isin(nodes, np.concatenate([held[k] for k in inside])).all()
+        meant = inside if is_covered else list(range(len(held)))
+    nodes = np.intersect1d(nodes, np.concatenate(held))
+    return meant, np.flatnonzero(np.isin(probes.mesh.source_nodes, nodes))
+
+
+def _centroid(probes: Probes, place: schema.Place | None) -> np.ndarray:
+    if place is None or probes.is_region(place, of_nodes=True):
+        raise ValueError(f"give about, the point that the moment on {str(place)!r} is about")
+    points = probes.mesh.nodes()
+    return probes.mesh.comm.allreduce(
+        sum(patch.weights @ points[patch.nodes] for patch in probes.boundary(place))
+    )
