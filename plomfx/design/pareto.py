@@ -73,7 +73,7 @@ class Front:
         ]
         shared = {
             name: each[0][name]
-            for name in ("solves", "failed_solves", "budget", "seed", "timings", "checks")
+            for name in ("solves", "failed_solves", "budget", "seed", "units", "timings", "checks")
         }
         content = {"front": front, "notices": self.notices, **shared}
         write_records(
@@ -85,6 +85,9 @@ class Front:
         shown = table[[name for name in table if not name.endswith((" low", " high"))]]
         designs = pd.DataFrame(x.problem.space.written(x.design, 4) for x in self.points)
         shown = shown.assign(**dict(zip(shown, designs.to_numpy().T, strict=False)))
+        problem, units = self.points[0].problem, self.points[0].units
+        subjects = [*problem.variables, *problem.statistics, self.second]
+        shown = shown.rename(columns={str(x): units.heading(x) for x in subjects})
         lines = shown.to_string(index=False, float_format="{:.4g}".format)
         return "\n".join([lines, *self.notices])
 

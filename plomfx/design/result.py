@@ -12,6 +12,7 @@ from plomfx.design.answer import Answer, SurfaceFit
 from plomfx.design.discretization import ErrorParts, MeshCheck
 from plomfx.design.experiments.measured import MeasuredRow
 from plomfx.design.failures import despite_failures
+from plomfx.design.limiting import Criterion, runs_at
 from plomfx.design.problem import DesignProblem
 from plomfx.design.randomness import IF_MEANT_TO_BE_RANDOM
 from plomfx.design.search.deterministic import ranked_runs
@@ -27,6 +28,7 @@ from plomfx.runs import (
     succeeded,
     write_records,
 )
+from plomfx.units import Units
 
 #: Bounds of one sign that differ by this factor or more hide their small end from the search.
 _WIDEST_RATIO = 1000
@@ -72,6 +74,8 @@ class Result:
     mesh_check: MeshCheck | None = None
     #: For the objective and each constraint, its sampling error and its mesh's error apart.
     error_parts: Sequence[ErrorParts | None] = ()
+    #: The units of the variables and the outputs, for printing and for the report.
+    units: Units = field(default_factory=Units, repr=False)
 
     @classmethod
     def of(cls, problem: DesignProblem, answer: Answer, runs: pd.DataFrame, **how: Any) -> "Result":
@@ -92,6 +96,14 @@ class Result:
         if self.fit is None:
             raise ValueError("only the result of a search has surfaces")
         return self.fit.surfaces
+
+    @property
+    def criteria(self) -> list[Criterion]:
+        """The objective and then each limit, with the runs at the design."""
+        problem, own = self.problem, runs_at(self.runs, self.design)
+        estimates, limits = [self.objective, *self.constraints], [None, *problem.constraints]
+        every = zip(problem.statistics, estimates, problem.worst_sides, limits, strict=True)
+        return [Criterion(statistic, x, worst, own, limit) for statistic, x, worst, limit in every]
 
     @property
     def feasible(self) -> bool | None:
@@ -264,6 +276,7 @@ class Result:
             "method": self.method,
             "seed": self.seed,
             "problem": self.problem.describe(),
+            "units": dict(self.units),
             "timings": self.timings,
             "checks": plain(self.checks),
         }
@@ -283,8 +296,8 @@ class Result:
             ending = [self.verdict, str(self.best_row), *self.notices]
         return "\n".join(
             [
-                "Design: " + self.problem.space.describe_design(self.design),
-                *(f"  {name!s:{width}}  {x}{own}" for name, x, own in rows),
+                "Design: " + self.problem.space.describe_design(self.design, self.units),
+                *(f"  {name!s:{width}}  {self.units.after(x, name)}{own}" for name, x, own in rows),
                 f"{self.basis}; {len(self.runs)} runs in all.",
                 *ending,
             ]

@@ -12,13 +12,14 @@ from plomfx.learning.plom import PLoM
 from plomfx.learning.reduction import Reduction
 from plomfx.learning.sampling.density import silverman_bandwidth
 from plomfx.learning.sampling.published import learn_as_published
-from plomfx.learning.sensitivity.indices import with_intervals
+from plomfx.learning.sensitivity.indices import UNEXPLAINED, variance_shares, with_intervals
 from plomfx.learning.supports import Support
 from plomfx.priors.multipliers import UnreachableTarget
 from plomfx.surrogates import grid_means
 
 __all__ = [
     "MAX_ROWS",
+    "UNEXPLAINED",
     "Conditional",
     "DataNotice",
     "Expectation",
@@ -35,6 +36,7 @@ __all__ = [
     "grid_means",
     "learn_as_published",
     "silverman_bandwidth",
+    "variance_shares",
     "with_intervals",
     "without_bookkeeping",
 ]

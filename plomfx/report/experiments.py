@@ -9,6 +9,7 @@ from plomfx.design.experiments.surfaces import TableSurfaces
 from plomfx.report.page import Picture, Section
 from plomfx.report.plots import REAL, label, panels
 from plomfx.runs.run import short_number
+from plomfx.units import Units
 
 
 def measured_column(result: Result) -> dict[str, list[object]]:
@@ -23,7 +24,7 @@ def measured_column(result: Result) -> dict[str, list[object]]:
     return {f"{best.title.lower()}: row {best.row}": [*cells, ""]}
 
 
-def held_out_section(surfaces: TableSurfaces) -> Section:
+def held_out_section(surfaces: TableSurfaces, units: Units) -> Section:
     """Show how well each output is predicted for designs that the fit has not seen."""
     names = surfaces.problem.outputs
     figure, axes = panels(len(names), 3.6)
@@ -32,7 +33,8 @@ def held_out_section(surfaces: TableSurfaces) -> Section:
         ends = [law.values.min(), law.values.max()]
         panel.plot(ends, ends, color="grey", linewidth=1)
         scale = "log" if law.is_logged else "linear"
-        panel.set(xlabel="predicted", ylabel=label(f"measured {name}"), xscale=scale, yscale=scale)
+        panel.set(title=label(name, units), xscale=scale, yscale=scale)
+        panel.set(xlabel="predicted", ylabel="measured")
         for axis in (panel.xaxis, panel.yaxis) if law.is_logged else ():
             multiples = (1, 2, 5) if ends[1] < 100 * ends[0] else (1,)
             axis.set_major_locator(LogLocator(subs=multiples, numticks=6))

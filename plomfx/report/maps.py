@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 
 from plomfx.design import Result
 from plomfx.design.space import DesignSpace, Labels, Variable, as_written
-from plomfx.report.plots import REAL, label
+from plomfx.report.plots import LIMIT, REAL, label
 from plomfx.runs import succeeded
 
 _POINTS = 70
@@ -20,7 +20,7 @@ _MOST_DOTS = 30
 #: An axis has a tick for each value of a variable with at most this many.
 _MOST_TICKS = 8
 _MOST_NUMBERS, _MOST_TEXTS = 8, 4
-_LIMIT, _ANSWER, _BARRED = "#d62728", "#ffd21f", "#d9d9d9"
+_ANSWER, _BARRED = "#ffd21f", "#d9d9d9"
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class _Slice:
             # However little the rules leave, the answer itself is there to draw.
             axes = [np.union1d(axis, answer[0, k]) for axis, k in zip(axes, shown, strict=True)]
         grid = np.meshgrid(*axes)
-        designs = _through_answer(result, variables, [each.ravel() for each in grid])
+        designs = through_answer(result, variables, [each.ravel() for each in grid])
         values = surfaces(designs)[:, : len(problem.statistics)]
         values = values.reshape(*values.shape[:2], *grid[0].shape)
         errors = values[1:].std(axis=0) if len(values) > 1 else None
@@ -62,7 +62,7 @@ class _Slice:
         places = [each.codes(runs[each.name]) for each in self.variables]
         if not ((space := self.result.problem.space).rules and len(runs)):
             return places
-        is_drawn = space.obeys(_through_answer(self.result, self.variables, places))
+        is_drawn = space.obeys(through_answer(self.result, self.variables, places))
         return [each[is_drawn] for each in places]
 
     @property
@@ -70,7 +70,7 @@ class _Slice:
         return [each.codes(pd.Series([self.result.design[each.name]])) for each in self.variables]
 
 
-def _through_answer(
+def through_answer(
     result: Result, variables: list[Variable], places: list[np.ndarray]
 ) -> np.ndarray:
     """Return the answer, moved to these places. A variable with few values has a band for each."""
@@ -83,35 +83,40 @@ def _through_answer(
 
 
 def design_maps(result: Result) -> tuple[Figure, np.ndarray | None]:
-    """Draw each statistic along the numbers, two at a time, and over each choice among texts.
+    """Draw statistics along the numbers, two at a time, and over each choice among texts.
 
-    Also return each map's median standard error, if the surfaces have posterior draws.
+    They are the objective and those at their limits. The other limits are lines in the objective's
+    maps. Also return each statistic's median standard error, if the surfaces have posterior draws.
     """
-    problem, slices = result.problem, _slices(result)
-    titles = [problem.describe()["objective"], *problem.constraints]
+    problem, slices, units = result.problem, _slices(result), result.units
+    named = [problem.describe()["objective"], units.of(problem.objective)]
+    titles = {0: ", ".join(filter(None, named))}
+    for i, each in enumerate(result.criteria):
+        if each.is_at_limit:
+            titles[i] = units.after(each.constraint, each.constraint)
     columns = min(len(slices) if len(titles) == 1 else len(titles), 3)
     places = len(titles) if len(titles) < 3 else -(-len(titles) // 3) * 3
     rows = -(-places * len(slices) // columns)
     figure = Figure(figsize=(max(4.2 * columns, 6.5), 3.7 * rows + 0.4), layout="constrained")
     for number, each in enumerate(slices):
-        for i, title in enumerate(titles):
-            panel = figure.add_subplot(rows, columns, number * places + i + 1)
-            panel.set_title(str(title).replace("$", r"\$"), fontsize=11, pad=12)
+        for place, (i, title) in enumerate(titles.items(), number * places + 1):
+            panel = figure.add_subplot(rows, columns, place)
+            panel.set_title(title.replace("$", r"\$"), fontsize=11, pad=12)
             for axis, variable in zip("xy", each.variables, strict=False):
                 scale = "log" if variable.is_log else "linear"
-                panel.set(**{f"{axis}scale": scale, f"{axis}label": label(variable.name)})
+                panel.set(**{f"{axis}scale": scale, f"{axis}label": label(variable.name, units)})
             (_draw_curve if len(each.variables) == 1 else _draw_map)(panel, each, i)
             for ticks, variable in zip((panel.xaxis, panel.yaxis), each.variables, strict=False):
                 _mark_values(ticks, variable)
     keys = {
         "run": Line2D([], [], marker=".", linestyle="", color=REAL),
         "answer": Line2D([], [], marker="*", ms=13, linestyle="", color=_ANSWER, mec=REAL),
-        "limit": Line2D([], [], color=_LIMIT),
+        "limit": Line2D([], [], color=LIMIT),
         "infeasible": Patch(facecolor="none", hatch="//", edgecolor="grey"),
     }
     if not succeeded(result.runs).all():
         keys["infeasible or failing"] = keys.pop("infeasible")
-        keys["failed run"] = Line2D([], [], marker="x", linestyle="", color=_LIMIT)
+        keys["failed run"] = Line2D([], [], marker="x", linestyle="", color=LIMIT)
     if any(each.barred.any() for each in slices):
         keys["breaks a rule"] = Patch(facecolor=_BARRED)
     figure.legend(
@@ -175,10 +180,10 @@ def _draw_map(panel: Any, cut: _Slice, index: int) -> None:
         veil.set_hatchcolor("grey")
     for i, constraint in enumerate(cut.result.problem.constraints, 1):
         if index in (0, i) and maps[i].min() < constraint.limit < maps[i].max():
-            panel.contour(*grid, maps[i], [constraint.limit], colors=_LIMIT, linestyles="solid")
+            panel.contour(*grid, maps[i], [constraint.limit], colors=LIMIT, linestyles="solid")
     good, failed = cut.places(runs[succeeded(runs)]), cut.places(runs[~succeeded(runs)])
     panel.scatter(*good, s=12, color=REAL, edgecolor="white", linewidths=0.4)
-    panel.scatter(*failed, s=22, color=_LIMIT, marker="x")
+    panel.scatter(*failed, s=22, color=LIMIT, marker="x")
     _mark_answer(panel, *cut.answer)
     panel.set(xlim=(x.low, x.high), ylim=(y.low, y.high))
 
@@ -207,10 +212,10 @@ def _draw_curve(panel: Any, cut: _Slice, index: int) -> None:
     ):
         panel.fill_between(edges, 0, 1, where.repeat(repeats), transform=strip, **style)
     is_good = succeeded(result.runs)
-    marks = [(is_good, ".", REAL), (~is_good, "x", _LIMIT)]
+    marks = [(is_good, ".", REAL), (~is_good, "x", LIMIT)]
     for rows, marker, colour in [] if isinstance(variable, Labels) else marks:
         (places,) = cut.places(result.runs[rows])
         panel.plot(places, np.full(len(places), 0.02), marker, color=colour, transform=strip)
     if index:
-        panel.axhline(result.problem.constraints[index - 1].limit, color=_LIMIT)
+        panel.axhline(result.problem.constraints[index - 1].limit, color=LIMIT)
     _mark_answer(panel, cut.answer[0], [result.objective, *result.constraints][index].value)

@@ -11,11 +11,15 @@ from plomfx.design import Front, Result
 from plomfx.design.margin import about_the_margin
 from plomfx.io.names import listed
 from plomfx.learning import PLoM
+from plomfx.report.answer import criteria_table, design_table, what_holds_it
+from plomfx.report.effects import effects
 from plomfx.report.experiments import held_out_section, measured_column
+from plomfx.report.front import front_section
 from plomfx.report.maps import design_maps, not_drawn
 from plomfx.report.page import Picture, Section, write_page
-from plomfx.report.plots import LEARNED, REAL, label, learned_against_real, panels
+from plomfx.report.plots import learned_against_real
 from plomfx.report.provenance import failure_sections, provenance
+from plomfx.report.scatter import histograms
 from plomfx.runs import realization_groups
 
 _LEARNED_ROWS = 6000
@@ -28,104 +32,64 @@ def write_report(
     notices: Sequence[str] = (),
 ) -> None:
     """Write a self-contained HTML page on a result of ``optimize`` or ``pareto_front``."""
-    write_page(
-        path,
-        title,
-        front_sections(result) if isinstance(result, Front) else optimization_sections(result),
-        notices,
-    )
-
-
-def front_sections(front: Front) -> list[Section]:
-    """Return the trade-off between two objectives, and the cost."""
-    figure, (panel,) = panels(1, 4)
-    rows, first = {}, front.points[0]
-    words = {True: "yes", False: "no", None: "not established"}
-    for number, (point, x) in enumerate(zip(front.points, front.second_values, strict=True), 1):
-        y = point.objective
-        errors = [np.nan_to_num([[e.value - e.low], [e.high - e.value]], posinf=0) for e in (y, x)]
-        panel.errorbar(
-            x.value,
-            y.value,
-            errors[0],
-            errors[1],
-            fmt="o",
-            color=REAL if point.feasible else LEARNED,
-        )
-        panel.annotate(f"  {number}", (x.value, y.value), va="bottom")
-        row = point.problem.space.written(point.design, 4)
-        row |= {str(first.problem.objective): str(y), str(front.second): str(x)}
-        row |= dict(
-            zip(map(str, first.problem.constraints), map(str, point.constraints), strict=True)
-        )
-        rows[number] = row | {"feasible": words[point.feasible]}
-    panel.set(xlabel=label(front.second), ylabel=label(first.problem.objective))
-    caption = f"Each design has {first.verification_runs} fresh runs, and 95 % intervals."
-    if first.deterministic:
-        caption = "Each point is the run at its design."
-    caption += " Orange ones are not shown to be feasible." * (
-        not all(x.feasible for x in front.points)
-    )
-    parts = [Picture.of(figure, caption), pd.DataFrame(rows).T, *_rules(first, "Each design")]
-    return [
-        Section("Pareto front", [*parts, *front.notices]),
-        *failure_sections(first.runs),
-        _cost(first),
-    ]
+    write_page(path, title, optimization_sections(result), notices)
 
 
 def optimization_sections(
-    result: Result, comparisons: Mapping[str, Sequence[object]] | None = None
+    result: Result | Front, comparisons: Mapping[str, Sequence[object]] | None = None
 ) -> list[Section]:
-    """Return the answer, the maps, the learned set and the cost.
+    """Return the answer, what chose it, and the cost.
 
     Each of ``comparisons`` is a column to stand beside the answer: the design variables, the
     statistics, and the number of runs.
     """
-    rng = np.random.default_rng(result.seed)
+    return [
+        answer_section(result, comparisons),
+        *search_sections(result),
+        *failure_sections(result.runs),
+        cost_section(result),
+    ]
+
+
+def answer_section(
+    result: Result | Front, comparisons: Mapping[str, Sequence[object]] | None = None
+) -> Section:
+    """Return the verdict, the statistics and the design, and what keeps it from being better."""
+    if isinstance(result, Front):
+        return front_section(result)
+    problem, criteria, units = result.problem, result.criteria, result.units
+    names = [problem.describe()["objective"], *(units.after(x, x) for x in problem.constraints)]
+    statistics = criteria_table(criteria, names, units)
+    design = design_table(problem.space, result.design, units)
+    others = measured_column(result) if result.best_row else comparisons or {}
+    for name, (*cells, count) in others.items():
+        name += f" ({count} runs)" * bool(count)
+        design[name], statistics[name] = cells[: len(design)], cells[len(design) :]
+    remarks = [what_holds_it(problem.space, result.design, criteria), *_rules(result)]
+    remarks += [str(result.best_row) if result.best_row else about_the_margin(result)]
+    items = [
+        statistics,
+        _basis(result),
+        *result.notices,
+        design,
+        *filter(None, remarks),
+        *([] if result.best_row else histograms(criteria[0].runs, problem.outputs, criteria, units)),
+    ]
+    return Section("Answer", items, result.verdict, result.feasible)
+
+
+def search_sections(result: Result | Front) -> list[Section]:
+    """Return the surfaces that chose the design, and what those rest on."""
+    if isinstance(result, Front):
+        return []
     with threadpool_limits(1, "blas"):
+        around = Section("What the variables do", [*effects(result), _maps(result)])
         if result.best_row:
-            return [
-                _answer(result, measured_column(result)),
-                *([Section("What to know", result.notices)] if result.notices else []),
-                _maps(result),
-                held_out_section(result.surfaces),
-                *failure_sections(result.runs),
-                _cost(result),
-            ]
-        return [
-            _answer(result, comparisons or {}),
-            _maps(result),
-            *failure_sections(result.runs),
-            _learned_set(result, rng),
-            _cost(result),
-        ]
+            return [around, held_out_section(result.surfaces, result.units)]
+        return [around, *_learned_set(result, np.random.default_rng(result.seed))]
 
 
-def _answer(result: Result, comparisons: Mapping[str, Sequence[object]]) -> Section:
-    problem = result.problem
-    estimates = [result.objective, *result.constraints]
-    blanks = [""] * len(result.design)
-    words = {True: "holds", False: "violated", None: "not established"}
-    pairs = zip(problem.constraints, result.constraints, strict=True)
-    table = pd.DataFrame(
-        {
-            "this study": [
-                *problem.space.written(result.design, 4).values(),
-                *(f"{x.value:.4g}" for x in estimates),
-                len(result.runs),
-            ],
-            "95 % interval": [*blanks, *(f"{x.low:.4g} to {x.high:.4g}" for x in estimates), ""],
-            "verdict": [*blanks, "", *(words[c.holds(x)] for c, x in pairs), ""],
-            **comparisons,
-        },
-        index=[
-            *result.design,
-            problem.describe()["objective"],
-            *map(str, problem.constraints),
-            "runs",
-        ],
-    )
+def _basis(result: Result) -> str:
     basis = {
         "sequential": f"{result.basis}. They were made after it was chosen.",
         "paper": "The values are kernel means over the learned set, and were not verified. The "
@@ -138,19 +102,15 @@ def _answer(result: Result, comparisons: Mapping[str, Sequence[object]]) -> Sect
         basis["sequential"] += " The values are the cheap model's, corrected by the differences."
     if result.verification_runs:
         basis["table"] = basis["sequential"]
-    verdict, remark = result.verdict, str(result.best_row)
-    if not result.best_row:
-        verdict, remark = result.conclusion, about_the_margin(result)
-    remarks = filter(None, [*_rules(result, "The design"), remark])
-    return Section("Answer", [f"{verdict} {basis[result.method]}", table, *remarks])
+    return basis[result.method]
 
 
-def _rules(result: Result, subject: str) -> list[str]:
+def _rules(result: Result) -> list[str]:
     rules = "; ".join(rule.text for rule in result.problem.space.rules)
-    return [f"{subject} obeys the rules: {rules}."] if rules else []
+    return [f"The design obeys the rules: {rules}."] if rules else []
 
 
-def _maps(result: Result) -> Section:
+def _maps(result: Result) -> Picture:
     figure, errors = design_maps(result)
     caption = "The surfaces that chose the design"
     if result.deterministic or result.best_row:
@@ -162,7 +122,7 @@ def _maps(result: Result) -> Section:
     else:
         pairs = zip(result.problem.statistics, errors, strict=True)
         caption += ". Their median standard errors are "
-        caption += ", ".join(f"{error:.2g} for {statistic}" for statistic, error in pairs) + "."
+        caption += ", ".join(f"{result.units.after(f'{e:.2g}', x)} for {x}" for x, e in pairs) + "."
     problem = result.problem
     if problem.dimension > 2 or (problem.space.is_text.any() and problem.dimension > 1):
         caption += " The other variables are held at the answer's values"
@@ -171,12 +131,16 @@ def _maps(result: Result) -> Section:
         caption += ", and those that would fall on grey are left out." if problem.rules else "."
     if left_out := not_drawn(problem.space):
         caption += f" There is no panel for {listed(left_out)}."
-    return Section("Objective and constraints", [Picture.of(figure, caption)])
+    return Picture.of(figure, caption)
 
 
-def _learned_set(result: Result, rng: np.random.Generator) -> Section:
+def _learned_set(result: Result, rng: np.random.Generator) -> list[Section]:
+    """Show the learned set, if the surfaces came from one."""
     assert result.fit is not None
     problem, surfaces = result.problem, result.surfaces
+    uses = [True] if result.method == "paper" else surfaces.regression.from_learned_set
+    if result.deterministic or not any(uses):
+        return []
     runs = result.fit.runs.dropna(subset=problem.outputs)
     if result.method == "sequential":
         runs = runs[runs["stage"] != "verify"]
@@ -193,23 +157,19 @@ def _learned_set(result: Result, rng: np.random.Generator) -> Section:
             real, groups=realization_groups(runs)
         )
         learned = np.asarray(model.sample(_LEARNED_ROWS))
-        better = [
-            name
-            for name, used in zip(
-                problem.outputs, surfaces.regression.from_learned_set, strict=True
-            )
-            if used
-        ]
+        better = [name for name, used in zip(problem.outputs, uses, strict=True) if used]
         note = (
             "Learned rows add no information, so a map uses them only where they predict held-out "
-            f"runs better than the real rows do. Here: {', '.join(better) or 'for no output'}."
+            f"runs better than the real rows do. Here: {', '.join(better)}."
         )
     figure = learned_against_real(real, pd.DataFrame(learned, columns=real.columns))
     caption = f"The {len(real)} runs of the search, and {len(learned):,} rows learned from them."
-    return Section("Learned against real samples", [Picture.of(figure, caption), note])
+    return [Section("Learned against real samples", [Picture.of(figure, caption), note])]
 
 
-def _cost(result: Result) -> Section:
+def cost_section(found: Result | Front, more: Mapping[str, object] | None = None) -> Section:
+    """Return the method, the seed and the runs, and ``more`` facts after them."""
+    result = found.points[0] if isinstance(found, Front) else found
     facts: dict[str, object] = {"method": result.method, "seed": result.seed}
     if result.method != "table":
         stages = result.runs.groupby("stage", sort=False).size()
@@ -219,4 +179,5 @@ def _cost(result: Result) -> Section:
         facts["time in the simulator"] = (
             f"{result.timings['simulator_seconds']:.1f} s over all workers"
         )
-    return provenance(facts, result.checks if result.timings.get("simulator_seconds") else None)
+    checks = result.checks if result.timings.get("simulator_seconds") else None
+    return provenance({**facts, **(more or {})}, checks)

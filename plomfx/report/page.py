@@ -39,10 +39,17 @@ class Section:
 
     heading: str
     items: Sequence[str | pd.DataFrame | Picture]
+    #: A sentence that stands out above them, and whether it is good news, bad news or neither.
+    verdict: str = ""
+    is_good: bool | None = None
 
 
 def write_page(
-    path: str | Path, title: str, sections: Sequence[Section], notices: Sequence[str] = ()
+    path: str | Path,
+    title: str,
+    sections: Sequence[Section],
+    notices: Sequence[str] = (),
+    subtitle: str = "",
 ) -> None:
     """Write the page. ``notices`` stand out above the sections."""
     environment = jinja2.Environment(
@@ -50,7 +57,7 @@ def write_page(
     )
     environment.tests["picture"] = lambda item: isinstance(item, Picture)
     html = environment.get_template("page.html").render(
-        title=title, sections=sections, notices=notices, version=plomfx.__version__
+        title=title, subtitle=subtitle, sections=sections, notices=notices, version=plomfx.__version__
     )
     with replacing(path) as scratch:
         scratch.write_text(html, encoding="utf-8")

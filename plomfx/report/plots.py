@@ -10,15 +10,18 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-REAL, LEARNED = "#1d2430", "#e8892b"
+from plomfx.units import Units
+
+REAL, LEARNED, LIMIT = "#1d2430", "#e8892b", "#d62728"
 _MOST_COLUMNS, _MOST_TICKS = 6, 10
 _MOST_POINTS = 6000
 
 
-def label(name: object) -> str:
-    """Return a user's name in a form that Matplotlib does not read as mathematics."""
-    text = str(name)
-    return (text if len(text) <= 32 else text[:31] + "…").replace("$", r"\$")
+def label(name: object, units: Units | None = None) -> str:
+    """Return a user's name and its unit, in a form that Matplotlib does not read as mathematics."""
+    text, unit = str(name), units.of(name) if units else ""
+    text = (text if len(text) <= 32 else text[:31] + "…") + f", {unit}" * bool(unit)
+    return text.replace("$", r"\$")
 
 
 def panels(count: int, height: float = 2.8) -> tuple[Figure, list[Axes]]:

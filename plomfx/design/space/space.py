@@ -17,6 +17,7 @@ from plomfx.design.space.region import Region
 from plomfx.design.space.rules import Rule, read_rule
 from plomfx.design.space.variables import Label, Labels, Range, as_written, listed
 from plomfx.io.names import unknown_name
+from plomfx.units import Units
 
 MAX_VARIABLES, MAX_TEXTS, MAX_RULES = 20, 200, 100
 
@@ -143,10 +144,11 @@ class DesignSpace(Cube):
         values = {**design, **{self.names[k]: float(rounded[0, k]) for k in smooth}}
         return {name: as_written(value) for name, value in values.items()}
 
-    def describe_design(self, design: Mapping[str, Any]) -> str:
-        """Return the same as in "width = 2.5, alloy = 'steel'"."""
+    def describe_design(self, design: Mapping[str, Any], units: Units | None = None) -> str:
+        """Return the same as in "width = 2.5 mm, alloy = 'steel'"."""
+        after = (units or Units()).after
         return ", ".join(
-            f"{name} = {repr(text) if isinstance(design[name], str) else text}"
+            f"{name} = {repr(text) if isinstance(design[name], str) else after(text, name)}"
             for name, text in self.written(design, 6).items()
         )
 

@@ -13,6 +13,7 @@ from plomfx.learning.sensitivity.experiment import Experiment
 from plomfx.learning.sensitivity.input_law import find_blocks
 from plomfx.learning.sensitivity.shares import Variances
 from plomfx.surrogates import GaussianProcess, TableRows
+from plomfx.threads import serial_blas
 
 MAX_INPUTS, MAX_OUTPUTS, MAX_ROWS = 50, 200, GaussianProcess.most_rows
 UNEXPLAINED = "(unexplained)"
@@ -67,6 +68,17 @@ def sensitivity_indices(
     result = pd.concat(tables, names=["output", "input"])
     result.attrs["notices"] = _notices([names[block.columns] for block in blocks])
     return result
+
+
+@serial_blas
+def variance_shares(
+    runs: pd.DataFrame, inputs: Sequence[str], outputs: Sequence[str], rng: np.random.Generator
+) -> pd.DataFrame:
+    """Return ``sensitivity_indices`` of a study's own runs, which need no search for mistakes."""
+    dataset = Dataset.read(runs[[*inputs, *outputs]], plain=True)
+    groups = number_groups(dataset.values, runs["realization"])
+    read = [name for name in inputs if name in dataset.columns]
+    return sensitivity_indices(dataset, read, outputs, groups, rng)
 
 
 def with_intervals(indices: pd.DataFrame) -> pd.DataFrame:
