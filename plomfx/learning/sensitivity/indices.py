@@ -9,11 +9,12 @@ import pandas as pd
 
 from plomfx.estimate import Estimate
 from plomfx.learning.dataset import Dataset, number_groups
+from plomfx.learning.fitted import serial_blas
 from plomfx.learning.sensitivity.experiment import Experiment
 from plomfx.learning.sensitivity.input_law import find_blocks
 from plomfx.learning.sensitivity.shares import Variances
 from plomfx.surrogates import GaussianProcess, TableRows
-from plomfx.threads import serial_blas
+
 
 MAX_INPUTS, MAX_OUTPUTS, MAX_ROWS = 50, 200, GaussianProcess.most_rows
 UNEXPLAINED = "(unexplained)"
