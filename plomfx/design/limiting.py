@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from plomfx.design.discretization import ErrorParts
 from plomfx.design.statistics import Constraint, Statistic
 from plomfx.estimate import Estimate, are_equal
 from plomfx.runs import FIDELITY, succeeded
@@ -36,6 +37,7 @@ class Criterion:
     #: As ``runs_at`` gives them. There may be none.
     runs: pd.DataFrame
     constraint: Constraint | None = None
+    error_parts: ErrorParts | None = None
 
     @cached_property
     def sample(self) -> pd.Series:

@@ -12,6 +12,7 @@ import pandas as pd
 
 from plomfx.design.discretization import MeshCheck
 from plomfx.design.evidence import Evidence, Finding
+from plomfx.design.limiting import Criterion
 from plomfx.design.limits import LimitCheck
 from plomfx.design.randomness import IF_MEANT_TO_BE_RANDOM, Randomness
 from plomfx.design.statistics import Constraint, Statistic, mean, quantile, std
@@ -31,6 +32,7 @@ from plomfx.runs import (
 from plomfx.runs.campaign import MAX_RUNS
 from plomfx.runs.run import Inputs, describe_design
 from plomfx.runs.workers import DRAWS
+from plomfx.units import Units
 
 _MOST_NOTICES, _MOST_DESIGNS = 6, 8
 _DIGITS = "{:.4g}".format
@@ -59,6 +61,8 @@ class Propagation:
     constraints: Sequence[Constraint] = ()
     #: Whether the model is known to have nothing random, so that one run gives every statistic.
     deterministic: bool = False
+    #: The units of the inputs and the outputs, for printing and for the report.
+    units: Units = field(default_factory=Units, repr=False)
 
     @property
     def outputs(self) -> list[str]:
@@ -90,6 +94,22 @@ class Propagation:
         """The rows of ``summary`` that were ``asked`` for."""
         asked = set(self.asked)
         return self.summary.loc[[statistic in asked for _, statistic, _ in self._findings]]
+
+    def criteria(self, design: int = 0) -> list[Criterion]:
+        """Return what was ``asked`` for at the design in this position, once for each limit."""
+        asked, own = self.asked, self.runs_of(design)
+        return [
+            Criterion(statistic, x.estimate, limit.sign if limit else 1, own, limit)
+            for number, statistic, x in self._findings
+            if number == design and statistic in asked
+            for limit in [c for c in self.constraints if c.statistic == statistic] or [None]
+        ]
+
+    def runs_of(self, design: int) -> pd.DataFrame:
+        """Return the runs that succeeded of the design in this position."""
+        count = len(self.runs) // len(self.designs)
+        own = self.runs.iloc[design * count : (design + 1) * count]
+        return own[succeeded(own)]
 
     @cached_property
     def limits(self) -> list[LimitCheck]:
@@ -166,6 +186,7 @@ class Propagation:
             "notices": self.notices,
             "checks": self.checks,
             "seed": self.seed,
+            "units": dict(self.units),
         }
         content |= {"solves": len(self.runs), "failed_solves": len(self.failures)}
         write_records(folder, self.runs, content, self.failures, {"summary.csv": self.summary})
@@ -177,7 +198,7 @@ class Propagation:
         count += f" ({len(self.failures):,} failed)" * bool(self.failures)
         if len(self.designs) > 1:
             return f"{count} at {len(self.designs):,} designs."
-        design = describe_design(self.designs[0])
+        design = describe_design(self.designs[0], self.units)
         source = f"from {count}{', ' * bool(design)}{design}."
         if self.deterministic:
             return f"Nothing in the model is random. Values {source}"
@@ -186,14 +207,22 @@ class Propagation:
     def __str__(self) -> str:
         """What was asked for comes first, with the verdict."""
         is_single = len(self.designs) == 1
-        first = [_printed(self.headline, is_single)] if len(self.headline) else []
+        first = [self._printed(self.headline)] if len(self.headline) else []
         first = first * (len(self.designs) <= _MOST_DESIGNS) + [self.verdict] * bool(self.limits)
         rest = [self.basis, *self.notices]
         if is_single and self.summary.empty:
-            rest.insert(0, self.runs[self.outputs].iloc[0].to_string(float_format=_DIGITS))
+            values = self.runs[self.outputs].iloc[0].rename(self.units.heading)
+            rest.insert(0, values.to_string(float_format=_DIGITS))
         elif is_single and len(others := self.summary.drop(self.headline.index)):
-            rest.insert(0, _printed(others, is_single))
+            rest.insert(0, self._printed(others))
         return "\n\n".join("\n".join(lines) for lines in (first, rest) if lines)
+
+    def _printed(self, rows: pd.DataFrame) -> str:
+        table = rows.set_index("statistic").rename_axis(None)
+        table = table[["value", "low", "high"] if len(self.designs) == 1 else list(table)[1:]]
+        if any(units := [self.units.of(self._findings[k][1]) for k in rows.index]):
+            table.insert(3, "unit", units, allow_duplicates=True)
+        return table.to_string(float_format=_DIGITS)
 
 
 def _exact(statistic: Statistic, runs: pd.DataFrame) -> Finding:
@@ -203,12 +232,6 @@ def _exact(statistic: Statistic, runs: pd.DataFrame) -> Finding:
         return Finding(Estimate(np.nan, *statistic.range))
     value = statistic.of_constants(values[:1])[0]
     return Finding(Estimate(value, value, value))
-
-
-def _printed(rows: pd.DataFrame, is_single: bool) -> str:
-    table = rows.set_index("statistic").rename_axis(None)
-    columns = ["value", "low", "high"] if is_single else list(table)[1:]
-    return table[columns].to_string(float_format=_DIGITS)
 
 
 def propagate(

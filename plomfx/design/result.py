@@ -102,8 +102,11 @@ class Result:
         """The objective and then each limit, with the runs at the design."""
         problem, own = self.problem, runs_at(self.runs, self.design)
         estimates, limits = [self.objective, *self.constraints], [None, *problem.constraints]
-        every = zip(problem.statistics, estimates, problem.worst_sides, limits, strict=True)
-        return [Criterion(statistic, x, worst, own, limit) for statistic, x, worst, limit in every]
+        columns = problem.statistics, estimates, problem.worst_sides, limits, self._error_parts
+        return [
+            Criterion(statistic, x, worst, own, limit, parts)
+            for statistic, x, worst, limit, parts in zip(*columns, strict=True)
+        ]
 
     @property
     def feasible(self) -> bool | None:

@@ -20,9 +20,13 @@ _NEAR = 0.002
 
 
 def criteria_table(
-    criteria: Sequence[Criterion], names: Sequence[str], units: Units
+    criteria: Sequence[Criterion], names: Sequence[str], units: Units, near: str = "active"
 ) -> pd.DataFrame:
-    """Return each statistic with its interval, and the verdict on its limit."""
+    """Return each statistic with its interval, and the verdict on its limit.
+
+    Args:
+        near: What to call a limit that holds with no room to spare.
+    """
     rows = []
     for each in criteria:
         limit = each.constraint.limit if each.constraint else None
@@ -30,18 +34,28 @@ def criteria_table(
             {
                 "value": units.after(number(each.estimate.value, limit), each.statistic),
                 "95 % interval": interval(each.estimate, limit),
-                "verdict": verdict_on(each),
+                **_error_parts(each),
+                "verdict": _verdict(each, near),
             }
         )
     table = pd.DataFrame(rows, list(names))
     return table.loc[:, ~table.isin(["", "no scatter"]).all()]
 
 
-def verdict_on(criterion: Criterion) -> str:
+def _error_parts(criterion: Criterion) -> dict[str, str]:
+    parts, sampling, mesh = criterion.error_parts, "", ""
+    if parts and parts.mesh.low < parts.mesh.high:
+        sampling = interval(parts.sampling)
+        is_bounded = np.isfinite(parts.mesh.high - parts.mesh.low)
+        mesh = f"{parts.mesh.value:+.2g}" if is_bounded else "unbounded"
+    return {"from sampling alone": sampling, "a finer mesh adds": mesh}
+
+
+def _verdict(criterion: Criterion, near: str) -> str:
     if (limit := criterion.constraint) is None:
         return ""
     if (holds := limit.holds(criterion.estimate)) and criterion.is_at_limit:
-        return "holds, and is active"
+        return f"holds, and is {near}"
     if holds and limit.limit and limit.statistic.has_output_unit:
         return f"holds, by {100 * criterion.margin:,.0f} %"
     return VERDICTS[holds]

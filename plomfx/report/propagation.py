@@ -1,59 +1,123 @@
 """The report of runs at given designs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-import numpy as np
 import pandas as pd
 
-from plomfx.design import Propagation
+from plomfx.design import Propagation, mean, quantile, std
 from plomfx.estimate import Estimate
+from plomfx.report.answer import criteria_table
+from plomfx.report.numbers import number, with_interval
 from plomfx.report.page import Picture, Section
-from plomfx.report.plots import LEARNED, REAL, label, panels
+from plomfx.report.plots import REAL, label, panels
 from plomfx.report.provenance import failure_sections, provenance
+from plomfx.report.scatter import histograms, varying
 from plomfx.runs.run import describe_design
 
-_MOST_PANELS, _MOST_DESIGNS = 18, 8
+_MOST_PANELS, _MOST_DESIGNS, _MOST_OUTPUTS = 18, 8, 30
 
 
-def propagation_sections(result: Propagation) -> list[Section]:
-    """Return histograms for one design, or outputs against variables for several."""
-    runs, designs = result.runs, pd.DataFrame(result.designs)
-    varied = [name for name in designs if designs[name].nunique(dropna=False) > 1]
-    items: list[str | pd.DataFrame | Picture] = [result.basis, *result.notices]
-    if result.outputs:
-        items.append(_picture(runs, varied, result.outputs))
-    if len(result.summary) and len(designs) <= _MOST_DESIGNS:
-        items.append(_statistics(result, varied))
+def propagation_sections(
+    result: Propagation, facts: Mapping[str, object] | None = None
+) -> list[Section]:
+    """Return the answer, any failures, and how it was computed, with these further ``facts``."""
+    known = {"runs": len(result.runs), "seed": result.seed, **(facts or {})}
+    return [_answer(result), *failure_sections(result.runs), provenance(known, result.checks)]
+
+
+def answered_outputs(result: Propagation) -> list[str]:
+    """Return the outputs that statistics were asked of, or else all but the random inputs."""
+    return list(dict.fromkeys(x.output for x in result.asked)) or _own_outputs(result)
+
+
+def varied_inputs(result: Propagation) -> list[str]:
+    """Return the inputs that differ between the designs."""
+    designs = pd.DataFrame(result.designs)
+    return [name for name in designs if designs[name].nunique(dropna=False) > 1]
+
+
+def _own_outputs(result: Propagation) -> list[str]:
+    return [name for name in result.outputs if name not in result.random_inputs]
+
+
+def _answer(result: Propagation) -> Section:
+    said = [result.basis, *result.notices]
+    items = _at_one(result, said) if len(result.designs) == 1 else _at_several(result, said)
+    verdicts = {x.holds for x in result.limits}
+    return Section("Answer", items, result.verdict, verdicts.pop() if len(verdicts) == 1 else None)
+
+
+def _at_one(result: Propagation, said: Sequence[str]) -> list[str | pd.DataFrame | Picture]:
+    criteria, units = result.criteria(), result.units
+    drawn = histograms(result.runs_of(0), answered_outputs(result), criteria, units)
+    if not criteria:
+        return [_outputs(result), *said, *drawn]
+    names = [units.after(x.constraint, x.statistic) if x.constraint else x.statistic for x in criteria]
+    table = criteria_table(criteria, [*map(str, names)], units, near="close")
+    for limit in (x for x in result.limits if x.holds is None):
+        table.loc[units.after(limit.constraint, limit.constraint), "verdict"] = "not established"
+    return [table, *said, *drawn, "Each output in brief:", _outputs(result)]
+
+
+def _outputs(result: Propagation) -> pd.DataFrame:
+    """Return a row for each output. One that does not vary has only its value."""
+    runs, estimates = result.runs_of(0), _estimates(result)
+    names = _own_outputs(result)[:_MOST_OUTPUTS]
+    scattered, rows = varying(runs, names), {}
+    for name in names:
+        statistics = {"mean": mean(name), "standard deviation": std(name)}
+        statistics |= {f"{p} % quantile": quantile(name, p / 100) for p in (5, 95)}
+        if name in scattered:
+            row = {key: with_interval(estimates[0, str(x)]) for key, x in statistics.items()}
+        elif scattered:
+            row = {"mean": number(runs[name].mean()), "standard deviation": "no scatter"}
+        else:
+            row = {"value": number(runs[name].mean())}
+        rows[result.units.heading(name)] = row
+    return pd.DataFrame.from_dict(rows, orient="index").fillna("")
+
+
+def _at_several(result: Propagation, said: Sequence[str]) -> list[str | pd.DataFrame | Picture]:
+    items: list[str | pd.DataFrame | Picture] = [*said]
+    varied, outputs = varied_inputs(result), answered_outputs(result)
+    if len(result.summary) and len(result.designs) <= _MOST_DESIGNS:
+        items.insert(0, _by_design(result, varied))
     elif len(result.summary):
         items.append("summary.csv has each design's statistics.")
-    facts = {"runs": len(runs), "seed": result.seed}
-    return [Section("Outputs", items), *failure_sections(runs), provenance(facts, result.checks)]
+    if varied and outputs:
+        items.append(_against_variables(result, varied, outputs))
+    return items
 
 
-def _picture(runs: pd.DataFrame, varied: Sequence[str], outputs: Sequence[str]) -> Picture:
-    pairs = [(x, y) for y in outputs for x in varied or [""]][:_MOST_PANELS]
+def _by_design(result: Propagation, varied: Sequence[str]) -> pd.DataFrame:
+    """Return a row for each design, with what was asked for, or else each output's mean."""
+    estimates, units, rows = _estimates(result), result.units, []
+    statistics = result.asked or [*map(mean, _own_outputs(result)[:_MOST_OUTPUTS])]
+    for k in range(len(result.designs)):
+        row = {units.heading(x): with_interval(estimates[k, str(x)]) for x in statistics}
+        limits = (x for x in result.limits if x.design == k)
+        rows.append(row | {str(x.constraint): x.verdict.removeprefix("is ") for x in limits})
+    designs = ({name: x[name] for name in varied if name in x} for x in result.designs)
+    return pd.DataFrame(rows, [describe_design(x, units) for x in designs])
+
+
+def _estimates(result: Propagation) -> dict[tuple[int, str], Estimate]:
+    rows = result.summary.reindex(columns=["design", "statistic", "value", "low", "high"])
+    return {(k, name): Estimate(*ends) for k, name, *ends in rows.itertuples(index=False)}
+
+
+def _against_variables(
+    result: Propagation, varied: Sequence[str], outputs: Sequence[str]
+) -> Picture:
+    runs, pairs = result.runs, [(x, y) for y in outputs for x in varied][:_MOST_PANELS]
     figure, axes = panels(len(pairs))
     for panel, (x, y) in zip(axes, pairs, strict=True):
         panel.locator_params(nbins=4)
-        panel.set(xlabel=label(x or y), ylabel=label(y) if x else "runs")
-        if not x:
-            values = runs[y][np.isfinite(runs[y])]
-            panel.hist(values.astype(np.float32).astype(float), 25, color=LEARNED)
-        elif pd.api.types.is_numeric_dtype(runs[x]):
+        panel.set(xlabel=label(x, result.units), ylabel=label(y, result.units))
+        if pd.api.types.is_numeric_dtype(runs[x]):
             panel.scatter(runs[x], runs[y], s=6, color=REAL)
         else:
             places, texts = pd.factorize(runs[x], use_na_sentinel=False)
             panel.scatter(places, runs[y], s=6, color=REAL)
             panel.set_xticks(range(len(texts)), [*map(label, texts)], rotation=30, ha="right")
-    return Picture.of(figure, "The outputs and the random inputs of all runs.")
-
-
-def _statistics(result: Propagation, varied: Sequence[str]) -> pd.DataFrame:
-    """Return a column of estimates for each design."""
-    cells = [str(Estimate(*row)) for row in result.summary[["value", "low", "high"]].to_numpy()]
-    names = [
-        describe_design({name: x for name, x in design.items() if name in varied}) or "estimate"
-        for design in result.designs
-    ]
-    table = np.reshape(cells, (len(names), -1)).T
-    return pd.DataFrame(table, result.summary["statistic"][: len(table)], names)
+    return Picture.of(figure, "Each run's outputs against the variables.")

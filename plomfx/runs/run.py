@@ -20,6 +20,7 @@ from plomfx.runs.streams import Draws
 from plomfx.runs.tallies.offers import Offer, collecting_offers
 from plomfx.runs.watching.trace import ModelChanged, SharedFile, Site, Trace
 from plomfx.runs.watching.watch import Watch, current_watch, enter_workspace, unwatched
+from plomfx.units import Units
 
 #: A design: each input's number or text, by its name.
 Inputs = Mapping[str, float | str]
@@ -158,10 +159,11 @@ def short_number(value: float) -> str:
     return text if float(text) == value else f"{value:.6g}"
 
 
-def describe_design(design: Inputs) -> str:
-    """Return a design as in "width = 2.5, alloy = 'steel'"."""
+def describe_design(design: Inputs, units: Units | None = None) -> str:
+    """Return a design as in "width = 2.5 mm, alloy = 'steel'"."""
+    after = (units or Units()).after
     return ", ".join(
-        f"{name} = {short_number(float(x))}"
+        f"{name} = {after(short_number(float(x)), name)}"
         if isinstance(x, numbers.Real) and not isinstance(x, bool)
         else f"{name} = {x!r}"
         for name, x in design.items()
