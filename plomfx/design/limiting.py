@@ -86,9 +86,3 @@ class Criterion:
         target = np.nan_to_num(target, nan=np.median(sample)).clip(sample.min(), sample.max())
         nearest = np.lexsort([-self.worst * sample, np.abs(sample - target)])[0]
         return self.runs.loc[self.sample.index[nearest]]
-
-    @property
-    def rank(self) -> int:
-        """The place of that run among all, from 1 for the worst."""
-        value = self.run[self.statistic.output]
-        return int((self.worst * (self.sample - value) > 0).sum()) + 1

@@ -99,7 +99,7 @@ class Propagation:
         """Return what was ``asked`` for at the design in this position, once for each limit."""
         asked, own = self.asked, self.runs_of(design)
         return [
-            Criterion(statistic, x.estimate, limit.sign if limit else 1, own, limit)
+            Criterion(statistic, x.estimate, 1 if limit is None else limit.sign, own, limit)
             for number, statistic, x in self._findings
             if number == design and statistic in asked
             for limit in [c for c in self.constraints if c.statistic == statistic] or [None]

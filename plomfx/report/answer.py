@@ -29,7 +29,7 @@ def criteria_table(
     """
     rows = []
     for each in criteria:
-        limit = each.constraint.limit if each.constraint else None
+        limit = None if each.constraint is None else each.constraint.limit
         rows.append(
             {
                 "value": units.after(number(each.estimate.value, limit), each.statistic),

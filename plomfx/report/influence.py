@@ -20,13 +20,19 @@ _LEAST_RUNS, _RUNS_PER_INPUT = 15, 5
 
 
 def influence_sections(
-    runs: pd.DataFrame, inputs: Sequence[str], outputs: Sequence[str], rest: str, seed: int
+    runs: pd.DataFrame,
+    inputs: Sequence[str],
+    outputs: Sequence[str],
+    rest: str,
+    seed: int,
+    label: str = "",
 ) -> list[Section]:
     """Return the Shapley effects of the inputs, or nothing where there is nothing to share.
 
     Args:
         runs: Runs that succeeded.
         rest: What else is random, such as "random material", or "" if nothing is.
+        label: A sentence on which runs they are.
     """
     inputs = [name for name in inputs if name in runs and runs[name].nunique() > 1]
     outputs = varying(runs, [name for name in outputs if name not in inputs])[:_MOST_OUTPUTS]
@@ -49,7 +55,7 @@ def influence_sections(
         "what they share. The last bar is what a fit to the named inputs leaves, so "
         + ("it includes that fit's error." if rest else "it is that fit's error.")
     )
-    findings = " ".join(_finding(name, shares.loc[name]) for name in outputs)
+    findings = " ".join([label, *(_finding(name, shares.loc[name]) for name in outputs)]).strip()
     return [Section(HEADING, [findings, Picture.of(_bars(shares), caption), _table(shares)])]
 
 

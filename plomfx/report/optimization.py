@@ -73,7 +73,11 @@ def answer_section(
         *result.notices,
         design,
         *filter(None, remarks),
-        *([] if result.best_row else histograms(criteria[0].runs, problem.outputs, criteria, units)),
+        *(
+            []
+            if result.best_row
+            else histograms(criteria[0].runs, problem.outputs, criteria, units)
+        ),
     ]
     return Section("Answer", items, result.verdict, result.feasible)
 

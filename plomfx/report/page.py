@@ -57,7 +57,11 @@ def write_page(
     )
     environment.tests["picture"] = lambda item: isinstance(item, Picture)
     html = environment.get_template("page.html").render(
-        title=title, subtitle=subtitle, sections=sections, notices=notices, version=plomfx.__version__
+        title=title,
+        subtitle=subtitle,
+        sections=sections,
+        notices=notices,
+        version=plomfx.__version__,
     )
     with replacing(path) as scratch:
         scratch.write_text(html, encoding="utf-8")

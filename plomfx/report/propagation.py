@@ -52,7 +52,9 @@ def _at_one(result: Propagation, said: Sequence[str]) -> list[str | pd.DataFrame
     drawn = histograms(result.runs_of(0), answered_outputs(result), criteria, units)
     if not criteria:
         return [_outputs(result), *said, *drawn]
-    names = [units.after(x.constraint, x.statistic) if x.constraint else x.statistic for x in criteria]
+    names = [
+        x.statistic if x.constraint is None else units.after(x.constraint, x.statistic) for x in criteria
+    ]
     table = criteria_table(criteria, [*map(str, names)], units, near="close")
     for limit in (x for x in result.limits if x.holds is None):
         table.loc[units.after(limit.constraint, limit.constraint), "verdict"] = "not established"

@@ -48,11 +48,11 @@ def _mark(panel: Axes, criterion: Criterion, values: np.ndarray) -> None:
     """Draw a statistic that is a place among the values, and its limit unless that is far off."""
     statistic, value = criterion.statistic, criterion.estimate.value
     limit = criterion.on_output.constraint
-    if statistic.output_behind(value, values, criterion.worst) == value:
+    if statistic.is_place(value, values):
         panel.axvline(value, color=REAL, linestyle="--", linewidth=1, label=label(statistic))
     elif limit is criterion.constraint:
         return
-    if limit and abs(limit.limit - values.mean()) < 3 * np.ptp(values):
+    if limit is not None and abs(limit.limit - values.mean()) < 3 * np.ptp(values):
         panel.axvline(limit.limit, color=LIMIT, label=f"limit, {limit.limit:g}")
 
 

@@ -15,7 +15,6 @@ from plomfx.learning.sensitivity.input_law import find_blocks
 from plomfx.learning.sensitivity.shares import Variances
 from plomfx.surrogates import GaussianProcess, TableRows
 
-
 MAX_INPUTS, MAX_OUTPUTS, MAX_ROWS = 50, 200, GaussianProcess.most_rows
 UNEXPLAINED = "(unexplained)"
 _COLUMNS = [kind + end for kind in ("first", "total", "shapley") for end in ("", "_low", "_high")]

@@ -1,6 +1,7 @@
 """What can be done with a study file: optimize, propagate, and suggest."""
 
 import dataclasses
+import hashlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -39,6 +40,7 @@ class Study:
         self.path = Path(path).absolute()
         with at_key(self.path.name):
             content = read_study_file(self.path)
+            self._digest = hashlib.sha256(self.path.read_bytes()).hexdigest()
             self.content = content if solver is None else content.with_solver(solver)
             self.space = DesignSpace.of(**content.space)
             middle = completed(self.space, [{}])[0] if content.random else {}
@@ -120,11 +122,18 @@ class Study:
         if model:
             first = result.points[0] if isinstance(result, Front) else result
             model.add_failed_draws(first.runs, first.seed)
+        if isinstance(result, Front):
+            points = [dataclasses.replace(x, units=content.named_units) for x in result.points]
+            result = dataclasses.replace(result, points=points)
+        else:
+            result = dataclasses.replace(result, units=content.named_units)
         if is_coordinator():
-            from plomfx.studies.user.report import write_optimization
+            from plomfx.studies.user.report import Subject, write_optimization
 
             result.save(folder)
-            write_optimization(result, model, self.path.name, Path(folder))
+            write_optimization(
+                result, Subject(self.path, content, self._digest, model), Path(folder)
+            )
         return result
 
     def run(
@@ -170,13 +179,18 @@ class Study:
         )
         model.add_failed_draws(result.runs, result.seed)
         result = dataclasses.replace(
-            result, random_inputs=list(self.random), deterministic=is_exact
+            result,
+            random_inputs=list(self.random),
+            deterministic=is_exact,
+            units=self.content.named_units,
         )
         if is_coordinator():
-            from plomfx.studies.user.report import write_propagation
+            from plomfx.studies.user.report import Subject, write_propagation
 
             result.save(folder)
-            write_propagation(result, model, self.path.name, Path(folder))
+            write_propagation(
+                result, Subject(self.path, self.content, self._digest, model), Path(folder)
+            )
         return result
 
     def suggest(

@@ -1,0 +1,71 @@
+"""The run that stands for a statistic: which it is, and what its inputs and outputs were."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from plomfx.design.limiting import Criterion
+from plomfx.report.numbers import number
+from plomfx.report.page import Section
+from plomfx.report.scatter import varying
+from plomfx.units import Units
+
+_MOST_ROWS = 30
+
+
+def limiting_sections(
+    criteria: Sequence[Criterion], names: Sequence[str], units: Units
+) -> list[Section]:
+    """Show these inputs and outputs in the run at the nearest limit, if one scatters."""
+    limited = [x for x in criteria if x.constraint is not None and x.scatters]
+    if not limited or not names:
+        return []
+    nearest = min(limited, key=lambda x: (not x.is_at_limit, x.margin))
+    return [
+        Section(
+            "The run at the limit", [which_run(nearest, units), run_table(nearest, names, units)]
+        )
+    ]
+
+
+def which_run(criterion: Criterion, units: Units) -> str:
+    """Say which row of runs.csv it is, why that one, its value and its rank."""
+    run, name = criterion.run, criterion.statistic.output
+    value, count = units.after(number(run[name]), name), len(criterion.sample)
+    subject = f"Run {run['run']} of runs.csv"
+    if not criterion.scatters:
+        same = f", as in all {count:,} runs of this design" * (count > 1)
+        return f"{subject} has {name} = {value}{same}."
+    own = criterion.on_output
+    reason = f"stands for {own.statistic}"
+    if own.statistic.is_place(own.estimate.value, own.sample.to_numpy()):
+        reason = (
+            f"is the nearest to {own.statistic} = {units.after(number(own.estimate.value), name)}"
+        )
+    if own is not criterion:
+        reason += f", the quantile that decides {criterion.constraint}"
+    rank = _rank(criterion.sample, run[name])
+    return (
+        f"{subject} {reason}. It has {name} = {value}, the {rank} of {count:,} runs of this design."
+    )
+
+
+def run_table(criterion: Criterion, names: Sequence[str], units: Units) -> pd.DataFrame:
+    """Return the run's values, and where each lies among those of the design's runs."""
+    run, runs = criterion.run, criterion.runs
+    shown, scattered = [x for x in names if x in runs][:_MOST_ROWS], varying(runs, names)
+    columns = {f"run {run['run']}": [units.after(number(run[x]), x) for x in shown]}
+    if scattered:
+        columns["median run"] = [units.after(number(runs[x].median()), x) for x in shown]
+        columns[f"rank among {len(runs):,}"] = [
+            _rank(runs[x], run[x]) if x in scattered else "" for x in shown
+        ]
+    return pd.DataFrame(columns, shown)
+
+
+def _rank(values: pd.Series, value: float) -> str:
+    """Return the same as "3rd highest", from the nearer end."""
+    above, below = int((values > value).sum()), int((values < value).sum())
+    place, word = (above + 1, "highest") if above <= below else (below + 1, "lowest")
+    ending = "th" if place // 10 % 10 == 1 else {1: "st", 2: "nd", 3: "rd"}.get(place % 10, "th")
+    return word if place == 1 else f"{place:,}{ending} {word}"

@@ -1,0 +1,95 @@
+"""The sections of a study's report, in their order."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from plomfx.design import Front, Propagation, Result
+from plomfx.io import writing_into
+from plomfx.report import Section, mesh_check_section, propagation_sections, write_page
+from plomfx.report.influence import HEADING, influence_sections
+from plomfx.report.limiting import limiting_sections
+from plomfx.report.optimization import answer_section, cost_section, search_sections
+from plomfx.report.propagation import answered_outputs, varied_inputs
+from plomfx.report.provenance import failure_sections
+from plomfx.runs import RESERVED_COLUMNS, succeeded
+from plomfx.studies.user.report.subject import Subject
+from plomfx.studies.user.shown import Shown
+
+
+def write_optimization(result: Result | Front, subject: Subject, folder: Path) -> None:
+    shown = Shown.of_search(result)
+    point, random = shown.result, list(subject.content.random)
+    outputs = list(dict.fromkeys(x.statistic.output for x in shown.criteria))
+    with writing_into(folder) as new:
+        fields = None if isinstance(result, Front) else new / "optimum.vtu"
+        sections = [
+            answer_section(result),
+            *_at_design(shown, subject, fields),
+            *subject.inputs_sections(with_variables=isinstance(result, Front)),
+            *_optional(
+                HEADING,
+                lambda: influence_sections(
+                    shown.runs, random, outputs, subject.other_randomness, point.seed, shown.label
+                ),
+            ),
+            *_optional("What the variables do", lambda: search_sections(result)),
+            *failure_sections(result.runs),
+            cost_section(result, subject.facts()),
+        ]
+        _write(new, subject, sections, "plomfx optimize")
+
+
+def write_propagation(result: Propagation, subject: Subject, folder: Path) -> None:
+    answer, *last = propagation_sections(result, subject.facts())
+    runs, inputs = (
+        result.runs[succeeded(result.runs)],
+        [*varied_inputs(result), *result.random_inputs],
+    )
+    outputs, rest = answered_outputs(result), subject.other_randomness
+    with writing_into(folder) as new:
+        sections = [
+            answer,
+            *_at_design(Shown.of_runs(result), subject, new / "fields.vtu"),
+            *subject.inputs_sections(with_variables=len(result.designs) > 1),
+            *_optional(
+                HEADING, lambda: influence_sections(runs, inputs, outputs, rest, result.seed)
+            ),
+            *last,
+        ]
+        _write(new, subject, sections, "plomfx run")
+
+
+def _at_design(shown: Shown, subject: Subject, fields: Path | None) -> list[Section]:
+    """Return the run that matters, and the model that made it."""
+    model, units = subject.model, shown.result.units
+    if model is None:
+        return [subject.model_section()]
+    if not subject.is_part:
+        names = [x for x in shown.runs if x not in (*RESERVED_COLUMNS, *shown.design)]
+        criteria = [] if shown.label else shown.criteria
+        return [*limiting_sections(criteria, names, units), subject.model_section()]
+    # Only this kind of model needs DOLFINx and PyVista to be installed.
+    from plomfx.studies.user.part.hot_spot import hot_spot_sections
+
+    check = shown.result.mesh_check
+    return [
+        *_optional("The hot spot", lambda: hot_spot_sections(model, shown, fields)),
+        *([mesh_check_section(check, units)] if check else []),
+    ]
+
+
+def _optional(heading: str, make: Callable[[], Sequence[Section]]) -> Sequence[Section]:
+    """A fault in a picture or a fit must not cost the answer, which may have taken days."""
+    try:
+        return make()
+    except Exception as error:
+        cause = f"{type(error).__name__}: {error}"
+        warnings.warn(f"the report lacks the section {heading!r}: {cause}", stacklevel=2)
+        return [Section(heading, [f"This section could not be made. {cause}"])]
+
+
+def _write(folder: Path, subject: Subject, sections: Sequence[Section], command: str) -> None:
+    title, notices = subject.content.title, subject.model.notices if subject.model else ()
+    subtitle = f"{command} {subject.path.name}"
+    write_page(folder / "report.html", title or subject.path.name, sections, notices, subtitle)
