@@ -12,26 +12,32 @@ from plomfx.fem.homogenization import Specimen, homogenize
 from plomfx.fem.lines import fit_lines
 from plomfx.fem.loads import nodal_areas, nodal_integrals, nodal_loads, traction_forces
 from plomfx.fem.meshing import generated_mesh, gmsh_model
+from plomfx.fem.patches import Patch
 from plomfx.fem.peaks import peak_stress, stress_measure
 from plomfx.fem.physics.elasticity import Elasticity, QuadratureStiffness, Solution
 from plomfx.fem.physics.heat import HeatConduction
 from plomfx.fem.properties import MaterialProperty
+from plomfx.fem.resultants import Bore, resultant_forces
 from plomfx.fem.solvers.work import memory_needed
 from plomfx.fem.strains import kelvin_vector, plane_strain, plane_stress, strain
+from plomfx.fem.supports import Supports
 from plomfx.solver_names import SOLVERS
 
 __all__ = [
     "SOLVERS",
+    "Bore",
     "ConvergenceError",
     "Elasticity",
     "Geometry",
     "HeatConduction",
     "MaterialProperty",
+    "Patch",
     "QuadratureCoefficient",
     "QuadratureStiffness",
     "RandomCoefficient",
     "Solution",
     "Specimen",
+    "Supports",
     "TaggedMesh",
     "box_mesh",
     "fit_lines",
@@ -46,6 +52,7 @@ __all__ = [
     "peak_stress",
     "plane_strain",
     "plane_stress",
+    "resultant_forces",
     "strain",
     "stress_measure",
     "traction_forces",

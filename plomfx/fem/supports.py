@@ -1,43 +1,184 @@
-"""Rigid motions, and whether supports prevent them."""
+"""Supports: conditions d · u = g on the displacement u of a node, along unit directions d."""
+
+from collections.abc import Mapping, Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from plomfx.fem.domain import TaggedMesh
+from plomfx.fem.frames import Frames
+from plomfx.fem.normals import ROUNDING, Directions, surface_normals
+from plomfx.fem.patches import Patch, source_nodes_of
+
+#: Directions at a node count as one within their uncertainty, taken within these angles.
+_SAME_DIRECTION = 1e-3, 0.36
+#: Values agree to this share of the largest one.
+_SAME_VALUE = 1e-5
+#: The weight of a condition that gives way to the others.
+_YIELDING = 1e-9
 
 
-def rigid_body_modes(points: np.ndarray, body: np.ndarray | None = None) -> np.ndarray:
-    """Return the translations and rotations at some points, as (6, n, 3) or (3, n, 2).
-
-    The rotations are centred and scaled by the ``body``'s points, which default to the same.
-    """
-    body = points if body is None else body
-    arms = (points - body.mean(axis=0)) / np.ptp(body, axis=0).max()
-    translations = [np.broadcast_to(axis, points.shape) for axis in np.eye(points.shape[1])]
-    if points.shape[1] == 2:
-        return np.array([*translations, arms[:, ::-1] * [-1, 1]])
-    return np.array(translations + [np.cross(axis, arms) for axis in np.eye(3)])
-
-
-def check_supports(
-    mesh: TaggedMesh, fixed: np.ndarray, pieces: np.ndarray, leaders: np.ndarray | None
-) -> None:
-    """Refuse ``fixed`` components that let one of the source's ``pieces`` move freely."""
-    held, count = mesh.gather(fixed), pieces.max() + 1
-    for piece in range(count):
-        own = np.flatnonzero(pieces == piece)
-        points = mesh.source.points[own, : mesh.dimension]
-        modes = rigid_body_modes(points)
-        prevented = modes[:, held[own]]
-        if leaders is not None:
-            slips = modes - modes[:, np.searchsorted(own, leaders[own])]
-            prevented = np.hstack([prevented, slips.reshape(len(modes), -1)])
-        if prevented.size and np.linalg.matrix_rank(prevented, rtol=1e-9) == len(modes):
-            continue
-        axes = [f"x{i + 1}" for i in range(mesh.dimension) if not held[own, i].any()]
-        motion = f"move along {', '.join(axes)}" if axes else "turn"
-        if count == 1:
-            raise ValueError(f"the supports leave the body free to {motion}")
+def held_directions(mesh: TaggedMesh, boundary: str, hold: Sequence[int] | str) -> Directions:
+    """Return the directions of one support: along some axes, or along the "normal"."""
+    if isinstance(hold, str) and hold == "normal":
+        if not mesh.is_outer(boundary):
+            raise ValueError(
+                f"{boundary!r} has faces inside the body, which have no outward normal"
+            )
+        return surface_normals(Patch.of_surface(mesh, boundary))
+    if not set(hold) <= set(range(mesh.dimension)):
         raise ValueError(
-            f"the mesh has {count} pieces that share no nodes, and the supports leave the "
-            f"one around {points.mean(axis=0).round(6).tolist()} free to {motion}"
+            f"the components held on {boundary!r} must be among "
+            f'{tuple(range(mesh.dimension))}, or "normal", not {hold!r}'
         )
+    held = np.zeros((len(mesh.source.points), mesh.dimension), dtype=bool)
+    held[np.ix_(source_nodes_of(mesh, boundary), hold)] = True
+    return _along_axes(held)
+
+
+class Supports:
+    """Several supports, which may share nodes. Every rank has all of them.
+
+    Attributes:
+        parts: The directions of each support, and ``held`` has them all.
+        fixed: Whether each of this rank's (nodes, dimension) unknowns is held.
+        frames: The nodes whose unknowns lie along axes of their own, if there are any.
+    """
+
+    def __init__(self, mesh: TaggedMesh, parts: Sequence[Directions]) -> None:
+        self.mesh, self.parts, size = mesh, parts, mesh.dimension
+        self.held = held = Directions.joined([_along_axes(np.zeros((0, size))), *parts])
+        self._owners = np.repeat(np.arange(len(parts)), [len(x.nodes) for x in parts])
+        self._nodes, self._places = np.unique(held.nodes, return_inverse=True)
+        grams = self._grams(np.ones(len(held.nodes)))
+        self._is_held, self._axes = (
+            np.diagonal(grams, 0, 1, 2) > 0,
+            np.zeros(grams.shape) + np.eye(size),
+        )
+        #: The angle within which the directions at each node are one.
+        self._angles = np.zeros(len(grams))
+        np.maximum.at(self._angles, self._places, held.uncertainties)
+        slanted = np.unique(self._places[np.count_nonzero(held.vectors, axis=1) > 1])
+        squares, axes = np.linalg.eigh(grams[slanted])
+        is_held = squares > self._angles[slanted, None].clip(*_SAME_DIRECTION) ** 2
+        # Slanted directions may together hold whole axes, as at the corner of a turned box.
+        shares = (axes**2 * is_held[:, None]).sum(axis=2)
+        is_turned = np.abs(shares - shares.round()).max(axis=1) > 1e-14
+        self._is_held[slanted] = np.where(is_turned[:, None], is_held, shares > 0.5)
+        self._axes[turned := slanted[is_turned]] = axes[is_turned].mT
+        #: This rank's nodes that are held, and their places among all that are.
+        self._own = np.flatnonzero(np.isin(mesh.source_nodes, self._nodes))
+        self._own_places = np.searchsorted(self._nodes, mesh.source_nodes[self._own])
+        self.fixed = self._on_this_rank(self._is_held)
+        own = np.isin(self._own_places, turned)
+        frames = Frames(self._own[own], self._axes[self._own_places[own]])
+        self.frames = frames if len(turned) else None
+
+    @classmethod
+    def of(
+        cls, mesh: TaggedMesh, given: Mapping[str, Sequence[int] | str] | np.ndarray
+    ) -> "Supports":
+        """Read what each boundary holds, or whether each of (nodes, dimension) components is."""
+        if isinstance(given, Mapping):
+            return cls(mesh, [held_directions(mesh, *support) for support in given.items()])
+        held = np.broadcast_to(given, (len(mesh.source_nodes), mesh.dimension))
+        return cls(mesh, [_along_axes(mesh.gather(held))])
+
+    def points(self, part: int) -> np.ndarray:
+        """Return the place of each of a support's directions."""
+        return self.mesh.source.points[self.parts[part].nodes, : self.mesh.dimension]
+
+    def prescribed(
+        self,
+        displacements: Sequence[ArrayLike],
+        *,
+        yielding: Sequence[int] = (),
+        names: Sequence[str] = (),
+    ) -> np.ndarray:
+        """Return the (nodes, dimension) displacements that give each support its own.
+
+        Args:
+            displacements: For each support, a number, which goes along each of its directions, or
+                a vector, of which it takes the held part. Or a row of either at each of ``points``.
+            yielding: The supports that give way to others along the directions that they share.
+            names: Of the supports, for the message.
+
+        Raises:
+            ValueError: If supports ask different things of a node.
+        """
+        vectors, given = self.held.vectors, [np.atleast_2d(x) for x in displacements]
+        values = np.concatenate(
+            [
+                x[:, 0] + np.zeros(len(part.nodes))
+                if x.shape[1] == 1
+                else np.vecdot(x, part.vectors)
+                for x, part in zip(given, self.parts, strict=True)
+            ]
+        )
+        gives_way = np.isin(self._owners, yielding)
+        weights = np.where(gives_way, _YIELDING, 1.0)
+        moved = self._solve(weights, self._summed((weights * values)[:, None] * vectors))
+        gaps = np.abs(np.vecdot(vectors, moved[self._places]) - values) * ~gives_way
+        allowed = _SAME_VALUE * np.abs(values).max() + self._angles * np.linalg.norm(moved, axis=1)
+        if (is_unmet := gaps > allowed[self._places]).any():
+            row = (gaps * is_unmet).argmax()
+            parts = np.unique(self._owners[is_unmet & (self._places == self._places[row])])
+            who = " and ".join(names[x] if names else f"support {x}" for x in parts)
+            point = self.mesh.source.points[self.held.nodes[row], : self.mesh.dimension]
+            raise ValueError(
+                f"the displacements of {who} contradict each other at the node at "
+                f"({', '.join(f'{x:.6g}' for x in point)})"
+            )
+        return self._on_this_rank(moved)
+
+    def reactions(self, unbalanced: np.ndarray, parts: ArrayLike | None = None) -> np.ndarray:
+        """Return the forces that some supports, or all, exert on the body.
+
+        Those that hold a node along the same direction take equal shares of its force.
+
+        Args:
+            unbalanced: K u − f, with shape (nodes, dimension). So has the result.
+        """
+        forces, vectors = np.zeros(self._is_held.shape), self.held.vectors
+        forces[self._own_places] = unbalanced[self._own]
+        shares = self._solve(np.ones(len(vectors)), self.mesh.comm.allreduce(forces))
+        sizes = np.vecdot(shares[self._places], vectors)
+        if parts is not None:
+            sizes *= np.isin(self._owners, parts)
+        reactions = self._on_this_rank(self._summed(sizes[:, None] * vectors))
+        # One rank takes the whole force on a node that several share.
+        reactions[self.mesh.dolfinx.geometry.index_map().size_local :] = 0
+        return reactions
+
+    def held_shares(self, nodes: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+        """Return how much of the square of a unit vector is held, at some of the source's nodes."""
+        places = np.searchsorted(self._nodes, nodes).clip(max=len(self._nodes) - 1)
+        squares = np.vecdot(self._axes[places], vectors[:, None]) ** 2 * self._is_held[places]
+        return squares.sum(axis=1) * (self._nodes[places] == nodes)
+
+    def _summed(self, values: np.ndarray) -> np.ndarray:
+        sums = np.zeros((len(self._nodes), *values.shape[1:]))
+        np.add.at(sums, self._places, values)
+        return sums
+
+    def _grams(self, weights: np.ndarray) -> np.ndarray:
+        """Return Σ w d dᵀ at each node."""
+        vectors = self.held.vectors
+        return self._summed(weights[:, None, None] * vectors[:, None] * vectors[..., None])
+
+    def _solve(self, weights: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """Solve Σ w d dᵀ x = ``right`` at each node, within the span that is held."""
+        span = self._axes * self._is_held[..., None]
+        free = ~self._is_held[..., None] * np.eye(self.mesh.dimension)
+        inverses = np.linalg.inv(span @ self._grams(weights) @ span.mT + free)
+        return np.vecdot(span.mT @ inverses @ span, right[..., None, :])
+
+    def _on_this_rank(self, values: np.ndarray) -> np.ndarray:
+        own = np.zeros((len(self.mesh.source_nodes), self.mesh.dimension), values.dtype)
+        own[self._own] = values[self._own_places]
+        return own
+
+
+def _along_axes(held: np.ndarray) -> Directions:
+    nodes, axes = np.nonzero(held)
+    return Directions(nodes, np.eye(held.shape[1])[axes], np.full(len(nodes), ROUNDING))

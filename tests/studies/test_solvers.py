@@ -121,7 +121,9 @@ def test_each_model_of_a_study_file_has_its_own_solver_unless_one_is_given(tmp_p
     path = bar(tmp_path, 'solver = "direct"\n[cheap_model]\ngeometry = "bar.geo"', poisson=0.3)
     for given, expected in {None: ["direct", "auto"], "dolfinx": ["dolfinx"] * 2}.items():
         study = Study(path, solver=given)
-        assert [study.model("out", x).model.solver for x in ("model", "cheap_model")] == expected
+        assert [
+            study.model("out", x).model.setting({}).model.solver for x in ("model", "cheap_model")
+        ] == expected
     with pytest.raises(ValueError, match=r"'mumps'.*auto, dolfinx, direct"):
         Study(path, solver="mumps")
     with pytest.raises(ValueError, match=r"model\.solver.*'auto', 'dolfinx' or 'direct'"):
@@ -145,7 +147,7 @@ def test_a_mesh_in_two_dimensions_is_refused_in_the_words_of_the_study_file(tmp_
         tmp_path / "flat.vtu", np.eye(3) * [1, 1, 0], {"triangle": [[0, 1, 2]]}
     )
     path.write_text(path.read_text().replace("bar.geo", "flat.vtu"))
-    with pytest.raises(ValueError, match=r"flat\.vtu has only triangle cells.* solids"):
+    with pytest.raises(ValueError, match=r"flat\.vtu has only triangle cells.* plane ="):
         Study(path).model("out")
 
 

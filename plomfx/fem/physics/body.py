@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from plomfx.fem.compilation import compile_expression
 from plomfx.fem.domain import TaggedMesh
+from plomfx.fem.frames import Frames, components
 from plomfx.fem.pieces import check_apart, connected_pieces
 from plomfx.fem.properties import MaterialProperty
 from plomfx.fem.solvers.choice import LinearSolver, Solved
@@ -25,9 +26,17 @@ class Body:
 
     #: Whether each unknown is held, with shape (nodes, components).
     fixed: np.ndarray
+    #: The nodes for which ``fixed`` refers to axes of their own.
+    frames: Frames | None = None
     linear_solver: LinearSolver
     #: These only say how it is solved, or follow from the rest, so no stored study compares them.
-    outside_model = ("linear_solver", "is_accelerated", "max_iterations", "volumes", "_expressions")
+    outside_model: tuple[str, ...] = (
+        "linear_solver",
+        "is_accelerated",
+        "max_iterations",
+        "volumes",
+        "_expressions",
+    )
 
     def __init__(
         self,
@@ -64,7 +73,7 @@ class Body:
         check: bool = False,
     ) -> Solved:
         """Solve for (loads, nodes, components) nodal loads, and values of the held unknowns."""
-        start = np.where(self.fixed, np.broadcast_to(prescribed, loads.shape), 0.0)
+        start = components(np.broadcast_to(prescribed, loads.shape), self.fixed, self.frames)
         if not self.mesh.on_all_ranks(np.isfinite(loads).all() and np.isfinite(start).all()):
             raise ValueError("the loads and the prescribed values must be finite")
         material.check()

@@ -1,8 +1,9 @@
 """Linear elasticity: ∫ ε(v) · C ε(u) dx = f(v), for all v that the supports allow."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import ufl
@@ -12,12 +13,13 @@ from scipy import sparse
 from plomfx.fem.domain import TaggedMesh
 from plomfx.fem.physics.body import Body
 from plomfx.fem.properties import MaterialProperty
+from plomfx.fem.rigid_motions import check_supports, rigid_body_modes
 from plomfx.fem.solvers.accelerators import elastic_accelerator, elastic_difficulty
 from plomfx.fem.solvers.blocks import cells as kernels
 from plomfx.fem.solvers.choice import LinearSolver
 from plomfx.fem.solvers.protocol import Operator
 from plomfx.fem.strains import plane_stress, strain
-from plomfx.fem.supports import check_supports, rigid_body_modes
+from plomfx.fem.supports import Supports
 
 #: Takes a Kelvin vector of the plane, 11 22 12, to all six components.
 _FROM_PLANE = ufl.as_matrix(np.eye(6, dtype=int)[:, [0, 1, 5]].tolist())
@@ -77,7 +79,8 @@ class Elasticity(Body):
     Args:
         mesh: The body.
         supports: For each supported boundary, the components that are held: (0, 1, 2) clamps.
-            Or whether each component is held, with shape (nodes, 3).
+            "normal" holds a surface along its normals, as a plane of symmetry or a frictionless
+            sleeve does. Or whether each component is held, with shape (nodes, 3).
         plane: "stress" or "strain", for a mesh in two dimensions.
         solver: "auto" for the fastest, "dolfinx" for PETSc's GAMG, or "direct". The first two
             turn to the direct solver where they would fail or crawl.
@@ -90,7 +93,9 @@ class Elasticity(Body):
 
     Attributes:
         stiffness: The :class:`QuadratureStiffness`, to which you assign the materials.
-        fixed: Whether each displacement component is held, with shape (nodes, 3).
+        supports: The :class:`Supports`, which give prescribed displacements and reactions.
+        fixed: Whether each displacement component is held, with shape (nodes, 3). At a node
+            that is held along a slant, the components lie along the axes in ``frames``.
         volumes: The (cells, points) volume of each quadrature point, in the mesh's first shape.
 
     Raises:
@@ -98,10 +103,13 @@ class Elasticity(Body):
             or if pieces of the mesh touch but are not joined.
     """
 
+    #: What the supports hold is in ``fixed`` and ``frames``.
+    outside_model = (*Body.outside_model, "supports")
+
     def __init__(
         self,
         mesh: TaggedMesh,
-        supports: Mapping[str, Sequence[int]] | np.ndarray,
+        supports: Mapping[str, Sequence[int] | str] | np.ndarray | Supports,
         *,
         plane: str | None = None,
         solver: str = "auto",
@@ -110,18 +118,16 @@ class Elasticity(Body):
         max_iterations: int = 10_000,
     ) -> None:
         super().__init__(mesh, leaders=leaders, tolerance=tolerance, max_iterations=max_iterations)
-        self.stiffness = stiffness = QuadratureStiffness(mesh, plane)
-        self.fixed = _held_components(mesh, supports)
-        check_supports(mesh, self.fixed, self.pieces, self.leaders)
-        operator = Operator(mesh, stiffness.bilinear_form(), rigid_body_modes, self.leaders)
-        self.linear_solver = LinearSolver(
-            operator,
-            solver,
-            accelerator=elastic_accelerator(operator, stiffness),
-            difficulty=lambda iterative: elastic_difficulty(iterative, stiffness, plane),
-        )
+        self.stiffness = QuadratureStiffness(mesh, plane)
+        self._support(supports, solver)
         #: Whether Numba kernels stand in for the forms of the stress, as they do in a solve.
         self.is_accelerated = solver == "auto" and mesh.dimension == 3
+
+    def supported_by(self, supports: Mapping[str, Sequence[int] | str] | Supports) -> Self:
+        """Return the body on other supports. The two share their mesh and their ``stiffness``."""
+        other = copy.copy(self)
+        other._support(supports, self.linear_solver.choice)
+        return other
 
     def keep_preconditioner(self) -> None:
         """Let later solves reuse what is costly of the present material's preconditioner.
@@ -143,7 +149,7 @@ class Elasticity(Body):
 
         Args:
             forces: Nodal forces, with shape (loads, nodes, 3).
-            prescribed: The displacements of the held components, broadcast to that shape.
+            prescribed: Displacements, broadcast to that shape, of which the held part counts.
             check: Check the solution against the DOLFINx form, as a study does in its first run.
 
         Raises:
@@ -179,25 +185,28 @@ class Elasticity(Body):
         """
         return self.at_nodes(self.stress(displacements, cells), cells)
 
+    def _support(
+        self, given: Mapping[str, Sequence[int] | str] | np.ndarray | Supports, solver: str
+    ) -> None:
+        mesh, stiffness = self.mesh, self.stiffness
+        self.supports = given if isinstance(given, Supports) else Supports.of(mesh, given)
+        self.fixed, frames = self.supports.fixed, self.supports.frames
+        # A stored study compares a body's attributes, so one without frames has no such attribute.
+        if frames is not self.frames:
+            self.frames = frames
+        if frames and self.leaders is not None:
+            raise ValueError("nodes that follow leaders can be held only along the axes")
+        check_supports(mesh, self.supports.held, self.pieces, self.leaders)
+        operator = Operator(mesh, stiffness.bilinear_form(), rigid_body_modes, self.leaders, frames)
+        self.linear_solver = LinearSolver(
+            operator,
+            solver,
+            accelerator=elastic_accelerator(operator, stiffness),
+            difficulty=lambda iterative: elastic_difficulty(iterative, stiffness, stiffness.plane),
+        )
+
     def _nodal(self, name: str, values: ArrayLike) -> np.ndarray:
         values, (nodes, components) = np.asarray(values, dtype=float), self.fixed.shape
         if values.shape[1:] != (nodes, components):
             raise ValueError(f"{name} must be (loads, {nodes}, {components}), not {values.shape}")
         return values
-
-
-def _held_components(
-    mesh: TaggedMesh, supports: Mapping[str, Sequence[int]] | np.ndarray
-) -> np.ndarray:
-    fixed = np.zeros((len(mesh.source_nodes), mesh.dimension), dtype=bool)
-    if not isinstance(supports, Mapping):
-        fixed[:] = supports
-        return fixed
-    for boundary, components in supports.items():
-        if not set(components) <= set(range(mesh.dimension)):
-            raise ValueError(
-                f"the components held on {boundary!r} must be among "
-                f"{tuple(range(mesh.dimension))}, not {components!r}"
-            )
-        fixed[np.ix_(mesh.boundary_nodes(boundary), components)] = True
-    return fixed

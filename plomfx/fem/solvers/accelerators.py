@@ -18,7 +18,7 @@ def elastic_accelerator(operator: Operator, stiffness: MaterialProperty) -> Solv
     mesh = operator.mesh
     if mesh.comm.size > 1 or mesh.dimension != 3:
         return None
-    is_grid = mesh.grid is not None and operator.leaders is None
+    is_grid = mesh.grid is not None and operator.leaders is None and operator.frames is None
     return (GridSolver if is_grid else BlockSolver)(operator, stiffness)
 
 

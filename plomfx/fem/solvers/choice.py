@@ -11,6 +11,7 @@ from mpi4py import MPI
 
 from plomfx.checks import Check, is_check_wanted, record_check
 from plomfx.fem.errors import ILL_CONDITIONED, ConvergenceError
+from plomfx.fem.frames import components
 from plomfx.fem.solvers import work
 from plomfx.fem.solvers.krylov import quotients
 from plomfx.fem.solvers.petsc import DirectSolver, GamgSolver
@@ -118,7 +119,7 @@ class LinearSolver:
         values, iterations, has_cancelled = solver.solve(forces, start, fixed, limits)
         if not has_cancelled:
             return values, iterations
-        left = np.where(fixed, 0, forces - self.operator.product(values))
+        left = components(forces - self.operator.product(values), ~fixed, self.operator.frames)
         error = solver.solve(left, np.zeros_like(start), fixed, limits)
         return values + error.values, iterations + error.iterations
 

@@ -10,6 +10,7 @@ from petsc4py import PETSc
 from scipy import sparse
 
 from plomfx.fem.errors import INDEFINITE, ConvergenceError
+from plomfx.fem.frames import Frames, in_own_axes
 from plomfx.fem.solvers import work
 from plomfx.fem.solvers.krylov import Convergence, conjugate_gradients
 from plomfx.fem.solvers.protocol import Attempt, Limits, Operator, Work
@@ -23,7 +24,10 @@ _CHOLMOD = {"factor": "supernodal", "print": 0}
 
 
 class Matrix:
-    """An operator's PETSc matrix. Its vectors hold the unknowns of the leaders that a rank owns."""
+    """An operator's PETSc matrix.
+
+    Its vectors hold the unknowns of the leaders that a rank owns, along each node's own axes.
+    """
 
     def __init__(self, operator: Operator) -> None:
         self.operator, self.mesh = operator, operator.mesh
@@ -36,17 +40,24 @@ class Matrix:
             own = self.mesh.source_nodes[: self._owned]
             self.nodes = np.flatnonzero(operator.leaders[own] == own)
             self._spread = self._spreading_matrix(operator.leaders[own])
+        elif operator.frames is not None:
+            self._spread = self._turning_matrix(operator.frames)
 
     def assemble(self, fixed: np.ndarray) -> None:
         """Integrate the form. A held unknown keeps only a typical diagonal entry."""
         self._full.zeroEntries()
-        petsc.assemble_matrix(self._full, self.operator.compiled, self._conditions(fixed), diag=0.0)
+        is_turned = self.operator.frames is not None
+        conditions = [] if is_turned else self._conditions(fixed)
+        petsc.assemble_matrix(self._full, self.operator.compiled, conditions, diag=0.0)
         self._full.assemble()
         if self._spread is not None:
             self.petsc = self._full.ptap(
                 self._spread, None if self.petsc is self._full else self.petsc
             )
         self.free = ~fixed[self.nodes]
+        if is_turned:
+            rows = self.petsc.getOwnershipRange()[0] + np.flatnonzero(~self.free)
+            self.petsc.zeroRowsColumns(rows.astype(PETSc.IntType), 0.0)
         diagonal = self.petsc.getDiagonal()
         diagonal.array[~self.free.ravel()] = diagonal.sum() / diagonal.size or 1.0
         self.petsc.setDiagonal(diagonal)
@@ -98,7 +109,19 @@ class Matrix:
         columns[in_order] = np.arange(len(in_order))
         entries = np.ones(self._owned), (np.arange(self._owned), columns[leaders])
         of_nodes = sparse.csr_array(entries, (self._owned, len(in_order)))
-        rows = sparse.kron(of_nodes, sparse.eye_array(size), "csr")
+        return self._from_rows(sparse.kron(of_nodes, sparse.eye_array(size), "csr"))
+
+    def _turning_matrix(self, frames: Frames) -> PETSc.Mat:
+        """Return the matrix that takes each node's unknowns from its own axes to the mesh's."""
+        numbers, size = self.operator.space.dofmap.index_map, self.operator.components
+        axes = frames.of_all(len(self.mesh.source_nodes))[: self._owned]
+        content = axes.mT, np.arange(*numbers.local_range), np.arange(self._owned + 1)
+        rows = sparse.bsr_array(content, (size * self._owned, size * numbers.size_global)).tocsr()
+        rows.eliminate_zeros()
+        return self._from_rows(rows)
+
+    def _from_rows(self, rows: sparse.csr_array) -> PETSc.Mat:
+        size = self.operator.components
         sizes = (size * self._owned, None), (size * len(self.nodes), None)
         content = rows.indptr.astype(PETSc.IntType), rows.indices.astype(PETSc.IntType), rows.data
         return PETSc.Mat().createAIJ(sizes, size, csr=content, comm=self._full.comm)
@@ -195,7 +218,8 @@ class GamgSolver(PetscSolver):
         matrix, mesh = self.matrix, self.operator.mesh
         PETSc.garbage_cleanup(matrix.petsc.comm)
         body = mesh.source.points[:, : mesh.dimension]
-        modes = self.operator.modes(mesh.nodes()[matrix.nodes], body)
+        modes = self.operator.modes(mesh.nodes(), body)
+        modes = in_own_axes(modes, self.operator.frames)[:, matrix.nodes].copy()
         factor = np.linalg.cholesky(mesh.comm.allreduce(np.einsum("kni,lni->kl", modes, modes)))
         basis = [matrix.view(mode).copy() for mode in np.tensordot(np.linalg.inv(factor), modes, 1)]
         matrix.petsc.setNearNullSpace(

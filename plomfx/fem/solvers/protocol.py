@@ -12,6 +12,7 @@ from scipy import sparse
 
 from plomfx.fem.compilation import compile_form
 from plomfx.fem.domain import TaggedMesh
+from plomfx.fem.frames import Frames
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Operator:
     modes: Callable[[np.ndarray, np.ndarray], np.ndarray]
     #: For each node of the mesh's source, the node whose unknowns it takes.
     leaders: np.ndarray | None = None
+    #: The nodes that are held along axes of their own. Only ``fixed`` refers to those axes.
+    frames: Frames | None = None
 
     @property
     def space(self) -> fem.FunctionSpace:
@@ -123,7 +126,7 @@ class Solver(Protocol):
     ) -> Attempt:
         """Return the unknowns, or raise ``ConvergenceError``.
 
-        ``start`` has the values of the ``fixed`` (nodes, components) unknowns, and is otherwise 0.
+        ``start`` has the values of the ``fixed`` (nodes, components) unknowns, and no other part.
         """
 
     def error_energies(self, residuals: np.ndarray) -> np.ndarray:

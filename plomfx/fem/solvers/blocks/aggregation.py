@@ -4,6 +4,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from plomfx.fem.errors import INDEFINITE, ConvergenceError
+from plomfx.fem.frames import Frames
 from plomfx.fem.solvers.blocks import matrices as blocks
 from plomfx.fem.solvers.blocks.matrices import Blocks
 from plomfx.simd import aligned_zeros, kernel
@@ -38,13 +39,20 @@ class BlockLevel:
                 raise ConvergenceError(INDEFINITE) from error
             self.inverse = linalg.cho_solve(factor, np.eye(3 * len(own)))
 
-    def coarsen(self, modes: np.ndarray, corners: sparse.csr_array | None, group: int = 1) -> None:
+    def coarsen(
+        self,
+        modes: np.ndarray,
+        corners: sparse.csr_array | None,
+        group: int = 1,
+        frames: Frames | None = None,
+    ) -> None:
         """Build all coarser levels.
 
         Args:
             modes: The (nodes, 3, 6) rigid-body modes, zero where an unknown is held.
             corners: For quadratic cells, the interpolation from the corner nodes.
             group: How many block rows make one node. An aggregate has six unknowns, so two.
+            frames: The nodes whose unknowns lie along axes of their own.
         """
         if 3 * len(modes) <= DIRECT_UNKNOWNS:
             return
@@ -52,7 +60,7 @@ class BlockLevel:
         if corners is None:
             prolongation, coarse_modes = self._smoothed_aggregates(modes, group)
         else:
-            prolongation, coarse_modes = _linear_interpolation(corners, modes)
+            prolongation, coarse_modes = _linear_interpolation(corners, modes, frames)
         restriction = prolongation.T
         coarse = restriction @ (matrix @ prolongation)
         unused = sparse.diags_array(coarse.diagonal().mean() * (coarse.diagonal() == 0))
@@ -124,13 +132,17 @@ class BlockLevel:
 
 
 def _linear_interpolation(
-    corners: sparse.csr_array, modes: np.ndarray
+    corners: sparse.csr_array, modes: np.ndarray, frames: Frames | None
 ) -> tuple[sparse.bsr_array, np.ndarray]:
     is_free, kept = modes.any(axis=2), np.unique(corners.indices)
     weights = corners[:, kept]
     rows = np.repeat(np.arange(len(modes)), np.diff(weights.indptr))
-    values = weights.data[:, None] * is_free[rows] * is_free[kept[weights.indices]]
-    content = values[:, :, None] * np.eye(3), weights.indices, weights.indptr
+    columns, turns = kept[weights.indices], np.eye(3)
+    if frames is not None:
+        axes = frames.of_all(len(modes))
+        turns = axes[rows] @ axes[columns].mT
+    values = (weights.data[:, None] * is_free[rows])[:, :, None] * turns * is_free[columns, None]
+    content = values, weights.indices, weights.indptr
     return sparse.bsr_array(content, (3 * len(modes), 3 * len(kept))), modes[kept]
 
 

@@ -84,6 +84,30 @@ def hold(matrix: Blocks, fixed: np.ndarray) -> None:
                         values[place, i, k] = (values[place, i, k] or typical) * is_diagonal
 
 
+@kernel
+def turn(matrix: Blocks, nodes: np.ndarray, axes: np.ndarray) -> None:
+    """Replace each block K_ab by Q_a K_ab Q_bᵀ, where some ``nodes`` have the ``axes`` Q."""
+    values = matrix.values
+    frames = np.full(len(matrix.starts), -1)
+    for frame in range(len(nodes)):
+        frames[nodes[frame]] = frame
+    for row in range(len(matrix.starts) - 1):
+        for place in range(matrix.starts[row], matrix.starts[row + 1]):
+            left, right = frames[row], frames[matrix.columns[place]]
+            if left >= 0:
+                _turn_rows(values[place], axes[left])
+            if right >= 0:
+                _turn_rows(values[place].T, axes[right])
+
+
+@inlined
+def _turn_rows(block: np.ndarray, axes: np.ndarray) -> None:
+    for k in range(3):
+        x, y, z = block[0, k], block[1, k], block[2, k]
+        for i in range(3):
+            block[i, k] = axes[i, 0] * x + axes[i, 1] * y + axes[i, 2] * z
+
+
 @inlined
 def _read(vectors: np.ndarray, node: int, width: tuple) -> Triple:
     return (

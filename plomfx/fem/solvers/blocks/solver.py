@@ -6,21 +6,25 @@ import numpy as np
 from scipy import sparse
 
 from plomfx.fem.elements import KINDS
+from plomfx.fem.frames import in_mesh_axes, in_own_axes
 from plomfx.fem.properties import MaterialProperty
+from plomfx.fem.rigid_motions import rigid_body_modes
 from plomfx.fem.solvers import work
 from plomfx.fem.solvers.blocks import cells
 from plomfx.fem.solvers.blocks import matrices as blocks
 from plomfx.fem.solvers.blocks.aggregation import BlockLevel
 from plomfx.fem.solvers.krylov import Convergence, conjugate_gradients
 from plomfx.fem.solvers.protocol import Attempt, Limits, Operator, Work
-from plomfx.fem.supports import rigid_body_modes
 from plomfx.simd import aligned_zeros
 
 _MOST_LOADS = 8
 
 
 class BlockSolver:
-    """Keeps the sparsity pattern of 3 × 3 blocks, in which a node adds to its leader's rows."""
+    """Keeps the sparsity pattern of 3 × 3 blocks, in which a node adds to its leader's rows.
+
+    The matrix and the vectors lie along each node's own axes.
+    """
 
     name, title = "algebraic multigrid", "the algebraic multigrid accelerator"
 
@@ -60,7 +64,8 @@ class BlockSolver:
         self, forces: np.ndarray, start: np.ndarray, fixed: np.ndarray, limits: Limits
     ) -> Attempt:
         self._assemble()
-        groups = []
+        frames, groups = self.operator.frames, []
+        start = start if frames is None else in_own_axes(start, frames) * fixed
         for solution, residual in zip(_to_lanes(start), self._on_leaders(forces), strict=True):
             held_energy = np.zeros(solution.shape[2])
             if solution.any():
@@ -80,7 +85,7 @@ class BlockSolver:
             has_cancelled |= convergence.has_cancelled
         solutions = np.concatenate([solution.transpose(2, 0, 1) for solution, *_ in groups])
         values = solutions[: len(forces)].take(self.leaders, axis=1)
-        return Attempt(values, iterations, has_cancelled)
+        return Attempt(in_mesh_axes(values, frames), iterations, has_cancelled)
 
     def error_energies(self, residuals: np.ndarray) -> np.ndarray:
         energies = []
@@ -108,9 +113,11 @@ class BlockSolver:
     def _assemble(self) -> None:
         matrix, places = self._pattern
         cells.assemble(cells.Cells.of(self.stiffness), places, matrix.values)
+        if (frames := self.operator.frames) is not None:
+            blocks.turn(matrix, frames.nodes, frames.axes)
 
     def _on_leaders(self, forces: np.ndarray) -> list[np.ndarray]:
-        groups = _to_lanes(forces)
+        groups = _to_lanes(in_own_axes(forces, self.operator.frames))
         for group in groups:
             np.add.at(group, self.leaders[self.follows], group[self.follows])
         return groups
@@ -120,8 +127,10 @@ class BlockSolver:
         blocks.hold(self.level.matrix, self.held)
         self.level.update()
         if not self.keeps_levels:
-            modes = rigid_body_modes(self.stiffness.mesh.nodes()) * ~self.held
-            self.level.coarsen(modes.transpose(1, 2, 0).copy(), self._corner_interpolation())
+            frames = self.operator.frames
+            modes = in_own_axes(rigid_body_modes(self.stiffness.mesh.nodes()), frames) * ~self.held
+            corners = self._corner_interpolation()
+            self.level.coarsen(modes.transpose(1, 2, 0).copy(), corners, frames=frames)
 
     def _corner_interpolation(self) -> sparse.csr_array | None:
         weights = self.stiffness.mesh.element.from_corners

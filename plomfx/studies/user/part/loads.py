@@ -1,35 +1,151 @@
 """The loads of a part, as nodal forces."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from plomfx import fem
+from plomfx.fem.frames import components
+from plomfx.fem.patches import Samples
+from plomfx.studies.user import schema
 from plomfx.studies.user.mistakes import at_key
 from plomfx.studies.user.part.materials import masses
 from plomfx.studies.user.part.places import cells_of
 from plomfx.studies.user.part.setting import Setting
+from plomfx.studies.user.part.supports import CaseSupports, SupportedBody
+
+#: A load is said to go straight into the supports if less than this share of it is left.
+_LEAST_SHARE = 0.02
 
 
-def nodal_forces(body: fem.Elasticity, setting: Setting) -> np.ndarray:
-    mesh, forces = body.mesh, np.zeros((len(setting.content.cases), *body.fixed.shape))
-    for number, load in enumerate(setting.content.loads, 1):
-        with at_key(f"loads[{number}]"):
-            cases = [load.acts_in(case) for case in setting.content.cases]
-            vector = (setting.vector if load.pressure is None else setting.numbers)(load.values)
-            if load.body_force or load.acceleration:
-                cells = cells_of(body.mesh, load.on)
-                amounts = body.volumes * np.isin(np.arange(len(body.volumes)), cells)[:, None]
-                amounts = masses(body, setting, cells) if load.acceleration else amounts
-                forces[cases] += np.outer(fem.nodal_integrals(mesh, amounts), vector)
-                continue
-            if load.pressure is not None and not mesh.is_outer(str(load.on)):
-                raise ValueError(
-                    f"{load.on!r} has faces inside the body, where a pressure has no "
-                    "direction; give a traction or a force"
-                )
-            areas, normals = fem.nodal_areas(mesh, mesh.facets(str(load.on)))
-            if load.force:
-                vector /= body.mesh.comm.allreduce(areas.sum()) * setting.thickness
-            forces[cases] += (
-                -vector * normals if load.pressure is not None else np.outer(areas, vector)
-            )
+def nodal_forces(body: SupportedBody, setting: Setting) -> np.ndarray:
+    """Return the (cases, nodes, dimension) forces. Those on a plane body are per unit thickness."""
+    cases, thickness = setting.content.cases, setting.thickness
+    forces = np.zeros((len(cases), *body.fixed.shape))
+    for index, load in enumerate(setting.content.loads):
+        own = _forces(body, setting, index) / (thickness if load.is_total else 1)
+        forces[[load.acts_in(case) for case in cases]] += own
     return forces
+
+
+def idle_loads(body: SupportedBody, setting: Setting) -> tuple[str, ...]:
+    """Return a sentence on each load that only the supports feel."""
+    mesh, notices = body.mesh, []
+    for index, load in enumerate(setting.content.loads):
+        forces = mesh.sum_over_ranks(_forces(body, setting, index))
+        left = [
+            components(forces, ~case.supports.fixed, case.supports.frames)
+            for case in _cases_of(body, setting, load)
+        ]
+        whole, *free = mesh.comm.allreduce(np.square([forces, *left]).sum(axis=(1, 2)))
+        if max(free) < _LEAST_SHARE**2 * whole:
+            notices.append(
+                f"loads[{index + 1}] acts only where the body is held, so it goes straight into "
+                "the supports and strains nothing; check its place"
+            )
+    return tuple(notices)
+
+
+def _cases_of(body: SupportedBody, setting: Setting, load: schema.Load) -> list[CaseSupports]:
+    named = zip(setting.content.cases, body.cases, strict=True)
+    return [case for name, case in named if load.acts_in(name)]
+
+
+def _forces(body: SupportedBody, setting: Setting, index: int) -> np.ndarray:
+    load = setting.content.loads[index]
+    with at_key(f"loads[{index + 1}]"):
+        if load.is_total or load.angular_velocity:
+            _check_uniform(setting, load)
+        if load.is_on_volume:
+            return _on_volume(body, setting, index)
+        if index not in body.patches:
+            body.patches[index] = _boundary(body.mesh, load)
+        if load.is_total:
+            return _total(body, setting, index)
+        return _on_surface(body.patches[index], setting, load)
+
+
+def _check_uniform(setting: Setting, load: schema.Load) -> None:
+    if setting.varies([*load.values, *(load.at or ())]):
+        raise ValueError(
+            f"{load.kind} is one vector for the whole place, so it cannot depend on x, y or z; a "
+            "traction, a pressure, a body_force or an acceleration can"
+        )
+
+
+def _boundary(mesh: fem.TaggedMesh, load: schema.Load) -> fem.Patch:
+    place = str(load.on)
+    if load.force or load.moment:
+        return fem.Patch.of_boundary(mesh, place)
+    if not (load.traction or mesh.is_outer(place)):
+        raise ValueError(
+            f"{place!r} has faces inside the body, where a pressure has no direction; give a "
+            "traction or a force"
+        )
+    return fem.Patch.of_surface(mesh, place)
+
+
+def _total(body: SupportedBody, setting: Setting, index: int) -> np.ndarray:
+    load, patch = setting.content.loads[index], body.patches[index]
+    if setting.model.plane == "stress" and setting.model.thickness is None:
+        raise ValueError(f"a total {load.kind} in plane stress needs a thickness beside plane")
+    if load.moment:
+        return fem.resultant_forces(patch, moment=_axial_vector(setting, load.moment))
+    if load.force:
+        at = setting.vector(load.at) if load.at else None
+        return fem.resultant_forces(patch, setting.vector(load.force), at=at)
+    if index not in body.bores:
+        body.bores[index] = fem.Bore(patch, _cases_of(body, setting, load)[0].supports)
+    return body.bores[index].forces(setting.vector(load.values))
+
+
+def _on_surface(surface: fem.Patch, setting: Setting, load: schema.Load) -> np.ndarray:
+    values = setting.components(load.traction) if load.traction else load.values
+
+    def tractions(amounts: np.ndarray, normals: np.ndarray) -> np.ndarray:
+        return amounts if load.traction else -amounts * normals
+
+    if setting.varies(values):
+        return surface.integrate(lambda x: tractions(setting.at(values, x.points), x.normals))
+    return surface.forces(tractions(setting.numbers(values), surface.normals))
+
+
+def _on_volume(body: SupportedBody, setting: Setting, index: int) -> np.ndarray:
+    mesh, load = body.mesh, setting.content.loads[index]
+    cells = cells_of(mesh, load.on)
+    if load.body_force:
+        amounts = body.volumes * np.isin(np.arange(len(body.volumes)), cells)[:, None]
+    else:
+        amounts = masses(body, setting, cells)
+    if not (load.angular_velocity or setting.varies(load.values)):
+        return np.outer(fem.nodal_integrals(mesh, amounts), setting.vector(load.values))
+    if index not in body.patches:
+        body.patches[index] = fem.Patch.of_cells(mesh, cells)
+    densities = np.zeros(len(mesh.source_cell_nodes))
+    densities[mesh.source_cells] = amounts.sum(axis=1) / body.volumes.sum(axis=1)
+    densities = mesh.comm.allreduce(densities)
+
+    def per_volume(samples: Samples) -> np.ndarray:
+        if load.angular_velocity:
+            per_amount = _centrifugal(setting, load, samples.points)
+        else:
+            per_amount = setting.at(setting.components(load.values), samples.points)
+        return densities[samples.cells, None, None] * per_amount
+
+    return body.patches[index].integrate(per_volume)
+
+
+def _centrifugal(setting: Setting, load: schema.Load, points: np.ndarray) -> np.ndarray:
+    """Return −ω × (ω × r)."""
+    spin, size = _axial_vector(setting, load.values), setting.dimension
+    arms = points - setting.vector(load.at) if load.at else points
+    return arms @ (spin @ spin * np.eye(3) - np.outer(spin, spin))[:size, :size]
+
+
+def _axial_vector(setting: Setting, values: Sequence[float | str]) -> np.ndarray:
+    """Return a moment's or an angular velocity's three components."""
+    if setting.dimension == 3:
+        return setting.vector(values)
+    if list(values[:-1]) not in ([], [0, 0]):
+        raise ValueError("a plane body turns only about z, so give one value, or [0, 0, value]")
+    return setting.numbers([0, 0, values[-1]])

@@ -12,12 +12,13 @@ from plomfx import fem
 from plomfx.io import Mesh
 from plomfx.runs import CachingSimulator
 from plomfx.studies.user import schema
-from plomfx.studies.user.part.loads import nodal_forces
+from plomfx.studies.user.part.loads import idle_loads, nodal_forces
 from plomfx.studies.user.part.materials import assign_materials
 from plomfx.studies.user.part.outputs import read_outputs, read_quantities
+from plomfx.studies.user.part.prescribed import prescribed_displacements
 from plomfx.studies.user.part.setting import Setting, SolvedPart
 from plomfx.studies.user.part.shape import Shape
-from plomfx.studies.user.part.supports import supported_body
+from plomfx.studies.user.part.supports import SupportedBody
 from plomfx.studies.user.values import Evaluator, Inputs
 
 
@@ -43,13 +44,13 @@ class FiniteElementModel(CachingSimulator):
         return MPI.COMM_SELF
 
     @cached_property
-    def _latest(self) -> dict[tuple[float, ...], fem.Elasticity]:
+    def _latest(self) -> dict[tuple[float, ...], SupportedBody]:
         return {}
 
     def setting(self, inputs: Inputs) -> Setting:
         return Setting(self.content, getattr(self.content, self.key), inputs, self.evaluator)
 
-    def body(self, inputs: Inputs) -> fem.Elasticity:
+    def body(self, inputs: Inputs) -> SupportedBody:
         """Return the body of these inputs' shape, ready for many solves."""
         setting = self.setting(inputs)
         if (key := tuple(self.shape.key(setting).values())) not in self._latest:
@@ -59,11 +60,11 @@ class FiniteElementModel(CachingSimulator):
             self._latest[key] = body
         return self._latest[key]
 
-    def body_on(self, source: Mesh, inputs: Inputs) -> fem.Elasticity:
+    def body_on(self, source: Mesh, inputs: Inputs) -> SupportedBody:
         """Support a mesh of these inputs' shape, and give it the typical materials."""
         mesh = fem.TaggedMesh(source, self.comm)
         self.notices, mesh.notices = mesh.notices, ()
-        body = supported_body(mesh, self.setting(inputs))
+        body = SupportedBody(mesh, self.content, self.setting(inputs).model)
         assign_materials(body, self.setting(self.typical), None)
         return body
 
@@ -72,14 +73,14 @@ class FiniteElementModel(CachingSimulator):
         setting = self.setting(inputs)
         body = self.body_on(self.shape.mesh(setting), inputs)
         self.memory, forces = body.memory_needed(), nodal_forces(body, setting)
-        read_quantities(
-            SolvedPart(setting, body, self.content.cases, forces, np.zeros_like(forces))
-        )
+        moved = prescribed_displacements(body, setting)
+        read_quantities(SolvedPart(setting, body, self.content.cases, forces, moved))
+        self.notices += idle_loads(body, setting)
         for notice in self.notices:
             warnings.warn(notice, stacklevel=2)
 
     def solve(
-        self, inputs: Inputs, rng: np.random.Generator | None, body: fem.Elasticity | None = None
+        self, inputs: Inputs, rng: np.random.Generator | None, body: SupportedBody | None = None
     ) -> SolvedPart:
         """Solve on the shape's own mesh, or on another ``body_on`` it.
 
@@ -88,9 +89,8 @@ class FiniteElementModel(CachingSimulator):
         setting, body = self.setting(inputs), body or self.body(inputs)
         assign_materials(body, setting, rng)
         forces = nodal_forces(body, setting)
-        return SolvedPart(
-            setting, body, self.content.cases, forces, body.solve(forces).displacements
-        )
+        moved = body.displacements(forces, prescribed_displacements(body, setting))
+        return SolvedPart(setting, body, self.content.cases, forces, moved)
 
     def __call__(self, inputs: Inputs, rng: np.random.Generator) -> dict[str, float]:
         return {name: x.value for name, x in read_outputs(self.solve(inputs, rng)).items()}

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from plomfx import fem
 from plomfx.studies.user import schema
 from plomfx.studies.user.mistakes import at_key
+from plomfx.studies.user.part.supports import SupportedBody
 from plomfx.studies.user.values import Evaluator, Inputs
 
 
@@ -70,7 +70,7 @@ class SolvedPart:
     """
 
     setting: Setting
-    body: fem.Elasticity
+    body: SupportedBody
     #: The names of the load cases. A study without any has the one case "".
     cases: Sequence[str]
     #: Both have the shape (cases, nodes, dimension), in the mesh's axes.
@@ -93,15 +93,15 @@ class SolvedPart:
 
         As with ``forces``, ranks that share a node each have a part, so sum over the ranks.
         """
-        return (self.body.internal_forces(self.displacements) - self.forces) * self.body.fixed
+        return self.reactions_of(range(len(self.setting.content.supports)))
 
     def reactions_of(self, supports: Sequence[int]) -> np.ndarray:
         """Return the part of ``reactions`` that some of ``content.supports`` exert, by index."""
-        held = np.zeros((len(self.setting.content.supports), *self.body.fixed.shape))
-        for own, support in zip(held, self.setting.content.supports, strict=True):
-            axes = np.isin(np.arange(own.shape[1]) + 1, support.hold)
-            own[self.body.mesh.boundary_nodes(str(support.on))] = axes
-        return self.reactions * held[list(supports)].sum(axis=0) / held.sum(axis=0).clip(1)
+        return self.body.reactions(self._unbalanced, supports)
+
+    @cached_property
+    def _unbalanced(self) -> np.ndarray:
+        return self.body.internal_forces(self.displacements) - self.forces
 
 
 @dataclass(frozen=True)

@@ -1,28 +1,120 @@
-"""The supports of a part."""
+"""The supports of a part, which may differ between its load cases."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+
+import numpy as np
 
 from plomfx import fem
+from plomfx.fem.supports import held_directions
+from plomfx.studies.user import schema
 from plomfx.studies.user.mistakes import at_key
-from plomfx.studies.user.part.setting import Setting
 
 
-def supported_body(mesh: fem.TaggedMesh, setting: Setting) -> fem.Elasticity:
-    if mesh.dimension < setting.dimension:
+@dataclass(frozen=True)
+class CaseSupports:
+    """The supports that act in one load case."""
+
+    #: Their places in ``content.supports``.
+    indices: list[int]
+    supports: fem.Supports
+    #: Each place, with each axis or "normal" that is held there.
+    held: frozenset[tuple[str, int | str]]
+
+
+class SupportedBody(fem.Elasticity):
+    """A part's body. Load cases that hold the same directions are solved together."""
+
+    def __init__(
+        self, mesh: fem.TaggedMesh, content: schema.StudyFile, model: schema.Model
+    ) -> None:
+        _check_dimension(mesh, model)
+        names = content.cases
+        #: The supports of each load case.
+        self.cases = _case_supports(mesh, content)
+        #: What the loads have prepared on this mesh, by their places in ``content.loads``.
+        self.patches: dict[int, fem.Patch] = {}
+        self.bores: dict[int, fem.Bore] = {}
+        first = self.cases[0]
+        is_alike = all(case.held == first.held for case in self.cases)
+        with nullcontext() if is_alike else at_key(f"in the case {names[0]!r}"):
+            super().__init__(
+                mesh, first.supports, plane=model.plane, solver=model.solver, tolerance=1e-6
+            )
+        others: dict[frozenset, fem.Elasticity] = {}
+        for name, case in zip(names, self.cases, strict=True):
+            if case.held != first.held and case.held not in others:
+                with at_key(f"in the case {name!r}"):
+                    others[case.held] = self.supported_by(case.supports)
+        self._others = others
+
+    def keep_preconditioner(self) -> None:
+        for body in (self, *self._others.values()):
+            fem.Elasticity.keep_preconditioner(body)
+
+    def memory_needed(self) -> float:
+        return super().memory_needed() * (1 + len(self._others))
+
+    def displacements(self, forces: np.ndarray, prescribed: np.ndarray) -> np.ndarray:
+        """Solve all cases. Each of the three has the shape (cases, nodes, dimension)."""
+        moved = np.empty_like(forces)
+        for held, body in {self.cases[0].held: self, **self._others}.items():
+            cases = [case.held == held for case in self.cases]
+            moved[cases] = body.solve(forces[cases], prescribed[cases]).displacements
+        return moved
+
+    def reactions(self, unbalanced: np.ndarray, indices: Sequence[int]) -> np.ndarray:
+        """Return the part of each case's K u − f that some of ``content.supports`` exert."""
+        return np.array(
+            [
+                case.supports.reactions(forces, np.flatnonzero(np.isin(case.indices, indices)))
+                for case, forces in zip(self.cases, unbalanced, strict=True)
+            ]
+        )
+
+
+def _check_dimension(mesh: fem.TaggedMesh, model: schema.Model) -> None:
+    if mesh.dimension == 2 and not model.plane:
         raise ValueError(
-            f"{setting.model.geometry} has only {mesh.element.kind} cells. For a plane body, give "
+            f"{model.geometry} has only {mesh.element.kind} cells. For a plane body, give "
             'plane = "stress" or plane = "strain" beside geometry; for a solid, extrude it, or '
             "name a physical volume"
         )
-    if mesh.dimension > setting.dimension:
-        raise ValueError(
-            f"plane is for a mesh in two dimensions, but {setting.model.geometry} is a solid"
-        )
-    held: dict[str, list[int]] = {}
-    for number, support in enumerate(setting.content.supports, 1):
+    if mesh.dimension == 3 and model.plane:
+        raise ValueError(f"plane is for a mesh in two dimensions, but {model.geometry} is a solid")
+
+
+def _case_supports(mesh: fem.TaggedMesh, content: schema.StudyFile) -> list[CaseSupports]:
+    directions, held = [], []
+    for number, support in enumerate(content.supports, 1):
+        with at_key(f"supports[{number}].hold"):
+            hold = _hold(support, mesh.dimension)
         with at_key(f"supports[{number}].on"):
-            mesh.boundary_nodes(str(support.on))
-        held.setdefault(str(support.on), []).extend(
-            x for x in range(mesh.dimension) if x + 1 in support.hold
+            directions.append(held_directions(mesh, str(support.on), hold))
+        held.append({(place_of(support), x) for x in ([hold] if isinstance(hold, str) else hold)})
+    acting = [
+        tuple(index for index, support in enumerate(content.supports) if support.acts_in(case))
+        for case in content.cases
+    ]
+    distinct = {
+        indices: CaseSupports(
+            list(indices),
+            fem.Supports(mesh, [directions[index] for index in indices]),
+            frozenset(x for index in indices for x in held[index]),
         )
-    return fem.Elasticity(
-        mesh, held, plane=setting.model.plane, solver=setting.model.solver, tolerance=1e-6
-    )
+        for indices in dict.fromkeys(acting)
+    }
+    return [distinct[indices] for indices in acting]
+
+
+def _hold(support: schema.Support, dimension: int) -> list[int] | str:
+    if support.hold == "normal":
+        return "normal"
+    if dimension == 2 and 3 in support.hold and len(set(support.hold)) < 3:
+        raise ValueError("a plane body has only the axes 1 and 2")
+    return [axis for axis in range(dimension) if axis + 1 in support.hold]
+
+
+def place_of(support: schema.Support) -> str:
+    return str(support.on).strip().casefold()

@@ -1,0 +1,193 @@
+"""The points, edges, facets or cells that a load acts on, ready to integrate it in every run."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from plomfx.fem.domain import TaggedMesh
+from plomfx.fem.quadrature import Rule, normal_of, rule
+
+#: A load is rough where a parabola misses it by this share of its largest value.
+_ROUGH = 3e-3
+#: The fine rule takes this many entities at a time.
+_CHUNK = 128
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Quadrature points on some entities of one shape, with the leading axes (entities, points)."""
+
+    rule: Rule
+    #: Each entity's cell, and its (entities, nodes) nodes, by the numbers of the mesh's source.
+    cells: np.ndarray
+    nodes: np.ndarray
+    points: np.ndarray
+    #: The length, area or volume that each point stands for.
+    weights: np.ndarray
+    #: Of a facet, the outward unit normals. Otherwise zero.
+    normals: np.ndarray
+
+
+class Patch:
+    """Part of a mesh, in the shape that it has now.
+
+    Every rank has all of it, and so finds the same resultants and the same mistakes.
+
+    Args:
+        dimension: 0 for corners or nodes, 1 for edges, and so on.
+        entities: Rows of a cell of the mesh's source, and the entity's number within the cell.
+            For dimension 0, the source's nodes.
+    """
+
+    def __init__(self, mesh: TaggedMesh, dimension: int, entities: np.ndarray) -> None:
+        self.mesh, self.dimension = mesh, dimension
+        #: The coordinates of all of the source's nodes.
+        self.coordinates = mesh.gather(mesh.nodes())
+        if dimension == 0:
+            self._cell_nodes, self._cells = entities[:, None], {0: np.arange(len(entities))}
+        else:
+            cells, numbers = entities.T
+            self._cell_nodes = mesh.source_cell_nodes
+            self._cells = {int(x): np.sort(cells[numbers == x]) for x in np.unique(numbers)}
+        # One rank takes the whole force on a node that several share.
+        self._owned = mesh.source_nodes[: mesh.dolfinx.geometry.index_map().size_local]
+
+    @classmethod
+    def of_surface(cls, mesh: TaggedMesh, boundary: str) -> "Patch":
+        """Return the facets of a named boundary."""
+        cells, sides = mesh.facets(boundary).T
+        facets = np.vstack(mesh.comm.allgather(np.column_stack([mesh.source_cells[cells], sides])))
+        return cls(mesh, mesh.dimension - 1, facets)
+
+    @classmethod
+    def of_boundary(cls, mesh: TaggedMesh, boundary: str) -> "Patch":
+        """Return a boundary's facets, or else the edges that its nodes make up, or else those."""
+        nodes = source_nodes_of(mesh, boundary)
+        try:
+            return cls.of_surface(mesh, boundary)
+        except ValueError:
+            # What is mostly a surface has stray nodes, and shares by node would be far out.
+            if _entities_among(mesh, mesh.dimension - 1, nodes)[1] > len(nodes) / 2:
+                raise
+        edges, covered = _entities_among(mesh, 1, nodes)
+        return cls(mesh, 1, edges) if covered == len(nodes) else cls(mesh, 0, nodes)
+
+    @classmethod
+    def of_cells(cls, mesh: TaggedMesh, cells: np.ndarray) -> "Patch":
+        """Return the cells of which each rank gives its own."""
+        cells = np.concatenate(mesh.comm.allgather(mesh.source_cells[cells]))
+        return cls(mesh, mesh.dimension, np.column_stack([cells, 0 * cells]))
+
+    def samples(self, sort: str) -> list[Samples]:
+        """Return all entities' points, by one of the sorts of ``quadrature.rule``."""
+        return [self._sample(number, cells, sort) for number, cells in self._cells.items()]
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        """The (points, dimension) quadrature points. ``weights`` and ``normals`` go with them."""
+        return np.concatenate(
+            [x.points[:, x.rule.weights != 0] for x in self._gauss], axis=None
+        ).reshape(-1, self.mesh.dimension)
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        return np.concatenate([x.weights[:, x.rule.weights != 0] for x in self._gauss], axis=None)
+
+    @cached_property
+    def normals(self) -> np.ndarray:
+        return np.concatenate(
+            [x.normals[:, x.rule.weights != 0] for x in self._gauss], axis=None
+        ).reshape(self.points.shape)
+
+    @cached_property
+    def centroid(self) -> np.ndarray:
+        return self.weights @ self.points / self.weights.sum()
+
+    def forces(self, tractions: np.ndarray) -> np.ndarray:
+        """Return the (nodes, dimension) forces ∫ N_a t of tractions t at the ``points``."""
+        return self._spreading @ np.broadcast_to(tractions, self.points.shape)
+
+    def integrate(self, load: Callable[[Samples], np.ndarray]) -> np.ndarray:
+        """Return the forces of a ``load`` that varies, and that may jump within a facet or a cell.
+
+        It must return (entities, points, dimension) values. Where it is rough, it is integrated
+        at some hundred points.
+        """
+        whole = np.zeros(self.coordinates.shape)
+        for samples, values in self._resolved(load):
+            shares = samples.rule.shapes.T @ (samples.weights[..., None] * values)
+            np.add.at(whole, samples.nodes, shares)
+        forces = np.zeros((len(self.mesh.source_nodes), self.mesh.dimension))
+        forces[: len(self._owned)] = whole[self._owned]
+        return forces
+
+    def _resolved(
+        self, load: Callable[[Samples], np.ndarray]
+    ) -> Iterator[tuple[Samples, np.ndarray]]:
+        loads = [load(samples) for samples in self._gauss]
+        limit = _ROUGH * max(np.abs(values).max() for values in loads)
+        for number, samples, values in zip(self._cells, self._gauss, loads, strict=True):
+            # A load that is zero at every point may lie between them.
+            is_rough = np.abs(samples.rule.misfit @ values).max(axis=(1, 2)) >= limit
+            is_rough &= limit > 0 or self.dimension < self.mesh.dimension
+            yield samples, values * ~is_rough[:, None, None]
+            rough = samples.cells[is_rough]
+            for start in range(0, len(rough), _CHUNK):
+                fine = self._sample(number, rough[start : start + _CHUNK], "lattice")
+                yield fine, load(fine)
+
+    @cached_property
+    def _gauss(self) -> list[Samples]:
+        return self.samples("gauss")
+
+    @cached_property
+    def _spreading(self) -> sparse.csc_array:
+        """The (nodes, points) values N_a dA."""
+        blocks = []
+        for samples in self._gauss:
+            used = samples.rule.weights != 0
+            values = samples.weights[:, used, None] * samples.rule.shapes[used]
+            rows = np.broadcast_to(samples.nodes[:, None], values.shape).ravel()
+            starts = np.arange(0, values.size + 1, values.shape[2])
+            shape = len(self.coordinates), len(starts) - 1
+            blocks.append(sparse.csc_array((values.ravel(), rows, starts), shape))
+        matrix = sparse.hstack(blocks, "csc")[self._owned]
+        matrix.resize(len(self.mesh.source_nodes), matrix.shape[1])
+        return matrix
+
+    def _sample(self, number: int, cells: np.ndarray, sort: str) -> Samples:
+        element = self.mesh.element
+        own, cell_nodes = rule(element.kind, self.dimension, number, sort), self._cell_nodes[cells]
+        nodes = cell_nodes[:, own.nodes]
+        origins = self.coordinates[nodes[:, :1]]
+        offsets = self.coordinates[nodes] - origins
+        points = origins + own.shapes @ offsets
+        tangents = own.slopes.reshape(-1, len(own.nodes)) @ offsets
+        tangents = tangents.reshape(*points.shape[:2], self.dimension, element.dimension)
+        if self.dimension != element.dimension - 1:
+            sizes = np.sqrt(np.linalg.det(tangents @ tangents.mT))
+            normals = np.broadcast_to(0.0, points.shape)
+            return Samples(own, cells, nodes, points, sizes * own.weights, normals)
+        jacobians = element.gradients[0].T @ (self.coordinates[cell_nodes] - origins)
+        signs = own.outward * np.sign(np.linalg.det(jacobians))
+        sizes = np.linalg.norm(normals := normal_of(tangents), axis=2)
+        normals *= (signs[:, None] / sizes)[..., None]
+        return Samples(own, cells, nodes, points, sizes * own.weights, normals)
+
+
+def source_nodes_of(mesh: TaggedMesh, boundary: str) -> np.ndarray:
+    """Return all ranks' nodes of a named boundary, by the numbers of the mesh's source."""
+    own = mesh.source_nodes[mesh.boundary_nodes(boundary)]
+    return np.unique(np.concatenate(mesh.comm.allgather(own)))
+
+
+def _entities_among(mesh: TaggedMesh, dimension: int, nodes: np.ndarray) -> tuple[np.ndarray, int]:
+    """Return each edge or facet that has only these ``nodes``, and how many of them that uses."""
+    among, found = np.isin(mesh.source_cell_nodes, nodes), {}
+    for number, own in enumerate(mesh.element.scalar.basix_element.entity_closure_dofs[dimension]):
+        for cell in np.flatnonzero(among[:, own].all(axis=1)):
+            found[frozenset(mesh.source_cell_nodes[cell, own].tolist())] = cell, number
+    return np.array(list(found.values())), len(frozenset[int]().union(*found))
