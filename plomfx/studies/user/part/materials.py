@@ -79,7 +79,7 @@ def _field(given: Material, setting: Setting) -> fields.ElasticityField:
     if given.coupon and len(given.coupon) < setting.dimension:
         raise ValueError("a coupon of a solid has three sizes")
     with at_key("orientation"):
-        frame = given.orientation and _frame(given.orientation, setting)
+        frame = given.orientation and frame_of(given.orientation, setting)
     if given.kind == "lamina" and not _lies_flat(frame, setting):
         raise ValueError(
             'E1, E2, nu12 and G12 are enough only for plane = "stress", with the axes 1 and 2 in '
@@ -130,7 +130,7 @@ def _stiffness(given: Material, setting: Setting) -> np.ndarray:
     )
 
 
-def _frame(given: Orientation, setting: Setting) -> Frame:
+def frame_of(given: Orientation, setting: Setting) -> Frame:
     first, second = setting.numbers(given.first or [1, 0]), given.second
     material = fields.Rotated(
         first if second else first[:2],

@@ -4,7 +4,8 @@ import numpy as np
 
 from plomfx.fields import kelvin
 from plomfx.studies.user import schema
-from plomfx.studies.user.part.axes import local_axes
+from plomfx.studies.user.mistakes import at_key
+from plomfx.studies.user.part.materials import frame_of
 from plomfx.studies.user.part.probes import Share
 from plomfx.studies.user.part.setting import Setting, SolvedPart
 
@@ -47,11 +48,13 @@ def measure(
     orientation = output.orientation
     if isinstance(orientation, str):
         orientation = setting.content.materials[material].orientation
-    axes = local_axes(setting, orientation, points) if orientation else np.eye(3)
+    axes, size = np.eye(3), values.shape[-1]
+    if orientation:
+        with at_key("orientation"):
+            axes = frame_of(orientation, setting).axes(points @ np.eye(3)[: points.shape[1]])
     if len(output.component) == 1:
-        direction = axes[..., int(output.component) - 1, : values.shape[-1]]
-        if not direction.any() and len(points):
+        if int(output.component) > size:
             raise ValueError(f"a plane body has no {output.noun}")
-        return (values * direction).sum(axis=-1)
+        return (values * axes[..., int(output.component) - 1, :size]).sum(axis=-1)
     row = kelvin.COMPONENTS.index(output.component)
     return (values * kelvin.rotation(axes)[..., row, :]).sum(axis=-1) / kelvin.WEIGHTS[row]
