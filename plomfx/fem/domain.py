@@ -12,6 +12,7 @@ from mpi4py import MPI
 from numpy.typing import ArrayLike
 
 from plomfx.fem.elements import KINDS, element
+from plomfx.fem.errors import UNSHARED_NODES
 from plomfx.fem.grid import Grid
 from plomfx.fem.measures import Subdomains
 from plomfx.fem.pieces import crack_notices
@@ -24,6 +25,7 @@ from plomfx.machine import check_memory
 Box = tuple[Any, Any]
 
 MAX_CELLS = 5_000_000
+_CONVERSION = "plomfx.fem.mesh_of_order converts it"
 
 
 class TaggedMesh:
@@ -40,14 +42,12 @@ class TaggedMesh:
         if len(kinds) > 1 or kinds[0] not in KINDS:
             raise ValueError(
                 f"the mesh has cells of type {', '.join(kinds)}; the finite elements need all "
-                f"cells of one type, out of {', '.join(KINDS)}"
+                f"cells of one type, out of {', '.join(KINDS)}. {_CONVERSION}"
             )
-        if len(source.cell_labels) > MAX_CELLS:
-            raise ValueError(f"the mesh has more than the limit of {MAX_CELLS:,} cells")
         cells = len(source.cell_labels)
         if cells < comm.size:
             raise ValueError(f"{comm.size} ranks cannot share a mesh of {cells} cells; use fewer")
-        check_memory(KINDS[kinds[0]].cell_bytes * cells / comm.size, f"a solve on {cells:,} cells")
+        check_size(kinds[0], cells, comm.size)
         self.source, self.comm, self.element = source, comm, element(kinds[0])
         #: 2 or 3: the number of coordinates of a node.
         self.dimension = self.element.dimension
@@ -58,7 +58,7 @@ class TaggedMesh:
         if len(collapsed := source.cell_labels[(np.diff(corners) == 0).any(axis=1)]):
             raise ValueError(
                 f"{len(collapsed):,} cells, such as number {collapsed[0]}, are collapsed: they "
-                "have a node at two corners, which the finite elements do not allow"
+                f"have a node at two corners, which the finite elements do not allow. {_CONVERSION}"
             )
         if self.dimension == 2:
             _check_flat(source.points[self.source_corners.ravel()])
@@ -78,10 +78,7 @@ class TaggedMesh:
         # DOLFINx joins cells by their corners alone.
         differs = self.source_nodes[self.cell_nodes] != self.source_cell_nodes[self.source_cells]
         if not self.on_all_ranks(not differs.any()):
-            raise ValueError(
-                "some cells share the corners of an edge but not the node between them; merge "
-                "those nodes, or check the order of the cells' nodes"
-            )
+            raise ValueError(UNSHARED_NODES)
         self._own_cells = np.full(len(source.cell_labels), -1)
         self._own_cells[self.source_cells] = np.arange(len(self.source_cells))
         self.regions = {name: self.own_cells(cells) for name, cells in source.regions.items()}
@@ -329,6 +326,13 @@ class TaggedMesh:
     def _own_facets(self, facets: np.ndarray) -> np.ndarray:
         own = np.column_stack([self._own_cells[facets[:, 0]], facets[:, 1]])
         return own[own[:, 0] >= 0]
+
+
+def check_size(kind: str, cells: int, ranks: int = 1) -> None:
+    """Refuse more cells than can be solved."""
+    if cells > MAX_CELLS:
+        raise ValueError(f"the mesh has more than the limit of {MAX_CELLS:,} cells")
+    check_memory(KINDS[kind].cell_bytes * cells / ranks, f"a solve on {cells:,} cells")
 
 
 def _check_flat(points: np.ndarray) -> None:

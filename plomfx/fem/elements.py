@@ -11,7 +11,7 @@ import numpy as np
 from dolfinx.io.utils import cell_perm_vtk
 from dolfinx.mesh import CellType
 
-from plomfx.io.mesh import CELL_TYPES
+from plomfx.io.mesh import CELL_TYPES, linear_kind
 
 
 class Kind(NamedTuple):
@@ -38,6 +38,7 @@ KINDS = {
     "pyramid": Kind("pyramid", 1, 2, 0.35, 18, 8e3),
     "wedge": Kind("prism", 1, 2, 0.5, 21, 5e3),
     "wedge15": Kind("prism", 2, 4, 2.5, 43, 35e3),
+    "wedge18": Kind("prism", 2, 4, 4, 48, 55e3),
     "hexahedron": Kind("hexahedron", 1, 2, 1, 27, 6e3),
     "hexahedron20": Kind("hexahedron", 2, 4, 4, 58, 60e3),
     "hexahedron27": Kind("hexahedron", 2, 4, 8, 64, 130e3),
@@ -94,7 +95,7 @@ class Element:
         """The (nodes, corners) weights that interpolate linearly between the corners."""
         if KINDS[self.kind].degree == 1:
             return np.eye(len(self.vtk_places))
-        linear = element(self.kind.rstrip("0123456789"))
+        linear = element(linear_kind(self.kind))
         return linear.shapes(self.scalar.basix_element.points).round(12)
 
     @functools.cached_property

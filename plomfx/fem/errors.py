@@ -13,3 +13,9 @@ INDEFINITE = (
 
 class ConvergenceError(RuntimeError):
     """The linear solver did not reach its tolerance, so there is no solution to report."""
+
+
+UNSHARED_NODES = (
+    "some cells share the corners of an edge but not the node between them; merge those nodes, or "
+    "check the order of the cells' nodes"
+)

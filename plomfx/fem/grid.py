@@ -26,6 +26,11 @@ class Grid:
         nodes, cell_nodes = mesh.geometry.x, mesh.geometry.dofmaps[0]
         if mesh.topology.cell_type != CellType.hexahedron or cell_nodes.shape[1] != 8:
             return None
+        return cls.of(nodes, cell_nodes)
+
+    @classmethod
+    def of(cls, nodes: np.ndarray, cell_nodes: np.ndarray) -> "Grid | None":
+        """Likewise, from the (nodes, 3) coordinates and the (cells, 8) corners of hexahedra."""
         lines, places = [], []
         for coordinates in nodes.T:
             ordered = np.sort(coordinates)

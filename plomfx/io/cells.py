@@ -106,6 +106,7 @@ def assemble(points: np.ndarray, blocks: Sequence[Block]) -> Mesh:
         {name: _union(parts) for name, parts in regions.items()},
         {name: distinct_cells(np.vstack(parts))[0] for name, parts in surfaces.items()},
         nodes,
+        point_sets=frozenset(nodes) - {names[x] for x in names if 0 < x.dimension < dimension},
         faulty_sets={("nodes", name): _STRAY.format(n) for name, n in stray.items() if n},
     )
 

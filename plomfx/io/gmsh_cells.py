@@ -23,12 +23,17 @@ _TYPES = {
     for number, nodes in types.items()
 }
 _HEXAHEDRON_EDGES = [8, 11, 13, 9, 16, 18, 19, 17, 10, 12, 14, 15]
+_WEDGE_EDGES = [6, 9, 7, 12, 14, 13, 8, 10, 11]
+_PYRAMID_EDGES = [5, 8, 10, 6, 7, 9, 11, 12]
 #: gmsh's place of each of VTK's nodes, where they differ.
 _VTK_ORDERS = {
     11: [*range(8), 9, 8],
     17: [*range(8), *_HEXAHEDRON_EDGES],
     12: [*range(8), *_HEXAHEDRON_EDGES, 22, 23, 21, 24, 20, 25, 26],
-    18: [*range(6), 6, 9, 7, 12, 14, 13, 8, 10, 11],
+    18: [*range(6), *_WEDGE_EDGES],
+    13: [*range(6), *_WEDGE_EDGES, 15, 17, 16],
+    19: [*range(5), *_PYRAMID_EDGES],
+    14: [*range(5), *_PYRAMID_EDGES, 13],
 }
 
 #: An element type, the (cells, nodes) tags of some cells' nodes, and the rows in each group.

@@ -25,12 +25,22 @@ CELL_TYPES = {
     "tetra": CellType(3, 4, 4, 10),
     "tetra10": CellType(3, 4, 10, 24),
     "pyramid": CellType(3, 5, 5, 14),
+    "pyramid13": CellType(3, 5, 13, 27),
+    "pyramid14": CellType(3, 5, 14, 74),
     "wedge": CellType(3, 6, 6, 13),
     "wedge15": CellType(3, 6, 15, 26),
+    "wedge18": CellType(3, 6, 18, 32),
     "hexahedron": CellType(3, 8, 8, 12),
     "hexahedron20": CellType(3, 8, 20, 25),
     "hexahedron27": CellType(3, 8, 27, 29),
 }
+#: A notice with these words holds only while the cells are linear.
+LOCKING = "These lock in bending"
+
+
+def linear_kind(kind: str) -> str:
+    """Return the one of ``CELL_TYPES`` that has only the corners of another."""
+    return kind.rstrip("0123456789")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,6 +63,10 @@ class Mesh:
     omitted: tuple[str, ...] = ()
     #: Sentences on how else a solve on these cells differs from the one that the file asks for.
     notices: tuple[str, ...] = ()
+    #: Phrases on how its cells were made from those that it was given with.
+    changes: tuple[str, ...] = ()
+    #: The sets of nodes that its file gives as separate points, with nothing between them.
+    point_sets: frozenset[str] = frozenset()
     #: Why a set cannot be used, by its kind ("region", "surface" or "nodes") and its name.
     faulty_sets: dict[tuple[Kind, str], str] = dataclasses.field(default_factory=dict)
     #: The instance that each node and cell belongs to, where the labels of several may repeat.

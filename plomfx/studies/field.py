@@ -13,6 +13,7 @@ import pandas as pd
 from plomfx.fields import MatrixField, to_voigt
 from plomfx.fields.kelvin import COMPONENTS
 from plomfx.io import Mesh, check_replaceable, write_table, writing_into
+from plomfx.io.mesh import CELL_TYPES, linear_kind
 from plomfx.io.ownership import withdraw
 from plomfx.report import Picture, Section, write_page
 from plomfx.report.plots import LEARNED, REAL, panels
@@ -104,8 +105,9 @@ def _write_vtu(
     values: dict[str, np.ndarray],
     at_nodes: bool,
 ) -> None:
-    # meshio cannot hold a quadratic wedge, so only its corners are drawn.
-    blocks = [("wedge", x[:, :6]) if kind == "wedge15" else (kind, x) for kind, x in blocks]
+    # meshio cannot hold quadratic wedges and pyramids, so only their corners are drawn.
+    drawn = {x: linear_kind(x) if x.startswith(("wedge", "pyramid")) else x for x, _ in blocks}
+    blocks = [(drawn[kind], x[:, : CELL_TYPES[drawn[kind]].nodes]) for kind, x in blocks]
     ends = np.cumsum([len(cells) for _, cells in blocks])[:-1]
     by_block = {name: np.split(x, ends) for name, x in values.items()}
     content = meshio.Mesh(points, blocks, *((values, None) if at_nodes else (None, by_block)))

@@ -27,7 +27,7 @@ HALVES = {"a": ((0, 0, 0), (1, 1, 1)), "b": ((0.5, 0, 0), (1, 1, 1))}
 
 
 def test_every_kind_of_cell_that_is_read_has_an_element():
-    assert set(KINDS) == set(CELL_TYPES)
+    assert set(KINDS) == set(CELL_TYPES) - {"pyramid13", "pyramid14"}
 
 
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in ALL_KINDS])

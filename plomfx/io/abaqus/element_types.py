@@ -19,7 +19,11 @@ _ATTACHMENT = re.compile(
     r"MASS|ROTARYI|HEATCAP|(SPRING|DASHPOT)[A12]|CONN[23]D2|JOINT(C|[23]D)|D?GAP[A-Z]*|DCOUP[23]D"
     r"|FRAME[23]D|ITS[A-Z]+|D"
 )
-_CELLS = {(each.dimension, each.nodes): kind for kind, each in CELL_TYPES.items()}
+_CELLS = {
+    (each.dimension, each.nodes): kind
+    for kind, each in CELL_TYPES.items()
+    if kind not in ("pyramid13", "pyramid14", "wedge18")
+}
 #: Abaqus has the centre and then the faces S1 to S6, where VTK has the faces by axis first.
 HEXAHEDRON27_IN_VTK_ORDER = [*range(20), 26, 24, 23, 25, 21, 22, 20]
 

@@ -9,6 +9,7 @@ from plomfx.io.abaqus.keywords import CHANGING_THE_STRUCTURE, NOTICED, SECTIONS
 from plomfx.io.abaqus.model import Group, Model
 from plomfx.io.abaqus.scope import NO_NUMBERS, Scope
 from plomfx.io.cells import distinct_cells
+from plomfx.io.mesh import LOCKING
 
 #: The types that gmsh gives to the members of its physical surfaces and curves.
 _MARKERS = ("CPS", "M3D9", "T3D")
@@ -51,10 +52,10 @@ def differences(scopes: list[Scope], model: Model) -> tuple[tuple[str, ...], tup
 
 def _formulation_notice(name: str, nodes: int | None, is_linear: bool) -> str:
     effect = (
-        "These lock in bending, so displacements and stresses can be far too small. Use quadratic "
-        "elements, C3D20 or C3D10, or check the result on a finer mesh."
+        f"{LOCKING}, so displacements and stresses can be far too small. A study file without "
+        "order = 1 solves them as quadratic cells, and in Python plomfx.fem.mesh_of_order does."
         if is_linear
-        else "These can be stiffer, above all on a coarse mesh or with a Poisson's ratio near 0.5."
+        else "These can be stiffer, above all on a coarse mesh."
     )
     return f"The file's {name} elements are solved as plain, fully integrated C3D{nodes}. {effect}"
 

@@ -1,0 +1,114 @@
+"""The smooth surfaces that a mesh's facets stand for, as their normals at the corners."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from plomfx.fem.conversion.sides import around, edge_keys
+
+#: Facets lie in one plane if they meet at less than the first angle, and on one smooth surface
+#: below the second. So a chamfer and an octagon keep their edges.
+_FLAT, _SHARP = np.radians([0.1, 40])
+#: A facet that is so many times as wide as its neighbour is a flat beside a fillet.
+_WIDER = 3.5
+#: Fewer planes than this are a kink, and no curve.
+_LEAST_PLANES = 3
+#: The weight of a corner's neighbours' neighbours, which decide what the neighbours leave open.
+_SECOND_RING = 1e-3
+
+
+class Normals(NamedTuple):
+    #: Whether each facet is a part of a curved surface.
+    is_curved: np.ndarray
+    #: The (facets, 4, 3) unit normal of that surface at each corner, or else the facet's own.
+    at_corners: np.ndarray
+
+
+def surface_normals(points: np.ndarray, facets: np.ndarray, sheets: np.ndarray) -> Normals:
+    """Find the curved surfaces among (facets, 4) corners that run alike around each facet.
+
+    Args:
+        sheets: A number for each facet. A surface has only facets with the same one.
+    """
+    x = points[facets]
+    areas = np.cross(x[:, 2] - x[:, 0], x[:, 3] - x[:, 1])
+    normals = unit(areas)
+    patches = _curved_patches(points, facets, sheets, areas)
+    at_corners, is_curved = normals[:, None].repeat(4, axis=1), patches >= 0
+    if is_curved.any():
+        keys = patches[is_curved, None] << 32 | facets[is_curved]
+        keys, corners = np.unique(keys, return_inverse=True)
+        fitted = _fitted_normals(points[keys & 0xFFFFFFFF], corners, normals[is_curved])
+        at_corners[is_curved] = fitted[corners]
+    return Normals(is_curved, at_corners)
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-300)
+
+
+def _curved_patches(
+    points: np.ndarray, facets: np.ndarray, sheets: np.ndarray, areas: np.ndarray
+) -> np.ndarray:
+    """Return the number of each facet's curved surface, or −1 if it is flat."""
+    ends, owners = around(facets).reshape(-1, 2), np.arange(len(facets)).repeat(4)
+    ends, owners = ends[is_edge := ends[:, 0] != ends[:, 1]], owners[is_edge]
+    order = np.lexsort([keys := edge_keys(ends), sheets[owners]])
+    same = np.flatnonzero((np.diff(keys[order]) == 0) & (np.diff(sheets[owners[order]]) == 0))
+    pairs, ends = owners[np.column_stack([order[same], order[same + 1]])], ends[order[same]]
+    cosines = np.prod(unit(areas)[pairs], axis=1).sum(axis=1)
+    is_level = cosines > np.cos(_FLAT)
+    is_bent = ~is_level & (cosines > np.cos(_SHARP))
+
+    planes = _components(pairs[is_level], len(facets))
+    # A strip of a cylinder is a plane too, but each of its facets touches the next strip.
+    bends = planes[pairs[is_bent], None] << 32 | ends[is_bent, None]
+    is_inner = ~np.isin(planes[:, None] << 32 | facets, bends).any(axis=1)
+    is_flat = np.isin(planes, planes[is_inner])
+    along = unit(points[ends[:, 1]] - points[ends[:, 0]])[:, None, None]
+    offsets = points[facets[pairs]] - points[ends[:, :1, None]]
+    widths = np.linalg.norm(np.cross(offsets, along), axis=3).max(axis=2)
+    is_bent &= widths.max(axis=1) < _WIDER * widths.min(axis=1)
+
+    patches = _components(pairs[(is_level | is_bent) & ~is_flat[pairs].any(axis=1)], len(facets))
+    counts = np.bincount(np.unique(patches << 32 | planes) >> 32)
+    return np.where(counts[patches] >= _LEAST_PLANES, patches, -1)
+
+
+def _components(pairs: np.ndarray, count: int) -> np.ndarray:
+    graph = sparse.csr_array((np.ones(len(pairs)), tuple(pairs.T)), (count, count))
+    return sparse.csgraph.connected_components(graph, directed=False)[1].astype(np.int64)
+
+
+def _fitted_normals(points: np.ndarray, facets: np.ndarray, of_facets: np.ndarray) -> np.ndarray:
+    """Fit w = g₁ u + g₂ v + (a u² + 2 b u v + c v² + κ w²) / 2 around each point.
+
+    The height w is along the normal of the last pass, and κ is its larger curvature. With that
+    term the fit is exact for a cylinder and for a sphere.
+    """
+    owners = np.arange(len(facets)).repeat(4)
+    touching = sparse.csr_array((np.ones(facets.size), (facets.ravel(), owners)))
+    near = (touching @ touching.T).astype(bool).astype(float)
+    rings = sparse.triu(near + _SECOND_RING * (near @ near).astype(bool), 1)
+    rings = sparse.csr_array(rings + rings.T)
+    starts, centres = rings.indptr[:-1], np.arange(len(points)).repeat(np.diff(rings.indptr))
+    offsets = points[rings.indices] - points[centres]
+    lengths = np.linalg.norm(offsets, axis=1).clip(1e-300)
+    scales = np.minimum.reduceat(lengths, starts)[centres]
+    offsets, weights = offsets / scales[:, None], rings.data * (scales / lengths) ** 2
+    sums = sparse.csr_array((weights, np.arange(len(weights)), rings.indptr))
+    normals, largest = unit(touching @ of_facets), np.zeros(len(points))
+    for _ in range(6):
+        first = unit(np.cross(normals, np.eye(3)[np.abs(normals).argmin(axis=1)]))
+        axes = np.stack([first, np.cross(normals, first), normals], axis=1)
+        u, v, w = np.einsum("pij,pj->ip", axes[centres], offsets)
+        terms = np.column_stack([u, v, u * u / 2, u * v, v * v / 2])
+        matrices = np.stack([sums @ (terms * term[:, None]) for term in terms.T], axis=1)
+        # Two rows of points say nothing of the curvature across them.
+        matrices += 1e-7 * np.diag([1e-3, 1e-3, 1, 2, 1])
+        heights = sums @ (terms * (w - largest[centres] * w * w / 2)[:, None])
+        g1, g2, a, b, c = np.linalg.solve(matrices, heights[..., None])[..., 0].T
+        normals = unit(normals - g1[:, None] * axes[:, 0] - g2[:, None] * axes[:, 1])
+        largest = (a + c) / 2 + np.copysign(np.hypot((a - c) / 2, b), a + c)
+    return normals
