@@ -7,6 +7,8 @@ Bounds and symmetry classes have no such closed form, and are matched on quasi-r
 """
 
 import functools
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,22 +32,55 @@ _POINTS, _ROUNDS, _TOLERANCE = 2048, 200, 1e-4
 Shares = tuple[tuple[float, ...], ...]
 
 
+@dataclass(frozen=True)
+class Scatter:
+    """Of Young's modulus at a point."""
+
+    #: Its coefficient of variation.
+    dispersion: float
+    #: Its mean, over the mean that the tests give.
+    mean: float = 1.0
+
+    @classmethod
+    def behind(cls, young_dispersion: float, coupon: ArrayLike, germs: GaussianField) -> Self:
+        """Return the scatter with which boxes of the sizes ``coupon`` have the given one.
+
+        A coupon averages the modulus over each cross-section, and the inverse of that along its
+        longest side. So the variance between its sections lowers its mean.
+        """
+        sizes = np.array(coupon, dtype=float)
+        if sizes.shape not in ((2,), (3,)) or not ((sizes > 0) & (sizes < np.inf)).all():
+            raise ValueError(
+                f"coupon must be three positive sizes, or two in a plane: {sizes.tolist()}"
+            )
+        spans = sizes / germs.three_lengths()[0, : len(sizes)]
+        whole = _variance_reduction(germs.correlation, tuple(spans))
+        section = _variance_reduction(germs.correlation, tuple(np.delete(spans, sizes.argmax())))
+        if (found := young_dispersion / np.sqrt(whole)) > _LARGEST_IN_COUPON:
+            raise ValueError(
+                f"a scatter of {young_dispersion:g} between such coupons needs {found:.3g} at a "
+                f"point, and the limit is {_LARGEST_IN_COUPON}; the correlation length must be "
+                "longer to explain it, or else leave out the coupon"
+            )
+        return cls(found, 1 + (section - whole) * found**2)
+
+
 def matched_fluctuation(
     mean: np.ndarray | None,
-    young_dispersion: float,
+    scatter: Scatter,
     symmetry: str | None,
     lower: float,
     upper: float | None,
 ) -> Fluctuation:
-    """Return the G with which E1 has the mean of C̄, and this coefficient of variation.
+    """Return the G with which E1 has this scatter about that of C̄.
 
     Args:
         mean: C̄, which matters only within a class.
         lower, upper: The bounds, as multiples of C̄.
     """
-    check_dispersion(young_dispersion, _LARGEST, "young_dispersion")
+    check_dispersion(scatter.dispersion, _LARGEST, "young_dispersion")
     if symmetry is None:
-        return _matched(young_dispersion, None, ((1.0,),), lower, upper)
+        return _matched(scatter, None, ((1.0,),), lower, upper)
     if mean is None or np.abs(classes.project(mean, symmetry) - mean).max() > 1e-5 * mean.max():
         raise ValueError(
             f"with young_dispersion, symmetry={symmetry!r} needs a constant mean of that class"
@@ -56,25 +91,7 @@ def matched_fluctuation(
     shares = np.array([((basis @ tests) ** 2).sum(axis=0) for basis in bases])
     # Rounded, they recur from run to run where a Poisson's ratio is random.
     rows = shares[:, (shares > 1e-9).argmax(axis=1)].T.round(3)
-    return _matched(young_dispersion, symmetry, tuple(map(tuple, rows)), lower, upper)
-
-
-def pointwise_dispersion(young_dispersion: float, coupon: ArrayLike, germs: GaussianField) -> float:
-    """Return the scatter at a point, whose average over the box ``coupon`` has the given one."""
-    sizes = np.array(coupon, dtype=float)
-    if sizes.shape not in ((2,), (3,)) or not ((sizes > 0) & (sizes < np.inf)).all():
-        raise ValueError(
-            f"coupon must be three positive sizes, or two in a plane: {sizes.tolist()}"
-        )
-    spans = sizes / germs.three_lengths()[0, : len(sizes)]
-    found = young_dispersion / np.sqrt(_variance_reduction(germs.correlation, tuple(spans)))
-    if found > _LARGEST_IN_COUPON and young_dispersion > 0:
-        raise ValueError(
-            f"such coupons average over so many correlation lengths that a scatter of "
-            f"{young_dispersion:g} between them needs {found:.3g} at a point, and the limit is "
-            f"{_LARGEST_IN_COUPON}; the correlation length must be longer to explain it"
-        )
-    return found
+    return _matched(scatter, symmetry, tuple(map(tuple, rows)), lower, upper)
 
 
 @functools.lru_cache(maxsize=64)
@@ -92,19 +109,27 @@ def _variance_reduction(correlation: Correlation, spans: tuple[float, ...]) -> f
 
 @functools.lru_cache(maxsize=1024)
 def _matched(
-    wanted: float, symmetry: str | None, shares: Shares, lower: float, upper: float | None
+    goal: Scatter, symmetry: str | None, shares: Shares, lower: float, upper: float | None
 ) -> Fluctuation:
     """Scale each block until, on average, it takes its own part of the strain in its test."""
-    freedom = 5 + 2 / wanted**2
+    wanted, freedom = goal.dispersion, 5 + 2 / goal.dispersion**2
     if symmetry is None and upper is None and lower < _TOLERANCE:
-        root = np.sqrt(freedom / (freedom - 5)) * np.eye(6)
+        root = np.sqrt(goal.mean * freedom / (freedom - 5)) * np.eye(6)
         return Fluctuation(6, np.sqrt(7 / freedom), None, 0, None, root)
     blocks = classes.blocks(symmetry, 6) if symmetry else [classes.Block(np.eye(6)[None])]
     bases = [np.vstack(list(block.vectors)) for block in blocks]
     most = 0.999 * (class_dispersion(blocks, 1) if symmetry else dispersion_limit(6))
     top = np.inf if upper is None else (upper - lower) / (1 - lower)
     bound = None if upper is None else top * np.eye(6)
-    scales, dispersion = np.ones(len(blocks)) / (1 - 1 / top), min(np.sqrt(7 / freedom), most)
+
+    def unbounded(stiffness: Any) -> Any:
+        """Undo both bounds."""
+        return 1 / ((1 - lower) / (stiffness - lower) - 1 / top)
+
+    if upper is not None and upper <= goal.mean:
+        raise ValueError(f"upper leaves no room for a young_dispersion of {wanted:.3g}: {upper}")
+    scales = np.full(len(blocks), unbounded(goal.mean))
+    dispersion = min(np.sqrt(7 / freedom), most)
     for _ in range(_ROUNDS):
         root = sum(np.sqrt(x) * basis.T @ basis for x, basis in zip(scales, bases, strict=True))
         both = (0.0, dispersion) if symmetry else (dispersion, 0.0)
@@ -112,12 +137,12 @@ def _matched(
         values = lower * np.eye(6) + (1 - lower) * found(_germs(germ_count(blocks)))
         means, scatter = _tested(np.linalg.inv(values), bases, np.array(shares))
         following = min(dispersion * wanted / scatter, most)
-        if max(np.abs(means - 1).max(), abs(following / dispersion - 1)) < _TOLERANCE:
+        miss = np.abs(means - goal.mean).max()
+        if max(miss, abs(following / dispersion - 1)) < _TOLERANCE:
             break
-        # The step is that of the unbounded matrix, as in Fluctuation.
-        scales *= ((1 - lower) / (means - lower) - 1 / top) / (1 - 1 / top)
+        scales *= unbounded(goal.mean) / unbounded(means)
         dispersion = following
-    if scatter < 0.995 * wanted or np.abs(means - 1).max() > 10 * _TOLERANCE:
+    if scatter < 0.995 * wanted or miss > 10 * _TOLERANCE:
         limits = "this symmetry" if upper is None and lower < _TOLERANCE else "these bounds"
         raise ValueError(
             f"within {limits}, young_dispersion can be at most about "

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from plomfx.fields import kelvin
-from plomfx.fields.coupons import matched_fluctuation, pointwise_dispersion
+from plomfx.fields.coupons import Scatter, matched_fluctuation
 from plomfx.fields.fluctuation import Fluctuation, unit_fluctuation
 from plomfx.fields.frames import plane_axes
 from plomfx.fields.germs import GaussianField, GaussianRealization
@@ -212,20 +212,20 @@ class ElasticityField(MatrixField):
     ) -> None:
         if correlation_lengths is None:
             raise ValueError("a field needs correlation_lengths")
-        #: The coefficient of variation of Young's modulus at a point, if it was given.
-        self.young_dispersion = check_dispersion(young_dispersion, np.inf, "young_dispersion")
+        #: That of Young's modulus at a point, as it follows from ``young_dispersion``.
+        self.scatter = Scatter(check_dispersion(young_dispersion, np.inf, "young_dispersion"))
         if coupon is not None:
             germs = GaussianField(
                 correlation_lengths, correlation=options.get("correlation", "sinc2")
             )
-            self.young_dispersion = pointwise_dispersion(young_dispersion, coupon, germs)
+            self.scatter = Scatter.behind(young_dispersion, coupon, germs)
         super().__init__(mean, dispersion, correlation_lengths, **options)
 
     def _fluctuation(
         self, dispersion: float, symmetry: str | None, in_class: float, upper: Any
     ) -> Fluctuation:
         # A scatter below round-off is none.
-        if self.young_dispersion < 1e-12:
+        if self.scatter.dispersion < 1e-12:
             return super()._fluctuation(dispersion, symmetry, in_class, upper)
         if dispersion or in_class:
             raise ValueError(
@@ -236,7 +236,7 @@ class ElasticityField(MatrixField):
         if upper is not None:
             self._normalized_upper(upper := float(upper))
         mean = None if callable(self.mean) else self.mean
-        return matched_fluctuation(mean, self.young_dispersion, symmetry, float(self.lower), upper)
+        return matched_fluctuation(mean, self.scatter, symmetry, float(self.lower), upper)
 
     def _size(self, mean: MatrixFunction) -> int:
         if not callable(mean) and np.shape(mean) != (6, 6):

@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg, optimize, special, stats
 
-from plomfx.io.names import find_name, unknown_name
 from plomfx.priors.marginals import Staircase, at_normals, is_discrete, normal_scores
 
 Correlations = Iterable[tuple[str, str, float]]
@@ -85,9 +84,9 @@ class JointDistribution:
 def _pairs(correlations: Correlations, names: list[str]) -> list[tuple[str, str, float]]:
     found: dict[tuple[str, str], float] = {}
     for *given, value in correlations:
-        for name in (name for name in given if find_name(name, names) is None):
-            raise ValueError(unknown_name("random input", name, names))
-        one, other = sorted(str(find_name(name, names)) for name in given)
+        for name in (name for name in given if name not in names):
+            raise ValueError(f"there is no random input {name!r}; there are {', '.join(names)}")
+        one, other = sorted(given)
         if one == other:
             raise ValueError(f"a correlation needs two inputs, but {one!r} is named twice")
         if (one, other) in found:

@@ -66,7 +66,7 @@ def test_a_coupon_averages_as_vanmarckes_variance_function_says():
         correlation="exponential",
     )
     reduction = 2 * (10 - 1 + np.exp(-10)) / 10**2
-    assert field.young_dispersion == pytest.approx(0.03 / np.sqrt(reduction))
+    assert field.scatter.dispersion == pytest.approx(0.03 / np.sqrt(reduction))
 
 
 @pytest.mark.parametrize(

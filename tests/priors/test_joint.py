@@ -37,7 +37,7 @@ def test_the_draws_have_the_correlations_and_the_marginals(rng):
         "c": maximum_entropy((0, 1), mean=0.7),
         "d": stats.gumbel_r(5, 2),
     }
-    pairs, count = [("a", "b", 0.6), ("C", "a", -0.3), ("d", "c", 0.5)], 100_000
+    pairs, count = [("a", "b", 0.6), ("c", "a", -0.3), ("d", "c", 0.5)], 100_000
     drawn = JointDistribution(laws, pairs).sample(count, rng)
     wanted = np.zeros((4, 4))
     wanted[[0, 0, 2], [1, 2, 3]] = 0.6, -0.3, 0.5
@@ -69,10 +69,10 @@ def test_an_input_without_correlations_is_the_quantile_of_its_own_number(rng):
     [
         ([("a", "skewed", 0.9)], "between -0.763 and 0.763"),
         ([("a", "b", 0.8), ("b", "c", 0.8), ("a", "skewed", 0.1)], "among a, b, c cannot"),
-        ([("a", "b", 0.1), ("B", "a", 0.1)], "twice"),
-        ([("a", "A", 0.1)], "two inputs"),
+        ([("a", "b", 0.1), ("b", "a", 0.1)], "twice"),
+        ([("a", "a", 0.1)], "two inputs"),
         ([("a", "b", 1)], "single random input"),
-        ([("a", "skewd", 0.1)], "did you mean 'skewed'"),
+        ([("a", "skewd", 0.1)], "no random input 'skewd'"),
         ([("a", "heavy", 0.1)], "heavy has no finite variance"),
         ([("a", "sure", 0.1)], "does not vary"),
     ],

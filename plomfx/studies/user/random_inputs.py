@@ -39,7 +39,12 @@ class RandomInputs(Mapping[str, Any]):
 
     def __init__(self, content: StudyFile, middle: Inputs) -> None:
         self._tables, self._parameters = content.random, content.model.parameters
-        self._correlations = content.correlations
+        spelt = {name: name for name in content.random}
+        with at_key("correlations"):
+            self._correlations = [
+                (look_up(spelt, one, "random input"), look_up(spelt, other, "random input"), value)
+                for one, other, value in content.correlations
+            ]
         self._evaluator = Evaluator(content.labels)
         self._laws: dict[str, Any] = {}
         #: The variables and the parameters that the arguments name.
