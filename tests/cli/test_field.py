@@ -36,6 +36,15 @@ def test_the_tables_hold_the_tensor_components_of_the_python_field(command):
     assert [path.name for path in Path("out").glob("*.csv")] == ["realization-1.csv"]
 
 
+def test_the_scatter_may_be_that_of_coupons(command):
+    scatter = ["--young-dispersion", 0.05, "--coupon", "3,1,1", "--length", 2]
+    assert command("field", CUBES, *STEEL[:4], *scatter, "-o", "out")[0] == 0
+    table, mean = pd.read_csv("out/realization-1.csv"), isotropic(young=200, poisson=0.25)
+    field = ElasticityField(mean, 0, 2, young_dispersion=0.05, coupon=(3, 1, 1))
+    kelvin = field.sample(table[["x", "y", "z"]], realization_rng(0, 0))
+    np.testing.assert_allclose(table["C1111"], kelvin[:, 0, 0])
+
+
 def test_a_conductivity_goes_on_the_nodes_of_a_region(command):
     Path("k.csv").write_text("2,0,0\n0,1,0\n0,0,1\n")
     options = [
