@@ -20,12 +20,12 @@ _NEAR = 0.002
 
 
 def criteria_table(
-    criteria: Sequence[Criterion], names: Sequence[str], units: Units, near: str = "active"
+    criteria: Sequence[Criterion], names: Sequence[str], units: Units, is_searched: bool
 ) -> pd.DataFrame:
     """Return each statistic with its interval, and the verdict on its limit.
 
     Args:
-        near: What to call a limit that holds with no room to spare.
+        is_searched: Whether a search chose the design, so that a limit can be active.
     """
     rows = []
     for each in criteria:
@@ -35,7 +35,7 @@ def criteria_table(
                 "value": units.after(number(each.estimate.value, limit), each.statistic),
                 "95 % interval": interval(each.estimate, limit),
                 **_error_parts(each),
-                "verdict": _verdict(each, near),
+                "verdict": _verdict(each, is_searched),
             }
         )
     table = pd.DataFrame(rows, list(names))
@@ -51,13 +51,13 @@ def _error_parts(criterion: Criterion) -> dict[str, str]:
     return {"from sampling alone": sampling, "a finer mesh adds": mesh}
 
 
-def _verdict(criterion: Criterion, near: str) -> str:
+def _verdict(criterion: Criterion, is_searched: bool) -> str:
     if (limit := criterion.constraint) is None:
         return ""
-    if (holds := limit.holds(criterion.estimate)) and criterion.is_at_limit:
-        return f"holds, and is {near}"
+    if (holds := limit.holds(criterion.estimate)) and is_searched and criterion.is_at_limit:
+        return "holds, and is active"
     if holds and limit.limit and limit.statistic.has_output_unit:
-        return f"holds, by {100 * criterion.margin:,.0f} %"
+        return f"holds, by {float(f'{100 * criterion.margin:.2g}'):,g} %"
     return VERDICTS[holds]
 
 

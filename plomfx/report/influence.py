@@ -55,6 +55,8 @@ def influence_sections(
         "what they share. The last bar is what a fit to the named inputs leaves, so "
         + ("it includes that fit's error." if rest else "it is that fit's error.")
     )
+    if shares.attrs["notices"]:
+        caption += " So an input may owe its share to another one that it is correlated with."
     findings = " ".join([label, *(_finding(name, shares.loc[name]) for name in outputs)]).strip()
     return [Section(HEADING, [findings, Picture.of(_bars(shares), caption), _table(shares)])]
 

@@ -16,8 +16,9 @@ _MOST_ROWS = 30
 def limiting_sections(
     criteria: Sequence[Criterion], names: Sequence[str], units: Units
 ) -> list[Section]:
-    """Show these inputs and outputs in the run at the nearest limit, if one scatters."""
+    """Show these inputs and outputs in the run at the nearest limit on a tail, if there is one."""
     limited = [x for x in criteria if x.constraint is not None and x.scatters]
+    limited = [x for x in limited if not x.statistic.is_average]
     if not limited or not names:
         return []
     nearest = min(limited, key=lambda x: (not x.is_at_limit, x.margin))
@@ -56,7 +57,7 @@ def run_table(criterion: Criterion, names: Sequence[str], units: Units) -> pd.Da
     shown, scattered = [x for x in names if x in runs][:_MOST_ROWS], varying(runs, names)
     columns = {f"run {run['run']}": [units.after(number(run[x]), x) for x in shown]}
     if scattered:
-        columns["median run"] = [units.after(number(runs[x].median()), x) for x in shown]
+        columns["median"] = [units.after(number(runs[x].median()), x) for x in shown]
         columns[f"rank among {len(runs):,}"] = [
             _rank(runs[x], run[x]) if x in scattered else "" for x in shown
         ]

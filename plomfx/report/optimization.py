@@ -59,7 +59,7 @@ def answer_section(
         return front_section(result)
     problem, criteria, units = result.problem, result.criteria, result.units
     names = [problem.describe()["objective"], *(units.after(x, x) for x in problem.constraints)]
-    statistics = criteria_table(criteria, names, units)
+    statistics = criteria_table(criteria, names, units, is_searched=True)
     design = design_table(problem.space, result.design, units)
     others = measured_column(result) if result.best_row else comparisons or {}
     for name, (*cells, count) in others.items():

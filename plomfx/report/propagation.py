@@ -44,7 +44,8 @@ def _answer(result: Propagation) -> Section:
     said = [result.basis, *result.notices]
     items = _at_one(result, said) if len(result.designs) == 1 else _at_several(result, said)
     verdicts = {x.holds for x in result.limits}
-    return Section("Answer", items, result.verdict, verdicts.pop() if len(verdicts) == 1 else None)
+    is_good = False if False in verdicts else None if None in verdicts else True
+    return Section("Answer", items, result.verdict, is_good)
 
 
 def _at_one(result: Propagation, said: Sequence[str]) -> list[str | pd.DataFrame | Picture]:
@@ -53,9 +54,10 @@ def _at_one(result: Propagation, said: Sequence[str]) -> list[str | pd.DataFrame
     if not criteria:
         return [_outputs(result), *said, *drawn]
     names = [
-        x.statistic if x.constraint is None else units.after(x.constraint, x.statistic) for x in criteria
+        x.statistic if x.constraint is None else units.after(x.constraint, x.statistic)
+        for x in criteria
     ]
-    table = criteria_table(criteria, [*map(str, names)], units, near="close")
+    table = criteria_table(criteria, [*map(str, names)], units, is_searched=False)
     for limit in (x for x in result.limits if x.holds is None):
         table.loc[units.after(limit.constraint, limit.constraint), "verdict"] = "not established"
     return [table, *said, *drawn, "Each output in brief:", _outputs(result)]

@@ -1,17 +1,141 @@
 """Where a part is worst off, in a run that stands for the statistic that limits it."""
 
+import copy
+from collections.abc import Iterator
 from pathlib import Path
 
-from plomfx.report import Section
+import pandas as pd
+
+from plomfx.design import quantile
+from plomfx.design.limiting import Criterion
+from plomfx.io.names import listed
+from plomfx.machine import check_memory
+from plomfx.report import Picture, Section
+from plomfx.report.limiting import run_table, which_run
+from plomfx.report.numbers import number
+from plomfx.studies.user import schema
 from plomfx.studies.user.models import StudyModel
-from plomfx.studies.user.part.fields import fields_section
+from plomfx.studies.user.part.fields import RunFields
+from plomfx.studies.user.part.whereabouts import Whereabouts
 from plomfx.studies.user.shown import Shown
+
+_MOST_PICTURES = 3
+#: A run that is solved again agrees with the stored one to this share of the output's size.
+_AGREEMENT = 1e-3
 
 
 def hot_spot_sections(model: StudyModel, shown: Shown, path: Path | None) -> list[Section]:
-    if shown.runs.empty or model.ranks > 1 or path is None:
+    """Solve the runs that matter again, and draw them. The first goes to ``path`` for ParaView."""
+    part, sections = model.model, list[Section]()
+    if shown.runs.empty:
         return []
-    inputs, rng = model.inputs_of(
-        shown.design, shown.result.seed, shown.runs["realization"].iloc[0]
+    if model.ranks > 1:
+        check_memory(part.memory * model.ranks, "solving a run on one rank, to draw it,")
+        # A copy has no communicator, so it solves alone.
+        part = copy.copy(part)
+    for criterion in drawn_criteria(shown, part.content):
+        run, name = criterion.run, criterion.statistic.output
+        inputs, rng = model.inputs_of(
+            shown.design, shown.result.seed, run["realization"], run["mirrored"]
+        )
+        fields = RunFields(part.solve(inputs, rng), name)
+        mesh = fields.solved.body.mesh
+        where = Whereabouts(mesh, mesh.source.surfaces, part.content.unit_of("length"))
+        items = [*_items(criterion, fields, where, shown)]
+        if not sections:
+            items.append(_table(criterion, fields, where))
+        if path and not sections:
+            fields.write(path, run["run"])
+            items.append(f"{path.name} holds these fields for ParaView.")
+        heading = (
+            f"The run at the limit on {name}"
+            if criterion.is_at_limit
+            else f"The run for {criterion.statistic}"
+        )
+        sections.append(Section(heading if sections else "The hot spot", items))
+    return sections
+
+
+def drawn_criteria(shown: Shown, content: schema.StudyFile) -> list[Criterion]:
+    """Return the statistic of a field that has the least margin, and any others at their limits.
+
+    Stresses come before displacements. If none was asked for, it is the worse of the 5 % and the
+    95 % quantile of the first such output.
+    """
+
+    def kind(name: str) -> int:
+        """Return 0 for an output that rests on a stress, 1 on a displacement, and otherwise 2."""
+        under = (content.outputs[x] for x in content.rests_on(name))
+        return min((x.quantity == "displacement" for x in under if x.is_field), default=2)
+
+    asked = [x for x in shown.criteria if x.statistic.output in content.outputs and len(x.sample)]
+    asked = [x for x in asked if kind(x.statistic.output) < 2]
+    asked.sort(
+        key=lambda x: (
+            kind(x.statistic.output),
+            not x.is_at_limit,
+            x.margin,
+            x.statistic.is_average,
+        )
     )
-    return [fields_section(model.model, inputs, rng, path)]
+    if not asked:
+        name = min(content.outputs, key=lambda x: (kind(x), not content.outputs[x].quantity))
+        return [_tail_of(name, content.outputs[name], shown.runs)]
+    chosen = {asked[0].statistic.output: asked[0]}
+    for each in (x for x in asked if x.is_at_limit):
+        chosen.setdefault(each.statistic.output, each)
+    return list(chosen.values())[:_MOST_PICTURES]
+
+
+def _tail_of(name: str, output: schema.Output, runs: pd.DataFrame) -> Criterion:
+    is_low = output.rule == "min" or (output.rule == "furthest" and runs[name].median() < 0)
+    statistic = quantile(name, 0.05 if is_low else 0.95)
+    estimate = statistic.estimate(runs[name].to_numpy(float))
+    return Criterion(statistic, estimate, -1 if is_low else 1, runs)
+
+
+def _items(
+    criterion: Criterion, fields: RunFields, where: Whereabouts, shown: Shown
+) -> Iterator[str | Picture]:
+    """Yield where the output is found in its run, and a picture that says which run it is."""
+    content, run = fields.solved.setting.content, criterion.run
+    units, name, source = content.named_units, fields.name, fields.source
+    caption = [which_run(criterion, units)]
+    if content.random:
+        values = (f"{x} = {units.after(number(run[x]), x)}" for x in content.random)
+        caption.append(f"Its inputs are {listed(values)}.")
+    said = [shown.label]
+    if source:
+        reading = fields.readings[source]
+        said.append(f"{name} is governed by {source}." * (source != name))
+        text = f"In run {run['run']}, {source} ({content.outputs[source].describe()}) is "
+        text += units.after(number(reading.value), source)
+        if content.outputs[source].is_peak and reading.point is not None:
+            text += f", at {where.describe(reading.point)}"
+        said.append(
+            text + f", in the load case {reading.case}" * (len(fields.solved.cases) > 1) + "."
+        )
+    if (beyond := fields.beyond) and beyond.point is not None:
+        value = units.after(number(beyond.value), source)
+        said.append(f"Elsewhere the same field reaches {value}, at {where.describe(beyond.point)}.")
+        said.append(f"What is beyond {source} is drawn grey.")
+    again, size = fields.readings[name].value, criterion.sample.abs().max()
+    if abs(again - run[name]) > _AGREEMENT * size:
+        caption.append(
+            f"Solved again for this picture, it gives {units.after(number(again), name)}."
+        )
+    yield from filter(None, [" ".join(filter(None, said))])
+    yield fields.picture(" ".join(caption))
+
+
+def _table(criterion: Criterion, fields: RunFields, where: Whereabouts) -> pd.DataFrame:
+    """Return the run's inputs and outputs, with the place and the load case of each output."""
+    content, readings = fields.solved.setting.content, fields.readings
+    table = run_table(criterion, [*content.random, *content.outputs], content.named_units)
+    points = {name: x.point for name, x in readings.items() if x.point is not None}
+    table["where"] = pd.Series(
+        {name: where.describe(x) for name, x in points.items()}, dtype=object
+    )
+    table["load case"] = pd.Series({name: x.case for name, x in readings.items()})
+    table = table.fillna("")
+    return table.loc[:, (table != "").any()]

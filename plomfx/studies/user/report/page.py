@@ -64,11 +64,11 @@ def _at_design(shown: Shown, subject: Subject, fields: Path | None) -> list[Sect
     """Return the run that matters, and the model that made it."""
     model, units = subject.model, shown.result.units
     if model is None:
-        return [subject.model_section()]
+        return []
     if not subject.is_part:
         names = [x for x in shown.runs if x not in (*RESERVED_COLUMNS, *shown.design)]
         criteria = [] if shown.label else shown.criteria
-        return [*limiting_sections(criteria, names, units), subject.model_section()]
+        return limiting_sections(criteria, names, units)
     # Only this kind of model needs DOLFINx and PyVista to be installed.
     from plomfx.studies.user.part.hot_spot import hot_spot_sections
 

@@ -35,16 +35,12 @@ class Subject:
     def other_randomness(self) -> str:
         """What may scatter besides the named inputs, or "" if nothing does."""
         if not self.is_part:
-            return "anything else"
+            return "other randomness"
         has_field = any(any(x.dispersions) for x in self.content.materials.values())
         return "random material" * has_field
 
-    def model_section(self) -> Section:
-        """State a model that is no part."""
-        return Section("The model", [f"It is {_described(self.content.model)}."])
-
     def inputs_sections(self, with_variables: bool) -> list[Section]:
-        """List the variables, the random inputs and the parameters, if there are any."""
+        """List the variables, the random inputs and the parameters. A part states itself apart."""
         content, units, rows = self.content, self.content.named_units, {}
         space = DesignSpace.of(**content.space)
         for each in space.variables if with_variables else ():
@@ -60,6 +56,8 @@ class Subject:
         if content.cheap_model:
             remarks.append(f"The cheap model is {_described(content.cheap_model)}.")
         items = [table] * bool(rows) + remarks
+        if not self.is_part:
+            return [Section("The model", [f"It is {_described(content.model)}.", *items])]
         return [Section("The inputs", items)] if items else []
 
     def facts(self) -> dict[str, object]:
