@@ -7,7 +7,7 @@ import numpy as np
 
 from plomfx.fem.domain import TaggedMesh
 from plomfx.fem.elements import Element
-from plomfx.fem.integrals import entity_keys
+from plomfx.io import Mesh
 
 _NEWTON_STEPS = 20
 #: A point this far outside the reference cell is in it.
@@ -78,8 +78,9 @@ def chord_gap(mesh: TaggedMesh, cell: int, cells: np.ndarray) -> float:
     element, dimension = mesh.element, mesh.dimension
     own = mesh.source_corners[cell]
     cells = cells[np.isin(mesh.source_corners[cells], own).any(axis=1)]
-    keys = entity_keys(mesh, cells, dimension - 1).reshape(-1, 4)
-    _, firsts, counts = np.unique(keys, return_index=True, return_counts=True, axis=0)
+    sides = basix.topology(element.scalar.cell_type)[dimension - 1]
+    keys = np.hstack([Mesh.facet_keys(mesh.source_corners[cells][:, x]) for x in sides])
+    _, firsts, counts = np.unique(keys.reshape(-1, 4), return_index=True, return_counts=True, axis=0)
     vertices = basix.geometry(element.scalar.cell_type)
     # A pyramid has no gradient at its apex.
     near_vertices = vertices + 1e-6 * (vertices.mean(axis=0) - vertices)

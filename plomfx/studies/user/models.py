@@ -124,6 +124,9 @@ def build_model(
         tables["correlations"] = random.correlations
     sources = {f"[{name}]": json.dumps(table) for name, table in tables.items()}
     sources["the list of tables"] = ", ".join(name for name in tables if name != key)
+    if given.geometry and model.spans_materials:
+        # The first release averaged across interfaces, so its runs must not be mixed with these.
+        sources["the averaging of stresses"] = "within each material"
     for path in files:
         path.stat()
     return StudyModel(

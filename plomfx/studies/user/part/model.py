@@ -14,7 +14,7 @@ from plomfx.runs import CachingSimulator
 from plomfx.studies.user import schema
 from plomfx.studies.user.part.loads import idle_loads, nodal_forces
 from plomfx.studies.user.part.materials import assign_materials
-from plomfx.studies.user.part.outputs import read_outputs, read_quantities
+from plomfx.studies.user.part.outputs import read_outputs, read_quantities, spans_materials
 from plomfx.studies.user.part.prescribed import prescribed_displacements
 from plomfx.studies.user.part.setting import Setting, SolvedPart
 from plomfx.studies.user.part.shape import Shape
@@ -35,7 +35,7 @@ class FiniteElementModel(CachingSimulator):
     ) -> None:
         self.content, self.typical, self.key, self.shape = content, typical, key, Shape(path)
         self.evaluator = Evaluator(content.labels, set(self.shape.constants) & set(typical))
-        self.memory = 0.0
+        self.memory, self.spans_materials = 0.0, False
         #: How the solve differs from the one that the mesh's file asks for. ``check`` says it.
         self.notices: tuple[str, ...] = ()
 
@@ -74,7 +74,8 @@ class FiniteElementModel(CachingSimulator):
         body = self.body_on(self.shape.mesh(setting), inputs)
         self.memory, forces = body.memory_needed(), nodal_forces(body, setting)
         moved = prescribed_displacements(body, setting)
-        read_quantities(SolvedPart(setting, body, self.content.cases, forces, moved))
+        read_quantities(unsolved := SolvedPart(setting, body, self.content.cases, forces, moved))
+        self.spans_materials = spans_materials(unsolved)
         self.notices += idle_loads(body, setting)
         for notice in self.notices:
             warnings.warn(notice, stacklevel=2)

@@ -70,6 +70,12 @@ def output_field(solved: SolvedPart, output: schema.Output) -> np.ndarray | None
     return mesh.sum_over_ranks(np.abs(field) if output.rule == "size" else field)
 
 
+def spans_materials(solved: SolvedPart) -> bool:
+    """Tell whether the peak of some stress is sought in more than one material."""
+    peaks = (x for x in solved.setting.content.outputs.values() if x.is_peak)
+    return any(len(_peak_shares(solved, x)) > 1 for x in peaks if x.quantity != "displacement")
+
+
 def _read(solved: SolvedPart, output: schema.Output, nearest: bool) -> Reading:
     if output.is_peak:
         return _peak(solved, output)
@@ -90,9 +96,8 @@ def _read(solved: SolvedPart, output: schema.Output, nearest: bool) -> Reading:
 
 def _peak(solved: SolvedPart, output: schema.Output) -> Reading:
     mesh, cases = solved.body.mesh, _cases(solved, output)
-    probes, found = Probes(mesh, solved.setting), []
-    is_region = output.on is None or _is_region(probes, output)
-    for share in probes.region(output.on) if is_region else probes.boundary(output.on):
+    found = []
+    for share in _peak_shares(solved, output):
         values = _on_share(solved, output, share)[cases]
         if values.size:
             case, node = np.unravel_index(_score(values, output).argmax(), values.shape)
@@ -101,6 +106,13 @@ def _peak(solved: SolvedPart, output: schema.Output) -> Reading:
             found.append(Reading(float(value), point, solved.cases[cases[case]]))
     found = mesh.comm.allreduce(found)
     return found[_score(np.array([x.value for x in found]), output).argmax()]
+
+
+def _peak_shares(solved: SolvedPart, output: schema.Output) -> list[Share]:
+    probes = Probes(solved.body.mesh, solved.setting)
+    if output.on is None or _is_region(probes, output):
+        return probes.region(output.on)
+    return probes.nodes(output.on, by_facets=output.quantity != "displacement")
 
 
 def _at_point(

@@ -1,14 +1,15 @@
 """Where an output looks: the nodes of its place in each material, found once for each mesh."""
 
+import contextlib
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from scipy import sparse
 
 from plomfx import fem
-from plomfx.fem.integrals import entities_among, entity_keys, entity_nodes, nodal_weights
 from plomfx.fem.locating import chord_gap, locate
 from plomfx.studies.user.part.places import cells_of, is_whole, nodes_of
 from plomfx.studies.user.part.setting import Setting
@@ -67,6 +68,22 @@ class Probes:
     def boundary(self, place: Place) -> list[Share]:
         """Of a surface, a set of edges or a set of nodes. The weights add up to one."""
         return self.keep(("boundary", str(place)), lambda: self._boundary(place))
+
+    def nodes(self, place: Place, by_facets: bool) -> list[Share]:
+        """Of any boundary. ``by_facets`` leaves out a material that only borders on a surface."""
+
+        def find() -> list[Share]:
+            nodes, materials = self.source_nodes(place), self._by_material(self._cells(None))
+            if by_facets and len(materials) > 1:
+                # A set of nodes need not be a surface.
+                with contextlib.suppress(ValueError):
+                    return self.boundary(place)
+            return [
+                self._share(name, cells, nodes[np.isin(nodes, self.mesh.source_cell_nodes[cells])])
+                for name, cells in materials.items()
+            ]
+
+        return self.keep(("nodes", str(place), by_facets), find)
 
     def point(self, point: np.ndarray, region: Place | None, nearest: bool) -> list[Share]:
         """Return a share for each material that has the point. Each one's weights add up to one.
@@ -127,42 +144,21 @@ class Probes:
         return Share(material, touching, own, (wanted if weights is None else weights)[owned[own]])
 
     def _boundary(self, place: Place) -> list[Share]:
-        mesh, (names, numbers) = self.mesh, self._materials
-        nodes, materials = self.source_nodes(place), self._by_material(np.arange(len(numbers)))
-        entities, dimension = self._entities(place, nodes)
-        keys = entity_keys(mesh, entities[:, 0], dimension)[
-            np.arange(len(entities)), entities[:, 1]
-        ]
-        # An entity counts once in each material that has it, and these share its size.
-        rows = np.column_stack([keys, numbers[entities[:, 0]]])
-        rows, firsts = np.unique(rows, return_index=True, axis=0)
-        _, copies, counts = np.unique(rows[:, :4], False, True, True, axis=0)
-        entities, shares, found = entities[firsts], 1 / counts[copies], {}
-        for number in np.unique(rows[:, 4]):
-            own = rows[:, 4] == number
-            covered = entity_nodes(mesh, entities[own], dimension)
-            weights = nodal_weights(mesh, entities[own], dimension, shares[own])
-            found[names[number]] = covered, weights
-        total = sum(weights.sum() for _, weights in found.values())
-        return [self._share(x, materials[x], own, w / total) for x, (own, w) in found.items()]
-
-    def _entities(self, place: Place, nodes: np.ndarray) -> tuple[np.ndarray, int]:
-        """Return the facets that make up a place, or else its edges, or else its nodes."""
-        mesh, dimension = self.mesh, self.mesh.dimension - 1
-        try:
-            facets = mesh.facets(str(place))
-        except ValueError:
-            for dimension in range(mesh.dimension - 1, 0, -1):
-                entities = entities_among(mesh, nodes, dimension)
-                if len(entity_nodes(mesh, entities, dimension)) == len(nodes):
-                    return entities, dimension
-            return entities_among(mesh, nodes, 0), 0
-        named = entity_keys(mesh, mesh.source_cells[facets[:, 0]], dimension)
-        named = np.vstack(mesh.comm.allgather(named[np.arange(len(facets)), facets[:, 1]]))
-        both = entities_among(mesh, nodes, dimension)
-        keys = entity_keys(mesh, both[:, 0], dimension)[np.arange(len(both)), both[:, 1]]
-        copies = np.unique(np.vstack([keys, named]), return_inverse=True, axis=0)[1]
-        return both[np.isin(copies[: len(keys)], copies[len(keys) :])], dimension
+        """The materials on the two sides of a facet, or around an edge, share its size."""
+        mesh, materials = self.mesh, self._by_material(self._cells(None))
+        patch, count = fem.Patch.of_boundary(mesh, str(place)), len(mesh.source.points)
+        weights, is_covered = np.zeros((len(materials), count)), np.zeros((len(materials), count))
+        cell_nodes = [_incidence(mesh.source_cell_nodes[x], count).T for x in materials.values()]
+        for samples in patch.samples("gauss"):
+            nodes = samples.nodes
+            in_common = [(_incidence(nodes, count) @ x).max(axis=1).toarray() for x in cell_nodes]
+            touches = np.reshape(in_common, (len(materials), -1)) == nodes.shape[1]
+            sizes = samples.weights @ samples.rule.shapes / touches.sum(axis=0)[:, None]
+            for number, own in enumerate(touches):
+                np.add.at(weights[number], nodes[own], sizes[own])
+                is_covered[number, nodes[own]] = True
+        parts = zip(materials.items(), is_covered, weights / weights.sum(), strict=True)
+        return [self._share(*x, np.flatnonzero(own), w) for x, own, w in parts if own.any()]
 
     def _point(self, point: np.ndarray, region: Place | None, nearest: bool) -> list[Share]:
         mesh, within = self.mesh, self._cells(region)
@@ -193,6 +189,12 @@ class Probes:
         extents = np.ptp(points @ np.linalg.eigh(np.cov(points.T))[1], axis=0)
         rounding = (_HAIR * [extents.min(), extents.max()]).min()
         return rounding + chord_gap(self.mesh, cell, within)
+
+
+def _incidence(nodes: np.ndarray, count: int) -> sparse.csr_array:
+    """Return a matrix with a one for each node of each row."""
+    starts = np.arange(0, nodes.size + 1, nodes.shape[1])
+    return sparse.csr_array((np.ones(nodes.size), nodes.ravel(), starts), (len(nodes), count))
 
 
 def _text(point: np.ndarray, distance: float) -> str:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from plomfx import fem
 from plomfx.studies.user import schema
 from plomfx.studies.user.part.materials import masses
 from plomfx.studies.user.part.measures import measure, within_cells
@@ -69,7 +70,6 @@ def _supports_of(probes: Probes, place: schema.Place | None) -> tuple[list[int],
 def _centroid(probes: Probes, place: schema.Place | None) -> np.ndarray:
     if place is None or probes.is_region(place, of_nodes=True):
         raise ValueError(f"give about, the point that the moment on {str(place)!r} is about")
-    points = probes.mesh.nodes()
-    return probes.mesh.comm.allreduce(
-        sum(patch.weights @ points[patch.nodes] for patch in probes.boundary(place))
+    return probes.keep(
+        ("centroid", str(place)), lambda: fem.Patch.of_boundary(probes.mesh, str(place)).centroid
     )
