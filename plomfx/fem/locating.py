@@ -80,7 +80,9 @@ def chord_gap(mesh: TaggedMesh, cell: int, cells: np.ndarray) -> float:
     cells = cells[np.isin(mesh.source_corners[cells], own).any(axis=1)]
     sides = basix.topology(element.scalar.cell_type)[dimension - 1]
     keys = np.hstack([Mesh.facet_keys(mesh.source_corners[cells][:, x]) for x in sides])
-    _, firsts, counts = np.unique(keys.reshape(-1, 4), return_index=True, return_counts=True, axis=0)
+    _, firsts, counts = np.unique(
+        keys.reshape(-1, 4), return_index=True, return_counts=True, axis=0
+    )
     vertices = basix.geometry(element.scalar.cell_type)
     # A pyramid has no gradient at its apex.
     near_vertices = vertices + 1e-6 * (vertices.mean(axis=0) - vertices)

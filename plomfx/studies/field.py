@@ -76,16 +76,23 @@ def write_realizations(
     blocks = [(kind, np.searchsorted(nodes, x)) for kind, x in mesh.take(cells)]
     with Progress(count, unit="realizations") as progress:
         for number in range(count):
-            values = components(field.sample(points, realization_rng(seed, number)))
+            values = components(matrices := field.sample(points, realization_rng(seed, number)))
             table = pd.DataFrame(places | values)
             with writing_into(folder) as new:
                 vtu = new / f"realization-{number + 1}.vtu"
                 write_table(vtu.with_suffix(".csv"), [table], len(table))
                 _write_vtu(vtu, mesh.points[nodes], blocks, labels | values, at_nodes)
                 if number == 0:
-                    sections = _sections(vtu, values, components(field.mean_at(points[:10_000])))
+                    mean = field.mean_at(points[:10_000])
+                    shown = values | _young(matrices), components(mean) | _young(mean)
+                    sections = _sections(vtu, *shown)
                     write_page(new / "report.html", "A random field on a mesh", sections, notices)
             progress.advance()
+
+
+def _young(matrices: np.ndarray) -> dict[str, np.ndarray]:
+    """Return Young's modulus along x, if the matrices are stiffnesses."""
+    return {"E1": 1 / np.linalg.inv(matrices)[:, 0, 0]} if matrices.shape[-1] == 6 else {}
 
 
 def _resolution_notices(field: MatrixField, sizes: np.ndarray) -> list[str]:
@@ -128,7 +135,7 @@ def _sections(
     panel.axvline(means[name].mean(), color=REAL)
     panel.set(xlabel=name, yticks=[])
     figures = {
-        "the model's mean": pd.DataFrame(means).mean(),
+        "the given mean": pd.DataFrame(means).mean(),
         "mean over the mesh": pd.DataFrame(values).mean(),
         "standard deviation": pd.DataFrame(values).std(ddof=0),
     }

@@ -102,7 +102,10 @@ class RandomInputs(Mapping[str, Any]):
         if stairs := Staircase.of(law):
             # The mean is found by quadrature, so it is never exactly zero.
             mean = stairs.mean if abs(stairs.mean) > 1e-4 * stairs.std else 0
-            phrases[1:] = f"mean {mean:.5g}", f"standard deviation {stairs.std:.4g}"
+            phrases[1:] = (
+                f"mean {_rounded(mean, 5)}",
+                f"standard deviation {_rounded(stairs.std, 4)}",
+            )
         if np.isfinite(ends := law.support()).all():
             phrases.append(f"from {ends[0]:.5g} to {ends[1]:.5g}")
         return ", ".join(phrases)
@@ -129,6 +132,11 @@ class RandomInputs(Mapping[str, Any]):
     def _joint(self, laws: Mapping[str, Any]) -> JointDistribution:
         with at_key("correlations"):
             return JointDistribution(laws, self._correlations)
+
+
+def _rounded(number: float, digits: int) -> str:
+    """Below a million, a number is written in full."""
+    return f"{float(f'{number:.{digits}g}'):g}"
 
 
 def distribution(keys: Mapping[str, Any]) -> Any:

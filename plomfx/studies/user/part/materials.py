@@ -113,20 +113,21 @@ def _stiffness(given: Material, setting: Setting) -> np.ndarray:
     x = _numbers(given, CONSTANTS, setting)
     for key in (key for key in x if key[0] in "EG" and x[key] <= 0):
         raise ValueError(f"{key} must be positive: {x[key]:g}")
-    if given.kind == "transversely isotropic":
-        return fields.transversely_isotropic(
-            young_axial=x["E1"],
-            young_transverse=x["E2"],
-            shear_axial=x["G12"],
-            poisson_axial=x["nu12"],
-            poisson_transverse=x["nu23"] if "nu23" in x else x["E2"] / (2 * x["G23"]) - 1,
+    if given.kind == "orthotropic":
+        return fields.orthotropic(
+            young=[x["E1"], x["E2"], x["E3"]],
+            poisson=[x["nu23"], x["nu13"], x["nu12"]],
+            shear=[x["G23"], x["G13"], x["G12"]],
         )
-    # A lamina's other constants play no part in plane stress.
-    x = {"E3": x["E2"], "nu13": 0, "nu23": 0, "G13": x["G12"], "G23": x["G12"]} | x
-    return fields.orthotropic(
-        young=[x["E1"], x["E2"], x["E3"]],
-        poisson=[x["nu23"], x["nu13"], x["nu12"]],
-        shear=[x["G23"], x["G13"], x["G12"]],
+    if "G23" in x:
+        x["nu23"] = x["E2"] / (2 * x["G23"]) - 1
+    return fields.transversely_isotropic(
+        young_axial=x["E1"],
+        young_transverse=x["E2"],
+        shear_axial=x["G12"],
+        poisson_axial=x["nu12"],
+        # In plane stress ν23 plays no part, so a lamina takes the middle of its stable range.
+        poisson_transverse=x.get("nu23", -(x["nu12"] ** 2) * x["E2"] / x["E1"]),
     )
 
 
