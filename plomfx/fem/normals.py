@@ -21,6 +21,8 @@ _CREASE = np.radians(40)
 _ON_PLANE, _ON_QUADRIC = 1e-4, 1e-3
 #: No direction is known to a smaller angle than this.
 ROUNDING = 1e-6
+#: However coarse the facets, their mean normals are seldom off by more than this angle.
+MOST_UNCERTAINTY = 0.2
 
 
 class Directions(NamedTuple):
@@ -79,18 +81,44 @@ def _face_normals(
 
     points = coordinates[nodes] - coordinates[nodes].mean(axis=0)
     points /= np.linalg.norm(points, axis=1).max()
-    across = np.linalg.eigh(points.T @ points)[1][:, 0]
-    if (miss := np.abs(points @ across).max()) < _ON_PLANE and np.ptp(means, axis=0).max() < 0.01:
+    local = points @ (axes := np.linalg.eigh(points.T @ points)[1])
+    across, miss = axes[:, 0], np.abs(local[:, 0]).max()
+    if np.abs(means @ across).min() > 0.99 and (miss < _ON_PLANE or _is_rough_plane(local)):
         # A plane that is normal to an axis, but for rounding, is held by plain components.
         across = _unit(across * (np.abs(across) > max(miss, 1e-9)))
         return found(np.tile(across * np.sign(across @ means[0]), (len(nodes), 1)), 10 * miss)
     # The nodes between the corners may lie on chords.
-    for used in (np.arange(len(nodes)), np.unique(places[is_corner])):
-        vectors, miss, is_unique = _quadric_normals(points, used, means)
+    some_nodes = np.arange(len(nodes)), np.unique(places[is_corner])
+    for used, fit in itertools.product(some_nodes, (_round_normals, _quadric_normals)):
+        vectors, miss, is_unique = fit(points, used, means)
         turns = np.linalg.norm(vectors - means, axis=1)
         if miss < _ON_QUADRIC and turns.max() <= 2 * kinks.max() + 0.01:
             return found(vectors, 10 * miss if is_unique else uncertainty)
     return found(means, uncertainty)
+
+
+def _is_rough_plane(local: np.ndarray) -> bool:
+    """Tell whether the heights in the first column are a file's rounding, and no curvature."""
+    heights, lifted = local[:, 0], np.column_stack([local[:, 1:], np.ones(len(local))])
+    parabolas = (lifted[:, None] * lifted[:, :, None]).reshape(len(local), -1)
+    left = heights - parabolas @ np.linalg.lstsq(parabolas, heights)[0]
+    return np.abs(heights).max() < 3 * _ON_QUADRIC and left @ left > heights @ heights / 2
+
+
+def _round_normals(
+    points: np.ndarray, used: np.ndarray, means: np.ndarray
+) -> tuple[np.ndarray, float, bool]:
+    """Fit a circle across the ``means``, as ``_quadric_normals`` fits its surface.
+
+    Three points along an arc settle that, where they would leave a quadric open.
+    """
+    across = np.linalg.eigh(means.T @ means)[1][:, -2:]
+    flat = points @ across
+    lifted = np.column_stack([2 * flat, np.ones(len(flat))])
+    arms = flat - np.linalg.lstsq(lifted[used], (flat[used] ** 2).sum(axis=1))[0][:2]
+    miss = np.ptp(np.linalg.norm(arms[used], axis=1))
+    vectors = _unit(arms) @ across.T
+    return vectors * np.sign(np.vdot(vectors, means)), miss if miss < ROUNDING else np.inf, True
 
 
 def _quadric_normals(
@@ -115,4 +143,4 @@ def _quadric_normals(
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-300)

@@ -1,34 +1,18 @@
 """The points, edges, facets or cells that a load acts on, ready to integrate it in every run."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from plomfx.fem.domain import TaggedMesh
-from plomfx.fem.quadrature import Rule, normal_of, rule
+from plomfx.fem.quadrature import Samples, rule, sample
 
 #: A load is rough where a parabola misses it by this share of its largest value.
 _ROUGH = 3e-3
 #: The fine rule takes this many entities at a time.
 _CHUNK = 128
-
-
-@dataclass(frozen=True)
-class Samples:
-    """Quadrature points on some entities of one shape, with the leading axes (entities, points)."""
-
-    rule: Rule
-    #: Each entity's cell, and its (entities, nodes) nodes, by the numbers of the mesh's source.
-    cells: np.ndarray
-    nodes: np.ndarray
-    points: np.ndarray
-    #: The length, area or volume that each point stands for.
-    weights: np.ndarray
-    #: Of a facet, the outward unit normals. Otherwise zero.
-    normals: np.ndarray
 
 
 class Patch:
@@ -37,7 +21,7 @@ class Patch:
     Every rank has all of it, and so finds the same resultants and the same mistakes.
 
     Args:
-        dimension: 0 for corners or nodes, 1 for edges, and so on.
+        dimension: 0 for nodes, 1 for edges, and so on.
         entities: Rows of a cell of the mesh's source, and the entity's number within the cell.
             For dimension 0, the source's nodes.
     """
@@ -88,19 +72,15 @@ class Patch:
     @cached_property
     def points(self) -> np.ndarray:
         """The (points, dimension) quadrature points. ``weights`` and ``normals`` go with them."""
-        return np.concatenate(
-            [x.points[:, x.rule.weights != 0] for x in self._gauss], axis=None
-        ).reshape(-1, self.mesh.dimension)
+        return self._flat([x.points for x in self._gauss])
 
     @cached_property
     def weights(self) -> np.ndarray:
-        return np.concatenate([x.weights[:, x.rule.weights != 0] for x in self._gauss], axis=None)
+        return self._flat([x.weights for x in self._gauss])
 
     @cached_property
     def normals(self) -> np.ndarray:
-        return np.concatenate(
-            [x.normals[:, x.rule.weights != 0] for x in self._gauss], axis=None
-        ).reshape(self.points.shape)
+        return self._flat([x.normals for x in self._gauss])
 
     @cached_property
     def centroid(self) -> np.ndarray:
@@ -139,6 +119,11 @@ class Patch:
                 fine = self._sample(number, rough[start : start + _CHUNK], "lattice")
                 yield fine, load(fine)
 
+    def _flat(self, arrays: list[np.ndarray]) -> np.ndarray:
+        """Join the values at the points that have a weight."""
+        used = [x[:, own.rule.weights != 0] for x, own in zip(arrays, self._gauss, strict=True)]
+        return np.concatenate([x.reshape(-1, *x.shape[2:]) for x in used])
+
     @cached_property
     def _gauss(self) -> list[Samples]:
         return self.samples("gauss")
@@ -159,23 +144,8 @@ class Patch:
         return matrix
 
     def _sample(self, number: int, cells: np.ndarray, sort: str) -> Samples:
-        element = self.mesh.element
-        own, cell_nodes = rule(element.kind, self.dimension, number, sort), self._cell_nodes[cells]
-        nodes = cell_nodes[:, own.nodes]
-        origins = self.coordinates[nodes[:, :1]]
-        offsets = self.coordinates[nodes] - origins
-        points = origins + own.shapes @ offsets
-        tangents = own.slopes.reshape(-1, len(own.nodes)) @ offsets
-        tangents = tangents.reshape(*points.shape[:2], self.dimension, element.dimension)
-        if self.dimension != element.dimension - 1:
-            sizes = np.sqrt(np.linalg.det(tangents @ tangents.mT))
-            normals = np.broadcast_to(0.0, points.shape)
-            return Samples(own, cells, nodes, points, sizes * own.weights, normals)
-        jacobians = element.gradients[0].T @ (self.coordinates[cell_nodes] - origins)
-        signs = own.outward * np.sign(np.linalg.det(jacobians))
-        sizes = np.linalg.norm(normals := normal_of(tangents), axis=2)
-        normals *= (signs[:, None] / sizes)[..., None]
-        return Samples(own, cells, nodes, points, sizes * own.weights, normals)
+        shape = self.mesh.element, self.coordinates, self._cell_nodes
+        return sample(*shape, cells, rule(self.mesh.element.kind, self.dimension, number, sort))
 
 
 def source_nodes_of(mesh: TaggedMesh, boundary: str) -> np.ndarray:

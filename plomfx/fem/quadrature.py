@@ -1,4 +1,4 @@
-"""Quadrature rules on a reference cell's own points, edges, facets and interior."""
+"""Quadrature on the corners, edges, facets and interiors of cells, without a form to compile."""
 
 import functools
 import itertools
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import basix
 import numpy as np
 
-from plomfx.fem.elements import element
+from plomfx.fem.elements import Element, element
 
 #: The degree that the usual rule integrates, by dimension.
 _DEGREES = {1: 7, 2: 6, 3: 4}
@@ -39,6 +39,21 @@ class Rule:
         return np.eye(len(self.weights)) - self.monomials @ np.linalg.pinv(self.monomials)
 
 
+@dataclass(frozen=True)
+class Samples:
+    """Quadrature points on some entities of one shape, with the leading axes (entities, points)."""
+
+    rule: Rule
+    #: Each entity's cell, and its (entities, nodes) nodes, by the numbers of the mesh's source.
+    cells: np.ndarray
+    nodes: np.ndarray
+    points: np.ndarray
+    #: The length, area or volume that each point stands for.
+    weights: np.ndarray
+    #: Of a facet, the outward unit normals. Otherwise zero.
+    normals: np.ndarray
+
+
 @functools.cache
 def rule(kind: str, dimension: int, entity: int, sort: str) -> Rule:
     """Return a rule on an entity of one of ``KINDS``.
@@ -67,12 +82,34 @@ def rule(kind: str, dimension: int, entity: int, sort: str) -> Rule:
     values = scalar.tabulate(1, corners[0] + points @ edges)[:, :, nodes, 0]
     outward = 1.0
     if dimension == edges.shape[1] - 1:
-        outward = np.sign(normal_of(edges) @ basix.cell.facet_outward_normals(cell)[entity])
+        outward = np.sign(_normal_of(edges) @ basix.cell.facet_outward_normals(cell)[entity])
     slopes = np.einsum("ti,ipa->pta", edges, values[1:])
     return Rule(weights, nodes, values[0], slopes, outward, _monomials(points, 2))
 
 
-def normal_of(tangents: np.ndarray) -> np.ndarray:
+def sample(
+    element: Element, coordinates: np.ndarray, cell_nodes: np.ndarray, cells: np.ndarray, own: Rule
+) -> Samples:
+    """Carry a rule to some ``cells`` of a mesh."""
+    dimension, cell_nodes = own.slopes.shape[1], cell_nodes[cells]
+    nodes = cell_nodes[:, own.nodes]
+    origins = coordinates[nodes[:, :1]]
+    offsets = coordinates[nodes] - origins
+    points = origins + own.shapes @ offsets
+    tangents = own.slopes.reshape(-1, len(own.nodes)) @ offsets
+    tangents = tangents.reshape(*points.shape[:2], dimension, element.dimension)
+    if dimension != element.dimension - 1:
+        sizes = np.sqrt(np.linalg.det(tangents @ tangents.mT).clip(0))
+        normals = np.broadcast_to(0.0, points.shape)
+        return Samples(own, cells, nodes, points, sizes * own.weights, normals)
+    jacobians = element.gradients[0].T @ (coordinates[cell_nodes] - origins)
+    signs = own.outward * np.sign(np.linalg.det(jacobians))
+    sizes = np.linalg.norm(normals := _normal_of(tangents), axis=2)
+    normals *= (signs[:, None] / sizes.clip(1e-300))[..., None]
+    return Samples(own, cells, nodes, points, sizes * own.weights, normals)
+
+
+def _normal_of(tangents: np.ndarray) -> np.ndarray:
     """Return the normal of a facet's (..., 2, 3) or (..., 1, 2) tangents, as long as its area."""
     if tangents.shape[-1] == 2:
         return tangents[..., 0, ::-1] * [1, -1]

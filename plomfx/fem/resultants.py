@@ -6,7 +6,7 @@ A plane body has the same vectors as a solid here, with its moments along x3.
 import numpy as np
 from numpy.typing import ArrayLike
 
-from plomfx.fem.normals import surface_normals
+from plomfx.fem.normals import MOST_UNCERTAINTY, surface_normals
 from plomfx.fem.patches import Patch
 from plomfx.fem.supports import Supports
 
@@ -73,13 +73,10 @@ class Bore:
         centre = np.linalg.lstsq(tangents @ self._across, np.vecdot(tangents, points))[0]
         #: The point of the axis that is level with the centroid.
         self.centre = _in_space(surface.centroid) + self._across @ centre
-        misses = np.linalg.norm(
-            self._radial(points @ self._across - centre, inward) @ self._across.T - inward, axis=1
-        )
-        if (
-            spreads[1] < 1e-3 * spreads[2]
-            or not (misses < _OUT_OF_ROUND + normals.uncertainties.clip(max=0.2)).all()
-        ):
+        pushes = self._radial(points @ self._across - centre, inward)
+        misses = np.linalg.norm(pushes @ self._across.T - inward, axis=1)
+        allowed = _OUT_OF_ROUND + normals.uncertainties.clip(max=MOST_UNCERTAINTY)
+        if spreads[1] < 1e-3 * spreads[2] or (misses > allowed).any():
             raise ValueError(
                 "a bearing load needs a round bore, or several on one axis, and no other faces; "
                 "give each hole a load of its own"
@@ -93,7 +90,6 @@ class Bore:
             size = surface.mesh.dimension
             is_guided = supports.held_shares(normals.nodes, tangents[:, :size]) > 0.9
             is_guided &= supports.held_shares(normals.nodes, inward[:, :size]) < 0.1
-            pushes = self._radial(points @ self._across - centre, inward)
             guided = pushes[is_guided]
             cuts = [x for x in self._cuts(pushes) if (guided @ x > np.cos(_IN_PLANE)).any()]
             self._mirrors = np.reshape(cuts, (-1, 2))

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import linalg
 
 from plomfx.fem.domain import TaggedMesh
-from plomfx.fem.normals import ROUNDING, Directions
+from plomfx.fem.normals import MOST_UNCERTAINTY, ROUNDING, Directions
 
 
 def rigid_body_modes(points: np.ndarray, body: np.ndarray | None = None) -> np.ndarray:
@@ -29,12 +29,14 @@ def check_supports(
         own, rows = np.flatnonzero(pieces == piece), pieces[held.nodes] == piece
         points = coordinates[own]
         moves = rigid_body_modes(coordinates[held.nodes[rows]], points)
-        prevented = (moves * held.vectors[rows]).sum(axis=2) / held.uncertainties[rows]
+        # With these weights, many sure directions do not hide what a few doubtful ones prevent.
+        roots = np.sqrt(held.uncertainties[rows].clip(max=MOST_UNCERTAINTY))
+        prevented = (moves * held.vectors[rows]).sum(axis=2) / roots
         if leaders is not None:
             modes = rigid_body_modes(points)
             slips = modes - modes[:, np.searchsorted(own, leaders[own])]
-            prevented = np.hstack([prevented, slips.reshape(len(modes), -1) / ROUNDING])
-        if not (motion := _free_motion(prevented, moves)):
+            prevented = np.hstack([prevented, slips.reshape(len(modes), -1) / ROUNDING**0.5])
+        if not (motion := _free_motion(prevented, moves * roots[:, None])):
             continue
         if count == 1:
             raise ValueError(f"the supports leave the body free to {motion}")
@@ -48,12 +50,13 @@ def _free_motion(prevented: np.ndarray, moves: np.ndarray) -> str:
     """Name a motion that goes along the held directions by no more than they are uncertain.
 
     Args:
-        prevented: How far each mode goes along each held direction, over that one's uncertainty.
-        moves: The (modes, directions, dimension) modes at the held nodes.
+        prevented: How far each mode goes along each held direction, over the root of that
+            one's uncertainty.
+        moves: The (modes, directions, dimension) modes at the held nodes, times that root.
     """
     dimension, flat = moves.shape[2], moves.reshape(len(moves), -1)
     # A turn about a line of held nodes moves none of them.
-    sizes = flat @ flat.T + 1e-6 * max(prevented.shape[1], 1) * np.eye(len(moves))
+    sizes = flat @ flat.T + 1e-6 * ROUNDING * max(prevented.shape[1], 1) * np.eye(len(moves))
 
     def freest(modes: slice) -> np.ndarray | None:
         scaling = linalg.inv(linalg.cholesky(sizes[modes, modes]))

@@ -1,5 +1,7 @@
 """Supports along normals, prescribed displacements and reactions."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 
@@ -97,7 +99,7 @@ def test_an_oval_sleeve_has_the_ellipses_normals_and_stops_turning():
 def test_a_sleeve_that_is_no_quadric_is_also_known_to_turn():
     source = ring(360, 2.0, 2, 0.6)
     waist = 1 + 0.1 * np.sin(2.5 * source.points[:, 2:]) * [1, 1, 0]
-    mesh = fem.TaggedMesh(type(source)(**vars(source) | {"points": source.points * waist}))
+    mesh = fem.TaggedMesh(dataclasses.replace(source, points=source.points * waist))
     with pytest.raises(ValueError, match="free to turn"):
         fem.Elasticity(mesh, {"rim": "normal", "top": "normal"})
 
@@ -111,3 +113,17 @@ def test_displacements_that_contradict_each_other_are_refused():
     )
     with pytest.raises(ValueError, match="support 0 and support 1 contradict each other at"):
         body.supports.prescribed([0, 0.1])
+
+
+def test_a_coarse_arc_of_straight_cells_has_the_circles_normals():
+    mesh = fem.TaggedMesh(ring(45, order=1, size=0.6))
+    normals = surface_normals(fem.Patch.of_surface(mesh, "bore"))
+    assert len(normals.nodes) < 5
+    np.testing.assert_allclose(normals.vectors, -mesh.source.points[normals.nodes, :2], atol=1e-9)
+
+
+def test_a_plane_whose_nodes_a_file_has_rounded_has_one_normal():
+    source = moved(ring(50, 1.0), shift=100)
+    mesh = fem.TaggedMesh(dataclasses.replace(source, points=source.points.round(3)))
+    vectors = surface_normals(fem.Patch.of_surface(mesh, "start")).vectors
+    assert not np.ptp(vectors, axis=0).any() and vectors[0] @ TURN[:, 1] < -1 + 1e-6

@@ -6,7 +6,7 @@ import numpy as np
 
 from plomfx import fem
 from plomfx.fem.frames import components
-from plomfx.fem.patches import Samples
+from plomfx.fem.quadrature import Samples
 from plomfx.studies.user import schema
 from plomfx.studies.user.mistakes import at_key
 from plomfx.studies.user.part.materials import masses
