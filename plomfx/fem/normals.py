@@ -17,6 +17,7 @@ from plomfx.io.mesh import CELL_TYPES
 
 #: Facets that meet at a larger angle have an edge between them, where a node has both normals.
 _CREASE = np.radians(40)
+_SHALLOW_CREASE, _FEW_FACES = np.radians(4), 6
 #: Nodes lie on a plane, or on a quadric, if they miss it by these shares of the surface's radius.
 _ON_PLANE, _ON_QUADRIC = 1e-4, 1e-3
 #: No direction is known to a smaller angle than this.
@@ -38,42 +39,59 @@ class Directions(NamedTuple):
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
+class _FacetNodes(NamedTuple):
+    """Each array has an item for each node of each facet."""
+
+    facets: np.ndarray
+    nodes: np.ndarray
+    normals: np.ndarray
+    is_corner: np.ndarray
+
+    def faces(self, crease: float) -> "list[_FacetNodes]":
+        """Return the sets of facets that no larger angle than ``crease`` divides."""
+        facets = np.unique(self.facets, return_inverse=True)[1]
+        order, links = np.argsort(self.nodes), []
+        for shift in range(np.bincount(self.nodes).max()):
+            one, other = order[shift:], order[: len(order) - shift]
+            is_smooth = np.vecdot(self.normals[one], self.normals[other]) > np.cos(crease)
+            is_smooth &= self.nodes[one] == self.nodes[other]
+            links.append([facets[one[is_smooth]], facets[other[is_smooth]]])
+        ends = np.hstack(links)
+        graph = sparse.coo_array((np.ones(ends.shape[1]), tuple(ends)))
+        faces = connected_components(graph, directed=False)[1][facets]
+        members = np.split(np.argsort(faces, kind="stable"), np.cumsum(np.bincount(faces))[:-1])
+        return [_FacetNodes(*(x[own] for x in self)) for own in members]
+
+
 def surface_normals(surface: Patch) -> Directions:
     """Return an outward normal for each node of each smooth face of a ``surface``."""
     groups, corners = surface.samples("nodes"), CELL_TYPES[surface.mesh.element.kind].corners
-    # Each of these has an item for each node of each facet.
-    nodes = np.concatenate([x.nodes for x in groups], axis=None)
-    normals = np.concatenate([x.normals for x in groups], axis=None).reshape(len(nodes), -1)
-    is_corner = np.concatenate([np.tile(x.rule.nodes < corners, len(x.cells)) for x in groups])
     sizes = np.concatenate([[x.nodes.shape[1]] * len(x.cells) for x in groups])
-    faces = _smooth_faces(np.repeat(np.arange(len(sizes)), sizes), nodes, normals)
-    members = np.split(np.argsort(faces, kind="stable"), np.cumsum(np.bincount(faces))[:-1])
-    return Directions.joined(
-        [_face_normals(surface.coordinates, nodes[x], normals[x], is_corner[x]) for x in members]
+    whole = _FacetNodes(
+        np.repeat(np.arange(len(sizes)), sizes),
+        np.concatenate([x.nodes for x in groups], axis=None),
+        np.vstack([x.normals.reshape(x.nodes.size, -1) for x in groups]),
+        np.concatenate([np.tile(x.rule.nodes < corners, len(x.cells)) for x in groups]),
     )
+    found = []
+    for face in whole.faces(_CREASE):
+        fits = [_face_normals(surface.coordinates, face)]
+        # A few planes or quadrics may meet at a shallow angle, as in a wide groove.
+        pieces = [] if fits[0][1] else face.faces(_SHALLOW_CREASE)
+        if 1 < len(pieces) <= _FEW_FACES and all(np.ptp(x.facets) for x in pieces):
+            finer = [_face_normals(surface.coordinates, piece) for piece in pieces]
+            fits = finer if all(is_fitted for _, is_fitted in finer) else fits
+        found += [normals for normals, _ in fits]
+    return Directions.joined(found)
 
 
-def _smooth_faces(facets: np.ndarray, nodes: np.ndarray, normals: np.ndarray) -> np.ndarray:
-    """Number the sets of facets that no crease divides."""
-    order, links = np.argsort(nodes), []
-    for shift in range(np.bincount(nodes).max()):
-        one, other = order[shift:], order[: len(order) - shift]
-        cosines = (normals[one] * normals[other]).sum(axis=1)
-        is_smooth = (nodes[one] == nodes[other]) & (cosines > np.cos(_CREASE))
-        links.append([facets[one[is_smooth]], facets[other[is_smooth]]])
-    ends = np.hstack(links)
-    graph = sparse.coo_array((np.ones(ends.shape[1]), tuple(ends)))
-    return connected_components(graph, directed=False)[1][facets]
-
-
-def _face_normals(
-    coordinates: np.ndarray, nodes: np.ndarray, normals: np.ndarray, is_corner: np.ndarray
-) -> Directions:
-    nodes, places, counts = np.unique(nodes, return_inverse=True, return_counts=True)
-    means = np.zeros((len(nodes), normals.shape[1]))
-    np.add.at(means, places, normals)
+def _face_normals(coordinates: np.ndarray, face: _FacetNodes) -> tuple[Directions, bool]:
+    """Return its normals, and whether they are those of a plane or a quadric."""
+    nodes, places, counts = np.unique(face.nodes, return_inverse=True, return_counts=True)
+    means = np.zeros((len(nodes), face.normals.shape[1]))
+    np.add.at(means, places, face.normals)
     means = _unit(means)
-    kinks = np.linalg.norm(normals - means[places], axis=1)
+    kinks = np.linalg.norm(face.normals - means[places], axis=1)
     uncertainty = 2 * np.sqrt((kinks**2).sum() / max(counts[counts > 1].sum(), 1))
 
     def found(vectors: np.ndarray, angle: float) -> Directions:
@@ -86,15 +104,15 @@ def _face_normals(
     if np.abs(means @ across).min() > 0.99 and (miss < _ON_PLANE or _is_rough_plane(local)):
         # A plane that is normal to an axis, but for rounding, is held by plain components.
         across = _unit(across * (np.abs(across) > max(miss, 1e-9)))
-        return found(np.tile(across * np.sign(across @ means[0]), (len(nodes), 1)), 10 * miss)
+        return found(np.tile(across * np.sign(across @ means[0]), (len(nodes), 1)), 10 * miss), True
     # The nodes between the corners may lie on chords.
-    some_nodes = np.arange(len(nodes)), np.unique(places[is_corner])
+    some_nodes = np.arange(len(nodes)), np.unique(places[face.is_corner])
     for used, fit in itertools.product(some_nodes, (_round_normals, _quadric_normals)):
         vectors, miss, is_unique = fit(points, used, means)
         turns = np.linalg.norm(vectors - means, axis=1)
         if miss < _ON_QUADRIC and turns.max() <= 2 * kinks.max() + 0.01:
-            return found(vectors, 10 * miss if is_unique else uncertainty)
-    return found(means, uncertainty)
+            return found(vectors, 10 * miss if is_unique else uncertainty), True
+    return found(means, uncertainty), False
 
 
 def _is_rough_plane(local: np.ndarray) -> bool:

@@ -9,6 +9,7 @@ from plomfx import fem
 from plomfx.fem.normals import surface_normals
 from plomfx.fields import isotropic
 from tests.fem.rings import TURN, joined, moved, ring
+from tests.fem.shapes import unit_cell
 
 YOUNG, POISSON = 1000.0, 0.3
 SECTOR = {"start": "normal", "end": "normal", "bottom": "normal"}
@@ -72,6 +73,16 @@ def test_one_support_on_faces_that_meet_at_edges_holds_each_normal():
     np.testing.assert_array_equal(together.fixed.sum(axis=1), apart.fixed.sum(axis=1))
 
 
+def test_planes_that_meet_at_a_shallow_angle_keep_their_own_normals():
+    source = unit_cell("hexahedron", 4)
+    x, y, _ = source.points.T
+    roof = source.points + np.outer(0.2 * x * np.abs(y - 0.5), [1, 0, 0])
+    mesh = fem.TaggedMesh(dataclasses.replace(source, points=roof))
+    normals = surface_normals(fem.Patch.of_surface(mesh, "right"))
+    assert len(normals.nodes) == 25 + 5
+    np.testing.assert_allclose(np.abs(normals.vectors[:, 1] / normals.vectors[:, 0]), 0.2)
+
+
 def test_planes_along_the_axes_are_plain_components():
     mesh = fem.box_mesh((1, 1, 1), (2, 2, 2))
     normal = fem.Elasticity(mesh, {f"x{i + 1}_min": "normal" for i in range(3)})
@@ -116,9 +127,12 @@ def test_displacements_that_contradict_each_other_are_refused():
 
 
 def test_a_coarse_arc_of_straight_cells_has_the_circles_normals():
-    mesh = fem.TaggedMesh(ring(45, order=1, size=0.6))
-    normals = surface_normals(fem.Patch.of_surface(mesh, "bore"))
-    assert len(normals.nodes) < 5
+    source = ring(order=1)
+    keys = source.surfaces["bore"]
+    arc = keys[(source.points[keys[:, 2:], 0] > 0.8).all(axis=1)]
+    mesh = fem.TaggedMesh(dataclasses.replace(source, surfaces={"arc": arc}))
+    normals = surface_normals(fem.Patch.of_surface(mesh, "arc"))
+    assert len(normals.nodes) == 3
     np.testing.assert_allclose(normals.vectors, -mesh.source.points[normals.nodes, :2], atol=1e-9)
 
 
