@@ -10,13 +10,16 @@ from typing import Any
 import numpy as np
 
 from plomfx.io.names import find_name, unknown_name
-from plomfx.runs import Command, realization_rng, team_for
+from plomfx.runs import Command, Run, realization_rng, team_for
 from plomfx.runs.folders import check_run_folders
 from plomfx.studies.user import schema
 from plomfx.studies.user.formulas import WithExpressions
 from plomfx.studies.user.function import PythonFunction
 from plomfx.studies.user.inputs import WithInputs, whole_inputs
 from plomfx.studies.user.random_inputs import RandomInputs
+
+#: The array in which each run of a part records where its outputs were found.
+PLACES = "(places)"
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,10 @@ class StudyModel(WithInputs):
     kind: str = ""
     #: How its solves differ from those that a mesh's file asks for.
     notices: Sequence[str] = ()
+
+    def __call__(self, design: Mapping[str, float], rng: np.random.Generator, run: Run) -> Any:
+        outputs = super().__call__(design, rng, run)
+        return outputs | {PLACES: self.model.places} if self.kind == "geometry" else outputs
 
     def inputs_of(
         self, design: Mapping[str, Any], seed: int, realization: int, mirrored: bool = False

@@ -16,6 +16,7 @@ from plomfx.report.numbers import number
 from plomfx.studies.user import schema
 from plomfx.studies.user.models import StudyModel
 from plomfx.studies.user.part.fields import RunFields
+from plomfx.studies.user.part.governing import governing_spots
 from plomfx.studies.user.part.whereabouts import Whereabouts
 from plomfx.studies.user.shown import Shown
 
@@ -41,12 +42,15 @@ def hot_spot_sections(model: StudyModel, shown: Shown, path: Path | None) -> lis
         fields = RunFields(part.solve(inputs, rng), name)
         mesh = fields.solved.body.mesh
         where = Whereabouts(mesh, mesh.source.surfaces, part.content.unit_of("length"))
-        items = [*_items(criterion, fields, where, shown)]
-        if not sections:
-            items.append(_table(criterion, fields, where))
+        items: list[str | pd.DataFrame | Picture] = []
         if path and not sections:
             fields.write(path, run["run"])
-            items.append(f"{path.name} holds these fields for ParaView.")
+        items += _items(criterion, fields, where, shown)
+        if not sections:
+            items.append(_table(criterion, fields, where))
+            items += [f"{path.name} holds these fields for ParaView."] if path else []
+        if fields.source and part.content.outputs[fields.source].is_peak:
+            items += governing_spots(criterion, shown, part.content, where)
         heading = (
             f"The run at the limit on {name}"
             if criterion.is_at_limit

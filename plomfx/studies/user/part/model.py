@@ -36,6 +36,8 @@ class FiniteElementModel(CachingSimulator):
         self.content, self.typical, self.key, self.shape = content, typical, key, Shape(path)
         self.evaluator = Evaluator(content.labels, set(self.shape.constants) & set(typical))
         self.memory, self.spans_materials = 0.0, False
+        #: For each output of the latest run, its ``Reading.place``.
+        self.places = np.empty((0, 4))
         #: How the solve differs from the one that the mesh's file asks for. ``check`` says it.
         self.notices: tuple[str, ...] = ()
 
@@ -94,4 +96,6 @@ class FiniteElementModel(CachingSimulator):
         return SolvedPart(setting, body, self.content.cases, forces, moved)
 
     def __call__(self, inputs: Inputs, rng: np.random.Generator) -> dict[str, float]:
-        return {name: x.value for name, x in read_outputs(self.solve(inputs, rng)).items()}
+        readings = read_outputs(self.solve(inputs, rng))
+        self.places = np.array([x.place(self.content.cases) for x in readings.values()])
+        return {name: x.value for name, x in readings.items()}

@@ -115,3 +115,9 @@ class Reading:
     case: str = ""
     #: The output that was measured there: itself, or the one that governs an expression.
     source: str = ""
+
+    def place(self, cases: Sequence[str]) -> np.ndarray:
+        """Return x, y, z and the position of its case, or NaN if it has no point."""
+        if self.point is None:
+            return np.full(4, np.nan)
+        return np.append([*self.point, 0][:3], cases.index(self.case))

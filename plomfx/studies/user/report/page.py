@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from plomfx.design import Front, Propagation, Result
@@ -16,23 +17,19 @@ from plomfx.runs import RESERVED_COLUMNS, succeeded
 from plomfx.studies.user.report.subject import Subject
 from plomfx.studies.user.shown import Shown
 
+#: With fewer designs, the variables cannot be told apart.
+_LEAST_DESIGNS = 20
+
 
 def write_optimization(result: Result | Front, subject: Subject, folder: Path) -> None:
-    shown = Shown.of_search(result)
-    point, random = shown.result, list(subject.content.random)
+    shown, is_front = Shown.of_search(result), isinstance(result, Front)
     outputs = list(dict.fromkeys(x.statistic.output for x in shown.criteria))
     with writing_into(folder) as new:
-        fields = None if isinstance(result, Front) else new / "optimum.vtu"
         sections = [
             answer_section(result),
-            *_at_design(shown, subject, fields),
-            *subject.inputs_sections(with_variables=isinstance(result, Front)),
-            *_optional(
-                HEADING,
-                lambda: influence_sections(
-                    shown.runs, random, outputs, subject.other_randomness, point.seed, shown.label
-                ),
-            ),
+            *_at_design(shown, subject, None if is_front else new / "optimum.vtu"),
+            *subject.inputs_sections(with_variables=is_front),
+            *_influence(shown, subject, outputs),
             *_optional("What the variables do", lambda: search_sections(result)),
             *failure_sections(result.runs),
             cost_section(result, subject.facts()),
@@ -41,23 +38,28 @@ def write_optimization(result: Result | Front, subject: Subject, folder: Path) -
 
 
 def write_propagation(result: Propagation, subject: Subject, folder: Path) -> None:
-    answer, *last = propagation_sections(result, subject.facts())
-    runs, inputs = (
-        result.runs[succeeded(result.runs)],
-        [*varied_inputs(result), *result.random_inputs],
-    )
-    outputs, rest = answered_outputs(result), subject.other_randomness
+    shown, (answer, *last) = Shown.of_runs(result), propagation_sections(result, subject.facts())
+    compared, variables = shown, list[str]()
+    if len(result.designs) >= _LEAST_DESIGNS:
+        runs, label = result.runs[succeeded(result.runs)], "These shares are over all the designs."
+        compared, variables = replace(shown, runs=runs, label=label), varied_inputs(result)
     with writing_into(folder) as new:
         sections = [
             answer,
-            *_at_design(Shown.of_runs(result), subject, new / "fields.vtu"),
+            *_at_design(shown, subject, new / "fields.vtu"),
             *subject.inputs_sections(with_variables=len(result.designs) > 1),
-            *_optional(
-                HEADING, lambda: influence_sections(runs, inputs, outputs, rest, result.seed)
-            ),
+            *_influence(compared, subject, answered_outputs(result), variables),
             *last,
         ]
         _write(new, subject, sections, "plomfx run")
+
+
+def _influence(
+    shown: Shown, subject: Subject, outputs: Sequence[str], variables: Sequence[str] = ()
+) -> Sequence[Section]:
+    inputs, rest = [*variables, *subject.content.random], subject.other_randomness
+    arguments = shown.runs, inputs, outputs, rest, shown.result.seed, shown.label
+    return _optional(HEADING, lambda: influence_sections(*arguments))
 
 
 def _at_design(shown: Shown, subject: Subject, fields: Path | None) -> list[Section]:
