@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from plomfx import fem
-from plomfx.fem.integrals import entity_keys
 from plomfx.io.names import listed
 
 _MOST_NAMES = 4
@@ -34,14 +33,9 @@ class Whereabouts:
         nearest = np.linalg.norm(mesh.nodes() - point[: mesh.dimension], axis=1).argmin()
         node = mesh.source_nodes[nearest]
         cells = np.flatnonzero((mesh.source_cell_nodes == node).any(axis=1))
-        closures = mesh.element.scalar.basix_element.entity_closure_dofs[mesh.dimension - 1]
-        has_it = np.column_stack(
-            [(mesh.source_cell_nodes[cells][:, x] == node).any(axis=1) for x in closures]
-        )
-        keys = entity_keys(mesh, cells, mesh.dimension - 1)[has_it]
-        on = [
-            name for name, own in self.surfaces.items() if (own[:, None] == keys).all(axis=2).any()
-        ]
+        facets = mesh.source_cell_nodes[cells][:, mesh.element.facet_nodes]
+        facets = facets[(facets == node).any(axis=2)]
+        on = [name for name, keys in self.surfaces.items() if _has_any(keys, facets)]
         within = [
             name
             for name, own in source.regions.items()
@@ -63,3 +57,9 @@ class Whereabouts:
         }
         name = min(distances, key=distances.__getitem__, default="")
         return f"near {name}" if name and distances[name] < 0.1 * self.size else ""
+
+
+def _has_any(keys: np.ndarray, facets: np.ndarray) -> bool:
+    """Return whether a surface has one of the facets with these nodes. Keys are padded by −1."""
+    near = keys[np.isin(keys, [-1, *facets.ravel()]).all(axis=1)]
+    return any(np.isin(near, [-1, *nodes]).all(axis=1).any() for nodes in facets)

@@ -14,6 +14,7 @@ from plomfx.report.optimization import answer_section, cost_section, search_sect
 from plomfx.report.propagation import answered_outputs, varied_inputs
 from plomfx.report.provenance import failure_sections
 from plomfx.runs import RESERVED_COLUMNS, succeeded
+from plomfx.studies.user.models import StudyModel
 from plomfx.studies.user.report.subject import Subject
 from plomfx.studies.user.shown import Shown
 
@@ -71,14 +72,18 @@ def _at_design(shown: Shown, subject: Subject, fields: Path | None) -> list[Sect
         names = [x for x in shown.runs if x not in (*RESERVED_COLUMNS, *shown.design)]
         criteria = [] if shown.label else shown.criteria
         return limiting_sections(criteria, names, units)
+    check = shown.result.mesh_check
+    return [
+        *_optional("The hot spot", lambda: _hot_spot(model, shown, fields)),
+        *([mesh_check_section(check, units)] if check else []),
+    ]
+
+
+def _hot_spot(model: StudyModel, shown: Shown, fields: Path | None) -> list[Section]:
     # Only this kind of model needs DOLFINx and PyVista to be installed.
     from plomfx.studies.user.part.hot_spot import hot_spot_sections
 
-    check = shown.result.mesh_check
-    return [
-        *_optional("The hot spot", lambda: hot_spot_sections(model, shown, fields)),
-        *([mesh_check_section(check, units)] if check else []),
-    ]
+    return hot_spot_sections(model, shown, fields)
 
 
 def _optional(heading: str, make: Callable[[], Sequence[Section]]) -> Sequence[Section]:
