@@ -10,7 +10,7 @@ from plomfx.io.ownership import check_replaceable, set_aside, withdraw
 _COMMON_FILES = ("failures.log", "runs.csv", "report.html", "result.json")
 #: All that any study writes. The last two go last, as they vouch for results without digests.
 RESULT_FILES = (
-    *(f"{name}.vtu" for name in ("optimum", "fields", "cube", "learned", "specimen")),
+    *(f"{name}.vtu" for name in ("optimum", "fields", "maps", "cube", "learned", "specimen")),
     "front.csv",
     "summary.csv",
     "learned.csv",

@@ -38,14 +38,19 @@ def quantile(sketch: Sketch, probability: float, missing: int = 0) -> Estimates:
 
     The interval allows for the sketch's bins, and for any values in the ``missing`` runs.
     """
-    count = sketch.count
-    place = np.clip((count + 1 / 3) * probability - 2 / 3, 0, count - 1)
-    first, last = stats.binom.interval(CONFIDENCE, count + missing, probability)
-    ranks = np.array([np.floor(place), np.ceil(place), first - 1 - missing, last]).astype(int)
+    count, ranks = sketch.count, quantile_ranks(sketch.count, probability, missing)
+    place, ranks = ranks[0], np.floor(ranks).astype(int)
     values, lows, highs = sketch.ordered(ranks.clip(0, count - 1))
     value = values[0] + (place - ranks[0]) * (values[1] - values[0])
     low = np.minimum(value, lows[2] if ranks[2] >= 0 else -np.inf)
     return Estimates(value, low, np.maximum(value, highs[3] if ranks[3] < count else np.inf))
+
+
+def quantile_ranks(count: int, probability: float, missing: int) -> np.ndarray:
+    """Return a quantile's rank from 0, the next whole one, and those of its interval's ends."""
+    place = np.clip((count + 1 / 3) * probability - 2 / 3, 0, count - 1)
+    first, last = stats.binom.interval(CONFIDENCE, count + missing, probability)
+    return np.array([place, np.ceil(place), first - 1 - missing, last])
 
 
 def share(hits: np.ndarray, count: int, missing: int = 0) -> Estimates:

@@ -20,6 +20,7 @@ from plomfx.solver_names import SolverName
 from plomfx.studies.user.designs import completed
 from plomfx.studies.user.mistakes import at_key
 from plomfx.studies.user.models import StudyModel, build_model
+from plomfx.studies.user.part.maps.plan import plan_maps
 from plomfx.studies.user.random_inputs import RandomInputs
 from plomfx.studies.user.schema import read_study_file
 from plomfx.studies.user.statements import parse_constraint, parse_statistic
@@ -96,7 +97,9 @@ class Study:
         problem, model, content = self.problem, None, self.content
         is_front = len(self.objectives) == 2
         is_drawn = content.model.geometry and not is_front
-        self._check_folder(folder, {"front.csv": is_front, "optimum.vtu": is_drawn})
+        is_mapped, maps = is_drawn and content.has_maps, None
+        written = {"front.csv": is_front, "optimum.vtu": is_drawn, "maps.vtu": is_mapped}
+        self._check_folder(folder, written)
         how: dict[str, Any] = {
             "budget": budget or content.budget,
             "batch_size": batch_size or content.batch_size,
@@ -118,6 +121,10 @@ class Study:
         else:
             model, key = self.model(folder), "cheap_model"
             cheap = self._isolated(self.model(folder, key), key) if content.cheap_model else None
+            if is_mapped:
+                limits = [*self.constraints, problem.objective, *self.statistics]
+                maps = plan_maps(model.model, limits, None)
+            how["tally"] = maps and maps.tally
             result = plomfx.optimize(problem, self._isolated(model), cheap=cheap, **how)
         if model:
             first = result.points[0] if isinstance(result, Front) else result
@@ -132,7 +139,7 @@ class Study:
 
             result.save(folder)
             write_optimization(
-                result, Subject(self.path, content, self._digest, model), Path(folder)
+                result, Subject(self.path, content, self._digest, model, maps), Path(folder)
             )
         return result
 
@@ -159,7 +166,9 @@ class Study:
             realizations = self.content.realizations or (1 if is_exact else 100)
         asked = [self._known(parse_statistic(x) if isinstance(x, str) else x) for x in statistics]
         asked += [*self.statistics, *(x for x, _ in self.objectives)]
+        is_mapped = self.content.has_maps and len(designs) == 1 and realizations > 1
         written = {
+            "maps.vtu": is_mapped,
             "summary.csv": realizations > 1 or is_exact,
             "fields.vtu": self.content.model.geometry,
         }
@@ -167,6 +176,8 @@ class Study:
         designs = completed(self.space, designs)
         model = self.model(folder, designs=designs[:1], statistics=asked)
         seed = self.content.seed if seed is None else seed
+        limits = [*self.constraints, *asked]
+        maps = plan_maps(model.model, limits, designs[0]) if is_mapped else None
         result = plomfx.propagate(
             self._isolated(model),
             designs,
@@ -176,6 +187,7 @@ class Study:
             random_state=seed,
             folder=folder,
             workers=workers,
+            tally=maps and maps.tally,
         )
         model.add_failed_draws(result.runs, result.seed)
         result = dataclasses.replace(
@@ -189,7 +201,7 @@ class Study:
 
             result.save(folder)
             write_propagation(
-                result, Subject(self.path, self.content, self._digest, model), Path(folder)
+                result, Subject(self.path, self.content, self._digest, model, maps), Path(folder)
             )
         return result
 

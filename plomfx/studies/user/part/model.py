@@ -1,6 +1,7 @@
 """The simulator of a part: from inputs and a generator to a solution and its outputs."""
 
 import warnings
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,11 @@ from mpi4py import MPI
 from plomfx import fem
 from plomfx.io import Mesh
 from plomfx.runs import CachingSimulator
+from plomfx.runs.tallies.offers import offer
 from plomfx.studies.user import schema
 from plomfx.studies.user.part.loads import idle_loads, nodal_forces
+from plomfx.studies.user.part.maps.fields import Field
+from plomfx.studies.user.part.maps.solved import check_maps, fields_of
 from plomfx.studies.user.part.materials import assign_materials
 from plomfx.studies.user.part.outputs import read_outputs, read_quantities, spans_materials
 from plomfx.studies.user.part.prescribed import prescribed_displacements
@@ -35,9 +39,11 @@ class FiniteElementModel(CachingSimulator):
     ) -> None:
         self.content, self.typical, self.key, self.shape = content, typical, key, Shape(path)
         self.evaluator = Evaluator(content.labels, set(self.shape.constants) & set(typical))
-        self.memory, self.spans_materials = 0.0, False
+        self.memory, self.node_count, self.spans_materials = 0.0, 0, False
         #: For each output of the latest run, its ``Reading.place``.
         self.places = np.empty((0, 4))
+        #: The fields that each run offers to a study that maps them.
+        self.mapped: Sequence[Field] = ()
         #: How the solve differs from the one that the mesh's file asks for. ``check`` says it.
         self.notices: tuple[str, ...] = ()
 
@@ -78,6 +84,8 @@ class FiniteElementModel(CachingSimulator):
         moved = prescribed_displacements(body, setting)
         read_quantities(unsolved := SolvedPart(setting, body, self.content.cases, forces, moved))
         self.spans_materials = spans_materials(unsolved)
+        check_maps(unsolved)
+        self.node_count = len(body.mesh.source.points)
         self.notices += idle_loads(body, setting)
         for notice in self.notices:
             warnings.warn(notice, stacklevel=2)
@@ -96,6 +104,7 @@ class FiniteElementModel(CachingSimulator):
         return SolvedPart(setting, body, self.content.cases, forces, moved)
 
     def __call__(self, inputs: Inputs, rng: np.random.Generator) -> dict[str, float]:
-        readings = read_outputs(self.solve(inputs, rng))
+        readings = read_outputs(solved := self.solve(inputs, rng))
         self.places = np.array([x.place(self.content.cases) for x in readings.values()])
+        offer(lambda: fields_of(solved, self.mapped))
         return {name: x.value for name, x in readings.items()}

@@ -56,18 +56,24 @@ def output_field(solved: SolvedPart, output: schema.Output) -> np.ndarray | None
     """
     if not output.is_field:
         return None
-    mesh, cases = solved.body.mesh, _cases(solved, output)
+    mesh = solved.body.mesh
     probes, field = Probes(mesh, solved.setting), np.zeros(len(mesh.source_nodes))
     has_region = output.on is not None and _is_region(probes, output)
     for place in [None, *[output.on] * has_region]:
         scores = np.full(len(field), -np.inf)
         for share in probes.region(place):
-            values = _on_share(solved, output, share)[cases]
-            worst = values[_score(values, output).argmax(axis=0), np.arange(len(share.nodes))]
+            worst = worst_on_share(solved, output, share)
             is_worse = _score(worst, output) > scores[share.nodes]
             field[share.nodes[is_worse]] = worst[is_worse]
             scores[share.nodes[is_worse]] = _score(worst[is_worse], output)
-    return mesh.sum_over_ranks(np.abs(field) if output.rule == "size" else field)
+    return mesh.sum_over_ranks(field)
+
+
+def worst_on_share(solved: SolvedPart, output: schema.Output, share: Share) -> np.ndarray:
+    """Return an output's field at the nodes of one material, each in its worst load case."""
+    values = _on_share(solved, output, share)[_cases(solved, output)]
+    worst = values[_score(values, output).argmax(axis=0), np.arange(len(share.nodes))]
+    return np.abs(worst) if output.rule == "size" else worst
 
 
 def spans_materials(solved: SolvedPart) -> bool:

@@ -112,7 +112,7 @@ class Probes:
         return np.sort(np.concatenate(self.mesh.comm.allgather(own)))
 
     @property
-    def _materials(self) -> tuple[list[str], np.ndarray]:
+    def materials(self) -> tuple[list[str], np.ndarray]:
         """The materials' names, and each of the source's cells' place among them.
 
         Tables that state the same uniform material count as one, since its stress has no jump.
@@ -129,7 +129,7 @@ class Probes:
         return self.keep("materials", find)
 
     def _by_material(self, cells: np.ndarray) -> dict[str, np.ndarray]:
-        names, numbers = self._materials
+        names, numbers = self.materials
         return {names[k]: cells[numbers[cells] == k] for k in np.unique(numbers[cells])}
 
     def _share(

@@ -20,12 +20,13 @@ from plomfx.studies.user.shown import Shown
 
 #: With fewer designs, the variables cannot be told apart.
 _LEAST_DESIGNS = 20
+_MAPS = "maps.vtu"
 
 
 def write_optimization(result: Result | Front, subject: Subject, folder: Path) -> None:
     shown, is_front = Shown.of_search(result), isinstance(result, Front)
     outputs = list(dict.fromkeys(x.statistic.output for x in shown.criteria))
-    with writing_into(folder) as new:
+    with writing_into(folder, superseded=[_MAPS]) as new:
         sections = [
             answer_section(result),
             *_at_design(shown, subject, None if is_front else new / "optimum.vtu"),
@@ -44,7 +45,7 @@ def write_propagation(result: Propagation, subject: Subject, folder: Path) -> No
     if len(result.designs) >= _LEAST_DESIGNS:
         runs, label = result.runs[succeeded(result.runs)], "These shares are over all the designs."
         compared, variables = replace(shown, runs=runs, label=label), varied_inputs(result)
-    with writing_into(folder) as new:
+    with writing_into(folder, superseded=[_MAPS]) as new:
         sections = [
             answer,
             *_at_design(shown, subject, new / "fields.vtu"),
@@ -75,6 +76,7 @@ def _at_design(shown: Shown, subject: Subject, fields: Path | None) -> list[Sect
     check = shown.result.mesh_check
     return [
         *_optional("The hot spot", lambda: _hot_spot(model, shown, fields)),
+        *_optional("Fields as statistics", lambda: _maps(subject, fields)),
         *([mesh_check_section(check, units)] if check else []),
     ]
 
@@ -84,6 +86,14 @@ def _hot_spot(model: StudyModel, shown: Shown, fields: Path | None) -> list[Sect
     from plomfx.studies.user.part.hot_spot import hot_spot_sections
 
     return hot_spot_sections(model, shown, fields)
+
+
+def _maps(subject: Subject, fields: Path | None) -> list[Section]:
+    if not (subject.maps and subject.model and fields):
+        return []
+    from plomfx.studies.user.part.maps.section import maps_sections
+
+    return maps_sections(subject.maps, subject.model.model, fields.with_name(_MAPS))
 
 
 def _optional(heading: str, make: Callable[[], Sequence[Section]]) -> Sequence[Section]:

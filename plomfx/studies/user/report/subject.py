@@ -14,6 +14,7 @@ from plomfx.report import Section
 from plomfx.report.answer import range_of
 from plomfx.studies.user import schema
 from plomfx.studies.user.models import StudyModel
+from plomfx.studies.user.part.maps.plan import Maps
 
 _MOST_FILES = 20
 
@@ -26,6 +27,7 @@ class Subject:
     digest: str
     #: A table of runs has none.
     model: StudyModel | None
+    maps: Maps | None = None
 
     @property
     def is_part(self) -> bool:

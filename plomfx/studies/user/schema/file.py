@@ -12,6 +12,7 @@ from plomfx.runs.store import check_names
 from plomfx.solver_names import SolverName, check_solver
 from plomfx.studies.user.formulas import Formulas
 from plomfx.studies.user.schema.loading import MAX_CASES, Load, Support, case_names
+from plomfx.studies.user.schema.maps import Maps, switched
 from plomfx.studies.user.schema.materials import Material
 from plomfx.studies.user.schema.model import Model
 from plomfx.studies.user.schema.outputs import Output
@@ -57,6 +58,7 @@ class StudyFile(TomlTable):
     supports: Annotated[list[Support], pydantic.BeforeValidator(listed)] = []
     loads: Annotated[list[Load], pydantic.BeforeValidator(listed)] = []
     outputs: dict[str, Output] = {}
+    maps: Annotated[Maps | None, pydantic.BeforeValidator(switched)] = Maps()
 
     @pydantic.model_validator(mode="after")
     def _complete(self) -> Self:
@@ -70,6 +72,8 @@ class StudyFile(TomlTable):
                 "a model with a geometry needs outputs with a quantity, and any other has only "
                 "outputs that are an expression"
             )
+        if self.maps and "maps" in self.model_fields_set and not self.model.geometry:
+            raise ValueError("only a model with a geometry has maps")
         if "table" in kinds and self.outputs:
             raise ValueError("a table of runs has no [outputs]; give each output a column")
         if len(self.cases) > MAX_CASES:
@@ -86,6 +90,10 @@ class StudyFile(TomlTable):
                 raise ValueError(f"the name {name!r} is used twice")
             self.formulas(model)
         return self
+
+    @property
+    def has_maps(self) -> bool:
+        return bool(self.model.geometry and self.maps and not self.is_deterministic)
 
     @property
     def expressions(self) -> dict[str, str]:

@@ -1,0 +1,1 @@
+"""A part's fields as statistics over its runs. Only ``solved`` needs DOLFINx."""

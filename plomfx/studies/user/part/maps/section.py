@@ -1,0 +1,221 @@
+"""The maps in the report, and in a file for ParaView."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from plomfx.design import quantile
+from plomfx.estimate import Estimate
+from plomfx.report import Picture, Section
+from plomfx.report.viewer import Layer, Mark, scene
+from plomfx.report.views import pyvista, write_for_paraview
+from plomfx.runs.tallies import estimates
+from plomfx.runs.tallies.estimates import Estimates
+from plomfx.runs.tallies.sketch import TAIL
+from plomfx.studies.user import schema
+from plomfx.studies.user.part.maps.fields import IN_PLACE, Field, Level
+from plomfx.studies.user.part.maps.plan import Maps
+from plomfx.studies.user.part.model import FiniteElementModel
+
+HEADING = "Fields as statistics"
+
+
+@dataclass(frozen=True)
+class _Map:
+    #: For ParaView, and for the report.
+    name: str
+    title: str
+    unit: str
+    estimates: Estimates
+    #: The point at which it is worst.
+    worst: int
+    is_drawn: bool = True
+
+    @property
+    def at_worst(self) -> Estimate:
+        return Estimate(*(x[self.worst] for x in self.estimates))
+
+
+def maps_sections(maps: Maps, model: FiniteElementModel, path: Path) -> list[Section]:
+    """Write the ParaView file, and return the section, if there is anything to say."""
+    totals, content = maps.tally.totals, model.content
+    if maps.tally.is_mixed:
+        shaping = model.shape.key(model.setting(model.typical))
+        return [Section(HEADING, [_about_shapes([x for x in content.random if x in shaping])])]
+    if len(totals.runs) < 2:
+        return []
+    frame = totals.frame
+    mesh = pyvista.UnstructuredGrid({int(frame["type"]): frame["cells"]}, frame["points"])
+    chances = [_probability_map(maps, level) for level in maps.levels]
+    moments = [x for field in maps.fields for x in _field_maps(maps, field, content)]
+    _write(mesh, frame["material"], [*chances, *moments], path)
+    items: list[str | Picture | pd.DataFrame] = [_about_runs(maps), *_about_quantiles(maps)]
+    if chances:
+        items += [_picture(mesh, chances), *_about_levels(maps, chances)]
+    else:
+        items.append("No limit sets a level, so no probability is mapped. Give one under [maps].")
+    items += [_picture(mesh, moments), _table(mesh, [*chances, *moments], content)]
+    items.append(f"{path.name} holds all these maps for ParaView, with their intervals' ends.")
+    return [Section(HEADING, items)]
+
+
+def _probability_map(maps: Maps, level: Level) -> _Map:
+    """Its worst point is in the limit's own place."""
+    totals = maps.tally.totals
+    found = estimates.share(totals.hits[level.key][:-1], len(totals.runs), maps.tally.missing)
+    reach, first = level.reach(totals.frame), next(iter(level.fields.values()))
+    # Of points with equal counts, as when all are 0 or 1, the most loaded stands for the others.
+    load = np.abs(totals.sketches[first.title].mean_and_variance()[0])
+    worst = np.lexsort([load, found.value, reach == IN_PLACE])[-1]
+    found = Estimates(*np.where(reach > 0, found, np.nan))
+    return _Map(level.name, f"Probability that {level.title}", "", found, worst)
+
+
+def _field_maps(maps: Maps, field: Field, content: schema.StudyFile) -> Iterator[_Map]:
+    """Of the fields of single load cases that nothing names, only the quantiles are drawn."""
+    sketch, quantity = maps.tally.totals.sketches[field.title], field.output.quantity
+    unit = content.unit_of({"displacement": "length"}.get(str(quantity), "stress"))
+    unit, title = unit * (quantity != "strain"), field.title[0].upper() + field.title[1:]
+    title = title.replace("Von Mises", "von Mises")
+
+    def of(suffix: str, words: str, found: Estimates, is_drawn: bool = True) -> _Map:
+        is_signed = field.output.rule == "furthest" or suffix == "std"
+        worst = (np.abs(found.value) if is_signed else field.side * found.value).argmax()
+        return _Map(
+            f"{field.name}_{suffix}", f"{title}: {words}", unit, found, int(worst), is_drawn
+        )
+
+    for p in maps.fields[field]:
+        found = estimates.quantile(sketch, p, maps.tally.missing)
+        yield of(f"q{100 * p:.10g}", f"{100 * p:.10g} % quantile", found)
+    is_drawn = not any(x.noun == field.noun and x.rule for x in maps.fields if field.case)
+    mean, std = estimates.mean_and_std(sketch)
+    yield of("mean", "mean", mean, is_drawn)
+    yield of("std", "standard deviation", std, is_drawn)
+
+
+def _write(
+    mesh: pyvista.UnstructuredGrid, materials: np.ndarray, maps: Sequence[_Map], path: Path
+) -> None:
+    """An end that the runs do not bound has no array."""
+    mesh = mesh.copy(deep=False)
+    mesh.cell_data["material"] = materials
+    for each in maps:
+        name = each.name
+        while name in mesh.point_data:
+            name += "_"
+        for suffix, values in zip(("", "_low", "_high"), each.estimates, strict=True):
+            if not np.isinf(values).any():
+                mesh.point_data[name + suffix] = values.astype(np.float32)
+    write_for_paraview(mesh, path)
+
+
+def _picture(mesh: pyvista.UnstructuredGrid, maps: Sequence[_Map]) -> Picture:
+    layers = [
+        Layer(
+            each.title,
+            each.estimates.value,
+            each.unit,
+            marks=[Mark(mesh.points[each.worst], _text(each.at_worst, each.unit))],
+        )
+        for each in maps
+        if each.is_drawn
+    ]
+    first = maps[0]
+    caption = (
+        f"{first.title}, at worst {_text(first.at_worst, first.unit)}. "
+        "Each map's label gives its worst value, with the 95 % interval at that point."
+    )
+    return scene(mesh, layers, caption)
+
+
+def _table(
+    mesh: pyvista.UnstructuredGrid, maps: Sequence[_Map], content: schema.StudyFile
+) -> pd.DataFrame:
+    digits = 3 - int(np.floor(np.log10(mesh.length)))
+    points = mesh.points[[x.worst for x in maps], : 2 if content.model.plane else 3].round(digits)
+    where = ", ".join(filter(None, ["at", content.unit_of("length")]))
+    return pd.DataFrame(
+        {
+            "map": [x.title for x in maps],
+            "at worst, with its 95 % interval": [_text(x.at_worst, x.unit) for x in maps],
+            where: [f"({', '.join(f'{x + 0:.12g}' for x in point)})" for point in points],
+        }
+    )
+
+
+def _text(estimate: Estimate, unit: str) -> str:
+    return f"{estimate:.4g} {unit}".replace("inf", "∞").rstrip()
+
+
+def _about_runs(maps: Maps) -> str:
+    count, missing = len(maps.tally.totals.runs), maps.tally.missing
+    text = (
+        f"Each map is a statistic at each point, over {count:,} runs of the full model at this "
+        "design, so no single run looks like it. The intervals are those of sampling, and leave "
+        "out the error of the mesh."
+    )
+    if missing:
+        text += (
+            f" Another {missing:,} failed, and are in no map. The intervals of the quantiles and "
+            "the probabilities allow for any value in those runs. The others do not."
+        )
+    if count > 2 * TAIL:
+        text += (
+            f" A quantile beyond the {TAIL} most extreme runs comes from a histogram at each "
+            "point, and its interval allows for that."
+        )
+    return text
+
+
+def _about_quantiles(maps: Maps) -> Iterator[str]:
+    count, missing = len(maps.tally.totals.runs), maps.tally.missing
+    for p in sorted({p for each in maps.fields.values() for p in each}):
+        _, _, first, last = estimates.quantile_ranks(count, p, missing)
+        if first < 0 or last >= count:
+            needed = quantile("", p).runs_to_bound(is_upper=p >= 0.5)
+            yield (
+                f"These runs cannot support a {100 * p:.10g} % quantile: its maps have no "
+                f"{'upper' if last >= count else 'lower'} bound, and the true values may lie far "
+                f"beyond them. That takes at least {needed:,} runs"
+                + (", and fewer failures." if missing else ".")
+            )
+
+
+def _about_levels(maps: Maps, chances: Sequence[_Map]) -> Iterator[str]:
+    totals = maps.tally.totals
+    for level, chance in zip(maps.levels, chances, strict=True):
+        if level.case:
+            continue
+        hits = totals.hits[level.key][-1:]
+        anywhere = Estimate(*np.ravel(estimates.share(hits, len(totals.runs), maps.tally.missing)))
+        text = f"The map of {level.title} takes"
+        text += " and".join(f" the {x.title} as {name}" for name, x in level.fields.items())
+        text += " at each point"
+        text += "".join(f", with {name} = {x.text}" for name, x in level.expressions.items())
+        text += ", and each run's own inputs. "
+        places = [x.output.on for x in level.fields.values()]
+        place = "in the part"
+        if places and None not in places:
+            place = "on " + " or ".join(dict.fromkeys(map(str, places)))
+            text += f"The limit is {place}, so that is where the label stands. "
+            if np.isnan(chance.estimates.value).any():
+                text += "Other materials are grey. "
+        yield (
+            f"{text}At the worst point the probability is {chance.at_worst:.3g}. That is not the "
+            "part's probability, since the worst point may move from run to run: somewhere "
+            f"{place}, the level was passed in {hits[0]:,} of {len(totals.runs):,} runs, a "
+            f"probability of {anywhere:.3g}."
+        )
+
+
+def _about_shapes(names: Sequence[str]) -> str:
+    return (
+        "There are no maps, because the mesh or its places change from run to run, with "
+        f"{' and '.join(names) or 'a random input'}. A node is then not the same point of the "
+        "part in any two runs. The statistics of the outputs are not affected. For maps, give "
+        "the shape fixed values."
+    )
