@@ -63,12 +63,15 @@ class Field:
         return -1 if self.output.rule == "min" else 1
 
     @property
+    def quantity(self) -> str:
+        return "size of " * self.is_size + self.noun
+
+    @property
     def title(self) -> str:
         """It tells the field from any other."""
-        title = "size of " * self.is_size + self.noun
         if self.rule:
-            return f"{title}, {_WORDS.get(self.rule, 'largest')} of the cases"
-        return title + f", case {self.case}" * bool(self.case)
+            return f"{self.quantity}, {_WORDS.get(self.rule, 'largest')} of the cases"
+        return self.quantity + f", case {self.case}" * bool(self.case)
 
     @property
     def name(self) -> str:

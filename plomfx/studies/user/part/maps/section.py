@@ -9,6 +9,7 @@ import pandas as pd
 
 from plomfx.design import quantile
 from plomfx.estimate import Estimate
+from plomfx.io.names import listed
 from plomfx.report import Picture, Section
 from plomfx.report.viewer import Layer, Mark, scene
 from plomfx.report.views import pyvista, write_for_paraview
@@ -25,9 +26,11 @@ HEADING = "Fields as statistics"
 
 @dataclass(frozen=True)
 class _Map:
-    #: For ParaView, and for the report.
+    #: Its array's name in ParaView.
     name: str
-    title: str
+    #: Such as "Displacement" and "mean".
+    subject: str
+    statistic: str
     unit: str
     estimates: Estimates
     #: The point at which it is worst.
@@ -35,8 +38,13 @@ class _Map:
     is_drawn: bool = True
 
     @property
-    def at_worst(self) -> Estimate:
-        return Estimate(*(x[self.worst] for x in self.estimates))
+    def title(self) -> str:
+        return f"{self.subject}: {self.statistic}"
+
+    @property
+    def at_worst(self) -> str:
+        estimate = Estimate(*(x[self.worst] for x in self.estimates))
+        return f"{estimate:.{4 if self.unit else 3}g} {self.unit}".replace("inf", "∞").rstrip()
 
 
 def maps_sections(maps: Maps, model: FiniteElementModel, path: Path) -> list[Section]:
@@ -53,11 +61,11 @@ def maps_sections(maps: Maps, model: FiniteElementModel, path: Path) -> list[Sec
     moments = [x for field in maps.fields for x in _field_maps(maps, field, content)]
     _write(mesh, frame["material"], [*chances, *moments], path)
     items: list[str | Picture | pd.DataFrame] = [_about_runs(maps), *_about_quantiles(maps)]
+    items += [_picture(mesh, moments), _table(moments)]
     if chances:
         items += [_picture(mesh, chances), *_about_levels(maps, chances)]
     else:
         items.append("No limit sets a level, so no probability is mapped. Give one under [maps].")
-    items += [_picture(mesh, moments), _table(mesh, [*chances, *moments], content)]
     items.append(f"{path.name} holds all these maps for ParaView, with their intervals' ends.")
     return [Section(HEADING, items)]
 
@@ -71,7 +79,7 @@ def _probability_map(maps: Maps, level: Level) -> _Map:
     load = np.abs(totals.sketches[first.title].mean_and_variance()[0])
     worst = np.lexsort([load, found.value, reach == IN_PLACE])[-1]
     found = Estimates(*np.where(reach > 0, found, np.nan))
-    return _Map(level.name, f"Probability that {level.title}", "", found, worst)
+    return _Map(level.name, level.title, "probability", "", found, worst)
 
 
 def _field_maps(maps: Maps, field: Field, content: schema.StudyFile) -> Iterator[_Map]:
@@ -84,9 +92,7 @@ def _field_maps(maps: Maps, field: Field, content: schema.StudyFile) -> Iterator
     def of(suffix: str, words: str, found: Estimates, is_drawn: bool = True) -> _Map:
         is_signed = field.output.rule == "furthest" or suffix == "std"
         worst = (np.abs(found.value) if is_signed else field.side * found.value).argmax()
-        return _Map(
-            f"{field.name}_{suffix}", f"{title}: {words}", unit, found, int(worst), is_drawn
-        )
+        return _Map(f"{field.name}_{suffix}", title, words, unit, found, int(worst), is_drawn)
 
     for p in maps.fields[field]:
         found = estimates.quantile(sketch, p, maps.tally.missing)
@@ -119,36 +125,24 @@ def _picture(mesh: pyvista.UnstructuredGrid, maps: Sequence[_Map]) -> Picture:
             each.title,
             each.estimates.value,
             each.unit,
-            marks=[Mark(mesh.points[each.worst], _text(each.at_worst, each.unit))],
+            marks=[Mark(mesh.points[each.worst], each.at_worst)],
         )
         for each in maps
         if each.is_drawn
     ]
-    first = maps[0]
     caption = (
-        f"{first.title}, at worst {_text(first.at_worst, first.unit)}. "
+        f"{maps[0].title}, at worst {maps[0].at_worst}. "
         "Each map's label gives its worst value, with the 95 % interval at that point."
     )
     return scene(mesh, layers, caption)
 
 
-def _table(
-    mesh: pyvista.UnstructuredGrid, maps: Sequence[_Map], content: schema.StudyFile
-) -> pd.DataFrame:
-    digits = 3 - int(np.floor(np.log10(mesh.length)))
-    points = mesh.points[[x.worst for x in maps], : 2 if content.model.plane else 3].round(digits)
-    where = ", ".join(filter(None, ["at", content.unit_of("length")]))
-    return pd.DataFrame(
-        {
-            "map": [x.title for x in maps],
-            "at worst, with its 95 % interval": [_text(x.at_worst, x.unit) for x in maps],
-            where: [f"({', '.join(f'{x + 0:.12g}' for x in point)})" for point in points],
-        }
-    )
-
-
-def _text(estimate: Estimate, unit: str) -> str:
-    return f"{estimate:.4g} {unit}".replace("inf", "∞").rstrip()
+def _table(maps: Sequence[_Map]) -> pd.DataFrame:
+    rows: dict[str, dict[str, str]] = {}
+    for each in maps:
+        rows.setdefault(each.subject, {})[each.statistic] = each.at_worst
+    table = pd.DataFrame.from_dict(rows, orient="index").fillna("")
+    return table.rename(columns="worst {}".format)
 
 
 def _about_runs(maps: Maps) -> str:
@@ -187,28 +181,27 @@ def _about_quantiles(maps: Maps) -> Iterator[str]:
 
 def _about_levels(maps: Maps, chances: Sequence[_Map]) -> Iterator[str]:
     totals = maps.tally.totals
+    yield (
+        "The largest probability at a point is not the part's probability, since the worst point "
+        "may move from run to run. Each run has its own inputs, so a level may be random too."
+    )
     for level, chance in zip(maps.levels, chances, strict=True):
         if level.case:
             continue
         hits = totals.hits[level.key][-1:]
         anywhere = Estimate(*np.ravel(estimates.share(hits, len(totals.runs), maps.tally.missing)))
-        text = f"The map of {level.title} takes"
-        text += " and".join(f" the {x.title} as {name}" for name, x in level.fields.items())
-        text += " at each point"
-        text += "".join(f", with {name} = {x.text}" for name, x in level.expressions.items())
-        text += ", and each run's own inputs. "
+        terms = [f"{name} = {x.text}" for name, x in reversed(list(level.expressions.items()))]
+        terms += [f"{name} is the local {x.quantity}" for name, x in level.fields.items()]
         places = [x.output.on for x in level.fields.values()]
         place = "in the part"
-        if places and None not in places:
+        if None not in places:
             place = "on " + " or ".join(dict.fromkeys(map(str, places)))
-            text += f"The limit is {place}, so that is where the label stands. "
-            if np.isnan(chance.estimates.value).any():
-                text += "Other materials are grey. "
         yield (
-            f"{text}At the worst point the probability is {chance.at_worst:.3g}. That is not the "
-            "part's probability, since the worst point may move from run to run: somewhere "
-            f"{place}, the level was passed in {hits[0]:,} of {len(totals.runs):,} runs, a "
-            f"probability of {anywhere:.3g}."
+            f"In the map of {level.title}, {listed(terms)}. The probability is "
+            f"{chance.at_worst} at the worst point {place}, and {anywhere:.3g} that it happens "
+            f"anywhere {place}, as it did in {hits[0]:,} of {len(totals.runs):,} runs."
+            + " Grey is another material than the limit's."
+            * np.isnan(chance.estimates.value).any().item()
         )
 
 
