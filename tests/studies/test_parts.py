@@ -11,8 +11,11 @@ import pandas as pd
 import pytest
 
 from plomfx.fem import Geometry, TaggedMesh, traction_forces
+from plomfx.report.views import pyvista
 from plomfx.runs import realization_rng
 from plomfx.studies.user import Study
+from plomfx.studies.user.part.outputs import output_field
+from plomfx.studies.user.schema import Output
 from tests.helpers import ROOT
 from tests.studies.reports import reported_checks
 
@@ -193,6 +196,12 @@ def test_ranks_that_share_each_solve_agree_with_one_process(command, tmp_path):
     assert json.loads((tmp_path / "out" / "result.json").read_text())["solves"] == 3
     (check,) = reported_checks("out")
     assert check["run"] == 0 and "no accelerator" in check["subject"]
+    maps, offered = pyvista.read("out/maps.vtu"), []
+    for i in range(3):
+        solved = alone.solve({"length": 30}, realization_rng(0, i))
+        stress = output_field(solved, Output(quantity="von_mises"))
+        offered.append(solved.body.mesh.gather(stress))
+    np.testing.assert_allclose(maps["von_mises_mean"], np.mean(offered, axis=0), rtol=2e-3)
 
 
 def test_a_folder_stored_in_format_1_opens_whole_with_its_failures(tmp_path):

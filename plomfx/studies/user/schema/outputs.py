@@ -63,7 +63,7 @@ class Output(TomlTable):
     @pydantic.model_validator(mode="after")
     def _complete(self) -> Self:
         self.exactly_one("quantity", "expression")
-        given = [key for key, value in self if value is not None]
+        given = [key for key in Output.model_fields if getattr(self, key) is not None]
         if self.quantity is None:
             for key in (key for key in given if key != "expression"):
                 raise ValueError(f"an expression has no {key!r}; give it to the outputs in it")
