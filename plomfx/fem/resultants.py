@@ -26,11 +26,11 @@ def resultant_forces(
     force, and that of beam theory for bending, and for the torsion of a round section.
 
     Args:
-        moment: Its three components, also in a plane.
+        moment: Its three components, also in a plane. By default there is none.
         at: Where the force acts. By default that is the centroid.
     """
     size, weights = patch.mesh.dimension, patch.weights
-    force, moment = np.zeros(size) + force, np.zeros(3) + moment
+    force, moment = np.full(size, force, dtype=float), np.full(3, moment, dtype=float)
     levers = 0.0
     if at is not None:
         lever = np.asarray(at) - patch.centroid
