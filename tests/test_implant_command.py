@@ -35,11 +35,6 @@ def one_worker(tmp_path_factory):
     return outcome(folder)
 
 
-def test_two_workers_give_the_same_result_as_one(one_worker, tmp_path):
-    assert run(*STUDY, "--workers", 2, "-o", tmp_path).returncode == 0
-    assert outcome(tmp_path) == one_worker
-
-
 def test_two_mpi_ranks_give_the_same_result_and_print_it_once(one_worker, tmp_path):
     finished = run(*STUDY, "-o", tmp_path, launcher=["mpiexec", "-n", "2"])
     assert finished.returncode == 0 and finished.stdout.count("Design:") == 1, finished.stderr
@@ -47,7 +42,7 @@ def test_two_mpi_ranks_give_the_same_result_and_print_it_once(one_worker, tmp_pa
     assert outcome(tmp_path) == one_worker
 
 
-def test_a_killed_study_leaves_no_process_and_resumes_to_the_same_result(one_worker, tmp_path):
+def test_two_killed_workers_leave_no_process_and_resume_to_the_result_of_one(one_worker, tmp_path):
     command = [*PLOMFX, *STUDY, "--workers", "2", "-o", tmp_path]
     process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     store = tmp_path / "runs.sqlite"
@@ -59,7 +54,7 @@ def test_a_killed_study_leaves_no_process_and_resumes_to_the_same_result(one_wor
     # The pipe closes only when the helpers, which inherited it, have ended too.
     process.communicate(timeout=30)
     assert process.returncode == -signal.SIGKILL and not (tmp_path / "result.json").exists()
-    assert run(*STUDY, "-o", tmp_path).returncode == 0
+    assert run(*STUDY, "--workers", 2, "-o", tmp_path).returncode == 0
     assert outcome(tmp_path) == one_worker
 
 
@@ -74,10 +69,10 @@ def test_a_killed_study_leaves_no_process_and_resumes_to_the_same_result(one_wor
         (["--shear-limit", "nan"], "finite"),
     ],
 )
-def test_a_bad_option_gets_one_line_and_writes_nothing(options, cause, tmp_path):
-    finished = run("implant", "-o", tmp_path / "study", *options)
-    assert finished.returncode != 0 and not (tmp_path / "study").exists()
-    assert len(finished.stderr.splitlines()) == 1 and cause in finished.stderr
+def test_a_bad_option_gets_one_line_and_writes_nothing(options, cause, command, tmp_path):
+    status, text = command("implant", "-o", tmp_path / "study", *options)
+    assert status != 0 and not (tmp_path / "study").exists()
+    assert len(text.splitlines()) == 1 and cause in text
 
 
 def test_a_refusal_under_mpi_ends_all_ranks(tmp_path):

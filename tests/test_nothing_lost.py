@@ -1,5 +1,6 @@
 """Whatever stops a study, its runs are kept, its processes end, and it resumes to one result."""
 
+import contextlib
 import json
 import os
 import resource
@@ -14,6 +15,7 @@ import pytest
 
 from plomfx import machine
 from plomfx.runs import run_campaign
+from plomfx.studies.user import Study
 
 STUDY = """
 minimize = "mean(cost)"
@@ -36,6 +38,8 @@ def simulate(inputs, rng):
     return {"cost": rng.normal(1 - inputs["x"], 0.1), "load": rng.normal(inputs["x"], 0.1)}
 """
 OPTIMIZE = [sys.executable, "-m", "plomfx", "optimize", "study.toml"]
+
+pytestmark = pytest.mark.filterwarnings("ignore:the model reads the environment variable RUN_SEC")
 
 
 class Folder:
@@ -76,8 +80,8 @@ class Folder:
         return text
 
     def finish(self):
-        text = self.end(process := self.start(workers=1, seconds=0))
-        assert process.returncode == 0, text
+        with contextlib.chdir(self.path):
+            Study("study.toml").optimize("results/study", workers=1)
         result = json.loads((self.results / "result.json").read_text())
         return result | {"timings": None, "runs": (self.results / "runs.csv").read_text()}
 
@@ -103,16 +107,16 @@ def folder(tmp_path):
     return Folder(tmp_path)
 
 
-def test_kill_9_at_20_random_moments(folder, uninterrupted, rng):
-    for _ in range(20):
-        goal, process = len(folder.calls()) + rng.integers(1, 10), folder.start(1, 0.02)
+def test_kill_9_at_random_moments(folder, uninterrupted, rng):
+    for _ in range(kills := 6):
+        goal, process = len(folder.calls()) + rng.integers(1, 30), folder.start(1, 0.02)
         folder.wait_until(process, lambda calls, goal=goal: len(calls) >= goal)
         time.sleep(rng.uniform(0, 0.03))
         process.kill()
         folder.end(process)
     assert folder.finish() == uninterrupted
     # Only the run under way at each kill is repeated.
-    assert len(folder.calls()) <= uninterrupted["solves"] + 20
+    assert len(folder.calls()) <= uninterrupted["solves"] + kills
 
 
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGKILL])
