@@ -24,27 +24,27 @@ def governing_spots(
     found = _places(shown, list(content.outputs).index(name))
     if not criterion.scatters or len(found := found.join(criterion.sample.rename("value"))) < 2:
         return []
-    rows, left, reach = {}, found, _REACH * where.size
+    rows, left, reach = [], found, _REACH * where.size
     while len(left) and len(rows) < _MOST_SPOTS:
         *point, case = left[["x", "y", "z", "case"]].value_counts().index[0]
         is_near = np.linalg.norm(left[["x", "y", "z"]] - point, axis=1) <= reach
         is_own = is_near & (left["case"] == case)
         share = estimate_share(found.index.isin(left.index[is_own]))
         worst = criterion.worst * (criterion.worst * left["value"][is_own]).max()
-        rows[len(rows) + 1] = {
+        row = {
             "around": where.describe(np.array(point)),
             "load case": content.cases[int(case)],
-            "runs": f"{is_own.sum():,}",
+            "runs": int(is_own.sum()),
             "share": "{:.0f} % ({:.0f} to {:.0f})".format(*100 * np.array([*vars(share).values()])),
             f"worst {name}": units.after(number(worst), name),
         }
-        left = left[~is_own]
+        rows, left = [*rows, row], left[~is_own]
     radius = f"{reach:.2g} {where.unit}".strip()
     has_cases = len(content.cases) > 1
     if len(rows) == 1:
         same = ", in the same load case" * has_cases
         return [f"In all {len(found):,} runs, {name} is found within {radius} of one spot{same}."]
-    table = pd.DataFrame.from_dict(rows, orient="index")
+    table = pd.DataFrame(sorted(rows, key=lambda x: -x["runs"]), range(1, len(rows) + 1))
     sentence = f"Where {name} is found in {len(found):,} runs, each spot to within {radius}"
     sentence += f"; {len(left):,} more lie elsewhere" * bool(len(left))
     return [f"{sentence}:", table if has_cases else table.drop(columns="load case")]

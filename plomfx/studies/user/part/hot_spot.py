@@ -49,7 +49,8 @@ def hot_spot_sections(model: StudyModel, shown: Shown, path: Path | None) -> lis
         if not sections:
             items.append(_table(criterion, fields, where))
             items += [f"{path.name} holds these fields for ParaView."] if path else []
-        if fields.source and part.content.outputs[fields.source].is_peak:
+        output = part.content.outputs.get(fields.source)
+        if output and output.is_peak and (output.quantity != "displacement" or not sections):
             items += governing_spots(criterion, shown, part.content, where)
         heading = (
             f"The run at the limit on {name}"
