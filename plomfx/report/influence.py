@@ -15,8 +15,10 @@ from plomfx.report.scatter import varying
 HEADING = "Which inputs matter"
 #: The time grows with the runs, the outputs and the square of the inputs.
 _MOST_RUNS, _MOST_OUTPUTS, _MOST_INPUTS = 400, 6, 20
-#: The fewest runs whose intervals can be trusted, and how many more each input needs.
+#: The fewest runs that tell anything, and how many more each input needs.
 _LEAST_RUNS, _RUNS_PER_INPUT = 15, 5
+#: With fewer runs, the intervals miss more often than they should.
+_ENOUGH_RUNS = 50
 
 
 def influence_sections(
@@ -55,6 +57,8 @@ def influence_sections(
         "what they share. The last bar is what a fit to the named inputs leaves, so "
         + ("it includes that fit's error." if rest else "it is that fit's error.")
     )
+    if len(used) < _ENOUGH_RUNS:
+        label += f" With only {len(used)} runs, these shares and their intervals are rough."
     if shares.attrs["notices"]:
         caption += " So an input may owe its share to another one that it is correlated with."
     findings = " ".join([label, *(_finding(name, shares.loc[name]) for name in outputs)]).strip()
