@@ -16,7 +16,7 @@ from plomfx.studies.user.part import fields
 from plomfx.studies.user.schema import StudyFile
 from tests.helpers import ROOT
 
-#: Two unit cubes along x. Each case has its peak stress at another end.
+#: Two unit cubes along x. Each case gives them a uniform stress.
 PART = """
 title = "Two <cubes>"
 units = { Length = "mm", force = "N", strength = "MPa" }
@@ -39,7 +39,8 @@ on = "end"
 force = ["pull", 0, 0]
 [[loads]]
 case = "<body>"
-body_force = ["weight", 0, 0]
+on = "end"
+force = ["-2 * weight", 0, 0]
 [outputs]
 sag = { quantity = "displacement" }
 peak = { quantity = "von_mises" }
@@ -81,6 +82,7 @@ def run(folder, text, count):
     return result, (folder / "out/report.html").read_text()
 
 
+@pytest.mark.filterwarnings("ignore:The file's C3D8R")
 def test_the_picture_is_a_labelled_run_at_the_limiting_quantile(tmp_path, monkeypatch):
     result, source = run(tmp_path, PART, 25)
     page, runs = html.unescape(source), pd.read_csv(tmp_path / "out/runs.csv")
@@ -92,11 +94,9 @@ def test_the_picture_is_a_labelled_run_at_the_limiting_quantile(tmp_path, monkey
     mesh = pyvista.read(tmp_path / "out/fields.vtu")
     assert mesh["von_mises"].max() == pytest.approx(shown["peak"], rel=1e-5)
     assert mesh["von_mises_end"] == pytest.approx(shown["pull"], rel=1e-5)
-    assert mesh["stress__body_"][:, 0].max() == pytest.approx(2 * shown["weight"], rel=1e-5)
-
-    cases = re.findall(r"<td>(end|<body>)</td><td>(\d+)</td>", page)
-    pulled = sum(int(count) for case, count in cases if case == "end")
-    assert 0 < pulled == np.sum(runs["pull"] > 2 * runs["weight"]) < 25
+    assert mesh["stress__body_"][:, 0] == pytest.approx(-2 * shown["weight"], rel=1e-5)
+    pulled = np.sum(runs["pull"] > 2 * runs["weight"])
+    assert 0 < pulled < 25 and f"end in {pulled}" in page and f"<body> in {25 - pulled}" in page
 
     assert "<h1>Two &lt;cubes&gt;</h1>" in source and source.count("<body>") == 1
     assert hashlib.sha256((tmp_path / "cubes.inp").read_bytes()).hexdigest() in page

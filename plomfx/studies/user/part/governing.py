@@ -5,6 +5,7 @@ import pandas as pd
 
 from plomfx.design.limiting import Criterion
 from plomfx.estimate import estimate_share
+from plomfx.io.names import listed
 from plomfx.report.numbers import number
 from plomfx.studies.user import schema
 from plomfx.studies.user.models import PLACES
@@ -45,7 +46,9 @@ def governing_spots(
         same = ", in the same load case" * has_cases
         return [f"In all {len(found):,} runs, {name} is found within {radius} of one spot{same}."]
     table = pd.DataFrame(sorted(rows, key=lambda x: -x["runs"]), range(1, len(rows) + 1))
-    sentence = f"Where {name} is found in {len(found):,} runs, each spot to within {radius}"
+    counts = (f"{content.cases[int(k)]} in {n:,}" for k, n in found["case"].value_counts().items())
+    sentence = f"The load case that governs {name} is {listed(counts)} runs. " * has_cases
+    sentence += f"Where {name} is found in {len(found):,} runs, each spot to within {radius}"
     sentence += f"; {len(left):,} more lie elsewhere" * bool(len(left))
     return [f"{sentence}:", table if has_cases else table.drop(columns="load case")]
 
