@@ -15,7 +15,7 @@ _WIDER = 3.5
 #: Fewer planes than this are a kink, and no curve.
 _LEAST_PLANES = 3
 #: The weight of a corner's neighbours' neighbours, which decide what the neighbours leave open.
-_SECOND_RING = 1e-3
+_SECOND_RING = 2e-2
 
 
 class Normals(NamedTuple):
@@ -106,7 +106,7 @@ def _fitted_normals(points: np.ndarray, facets: np.ndarray, of_facets: np.ndarra
         terms = np.column_stack([u, v, u * u / 2, u * v, v * v / 2])
         matrices = np.stack([sums @ (terms * term[:, None]) for term in terms.T], axis=1)
         # Two rows of points say nothing of the curvature across them.
-        matrices += 1e-7 * np.diag([1e-3, 1e-3, 1, 2, 1])
+        matrices += 1e-4 * np.diag([1e-6, 1e-6, 1, 2, 1])
         heights = sums @ (terms * (w - largest[centres] * w * w / 2)[:, None])
         g1, g2, a, b, c = np.linalg.solve(matrices, heights[..., None])[..., 0].T
         normals = unit(normals - g1[:, None] * axes[:, 0] - g2[:, None] * axes[:, 1])
