@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -72,6 +72,9 @@ class Mesh:
     #: The instance that each node and cell belongs to, where the labels of several may repeat.
     node_instances: np.ndarray | None = None
     cell_instances: np.ndarray | None = None
+
+    #: No stored study compares these. What they bear on is in the cells and the sets.
+    outside_model: ClassVar = ("changes", "point_sets")
 
     def __post_init__(self) -> None:
         if not np.isfinite(self.points).all():

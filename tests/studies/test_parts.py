@@ -207,5 +207,12 @@ def test_ranks_that_share_each_solve_agree_with_one_process(command, tmp_path):
 def test_a_folder_stored_in_format_1_opens_whole_with_its_failures(tmp_path):
     stored = ROOT / "tests" / "fixtures" / "study-file-format-1.sqlite"
     shutil.copy(stored, tmp_path / "runs.sqlite")
-    result = Study(stored.with_name("cubes.toml")).run(tmp_path, [{}], 8)
+    with pytest.raises(ValueError, match=r"\[model\] has changed"):
+        Study(stored.with_name("cubes.toml")).run(tmp_path, [{}], 8)
+    # Its runs were solved on the file's own linear cells.
+    shutil.copy(stored.with_name("cubes.inp"), tmp_path)
+    text = stored.with_name("cubes.toml").read_text().replace("[model]", "[model]\norder = 1")
+    (tmp_path / "cubes.toml").write_text(text)
+    with pytest.warns(UserWarning, match="C3D8R"):
+        result = Study(tmp_path / "cubes.toml").run(tmp_path, [{}], 8)
     assert list(result.failures) == [2] and result.runs["sag"].count() == 7

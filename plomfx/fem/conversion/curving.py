@@ -41,7 +41,7 @@ def curved(mesh: Mesh, sides: Sides, opposites: np.ndarray, first_new: int) -> M
         height = np.median(np.linalg.norm(np.diff(points[facets], axis=1), axis=2))
         facets = np.hstack([facets, facets[:, ::-1] + len(points)])
         points = np.vstack([points, points + np.array([0, 0, height])])
-    is_curved, normals = surface_normals(points, facets, sheets)
+    is_curved, normals, spreads = surface_normals(points, facets, sheets)
     if not is_curved.any():
         return mesh
     order = np.argsort(keys := edge_keys(ends))
@@ -51,6 +51,10 @@ def curved(mesh: Mesh, sides: Sides, opposites: np.ndarray, first_new: int) -> M
     owners, pairs, nodes = np.nonzero(is_edge)[0], pairs[is_edge], middles[order[places[is_edge]]]
     chords = points[pairs[:, 1]] - points[pairs[:, 0]]
     normals, sags = _sags(chords, normals[is_edge], np.roll(normals, -1, axis=1)[is_edge])
+    # An edge that lies in the planes of all facets at its ends is a straight line of the surface.
+    spreads = spreads[is_edge] + np.roll(spreads, -1, axis=1)[is_edge]
+    largest = np.sqrt(np.abs(np.einsum("ei,eij,ej->e", chords, spreads, chords))) / 4
+    sags = sags.clip(-largest, largest)
     weights = np.where(is_curved, _CURVED_WEIGHT, _FLAT_WEIGHT)
     weights = np.where(sheets == 0, weights, _INTERFACE_SHARE)[owners]
     is_curved = is_curved[owners]

@@ -11,6 +11,7 @@ from plomfx.fem.conversion.reference import reference_cell
 from plomfx.fem.conversion.sides import Sides
 from plomfx.fem.conversion.simplices import as_simplices
 from plomfx.fem.conversion.subdivision import subdivided
+from plomfx.fem.domain import check_size
 from plomfx.fem.elements import KINDS
 from plomfx.fem.grid import Grid
 from plomfx.io import Mesh
@@ -24,13 +25,15 @@ _QUADRATIC = {
     "wedge": "wedge15",
     "hexahedron": "hexahedron20",
 }
+#: How many simplices each shape is cut into.
+_SIMPLICES = {"triangle": 1, "quad": 2, "tetra": 1, "pyramid": 2, "wedge": 3, "hexahedron": 6}
 #: A pyramid is a hexahedron whose top has collapsed into its apex.
 _PYRAMID = [0, 1, 2, 3, 4, 4, 4, 4, 5, 6, 7, 8, 4, 4, 4, 4, 9, 10, 11, 12]
 #: A box that is so many cells thick is too stiff in bending by less than 0.5 %.
 _FINE_GRID = 16
 
 
-def mesh_of_order(mesh: Mesh, order: int | None = None) -> Mesh:
+def mesh_of_order(mesh: Mesh, order: int | None = None, ranks: int = 1) -> Mesh:
     """Return a mesh of the same body and sets, whose cells are of one kind and of this order.
 
     Linear cells gain a node on each edge. Where facets meet at small angles, as around a hole,
@@ -41,6 +44,11 @@ def mesh_of_order(mesh: Mesh, order: int | None = None) -> Mesh:
     Args:
         order: 1 for linear cells, or 2 for quadratic ones. The default is 2, but for a full grid
             of hexahedra that is too fine to lock, which the geometric multigrid solves.
+        ranks: How many will share a solve.
+
+    Raises:
+        ValueError: If a solve on the quadratic cells would not fit in memory, or if order 1 is
+            asked of cells that would have to be cut.
     """
     if order not in (None, 1, 2):
         raise ValueError(f"order must be 1 or 2, not {order!r}")
@@ -53,6 +61,7 @@ def mesh_of_order(mesh: Mesh, order: int | None = None) -> Mesh:
         return mesh
     shapes, changes = set(map(linear_kind, kinds)), []
     is_cut = len(shapes) > 1 or "pyramid" in shapes or _is_collapsed(mesh)
+    _check_size(mesh, is_cut, ranks)
     raised = dataclasses.replace(mesh, blocks=[_without_pyramids(*x) for x in mesh.blocks])
     if has_linear := bool(shapes & set(kinds)):
         raised = _raised(raised)
@@ -71,6 +80,18 @@ def mesh_of_order(mesh: Mesh, order: int | None = None) -> Mesh:
 def is_of_one_kind(mesh: Mesh) -> bool:
     """Tell whether the finite elements can take the cells as they are."""
     return len(mesh.blocks) == 1 and mesh.blocks[0][0] in KINDS and not _is_collapsed(mesh)
+
+
+def _check_size(mesh: Mesh, is_cut: bool, ranks: int) -> None:
+    kind, count = _QUADRATIC.get(linear_kind(mesh.blocks[0][0]), ""), len(mesh.cell_labels)
+    if is_cut:
+        kind = "tetra10" if CELL_TYPES[mesh.blocks[0][0]].dimension == 3 else "triangle6"
+        count = sum(_SIMPLICES[linear_kind(each)] * len(cells) for each, cells in mesh.blocks)
+    try:
+        check_size(kind, count, ranks)
+    except ValueError as error:
+        remedy = "" if is_cut else "; order = 1 keeps linear cells, which are too stiff if few"
+        raise ValueError(f"with cells of type {kind}, {error}{remedy}") from None
 
 
 def _is_collapsed(mesh: Mesh) -> bool:

@@ -23,6 +23,8 @@ class Normals(NamedTuple):
     is_curved: np.ndarray
     #: The (facets, 4, 3) unit normal of that surface at each corner, or else the facet's own.
     at_corners: np.ndarray
+    #: The (facets, 4, 3, 3) sum of n nᵀ over that surface's facets around each corner.
+    spreads: np.ndarray
 
 
 def surface_normals(points: np.ndarray, facets: np.ndarray, sheets: np.ndarray) -> Normals:
@@ -36,12 +38,16 @@ def surface_normals(points: np.ndarray, facets: np.ndarray, sheets: np.ndarray) 
     normals = unit(areas)
     patches = _curved_patches(points, facets, sheets, areas)
     at_corners, is_curved = normals[:, None].repeat(4, axis=1), patches >= 0
+    spreads = np.zeros((*facets.shape, 3, 3))
     if is_curved.any():
         keys = patches[is_curved, None] << 32 | facets[is_curved]
         keys, corners = np.unique(keys, return_inverse=True)
         fitted = _fitted_normals(points[keys & 0xFFFFFFFF], corners, normals[is_curved])
         at_corners[is_curved] = fitted[corners]
-    return Normals(is_curved, at_corners)
+        sums, own = np.zeros((len(keys), 3, 3)), normals[is_curved, None]
+        np.add.at(sums, corners, own[..., None] * own[..., None, :])
+        spreads[is_curved] = sums[corners]
+    return Normals(is_curved, at_corners, spreads)
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:

@@ -124,6 +124,12 @@ def build_model(
         )
     alter_nothing = {"timeout", "ranks", "solver", "mesh_check"}
     tables = {key: given.model_dump(exclude=alter_nothing, exclude_defaults=True)}
+    if given.geometry:
+        # What counts is how the cells are solved, whether ``order`` or its default chose that.
+        if not model.shape.geometry:
+            tables[key].pop("order", None)
+        if model.formulation:
+            tables[key]["formulation"] = model.formulation
     tables |= content.model_dump(
         include={"random", "materials", "supports", "loads", "outputs"}, exclude_defaults=True
     )

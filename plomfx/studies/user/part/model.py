@@ -46,6 +46,8 @@ class FiniteElementModel(CachingSimulator):
         self.mapped: Sequence[Field] = ()
         #: How the solve differs from the one that the mesh's file asks for. ``check`` says it.
         self.notices: tuple[str, ...] = ()
+        #: How the solve differs from one on the given cells, with only displacements as unknowns.
+        self.formulation: tuple[str, ...] = ()
 
     @cached_property
     def comm(self) -> Any:
@@ -86,6 +88,7 @@ class FiniteElementModel(CachingSimulator):
         self.spans_materials = spans_materials(unsolved)
         check_maps(unsolved)
         self.node_count = len(body.mesh.source.points)
+        self.formulation = body.mesh.source.changes
         self.notices += idle_loads(body, setting)
         for notice in self.notices:
             warnings.warn(notice, stacklevel=2)

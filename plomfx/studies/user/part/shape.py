@@ -25,5 +25,6 @@ class Shape:
     def mesh(self, setting: Setting) -> Mesh:
         key = self.key(setting)
         if self._meshed is None or self._meshed[0] != key:
-            self._meshed = key, self.geometry.mesh(key) if self.geometry else read_mesh(self.path)
+            mesh = self.geometry.mesh(key) if self.geometry else read_mesh(self.path)
+            self._meshed = key, fem.mesh_of_order(mesh, setting.model.order, setting.model.ranks)
         return self._meshed[1]

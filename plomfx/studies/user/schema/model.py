@@ -32,6 +32,7 @@ class Model(TomlTable):
     timeout: Positive | None = None
     ranks: Count = 1
     solver: SolverName = "auto"
+    order: Annotated[int, Field(ge=1, le=2)] | None = None
     mesh_check: bool = True
     plane: Annotated[Literal["stress", "strain"], pydantic.BeforeValidator(_word)] | None = None
     thickness: Value | None = None
@@ -85,7 +86,7 @@ class Model(TomlTable):
 
 
 _KEYS_OF_KINDS = {
-    "geometry": ("parameters", "timeout", "ranks", "solver", "mesh_check", "plane", "thickness"),
+    "geometry": ("parameters", "timeout", "ranks", "solver", "order", "mesh_check", "plane", "thickness"),
     "python": ("parameters", "timeout", "files"),
     "command": ("parameters", "timeout", "files", "templates", "results", "patterns"),
     "table": (),
