@@ -19,6 +19,7 @@ from pathlib import Path
 import numpy as np
 
 from plomfx import fem
+from plomfx.fem.elements import KINDS
 from plomfx.io import Mesh, read_mesh
 from plomfx.studies.user import schema
 from plomfx.studies.user.part.model import FiniteElementModel
@@ -81,7 +82,7 @@ def solve_with_plomfx(path: Path, mesh: Mesh) -> tuple[dict, dict[int, np.ndarra
         if ("surface", name) not in mesh.faulty_sets and tagged.is_outer(f"surface.{name}"):
             surfaces.append(name)
     study = {
-        "model": {"geometry": path.name},
+        "model": {"geometry": path.name, "order": KINDS[mesh.blocks[0][0]].degree},
         "materials": {"all": material} | {x: material | {"young": 5000.0} for x in some[:1]},
         "loads": [{"acceleration": GRAVITY.tolist()}]
         + [{"on": f"surface.{name}", "pressure": pressure} for name in surfaces],

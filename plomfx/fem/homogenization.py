@@ -22,10 +22,6 @@ Materials = Material | MatrixField | Mapping[str, Material | MatrixField]
 BOUNDARY_CONDITIONS = ("affine", "periodic", "traction")
 #: A solve that leaves less than this share of some strain's energy is followed by another.
 _LEAST_ENERGY_LEFT, _MOST_CORRECTIONS = 1e-4, 2
-#: The (6, 3, 3) tensors of the unit Kelvin vectors.
-UNIT_TENSORS = np.zeros((6, 3, 3))
-UNIT_TENSORS[range(6), kelvin.FIRST, kelvin.SECOND] = 1 / kelvin.WEIGHTS
-UNIT_TENSORS[range(6), kelvin.SECOND, kelvin.FIRST] = 1 / kelvin.WEIGHTS
 
 
 @dataclass(frozen=True)
@@ -78,7 +74,7 @@ class Specimen:
             areas, normals = nodal_areas(mesh, np.vstack(facets))
             if areas.sum() < (1 - 1e-6) * 2 * (self.volume / size).sum():
                 raise ValueError("uniform traction needs whole faces, and pores open onto these")
-            self._surface_forces = normals @ UNIT_TENSORS
+            self._surface_forces = normals @ kelvin.UNIT_TENSORS
             # Three corners stop the rigid motions, and take no force since the loads balance.
             pins = KDTree(unit).query([[0, 0, 0], [1, 0, 0], [0, 1, 0]])[1]
             fixed[pins] = np.triu(np.ones((3, 3)))
@@ -96,7 +92,7 @@ class Specimen:
 
     def affine_displacements(self) -> np.ndarray:
         """Return the (6, nodes, 3) displacements of the six uniform unit Kelvin strains."""
-        return self._points @ UNIT_TENSORS
+        return self._points @ kelvin.UNIT_TENSORS
 
     def solve(self) -> Response:
         """Solve the six load cases together, for the materials that were last assigned."""
@@ -117,7 +113,7 @@ class Specimen:
 
     def _uniform_strain_response(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the internal forces of the six unit strains, and their work ∫ C dx."""
-        if self.body.is_accelerated:
+        if self.body.is_accelerated and not self.body.pressure():
             return cells.uniform_strain_response(cells.Cells.of(self.body.stiffness))
         return self._response(self.affine_displacements())
 

@@ -11,6 +11,9 @@ COMPONENTS = ("11", "22", "33", "23", "13", "12")
 #: The two tensor indices of each component.
 FIRST, SECOND = np.array([[0, 1, 2, 1, 0, 0], [0, 1, 2, 2, 2, 1]])
 WEIGHTS = np.array([1, 1, 1, np.sqrt(2), np.sqrt(2), np.sqrt(2)])
+#: The (6, 3, 3) tensors of the unit Kelvin vectors.
+UNIT_TENSORS = np.zeros((6, 3, 3))
+UNIT_TENSORS[range(6), FIRST, SECOND] = UNIT_TENSORS[range(6), SECOND, FIRST] = 1 / WEIGHTS
 
 
 def _packed_index(size: int) -> np.ndarray:

@@ -17,10 +17,13 @@ OF_BAR = ", instance=Bar-1"
 ENDS_OF_BAR = section("wall", 0, OF_BAR) + section("tip", 4, OF_BAR)
 
 
-def study(folder, deck, held="wall", loaded="tip", load="force = [1, 0, 0]", on="all", more=""):
+def study(
+    folder, deck, held="wall", loaded="tip", load="force = [1, 0, 0]", on="all", more="", order=2
+):
     (folder / "mesh.inp").write_text(deck)
     (folder / "study.toml").write_text(
-        f'[model]\ngeometry = "mesh.inp"\n[materials.all]\nyoung = 1\npoisson = 0\n{more}\n'
+        f'[model]\ngeometry = "mesh.inp"\norder = {order}\n'
+        f"[materials.all]\nyoung = 1\npoisson = 0\n{more}\n"
         f'[[supports]]\non = "{held}"\n[[loads]]\non = "{loaded}"\n{load}\n'
         f'[outputs]\nstretch = {{ quantity = "displacement", on = "{on}" }}\n'
     )
@@ -149,7 +152,7 @@ def test_a_specimen_with_a_tie_is_refused(tmp_path):
 )
 def test_a_solve_says_how_it_differs_from_the_files_own(deck, notice, tmp_path):
     with pytest.warns(UserWarning, match=notice) as caught:
-        assert stretch(tmp_path, deck + ENDS) == pytest.approx(4, rel=1e-5)
+        assert stretch(tmp_path, deck + ENDS, order=1) == pytest.approx(4, rel=1e-5)
     assert sum(each.category is UserWarning for each in caught) == 1
     with pytest.warns(UserWarning, match=notice):
         fem.Elasticity(fem.TaggedMesh(read(tmp_path, deck + ENDS)), {"wall": (0, 1, 2)})
@@ -162,10 +165,24 @@ def test_calculix_finds_the_same_displacements_from_the_same_lines(tmp_path):
     assert decks.difference(tmp_path / "mesh.inp", mesh) < 1e-5
 
 
-def test_hexahedra_collapsed_to_wedges_are_refused(tmp_path):
-    wedges = [[n, *x[[0, 1, 2, 2, 4, 5, 6, 6]]] for n, x in enumerate(CELLS, 1)]
-    with pytest.raises(ValueError, match="4 cells, such as number 1, are collapsed"):
-        stretch(tmp_path, NODES + "*Element, type=C3D8\n" + lines(wedges) + ENDS)
+def test_hexahedra_collapsed_to_wedges_are_solved(tmp_path):
+    halves = [0, 1, 2, 2, 4, 5, 6, 6], [0, 2, 3, 3, 4, 6, 7, 7]
+    wedges = [[n, *x] for n, x in enumerate(CELLS[:, halves].reshape(-1, 8), 1)]
+    deck = NODES + "*Element, type=C3D8\n" + lines(wedges) + ENDS
+    assert stretch(tmp_path, deck) == pytest.approx(4, rel=1e-5)
+    with pytest.raises(ValueError, match=r"collapsed cells.*Leave out order = 1"):
+        stretch(tmp_path, deck, order=1)
+    with pytest.raises(ValueError, match="8 cells, such as number 1, are collapsed"):
+        fem.TaggedMesh(read(tmp_path, deck))
+
+
+def test_linear_hexahedra_do_not_lock_unless_their_order_is_kept(tmp_path):
+    """Timoshenko's beam, with E = 1, G = 1/2 and a square section of side 1."""
+    deck, bent = BAR.replace("C3D8", "C3D8I") + ENDS, {"load": "force = [0, 0, 1]", "on": "tip"}
+    exact = np.hypot(4 * 4**3 + 4 / (5 / 6 * 0.5), 6 * 4**2 / 2)
+    assert stretch(tmp_path, deck, **bent) == pytest.approx(exact, rel=0.01)
+    with pytest.warns(UserWarning, match="lock in bending"):
+        assert stretch(tmp_path, deck, order=1, **bent) < 0.7 * exact
 
 
 def test_cells_that_share_only_their_corners_are_not_joined_in_silence():

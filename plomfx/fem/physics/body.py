@@ -16,6 +16,7 @@ from plomfx.fem.pieces import check_apart, connected_pieces
 from plomfx.fem.properties import MaterialProperty
 from plomfx.fem.solvers.choice import LinearSolver, Solved
 from plomfx.fem.solvers.protocol import Limits
+from plomfx.simd import kernel
 
 
 class Body:
@@ -101,9 +102,24 @@ class Body:
         """Extrapolate (loads, cells, points, n) values to the nodes, and average them there."""
         mesh, nodes = self.mesh, self.mesh.cell_nodes[cells]
         sums = np.zeros((len(self.fixed), len(values), values.shape[3]))
-        np.add.at(sums, nodes, (mesh.element.extrapolation @ values).transpose(1, 2, 0, 3))
+        _add_extrapolated(mesh.element.extrapolation, np.ascontiguousarray(values), nodes, sums)
         counts = mesh.sum_over_ranks(np.bincount(nodes.ravel(), minlength=len(sums)) * 1.0)
         return mesh.sum_over_ranks(sums).transpose(1, 0, 2) / counts.clip(1)[:, None]
+
+
+@kernel
+def _add_extrapolated(
+    weights: np.ndarray, values: np.ndarray, nodes: np.ndarray, sums: np.ndarray
+) -> None:
+    """Add each cell's (nodes, points) ``weights`` times its values to ``sums`` at its nodes."""
+    for case in range(len(values)):
+        for cell in range(len(nodes)):
+            for a in range(len(weights)):
+                for i in range(values.shape[3]):
+                    total = 0.0
+                    for point in range(weights.shape[1]):
+                        total += weights[a, point] * values[case, cell, point, i]
+                    sums[nodes[cell, a], case, i] += total
 
 
 def _source_leaders(mesh: TaggedMesh, given: np.ndarray) -> np.ndarray:

@@ -1,7 +1,8 @@
 """Linear elasticity: ∫ ε(v) · C ε(u) dx = f(v), for all v that the supports allow."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -12,12 +13,14 @@ from scipy import sparse
 
 from plomfx.fem.domain import TaggedMesh
 from plomfx.fem.physics.body import Body
+from plomfx.fem.physics.pressure import Pressure
+from plomfx.fem.physics.pressure_iteration import USUAL_SOLVES, with_pressure
 from plomfx.fem.properties import MaterialProperty
 from plomfx.fem.rigid_motions import check_supports, rigid_body_modes
 from plomfx.fem.solvers.accelerators import elastic_accelerator, elastic_difficulty
 from plomfx.fem.solvers.blocks import cells as kernels
 from plomfx.fem.solvers.choice import LinearSolver
-from plomfx.fem.solvers.protocol import Operator
+from plomfx.fem.solvers.protocol import Limits, Operator
 from plomfx.fem.strains import plane_stress, strain
 from plomfx.fem.supports import Supports
 
@@ -135,12 +138,18 @@ class Elasticity(Body):
         Call it with the mean material. The results change only within the tolerance.
         """
         self.stiffness.check()
-        self.linear_solver.keep_preconditioner(self.fixed)
+        with self._displacement_part(self.pressure()):
+            self.linear_solver.keep_preconditioner(self.fixed)
 
     def memory_needed(self) -> float:
         """Return about how many bytes it takes to solve with the present material."""
         self.stiffness.check()
-        return self.linear_solver.memory_needed()
+        with self._displacement_part(self.pressure()):
+            return self.linear_solver.memory_needed()
+
+    def pressure(self) -> Pressure | None:
+        """Return the pressure field of the nearly incompressible materials, if there are any."""
+        return None if self.stiffness.plane == "stress" else Pressure.of(self.stiffness)
 
     def solve(
         self, forces: ArrayLike, prescribed: ArrayLike = 0.0, *, check: bool = False
@@ -156,34 +165,72 @@ class Elasticity(Body):
             ConvergenceError: If no solver converges.
         """
         forces = self._nodal("forces", forces)
-        return Solution(*self.solve_loads(self.stiffness, forces, prescribed, check))
+        with self._displacement_part(pressure := self.pressure()):
+            solved = self.solve_loads(self.stiffness, forces, prescribed, check)
+            if pressure:
+                limits = Limits(self.tolerance, self.max_iterations)
+                solved = with_pressure(solved, pressure, self.linear_solver, self.fixed, limits)
+        return Solution(*solved)
 
     def stiffness_matrix(self) -> sparse.bsr_array:
-        """Return K of the present material and without supports, on this rank's cells."""
+        """Return K of the present material and without supports, on this rank's cells.
+
+        It is that of ``stiffness.bilinear_form()``, which knows nothing of a ``pressure``.
+        """
         return self.linear_solver.operator.local_matrix()
 
     def internal_forces(self, displacements: ArrayLike) -> np.ndarray:
         """Return K u, with shape (loads, nodes, 3). Less the loads, these are the reactions."""
-        return self.linear_solver.operator.product(self._nodal("displacements", displacements))
+        displacements = self._nodal("displacements", displacements)
+        with self._displacement_part(pressure := self.pressure()):
+            forces = self.linear_solver.operator.product(displacements)
+        if pressure:
+            forces += pressure.forces(pressure.solve(pressure.dilatations(displacements)))
+        return forces
 
     def stress(self, displacements: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """Return the Kelvin stress C ε(u), with shape (loads, cells, points, 6).
 
-        It takes the material and the shape that the body has now, so ask for it before you
-        assign the next realization.
+        In a nearly incompressible material, its mean is that of the ``pressure``. It takes the
+        material and the shape that the body has now, so ask for it before you assign the next
+        realization. All ranks make the call.
         """
         displacements = self._nodal("displacements", displacements)
-        cells = self.mesh.cells()[cells, ...].astype(np.int32)
-        if self.is_accelerated:
-            return kernels.stress(kernels.Cells.of(self.stiffness), displacements, cells)
-        return self.at_points(self.stiffness.stress, displacements, cells)
+        cells = self.mesh.cells()[cells, ...]
+        if not (pressure := self.pressure()):
+            return self._plain_stress(displacements, cells)
+        needed = np.union1d(cells, pressure.cells)
+        stress, own = self._plain_stress(displacements, needed), needed.searchsorted(pressure.cells)
+        stress[:, own] = pressure.stress(stress[:, own])
+        return stress[:, needed.searchsorted(cells)]
 
     def nodal_stress(self, displacements: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """Return the (loads, nodes, 6) stress, extrapolated and averaged over the ``cells``.
 
-        It is zero at the nodes that they do not touch.
+        It is zero at the nodes that they do not touch. The stress jumps from one material to
+        another, so give it the cells of one material at a time.
         """
         return self.at_nodes(self.stress(displacements, cells), cells)
+
+    def _plain_stress(self, displacements: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        cells = cells.astype(np.int32)
+        if self.is_accelerated:
+            return kernels.stress(kernels.Cells.of(self.stiffness), displacements, cells)
+        return self.at_points(self.stiffness.stress, displacements, cells)
+
+    @contextmanager
+    def _displacement_part(self, pressure: Pressure | None) -> Iterator[None]:
+        """Within this, the stiffness lacks the part that the pressure carries."""
+        if pressure is None:
+            yield
+            return
+        values, rows = self.stiffness.values, self.stiffness.cell_rows[pressure.cells]
+        whole = values[rows]
+        try:
+            values[rows], self.linear_solver.repeats = whole - pressure.stiffness(), USUAL_SOLVES
+            yield
+        finally:
+            values[rows], self.linear_solver.repeats = whole, 1.0
 
     def _support(
         self, given: Mapping[str, Sequence[int] | str] | np.ndarray | Supports, solver: str

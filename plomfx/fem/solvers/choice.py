@@ -57,6 +57,8 @@ class LinearSolver:
         self.operator, self.choice, self.difficulty = operator, choice, difficulty
         self.gamg, self.direct = GamgSolver(operator), DirectSolver(operator)
         self.iterative: Solver = accelerator if accelerator and choice == "auto" else self.gamg
+        #: About how many solves' iterations one set-up will serve, through ``solve_again``.
+        self.repeats = 1.0
         if choice == "direct" and self._shortage:
             raise ValueError(f'{self._shortage}; use solver="auto"')
 
@@ -107,6 +109,20 @@ class LinearSolver:
             refusal = f"{subject} is {residual:.1g}, which is too large. {ILL_CONDITIONED}"
         raise ConvergenceError(refusal)
 
+    def solve_again(
+        self, last: Solved, forces: np.ndarray, fixed: np.ndarray, limits: Limits
+    ) -> Solved:
+        """Solve for other forces with the matrix of the last solve, and nothing prescribed."""
+        solver = next(x for x in (self.iterative, self.gamg, self.direct) if x.name == last.solver)
+        start, repeat = np.zeros_like(forces), dataclasses.replace(limits, is_repeat=True)
+        try:
+            values, iterations, _ = solver.solve(
+                forces, start, self._held_together(fixed)[0], repeat
+            )
+        except ConvergenceError:
+            return self.solve(forces, start, fixed, limits, check=False)
+        return Solved(values, iterations, solver.name, None)
+
     def _corrected(
         self,
         solver: Solver,
@@ -127,7 +143,7 @@ class LinearSolver:
         if self.choice != "auto":
             return self.choice == "dolfinx"
         difficulty = self.difficulty(solver)
-        expected = cost.total(cost.iterations * difficulty)
+        expected = cost.total(cost.iterations * difficulty * self.repeats)
         if difficulty > _DOUBTFUL:
             expected = max(expected, cost.total(0) / _TRIAL)
         return not self._is_direct_within(expected, loads)
@@ -135,6 +151,8 @@ class LinearSolver:
     def _pace(self, cost: Work, loads: int) -> Callable[[int, float], bool]:
         def is_crawling(done: int, remaining: float) -> bool:
             spent, needed = cost.total(done), cost.iteration * remaining
+            if self.repeats > 1:
+                needed += (self.repeats - 1) * cost.iteration * (done + remaining)
             # The first few iterations say little of the rate, so they get a longer trial.
             is_early = done < cost.iterations
             if is_early and self.choice == "dolfinx":
@@ -150,7 +168,7 @@ class LinearSolver:
         if budget <= work.assembly(self.operator):
             return False
         cost = self.direct.work(loads)
-        return cost.total(cost.iterations) < budget and not self._shortage
+        return cost.total(cost.iterations * self.repeats) < budget and not self._shortage
 
     @property
     def _direct_memory(self) -> float:

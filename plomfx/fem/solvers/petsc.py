@@ -151,8 +151,9 @@ class PetscSolver:
         self, forces: np.ndarray, start: np.ndarray, fixed: np.ndarray, limits: Limits
     ) -> Attempt:
         mesh, matrix = self.operator.mesh, self.matrix
-        matrix.assemble(fixed)
-        self.set_up()
+        if not limits.is_repeat:
+            matrix.assemble(fixed)
+            self.set_up()
         is_at_rest = mesh.on_all_ranks(not start.any())
         held = np.zeros_like(start) if is_at_rest else self.operator.product(start)
         residual = matrix.restrict(forces - held)
@@ -253,7 +254,8 @@ class DirectSolver(PetscSolver):
         self, forces: np.ndarray, start: np.ndarray, fixed: np.ndarray, limits: Limits
     ) -> Attempt:
         try:
-            return super().solve(forces, start, fixed, Limits(limits.tolerance, _MOST_REFINEMENTS))
+            limits = Limits(limits.tolerance, _MOST_REFINEMENTS, is_repeat=limits.is_repeat)
+            return super().solve(forces, start, fixed, limits)
         except ConvergenceError:
             raise ConvergenceError(INDEFINITE) from None
 

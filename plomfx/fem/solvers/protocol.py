@@ -74,12 +74,15 @@ class Operator:
 
 @dataclass(frozen=True)
 class Limits:
-    """When iterations end."""
+    """When iterations end, and what a solve may skip."""
 
     tolerance: float
     max_iterations: int
     #: Whether to give up, from the iterations that are done and those that seem to remain.
     is_crawling: Callable[[int, float], bool] = lambda done, remaining: False
+    #: Whether the matrix and the supports are those of the solver's last solve, and nothing is
+    #: prescribed, so that all of its set-up still holds.
+    is_repeat: bool = False
 
 
 class Work(NamedTuple):

@@ -63,7 +63,8 @@ class BlockSolver:
     def solve(
         self, forces: np.ndarray, start: np.ndarray, fixed: np.ndarray, limits: Limits
     ) -> Attempt:
-        self._assemble()
+        if not limits.is_repeat:
+            self._assemble()
         frames, groups = self.operator.frames, []
         start = start if frames is None else in_own_axes(start, frames) * fixed
         for solution, residual in zip(_to_lanes(start), self._on_leaders(forces), strict=True):
@@ -73,7 +74,8 @@ class BlockSolver:
                 self.subtract_product(solution, residual)
                 held_energy -= self.dots(solution, residual)
             groups.append((solution, residual, held_energy))
-        self._prepare(fixed)
+        if not limits.is_repeat:
+            self._prepare(fixed)
         iterations, has_cancelled = 0, False
         for solution, residual, held_energy in groups:
             residual[self.held] = 0

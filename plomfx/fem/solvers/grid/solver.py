@@ -49,7 +49,8 @@ class GridSolver:
     def solve(
         self, forces: np.ndarray, start: np.ndarray, fixed: np.ndarray, limits: Limits
     ) -> Attempt:
-        self.level.update(self.grid.lines, self.values, self.rows, ~fixed[self.mesh_nodes].T)
+        if not limits.is_repeat:
+            self.level.update(self.grid.lines, self.values, self.rows, ~fixed[self.mesh_nodes].T)
         forces, solution = self._to_grid(forces), self._to_grid(start)
         stiffness, exact, held_energy = self.level.stiffness, forces, np.zeros(len(forces))
         if (self.values[:, 1] > _RUBBER_RATIO * self.values[:, 0]).any():

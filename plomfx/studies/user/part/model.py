@@ -89,6 +89,7 @@ class FiniteElementModel(CachingSimulator):
         check_maps(unsolved)
         self.node_count = len(body.mesh.source.points)
         self.formulation = body.mesh.source.changes
+        self.formulation += ("its pressure is an unknown",) * bool(body.pressure())
         self.notices += idle_loads(body, setting)
         for notice in self.notices:
             warnings.warn(notice, stacklevel=2)

@@ -86,7 +86,16 @@ class Model(TomlTable):
 
 
 _KEYS_OF_KINDS = {
-    "geometry": ("parameters", "timeout", "ranks", "solver", "order", "mesh_check", "plane", "thickness"),
+    "geometry": (
+        "parameters",
+        "timeout",
+        "ranks",
+        "solver",
+        "order",
+        "mesh_check",
+        "plane",
+        "thickness",
+    ),
     "python": ("parameters", "timeout", "files"),
     "command": ("parameters", "timeout", "files", "templates", "results", "patterns"),
     "table": (),
