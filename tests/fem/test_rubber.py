@@ -59,7 +59,7 @@ def test_linear_cells_do_not_lock_in_a_tube(kind):
 
 @pytest.mark.parametrize("is_one_function", [False, True])
 def test_the_pressure_jumps_from_rubber_to_a_steel_sleeve(is_one_function):
-    """In each, u = a r + b / r, the radial stress is 2 (λ + μ) a − 2 μ b / r², and the axial 2 λ a."""
+    """With u = a r + b / r, the radial stress is 2 (λ + μ) a − 2 μ b / r², the axial 2 λ a."""
     body, forces = tube("quad8", 8)
     rubber, steel = isotropic(young=1, poisson=0.4999), isotropic(young=50, poisson=0.3)
     body.stiffness.assign({"inner": rubber, "outer": steel})

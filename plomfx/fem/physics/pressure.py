@@ -8,7 +8,7 @@ So a share s of it is left to a field p with fewer values:
     ∫ ε(v) · (C − s k a aᵀ) ε(u) dx + ∫ p a · ε(v) dx = f(v),    ∫ q (a · ε(u) − p / (s k)) dx = 0.
 
 In matrices, K u + Bᵀ p = f and B u = M p. Within one material p is continuous and linear between
-the corners, as in Taylor and Hood's elements. Linear cells that are no simplices have one value each.
+the corners, as in Taylor and Hood's elements. A linear cell that is no simplex has one value.
 """
 
 from collections.abc import Iterator
@@ -134,7 +134,7 @@ class Pressure:
         own = (means * self._volumes / self._moduli) @ self._shapes
         pressures = self.solve(self.mesh.comm.allreduce(self._sum @ own.reshape(len(own), -1).T))
         smooth = (pressures / self.shares).T[:, self._numbers] @ self._shapes.T
-        # The share s is p itself. Of the rest, which is as noisy as in any material, s gives way too.
+        # The share s is p. The rest has an ordinary material's noise, and s of it gives way too.
         weights = 1 - (1 - self._shares) ** 2
         return plain + (weights * (smooth - means))[..., None] * self._directions
 
