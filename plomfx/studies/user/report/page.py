@@ -76,8 +76,8 @@ def _at_design(shown: Shown, subject: Subject, fields: Path | None) -> list[Sect
     check = shown.result.mesh_check
     return [
         *_optional("The hot spot", lambda: _hot_spot(model, shown, fields)),
-        *_optional("Fields as statistics", lambda: _maps(subject, fields)),
         *([mesh_check_section(check, units)] if check else []),
+        *_optional("Fields as statistics", lambda: _maps(subject, fields)),
     ]
 
 
