@@ -113,6 +113,20 @@ def test_the_side_of_a_level_is_the_one_that_large_stresses_reach(mapped):
     assert "von_mises_q95_low" in mesh.point_data and "von_mises_q95_high" not in mesh.point_data
 
 
+def test_two_regions_of_one_material_keep_their_own_strengths(mapped):
+    bars = BARS.replace("young = 1000", "young = 3000")
+    bars += """outputs.weld = { quantity = "von_mises", on = "soft" }
+    outputs.both = { expression = "max(stress / 1e4, weld / strength)" }
+    outputs.factor = { expression = "stress / weld" }
+    """
+    runs, mesh, _ = mapped(
+        'statistics = ["exceedance(both, 1)", "exceedance(factor, 1)"]\n', 20, bars
+    )
+    expected = (mesh.points[:, 1] >= 1) * (runs["both"] > 1).mean()
+    np.testing.assert_allclose(mesh["probability_both_above_1"], expected, rtol=1e-6)
+    assert expected.any() and "probability_factor_above_1" not in mesh.point_data
+
+
 def test_failed_runs_widen_the_intervals(mapped):
     bars = BARS + 'outputs.root = { expression = "sqrt(pull - 0.3)" }\n'
     runs, mesh, text = mapped("maps.level = 1e4\n", 30, bars)

@@ -14,8 +14,8 @@ from plomfx.studies.user import schema
 from plomfx.studies.user.mistakes import at_key
 from plomfx.studies.user.values import Evaluator, Inputs
 
-#: An output's reach is this at the points of its place, 1 in the rest of the materials that its
-#: limit is one of, and 0 elsewhere.
+#: An output's reach is this at the points of its place, 1 at other points where its limit means
+#: something, and 0 elsewhere.
 IN_PLACE = 2
 _WORDS = {"max": "largest", "min": "least", "furthest": "furthest from zero"}
 
@@ -51,11 +51,6 @@ class Field:
 
     def in_case(self, case: str, cases: list[str]) -> "Field":
         return Field.of(self.output.model_copy(update={"case": case}), cases)
-
-    def reach(self, frame: Mapping[str, np.ndarray]) -> np.ndarray:
-        if self.output.on is None:
-            return np.full(len(frame["points"]), IN_PLACE, np.int8)
-        return frame[reach_name(self.output)]
 
     @property
     def side(self) -> int:
@@ -106,7 +101,7 @@ class Level:
         with at_key("maps: level"):
             level = self.evaluator.number(self.level, known)
         for name, each in self.fields.items():
-            is_within = each.reach(offer.frame) > 0
+            is_within = self._reach_of(each, offer.frame) > 0
             known[name] = np.where(is_within, offer.arrays[each.title].astype(float), 0)
         passes = (self.side * (self.value(known) - level) > 0) & (reach > 0)
         return np.append(passes, passes[reach == IN_PLACE].any())
@@ -118,7 +113,14 @@ class Level:
         return known[self.subject]
 
     def reach(self, frame: Mapping[str, np.ndarray]) -> np.ndarray:
-        return np.max([x.reach(frame) for x in self.fields.values()], axis=0)
+        return np.max([self._reach_of(x, frame) for x in self.fields.values()], axis=0)
+
+    def _reach_of(self, each: Field, frame: Mapping[str, np.ndarray]) -> np.ndarray:
+        """Of several outputs, each may have its own strength, so each keeps to its place."""
+        if each.output.on is None:
+            return np.full(len(frame["points"]), IN_PLACE, np.int8)
+        reach = frame[reach_name(each.output)]
+        return reach if len(self.fields) == 1 else reach * (reach == IN_PLACE)
 
     @property
     def key(self) -> str:

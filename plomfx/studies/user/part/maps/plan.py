@@ -109,7 +109,10 @@ class _Planner:
         }
 
     def levels_of(self, each: Statistic | Constraint, fields: Mapping[str, Field]) -> list[Level]:
-        """A limit on a probability has its statistic's level, and one on a spread has none."""
+        """A limit on a probability has its statistic's level.
+
+        One on a spread has none, and neither has one on the ratio or the difference of two peaks.
+        """
         statistic = each.statistic if isinstance(each, Constraint) else each
         if (value := getattr(statistic, "level", None)) is not None:
             side = each.sign if isinstance(each, Constraint) else 1
@@ -121,12 +124,15 @@ class _Planner:
         if not all(x.output.is_peak for x in fields.values()):
             return [level]
         # Some point passes the level where the extreme does, so the side is that of large fields.
-        others = {**self.typical, **dict.fromkeys(self.content.outputs, 1.0)}
-        small, large = (
-            level.value(others | {name: x.side * size for name, x in fields.items()})
-            for size in (1e-15, 1e15)
-        )
-        return [dataclasses.replace(level, side=int(large > small) - int(large < small) or side)]
+        sides = {self._trend(level, name) for name in fields} - {0} or {side}
+        return [dataclasses.replace(level, side=sides.pop())] if len(sides) == 1 else []
+
+    def _trend(self, level: Level, name: str) -> int:
+        """Return 1 if the subject grows as one of its fields gets worse, and −1 if it falls."""
+        known = {**self.typical, **dict.fromkeys(self.content.outputs, 1.0)}
+        side = level.fields[name].side
+        small, large = (level.value(known | {name: side * size}) for size in (1e-15, 1e15))
+        return int(large > small) - int(large < small)
 
     def level(self, subject: str, fields: Mapping[str, Field], side: int, value: Any) -> Level:
         content, needed = self.content, {subject} - fields.keys()

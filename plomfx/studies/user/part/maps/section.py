@@ -200,7 +200,7 @@ def _about_levels(maps: Maps, chances: Sequence[_Map]) -> Iterator[str]:
             f"In the map of {level.title}, {listed(terms)}. The probability is "
             f"{chance.at_worst} at the worst point {place}, and {anywhere:.3g} that it happens "
             f"anywhere {place}, as it did in {hits[0]:,} of {len(totals.runs):,} runs."
-            + " Grey is another material than the limit's."
+            + " The limit does not apply where the part is grey."
             * np.isnan(chance.estimates.value).any().item()
         )
 

@@ -63,10 +63,11 @@ def _layout(probes: Probes) -> tuple[dict[str, np.ndarray], list[np.ndarray]]:
 def _reach(
     probes: Probes, output: schema.Output, materials: np.ndarray, nodes: np.ndarray
 ) -> np.ndarray:
-    """A limit on a stress is one of the materials in its place. Any material may be displaced."""
+    """A limit on a stress holds in its region, or in the materials below its surface."""
     is_displacement, (names, _) = output.quantity == "displacement", probes.materials
     is_region = probes.is_region(output.on, of_nodes=is_displacement)
     shares = probes.region(output.on) if is_region else probes.boundary(output.on)
-    is_own = np.isin(materials, [names.index(x.material) for x in shares]) | is_displacement
-    is_in_place = np.isin(nodes, probes.source_nodes(output.on))
-    return (is_own * np.where(is_in_place, IN_PLACE, 1)).astype(np.int8)
+    is_own = np.isin(materials, [names.index(x.material) for x in shares])
+    is_in_place = np.isin(nodes, probes.source_nodes(output.on)) & (is_own | is_displacement)
+    is_meant = is_displacement or is_own & (not is_region)
+    return np.where(is_in_place, IN_PLACE, is_meant).astype(np.int8)
