@@ -8,10 +8,10 @@ class Units(dict[str, str]):
 
     def of(self, subject: object) -> str:
         """Return the unit of a name, of a statistic or of a limit on one, or else ""."""
-        subject = getattr(subject, "statistic", subject)
-        if not isinstance(subject, str):
-            subject = getattr(subject, "has_output_unit", False) and getattr(subject, "output", "")
-        return self.get(find_name(subject, self) or "", "") if subject else ""
+        statistic = getattr(subject, "statistic", subject)
+        has_unit = getattr(statistic, "has_output_unit", isinstance(subject, str))
+        name = find_name(str(getattr(statistic, "output", subject)), self)
+        return self[name] if has_unit and name else ""
 
     def heading(self, subject: object) -> str:
         """Return the same as "mean(sag), mm", for an axis or a column."""

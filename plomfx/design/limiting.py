@@ -70,7 +70,7 @@ class Criterion:
     @property
     def is_at_limit(self) -> bool:
         """Whether it is beyond its limit, or as near as a search would bring it."""
-        if self.constraint is None or not self.constraint.holds(self.estimate):
+        if self.constraint is None or self.constraint.holds(self.estimate) is False:
             return self.constraint is not None
         limit, estimate = self.on_output.constraint, self.on_output.estimate
         assert limit is not None
@@ -83,6 +83,8 @@ class Criterion:
         """The run that stands for it, such as the nearest to a quantile. It needs a ``sample``."""
         own, sample = self.on_output, self.sample.to_numpy()
         target = own.statistic.output_behind(own.estimate.value, sample, self.worst)
-        target = np.nan_to_num(target, nan=np.median(sample)).clip(sample.min(), sample.max())
+        target = (
+            np.median(sample) if np.isnan(target) else np.clip(target, sample.min(), sample.max())
+        )
         nearest = np.lexsort([-self.worst * sample, np.abs(sample - target)])[0]
         return self.runs.loc[self.sample.index[nearest]]

@@ -102,7 +102,7 @@ class Propagation:
             Criterion(statistic, x.estimate, 1 if limit is None else limit.sign, own, limit)
             for number, statistic, x in self._findings
             if number == design and statistic in asked
-            for limit in [c for c in self.constraints if c.statistic == statistic] or [None]
+            for limit in tuple(c for c in self.constraints if c.statistic == statistic) or (None,)
         ]
 
     def runs_of(self, design: int) -> pd.DataFrame:

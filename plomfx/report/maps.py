@@ -91,9 +91,9 @@ def design_maps(result: Result) -> tuple[Figure, np.ndarray | None]:
     problem, slices, units = result.problem, _slices(result), result.units
     named = [problem.describe()["objective"], units.of(problem.objective)]
     titles = {0: ", ".join(filter(None, named))}
-    for i, each in enumerate(result.criteria):
-        if each.is_at_limit:
-            titles[i] = units.after(each.constraint, each.constraint)
+    for i, criterion in enumerate(result.criteria):
+        if criterion.is_at_limit:
+            titles[i] = units.after(criterion.constraint, criterion.constraint)
     columns = min(len(slices) if len(titles) == 1 else len(titles), 3)
     places = len(titles) if len(titles) < 3 else -(-len(titles) // 3) * 3
     rows = -(-places * len(slices) // columns)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from plomfx.design import Propagation, mean, quantile, std
+from plomfx.design import Propagation, Statistic, mean, quantile, std
 from plomfx.estimate import Estimate
 from plomfx.report.answer import criteria_table
 from plomfx.report.numbers import number, with_interval
@@ -69,7 +69,7 @@ def _outputs(result: Propagation) -> pd.DataFrame:
     names = _own_outputs(result)[:_MOST_OUTPUTS]
     scattered, rows = varying(runs, names), {}
     for name in names:
-        statistics = {"mean": mean(name), "standard deviation": std(name)}
+        statistics: dict[str, Statistic] = {"mean": mean(name), "standard deviation": std(name)}
         statistics |= {f"{p} % quantile": quantile(name, p / 100) for p in (5, 95)}
         if name in scattered:
             row = {key: with_interval(estimates[0, str(x)]) for key, x in statistics.items()}

@@ -1,5 +1,7 @@
 """How often each load case and each spot has an output's peak, over the runs of a design."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -25,7 +27,7 @@ def governing_spots(
     found = _places(shown, list(content.outputs).index(name))
     if not criterion.scatters or len(found := found.join(criterion.sample.rename("value"))) < 2:
         return []
-    rows, left, reach = [], found, _REACH * where.size
+    rows, left, reach = list[dict[str, Any]](), found, _REACH * where.size
     while len(left) and len(rows) < _MOST_SPOTS:
         *point, case = left[["x", "y", "z", "case"]].value_counts().index[0]
         is_near = np.linalg.norm(left[["x", "y", "z"]] - point, axis=1) <= reach
