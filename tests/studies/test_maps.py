@@ -173,4 +173,6 @@ def test_a_study_writes_its_maps_until_it_is_told_not_to(folder, command):
         status, text = command("run", path, "-n", 5, "--workers", 1)
         assert status == 0, text
         page = html.unescape((results / "report.html").read_text())
-        assert (results / "maps.vtu").exists() == ("ratio > 1: probability" in page) == (not keys)
+        assert (
+            (results / "maps.vtu").exists() == ("Probability that ratio > 1" in page) == (not keys)
+        )

@@ -216,3 +216,4 @@ def test_a_folder_stored_in_format_1_opens_whole_with_its_failures(tmp_path):
     with pytest.warns(UserWarning, match="C3D8R"):
         result = Study(tmp_path / "cubes.toml").run(tmp_path, [{}], 8)
     assert list(result.failures) == [2] and result.runs["sag"].count() == 7
+    assert "over 7 runs of the full model" in (tmp_path / "report.html").read_text()

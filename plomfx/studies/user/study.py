@@ -187,7 +187,7 @@ class Study:
             random_state=seed,
             folder=folder,
             workers=workers,
-            tally=maps and maps.tally,
+            tally=maps.tally if maps else None,
         )
         model.add_failed_draws(result.runs, result.seed)
         result = dataclasses.replace(

@@ -9,7 +9,6 @@ import pandas as pd
 
 from plomfx.design import quantile
 from plomfx.estimate import Estimate
-from plomfx.io.names import listed
 from plomfx.report import Picture, Section
 from plomfx.report.viewer import Layer, Mark, scene
 from plomfx.report.views import pyvista, write_for_paraview
@@ -28,7 +27,7 @@ HEADING = "Fields as statistics"
 class _Map:
     #: Its array's name in ParaView.
     name: str
-    #: Such as "Displacement" and "mean".
+    #: Such as "Displacement" and "mean". A probability has only the first.
     subject: str
     statistic: str
     unit: str
@@ -39,12 +38,15 @@ class _Map:
 
     @property
     def title(self) -> str:
-        return f"{self.subject}: {self.statistic}"
+        return ": ".join(filter(None, [self.subject, self.statistic]))
 
     @property
     def at_worst(self) -> str:
         estimate = Estimate(*(x[self.worst] for x in self.estimates))
-        return f"{estimate:.{4 if self.unit else 3}g} {self.unit}".replace("inf", "∞").rstrip()
+        return (
+            f"{estimate:.{4 if self.statistic else 3}g}".replace("inf", "∞")
+            + f" {self.unit}".rstrip()
+        )
 
 
 def maps_sections(maps: Maps, model: FiniteElementModel, path: Path) -> list[Section]:
@@ -79,7 +81,7 @@ def _probability_map(maps: Maps, level: Level) -> _Map:
     load = np.abs(totals.sketches[first.title].mean_and_variance()[0])
     worst = np.lexsort([load, found.value, reach == IN_PLACE])[-1]
     found = Estimates(*np.where(reach > 0, found, np.nan))
-    return _Map(level.name, level.title, "probability", "", found, worst)
+    return _Map(level.name, f"Probability that {level.title}", "", "", found, worst)
 
 
 def _field_maps(maps: Maps, field: Field, content: schema.StudyFile) -> Iterator[_Map]:
@@ -125,6 +127,7 @@ def _picture(mesh: pyvista.UnstructuredGrid, maps: Sequence[_Map]) -> Picture:
             each.title,
             each.estimates.value,
             each.unit,
+            limits=None if each.statistic else (0, np.nanmax(each.estimates.value) or 1),
             marks=[Mark(mesh.points[each.worst], each.at_worst)],
         )
         for each in maps
@@ -138,11 +141,13 @@ def _picture(mesh: pyvista.UnstructuredGrid, maps: Sequence[_Map]) -> Picture:
 
 
 def _table(maps: Sequence[_Map]) -> pd.DataFrame:
-    rows: dict[str, dict[str, str]] = {}
+    """A field's quantiles share a column, since each field may have its own."""
+    rows: dict[str, dict[str, list[str]]] = {}
     for each in maps:
-        rows.setdefault(each.subject, {})[each.statistic] = each.at_worst
-    table = pd.DataFrame.from_dict(rows, orient="index").fillna("")
-    return table.rename(columns="worst {}".format)
+        share, _, statistic = each.statistic.rpartition(" % ")
+        column = rows.setdefault(each.subject, {}).setdefault(f"worst {statistic}", [])
+        column.append(f"{share} %: " * bool(share) + each.at_worst)
+    return pd.DataFrame.from_dict(rows, orient="index").map("; ".join)
 
 
 def _about_runs(maps: Maps) -> str:
@@ -183,7 +188,7 @@ def _about_levels(maps: Maps, chances: Sequence[_Map]) -> Iterator[str]:
     totals = maps.tally.totals
     yield (
         "The largest probability at a point is not the part's probability, since the worst point "
-        "may move from run to run. Each run has its own inputs, so a level may be random too."
+        "may move from run to run. Each run is judged with its own inputs."
     )
     for level, chance in zip(maps.levels, chances, strict=True):
         if level.case:
@@ -197,7 +202,7 @@ def _about_levels(maps: Maps, chances: Sequence[_Map]) -> Iterator[str]:
         if None not in places:
             place = "on " + " or ".join(dict.fromkeys(map(str, places)))
         yield (
-            f"In the map of {level.title}, {listed(terms)}. The probability is "
+            f"In the map of {level.title}, {' and '.join(terms)}. The probability is "
             f"{chance.at_worst} at the worst point {place}, and {anywhere:.3g} that it happens "
             f"anywhere {place}, as it did in {hits[0]:,} of {len(totals.runs):,} runs."
             + " The limit does not apply where the part is grey."

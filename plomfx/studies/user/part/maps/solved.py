@@ -64,6 +64,7 @@ def _reach(
     probes: Probes, output: schema.Output, materials: np.ndarray, nodes: np.ndarray
 ) -> np.ndarray:
     """A limit on a stress holds in its region, or in the materials below its surface."""
+    assert output.on is not None
     is_displacement, (names, _) = output.quantity == "displacement", probes.materials
     is_region = probes.is_region(output.on, of_nodes=is_displacement)
     shares = probes.region(output.on) if is_region else probes.boundary(output.on)
