@@ -2,18 +2,19 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from plomfx.design.discretization import MeshCheck
+from plomfx.design.discretization import ErrorParts, MeshCheck
 from plomfx.design.evidence import Evidence, Finding
 from plomfx.design.limiting import Criterion
 from plomfx.design.limits import LimitCheck
+from plomfx.design.mesh_checker import FinerSolves, MeshChecker
 from plomfx.design.randomness import IF_MEANT_TO_BE_RANDOM, Randomness
 from plomfx.design.statistics import Constraint, Statistic, mean, quantile, std
 from plomfx.estimate import Estimate
@@ -76,10 +77,16 @@ class Propagation:
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        """A row for each design and statistic, with its 95 % interval. It needs repeated runs."""
+        """A row for each design and statistic, with its 95 % interval. It needs repeated runs.
+
+        After a mesh check, further columns give the interval of the sampling alone, and what a
+        converged mesh would add.
+        """
         rows = []
         for number, statistic, finding in self._findings:
             row = {"design": number, "statistic": str(statistic), **vars(finding.estimate)}
+            if self.mesh_check and self.mesh_check.runs:
+                row |= (finding.parts or ErrorParts(finding.estimate, Estimate(0, 0, 0))).columns
             values = self.designs[number].items()
             rows.append(row | {"variable_" * (name in row) + name: x for name, x in values})
         return pd.DataFrame(rows)
@@ -115,8 +122,16 @@ class Propagation:
     def limits(self) -> list[LimitCheck]:
         """The verdict on each constraint at each design, where there are statistics."""
         failed = (~succeeded(self.runs)).to_numpy().reshape(len(self.designs), -1)
+        check = self.mesh_check or MeshCheck()
         return [
-            LimitCheck(number, constraint, finding, failed.shape[1], int(failed[number].sum()))
+            LimitCheck(
+                number,
+                constraint,
+                finding,
+                failed.shape[1],
+                int(failed[number].sum()),
+                check.objection([statistic.output]),
+            )
             for number, statistic, finding in self._findings
             for constraint in self.constraints
             if constraint.statistic == statistic
@@ -145,7 +160,8 @@ class Propagation:
             )
         if self._findings and not self.deterministic and self._randomness.is_deterministic:
             found.append(f"Nothing varied between the runs of a design. {IF_MEANT_TO_BE_RANDOM}")
-        return list(dict.fromkeys(filter(None, found)))[:_MOST_NOTICES]
+        of_mesh = self.mesh_check.notices if self.mesh_check else []
+        return [*of_mesh, *list(dict.fromkeys(filter(None, found)))[:_MOST_NOTICES]]
 
     @cached_property
     def _randomness(self) -> Randomness:
@@ -168,12 +184,15 @@ class Propagation:
         for number in range(len(self.designs) if wanted else 0):
             own = Evidence(self.runs.iloc[number * count : (number + 1) * count], self._randomness)
             for statistic in dict.fromkeys(wanted):
-                if self.deterministic:
-                    finding = _exact(statistic, own.runs)
-                else:
-                    finding = own.find(statistic, worst.get(statistic, 1))
+                find = partial(self._find, statistic, worst.get(statistic, 1))
+                finding = (
+                    self.mesh_check.widened(statistic, own, find) if self.mesh_check else find(own)
+                )
                 found.append((number, statistic, finding))
         return found
+
+    def _find(self, statistic: Statistic, worst: int, own: Evidence) -> Finding:
+        return _exact(statistic, own.runs) if self.deterministic else own.find(statistic, worst)
 
     def save(self, folder: str | Path) -> None:
         """Write ``runs.csv``, ``result.json`` and, if there are statistics, ``summary.csv``."""
@@ -184,6 +203,7 @@ class Propagation:
             "verdict": self.verdict,
             "summary": self.summary.to_dict("records"),
             "notices": self.notices,
+            **({"mesh_check": self.mesh_check.to_dict()} if self.mesh_check else {}),
             "checks": self.checks,
             "seed": self.seed,
             "units": dict(self.units),
@@ -209,7 +229,7 @@ class Propagation:
         is_single = len(self.designs) == 1
         first = [self._printed(self.headline)] if len(self.headline) else []
         first = first * (len(self.designs) <= _MOST_DESIGNS) + [self.verdict] * bool(self.limits)
-        rest = [self.basis, *self.notices]
+        rest = [self.basis, *(self.mesh_check.findings if self.mesh_check else ()), *self.notices]
         if is_single and self.summary.empty:
             values = self.runs[self.outputs].iloc[0].rename(self.units.heading)
             rest.insert(0, values.to_string(float_format=_DIGITS))

@@ -51,6 +51,14 @@ def cells_around(mesh: Mesh, point: np.ndarray) -> np.ndarray:
     return ring[np.argsort(distances[ring], kind="stable")]
 
 
+def edge_spans(mesh: Mesh) -> np.ndarray:
+    """Return the (cells, edges, 3) vector along each edge of each cell."""
+    ((kind, nodes),) = mesh.blocks
+    cell = element(kind)
+    ends = mesh.points[nodes[:, cell.vtk_places][:, basix.topology(cell.scalar.cell_type)[1]]]
+    return ends[:, :, 1] - ends[:, :, 0]
+
+
 @functools.cache
 def _directions(kind: str) -> list[np.ndarray]:
     """Return each set of parallel edges of the reference cell, as (edges, 2) corners."""

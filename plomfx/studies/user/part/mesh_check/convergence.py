@@ -1,0 +1,225 @@
+"""What an output's values on finer and finer meshes say about its error."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from plomfx.design.discretization import Convergence, MeshError
+from plomfx.estimate import Estimate
+from plomfx.fem.refinement import cells_around, edge_spans
+from plomfx.io import Mesh
+from plomfx.studies.user.part.mesh_check.causes import Site
+from plomfx.studies.user.part.mesh_check.meshes import RESOLVED, field_ratios
+from plomfx.studies.user.part.mesh_check.survey import SMALL, Survey
+from plomfx.studies.user.part.setting import Setting
+
+#: The meshes that refine all over: the part's own, and two more. Later ones probe single points.
+_GENERAL = 3
+#: An output has settled if halving the cells changes it by less than this share: a local stress,
+#: and any other output.
+_SETTLED, _SETTLED_OVERALL = 0.02, 5e-4
+#: A stress that grows by this share with each halving, at a sharp feature, needs no more proof.
+_PLAINLY_SINGULAR = 0.08
+#: Changes that keep this share of their size from mesh to mesh do not add up to a limit.
+_UNABATED = 0.7
+#: A hot spot that may pass the peak by this share is probed.
+_THREAT = 0.15
+#: The most of its error in energy that the finest mesh is taken to keep.
+_MOST_LEFT = 0.6
+#: The share of an output, and of the largest of its kind, that the solver leaves in doubt.
+_ROUND_OFF = 1e-5
+
+
+@dataclass(frozen=True)
+class Series:
+    """One measured output of one run, on each mesh."""
+
+    name: str
+    setting: Setting
+    meshes: Sequence[Mesh]
+    surveys: Sequence[Survey]
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        return np.array([survey.readings[self.name].value for survey in self.surveys])
+
+    @cached_property
+    def rates(self) -> np.ndarray:
+        """The change to each mesh, as a share of the output, for each halving of the cells."""
+        sizes = [survey.size(self.name) for survey in self.surveys]
+        halvings = np.where(np.arange(1, len(sizes)) < _GENERAL, 1, 2)
+        return np.diff(self.values) / sizes[:-1] / halvings
+
+    @property
+    def is_local(self) -> bool:
+        return self.name in self.surveys[-1].hot_spots
+
+    @cached_property
+    def site(self) -> Site:
+        """The place of a local stress. For another output, that with the most error in energy."""
+        mesh, survey = self.meshes[-1], self.surveys[-1]
+        if self.is_local:
+            point = survey.readings[self.name].point
+            return Site(
+                mesh, self.setting, survey.hot_spots[self.name].point if point is None else point
+            )
+        nodes = mesh.blocks[0][1]
+        at_nodes = np.bincount(nodes.ravel(), survey.energies.repeat(nodes.shape[1]))
+        return Site(mesh, self.setting, mesh.points[at_nodes.argmax(), : self.setting.dimension])
+
+    @cached_property
+    def is_singular(self) -> bool:
+        probes = len(self.values) - _GENERAL
+        if not probes or self._is_settled or self._is_faceted:
+            return False
+        before, last = self.rates[-2:] * np.sign(self.rates[-1])
+        if not (before > 0 and last >= _UNABATED * before):
+            return False
+        if self.is_local and min(before, last) > _PLAINLY_SINGULAR and self.site.is_sharp:
+            return True
+        return probes >= (2 if self.site.is_sharp or not self.is_local else 4)
+
+    def unsettled_points(self) -> list[np.ndarray]:
+        """Return where the next mesh must be finer, for this output to be judged."""
+        points = [] if self._is_settled or self._is_faceted else [self.site.point]
+        spots = self.surveys[-1].hot_spots.get(self.name)
+        if spots and spots.threats[0] > _THREAT and not self._is_faceted:
+            points.append(spots.point)
+        return points
+
+    def error(self) -> MeshError:
+        values, scale = self.values, self.surveys[0].scales[self.name]
+        change, doubt = self._extrapolated()
+        doubt += _ROUND_OFF * scale
+        error, remark = Estimate(change, change - doubt, change + doubt), ""
+        convergence = Convergence.CONVERGES
+        if self.is_singular:
+            convergence = Convergence.SINGULAR
+            remark = self.site.about_singularity(self.name, self._growth())
+        elif self._is_faceted:
+            remark = self.site.about_facets(self.name)
+        elif ratio := self._unresolved_field():
+            convergence = Convergence.UNRESOLVED
+            remark = (
+                f"The mesh does not resolve the random field where {self.name} may peak, and a "
+                f"finer one whose cells are still {ratio:.2g} correlation lengths long does not "
+                "either. So the peak may be much higher; use cells of about one correlation length."
+            )
+        elif abs(self.rates[-1]) > _SETTLED:
+            convergence = Convergence.UNRESOLVED
+            remark = (
+                f"{self.name} has not settled on the finest mesh that was tried: halving the cells "
+                f"still changes it by {abs(self.rates[-1]):.0%}. Refine the mesh near {self.site}."
+            )
+        elif abs(values[0] + change) <= max(doubt, abs(change)) <= SMALL * scale > abs(values[0]):
+            convergence = Convergence.ZERO
+        if convergence in (Convergence.SINGULAR, Convergence.UNRESOLVED):
+            is_rising = convergence is Convergence.SINGULAR and self.rates[-1] > 0
+            is_rising |= (
+                self.setting.content.outputs[self.name].rule in ("max", "size") and change > 0
+            )
+            error = Estimate(
+                change, min(error.low, 0) if is_rising and values[0] > 0 else -np.inf, np.inf
+            )
+        has_place = self.surveys[-1].readings[self.name].point is not None
+        point = self.surveys[-1].readings[self.name].point
+        if remark or has_place:
+            point = self.site.rounded(self.site.point if remark or point is None else point)
+        is_proportional = bool(abs(values[0]) > SMALL * scale)
+        return MeshError(values.tolist(), error, convergence, is_proportional, point, remark)
+
+    def _extrapolated(self) -> tuple[float, float]:
+        """Return the converged value less the first, and by how much that may be off.
+
+        The error of a local stress has mostly gone on the finest mesh. That of another output is
+        in proportion to the error in energy, which says how much of it is left.
+        """
+        values = self.values
+        change, last = values[-1] - values[0], abs(values[-1] - values[-2])
+        if self.is_local:
+            return change, last / 2 + abs(change) / 10
+        first, finest = (self.surveys[k].energies.sum() for k in (0, -1))
+        left = min(finest / first, _MOST_LEFT) if first else 0
+        rest = change * left / (1 - left)
+        return change + rest, abs(rest) + abs(values[_GENERAL - 1] - values[_GENERAL - 2]) / 4
+
+    @property
+    def _is_settled(self) -> bool:
+        """Only a force on a point or a line makes a displacement or an energy diverge.
+
+        There, and not at a corner, the worst cell keeps its error in energy as it is halved.
+        """
+        if self.is_local:
+            return abs(self.rates[-1]) <= _SETTLED
+        before, last = (survey.energies.max() for survey in self.surveys[-2:])
+        is_first = len(self.values) == _GENERAL
+        is_abating = is_first and last < _UNABATED * before and abs(self.rates[-1]) <= _SETTLED
+        return is_abating or abs(self.rates[-1]) <= _SETTLED_OVERALL
+
+    @cached_property
+    def _is_faceted(self) -> bool:
+        """Whether it grows only at a kink between facets, among cells smaller than those are."""
+        if not self.is_local or self._is_settled or not self.site.is_kink(self.meshes[0]):
+            return False
+        own, finest = (
+            np.linalg.norm(edge_spans(x)[cells_around(x, self.site.point)[:4]], axis=2)
+            for x in (self.meshes[0], self.meshes[-1])
+        )
+        return finest.mean() <= own.min(axis=1).mean() / 2
+
+    def _unresolved_field(self) -> float:
+        """Return the length of the hot cells in correlation lengths, if they are too long."""
+        if not self.is_local:
+            return 0.0
+        hot = self.surveys[-1].hot_spots[self.name].cells
+        ratios = field_ratios(self.meshes[-1], self.setting)[hot]
+        return ratios.max() if np.mean(ratios > RESOLVED) > 0.25 else 0.0
+
+    def _growth(self) -> float:
+        """Return the share that the last meshes gained with each halving."""
+        return np.sqrt(1 + 2 * abs(self.rates[-1])) - 1
+
+
+def with_expressions(setting: Setting, measured: Mapping[str, MeshError]) -> dict[str, MeshError]:
+    """Add the errors of the expressions, which follow from those of the outputs in them."""
+    formulas, found = setting.content.formulas(setting.model), dict(measured)
+
+    def at(values: Mapping[str, float]) -> dict[str, float]:
+        return formulas({**setting.inputs, **values})
+
+    meshes = zip(*(x.values for x in measured.values()), strict=True)
+    series = [at(dict(zip(measured, values, strict=True))) for values in meshes]
+    converged = {name: x.values[0] + x.error.value for name, x in measured.items()}
+    likely = at(converged)
+    for name in formulas.expressions:
+        sources = {x: measured[x] for x in measured if x in formulas.rests_on(name)}
+        values, doubt, doubts = [each[name] for each in series], 0.0, {}
+        for source, x in sources.items():
+            width = x.error.high - x.error.value
+            moved = converged[source] + (width if np.isfinite(width) else abs(x.error.value))
+            doubts[source] = abs(at(converged | {source: moved})[name] - likely[name])
+        change, doubt = likely[name] - values[0], sum(doubts.values())
+        worst = max(
+            sources,
+            key=lambda x: (list(Convergence).index(sources[x].convergence), doubts[x]),
+            default=None,
+        )
+        governing = (
+            sources[worst]
+            if worst
+            else MeshError([], Estimate(0, 0, 0), Convergence.CONVERGES, False)
+        )
+        error = Estimate(change, change - doubt, change + doubt)
+        if not np.isfinite(governing.error.high):
+            error = Estimate(change, 0 if values[0] > 0 and change > 0 else -np.inf, np.inf)
+        scaled = [
+            at({x: k * y.values[0] for x, y in measured.items()})[name] for k in (1.01, 1.01**2)
+        ]
+        is_power = bool(values[0]) and np.isclose(scaled[0] ** 2, values[0] * scaled[1], 1e-11, 0)
+        is_proportional = bool(is_power) and all(x.is_proportional for x in sources.values())
+        found[name] = MeshError(
+            values, error, governing.convergence, is_proportional, governing.point
+        )
+    return {name: found[name] for name in setting.content.outputs}

@@ -1,0 +1,117 @@
+"""The next finer mesh of a check, within a bound on its cells."""
+
+import numpy as np
+import psutil
+
+from plomfx.fem.domain import MAX_CELLS
+from plomfx.fem.elements import KINDS
+from plomfx.fem.refinement import cells_around, edge_spans, refined
+from plomfx.io import Mesh
+from plomfx.io.mesh import CELL_TYPES
+from plomfx.machine import total_memory
+from plomfx.runs import SimulationError
+from plomfx.studies.user.part.materials import correlation_lengths
+from plomfx.studies.user.part.mesh_check.survey import Survey, ranked
+from plomfx.studies.user.part.places import is_whole
+from plomfx.studies.user.part.setting import Setting
+
+#: The two finer meshes have up to these multiples of the part's own cells, or for a small part
+#: up to these many nodes.
+GROWTH, _NODES = (2.0, 4.5), (5_000, 15_000)
+#: Cells resolve a random field up to this many correlation lengths.
+RESOLVED = 2.0
+#: The nodes that a mesh may have, to resolve a random field.
+_FIELD_NODES = 40_000
+#: The share of the machine's memory that a finer solve may take.
+_MEMORY_SHARE = 0.5
+#: An error in energy below this is the solver's own.
+_LEAST_ENERGY = 1e-9
+#: About the cells that gmsh adds around one spot, in a plane and in a solid.
+_SPOT_CELLS = {2: 60, 3: 400}
+
+
+def most_cells(own: Mesh, level: int, ranks: int) -> float:
+    """Return the bound on the cells of the first or the second finer mesh."""
+    cells, room = len(own.cell_labels), room_for_cells(own, ranks)
+    if room < 1.5 * cells:
+        raise SimulationError(f"a mesh finer than its {cells:,} cells does not fit in memory")
+    growth = max(GROWTH[level], _NODES[level] / len(own.points))
+    return min(cells * growth, room if level else np.sqrt(room * cells))
+
+
+def room_for_cells(mesh: Mesh, ranks: int) -> float:
+    return min(MAX_CELLS, _MEMORY_SHARE * total_memory() * ranks / _cell_bytes(mesh))
+
+
+def is_memory_free(mesh: Mesh, ranks: int) -> bool:
+    """Return whether the study's other workers have left enough memory to solve a mesh."""
+    return _cell_bytes(mesh) * len(mesh.cell_labels) / ranks < psutil.virtual_memory().available
+
+
+def _cell_bytes(mesh: Mesh) -> float:
+    return KINDS[mesh.blocks[0][0]].cell_bytes
+
+
+def urgent_cells(surveys: list[Survey]) -> np.ndarray:
+    """Return the cells to halve: in turn those at a hot spot, and those with the most error."""
+    energies = np.mean([survey.energies for survey in surveys], axis=0)
+    wrong = ranked(np.log(energies.clip(1e-300)), 0.05)
+    wrong = wrong[: max(1, np.sum(energies > _LEAST_ENERGY / len(energies)))]
+    return _in_turn([hot_cells(surveys), wrong])
+
+
+def hot_cells(surveys: list[Survey]) -> np.ndarray:
+    return _in_turn([x.cells for survey in surveys for x in survey.hot_spots.values()])
+
+
+def _in_turn(lists: list[np.ndarray]) -> np.ndarray:
+    """Merge ranked lists, so that each cell has the best of its ranks."""
+    cells = np.concatenate([np.zeros(0, int), *lists])
+    ranks = np.concatenate([np.zeros(0), *(np.arange(len(x)) for x in lists)])
+    cells = cells[np.argsort(ranks, kind="stable")]
+    return cells[np.sort(np.unique(cells, return_index=True)[1])]
+
+
+def remeshing(
+    mesh: Mesh, hot: np.ndarray, most: float
+) -> tuple[float, list[tuple[np.ndarray, float, float]]]:
+    """Return a factor on all sizes, and the centre, radius and size of spots that halve hot cells."""
+    dimension, cells = CELL_TYPES[mesh.blocks[0][0]].dimension, len(mesh.cell_labels)
+    factor = float(np.clip((0.6 * most / cells) ** (-1 / dimension), 0.5, 0.95))
+    lengths = np.linalg.norm(edge_spans(mesh)[hot], axis=2)
+    sizes = np.minimum(lengths.mean(axis=1), 2 * lengths.min(axis=1))
+    centres, spots = mesh.points[mesh.blocks[0][1][hot]].mean(axis=1), []
+    is_open = np.ones(len(hot), dtype=bool)
+    while is_open.any() and len(spots) < np.clip(0.5 * most / _SPOT_CELLS[dimension], 4, 200):
+        first = is_open.argmax()
+        spots.append((centres[first], 1.5 * sizes[first], sizes[first] / 2))
+        is_open &= np.linalg.norm(centres - centres[first], axis=1) > 1.5 * sizes[first]
+    return factor, spots
+
+
+def quartered_at(mesh: Mesh, points: list[np.ndarray]) -> Mesh:
+    for _ in range(2):
+        mesh = refined(mesh, np.concatenate([cells_around(mesh, point) for point in points]))
+    return mesh
+
+
+def field_ratios(mesh: Mesh, setting: Setting) -> np.ndarray:
+    """Return each cell's mean edge in correlation lengths, or 0 where the material is uniform."""
+    lengths, spans = correlation_lengths(setting), edge_spans(mesh)
+    ratios = np.zeros(len(spans))
+    for region in setting.content.materials:
+        cells = mesh.cells(*[] if is_whole(region, mesh, "region") else [region])
+        own = lengths.get(region, np.array([np.inf]))
+        ratios[cells] = np.linalg.norm(spans[cells] / np.resize(own, 3), axis=2).mean(axis=1)
+    return ratios
+
+
+def resolving_fields(mesh: Mesh, setting: Setting, most: float) -> Mesh:
+    """Halve the cells that are too long for a random field, if all of them can be afforded."""
+    finer, most = mesh, max(most, _FIELD_NODES * len(mesh.cell_labels) / len(mesh.points))
+    dimension = CELL_TYPES[mesh.blocks[0][0]].dimension
+    while (is_long := (ratios := field_ratios(finer, setting)) > RESOLVED).any():
+        if ((ratios / RESOLVED).clip(1) ** dimension).sum() > most:
+            return mesh
+        finer = refined(finer, np.flatnonzero(is_long))
+    return finer

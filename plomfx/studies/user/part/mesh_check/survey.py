@@ -1,0 +1,107 @@
+"""One run on one mesh: its outputs, and the cells that they may be wrong for."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from plomfx.fem.error_indicators import StressErrors
+from plomfx.fem.refinement import cells_around
+from plomfx.studies.user import schema
+from plomfx.studies.user.part.outputs import output_field, read_quantities
+from plomfx.studies.user.part.probes import Probes
+from plomfx.studies.user.part.setting import Reading, SolvedPart
+
+#: A stress may be wrong by this many times its jump between cells.
+_JUMPS = 1.5
+#: A change in an output is judged against this share of the largest of its kind, if that is more.
+SMALL = 0.05
+#: A cell is hot if it may come this near to a peak, and if its jump is more than round-off.
+_HOT, _LEAST_JUMP = 0.07, 1e-4
+
+
+@dataclass(frozen=True)
+class HotSpots:
+    """The cells that may hold a local stress or strain, the likeliest first."""
+
+    cells: np.ndarray
+    #: By what share of the output each may pass it.
+    threats: np.ndarray
+    #: The worst node of the first.
+    point: np.ndarray
+
+
+@dataclass(frozen=True)
+class Survey:
+    readings: dict[str, Reading]
+    #: For each output, the largest of its kind in the body, such as the largest displacement.
+    scales: dict[str, float]
+    #: Each cell's error in energy. Like all cells here, they have the source's numbers.
+    energies: np.ndarray
+    #: For each stress or strain that is a peak or is taken at a point.
+    hot_spots: dict[str, HotSpots]
+
+    @classmethod
+    def of(cls, solved: SolvedPart) -> "Survey":
+        mesh, outputs = solved.body.mesh, solved.setting.content.outputs
+        readings = read_quantities(solved, nearest=True)
+        materials = [patch.cells for patch in Probes(mesh, solved.setting).region(None)]
+        errors = StressErrors.of(solved.body, solved.stress, materials)
+        scales = {
+            x: _scale(solved, outputs[x], errors) or abs(y.value) for x, y in readings.items()
+        }
+        hot_spots = {}
+        for name, reading in readings.items():
+            output = outputs[name]
+            if not output.is_field or output.quantity == "displacement" or output.take == "mean":
+                continue
+            if output.at:
+                assert reading.point is not None
+                cells = cells_around(mesh.source, reading.point)
+                hot_spots[name] = HotSpots(cells, np.zeros(len(cells)), reading.point)
+            else:
+                hot_spots[name] = _hot_spots(solved, output, errors, scales[name])
+        return cls(readings, scales, errors.energies, hot_spots)
+
+    def size(self, name: str) -> float:
+        """Return what a change in an output is compared with."""
+        return max(abs(self.readings[name].value), SMALL * self.scales[name]) or 1.0
+
+
+def _scale(solved: SolvedPart, output: schema.Output, errors: StressErrors) -> float:
+    mesh = solved.body.mesh
+    if output.quantity == "displacement":
+        return max(mesh.comm.allgather(np.abs(solved.displacements).max()))
+    if output.is_field:
+        return (errors.strains if output.quantity == "strain" else errors.stresses).max()
+    if output.quantity not in ("reaction", "reaction_moment"):
+        return 0.0
+    forces = mesh.gather(mesh.sum_over_ranks(solved.reactions.transpose(1, 0, 2)))
+    arm = 1 if output.quantity == "reaction" else np.ptp(mesh.source.points, axis=0).max()
+    return arm * solved.setting.thickness * np.abs(forces).sum(axis=(0, 2)).max()
+
+
+def _hot_spots(
+    solved: SolvedPart, output: schema.Output, errors: StressErrors, scale: float
+) -> HotSpots:
+    mesh = solved.body.mesh
+    probes, field = Probes(mesh, solved.setting), output_field(solved, output)
+    assert field is not None
+    is_region = output.on is None or probes.is_region(output.on, of_nodes=False)
+    patches = probes.region(output.on) if is_region else probes.boundary(output.on)
+    own = mesh.source_nodes[np.concatenate([patch.nodes for patch in patches])]
+    nodes = np.concatenate(mesh.comm.allgather(own))
+    scores = np.full(len(mesh.source.points), -np.inf)
+    scores[nodes] = mesh.gather(-field if output.rule == "min" else field)[nodes]
+    peak, scores = scores.max(), scores[mesh.source_cell_nodes]
+    jumps = errors.jumps * scale / (errors.stresses.max() or 1)
+    threats = (scores.max(axis=1) + _JUMPS * jumps - peak) / (max(abs(peak), SMALL * scale) or 1)
+    cells = ranked(threats, 1e-3)
+    is_hot = (threats[cells] > -_HOT) & (jumps[cells] > _LEAST_JUMP * scale)
+    cells = cells[is_hot] if is_hot.any() else cells[:1]
+    node = mesh.source_cell_nodes[cells[0], scores[cells[0]].argmax()]
+    return HotSpots(cells, threats[cells], mesh.source.points[node, : mesh.dimension])
+
+
+def ranked(values: np.ndarray, step: float) -> np.ndarray:
+    """Return the places of values, from the largest down. Round-off does not change their order."""
+    return np.argsort(-np.round(values / step), kind="stable")
