@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from plomfx.design.control import control_columns
+from plomfx.design.evidence import ErrorParts, Evidence, Finding
 from plomfx.design.statistics import Statistic
 from plomfx.estimate import Estimate
 from plomfx.io.names import listed
@@ -108,21 +109,6 @@ class OutputError:
 
 
 @dataclass(frozen=True)
-class ErrorParts:
-    """The two parts of a statistic's interval."""
-
-    #: The statistic on the model's own mesh, with the interval that its runs give.
-    sampling: Estimate
-    #: What a converged mesh would add to it.
-    mesh: Estimate
-
-    def __str__(self) -> str:
-        low, high = self.sampling.low, self.sampling.high
-        mesh = f"{self.mesh.value:+.2g}" if np.isfinite(self.mesh.high) else "unbounded"
-        return f"sampling [{low:.4g}, {high:.4g}], mesh {mesh}"
-
-
-@dataclass(frozen=True)
 class MeshCheck:
     """What some runs show when they are solved again on finer meshes.
 
@@ -139,21 +125,22 @@ class MeshCheck:
         return {name: OutputError.of([run.outputs[name] for run in self.runs]) for name in names}
 
     def widened(
-        self, statistic: Statistic, runs: pd.DataFrame, estimate: Callable[[pd.DataFrame], Estimate]
-    ) -> tuple[Estimate, ErrorParts | None]:
+        self, statistic: Statistic, evidence: Evidence, find: Callable[[Evidence], Finding]
+    ) -> Finding:
         """Return a statistic whose interval holds on this mesh and on a converged one.
 
-        It joins the ``estimate`` from the runs as they are, and as the error's bounds shift them.
+        It joins what ``find`` gives for the runs as they are, and as the error's bounds shift them.
         """
-        name, own = statistic.output, estimate(runs)
-        if not (output := self.outputs.get(name)):
-            return own, None
-        likely, *ends = dataclasses.astuple(output.error)
+        name, runs, finding = statistic.output, evidence.runs, find(evidence)
+        if not (output := self.outputs.get(name)) or math.isnan(finding.estimate.value):
+            return finding
+        own, (likely, *ends) = finding.estimate, dataclasses.astuple(output.error)
         low, high = (end if math.isfinite(end) else likely for end in ends)
         columns = [column for column in (name, *control_columns(name)) if column in runs]
 
         def shifted(error: Any) -> Estimate:
-            return estimate(runs.assign(**{x: output.corrected(runs[x], error) for x in columns}))
+            moved = runs.assign(**{x: output.corrected(runs[x], error) for x in columns})
+            return find(dataclasses.replace(evidence, runs=moved)).estimate
 
         found = [shifted(likely), shifted(low), shifted(high)]
         if not statistic.shifts_with_output and runs[name].nunique() > 1:
@@ -167,7 +154,8 @@ class MeshCheck:
             high, most = statistic.range[1], np.inf
             if output.worst.error.low == -np.inf:
                 low, least = statistic.range[0], -np.inf
-        return Estimate(own.value, low, high), ErrorParts(own, Estimate(changes[0], least, most))
+        parts = ErrorParts(own, Estimate(changes[0], least, most))
+        return Finding(Estimate(own.value, low, high), finding.doubt, parts)
 
     def objection(self, limited: Sequence[str]) -> str:
         """Return why limits on these outputs cannot be shown to hold, or ""."""

@@ -126,9 +126,8 @@ def optimize(
             answer, runs = spend(question, schedule, planner_for, campaign, batch_size, allowance)
             how = {"method": method, "budget": int(budget), **provenance(campaign, runs, start)}
             result = Result.of(problem, answer, runs, **how)
-            if not (
-                allowance and allowance.learns_from(result := allowance.checked(result, answer))
-            ):
+            result = allowance.checked(result, answer) if allowance else result
+            if not (allowance and allowance.learns_from(result)):
                 return result
 
     models = simulate if cheap is None else Fidelities(simulate, cheap)

@@ -1,7 +1,7 @@
 """What the runs at one design show. Only runs that are independent and complete bound anything."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -10,9 +10,33 @@ import pandas as pd
 from plomfx.design.control import control_columns, controlled_estimate
 from plomfx.design.copies import may_tie_by_chance
 from plomfx.design.randomness import Randomness
-from plomfx.design.statistics import Statistic
+from plomfx.design.statistics import Constraint, Statistic
 from plomfx.estimate import CONFIDENCE, Estimate, are_equal
 from plomfx.runs import succeeded
+
+
+@dataclass(frozen=True)
+class ErrorParts:
+    """The two parts of a statistic's interval."""
+
+    #: The statistic on the model's own mesh, with the interval that its runs give.
+    sampling: Estimate
+    #: What a converged mesh would add to it.
+    mesh: Estimate
+
+    @property
+    def columns(self) -> dict[str, float]:
+        ends = {"sampling low": self.sampling.low, "sampling high": self.sampling.high}
+        return ends | {"mesh error": self.mesh.value if np.isfinite(self.mesh.high) else np.inf}
+
+    def with_worst_mesh(self, constraint: Constraint) -> Estimate:
+        """Return the interval that more runs would narrow, where the mesh's error may put it."""
+        return Estimate(*np.add(astuple(self.sampling), constraint.worst(self.mesh)))
+
+    def __str__(self) -> str:
+        low, high = self.sampling.low, self.sampling.high
+        mesh = f"{self.mesh.value:+.2g}" if np.isfinite(self.mesh.high) else "unbounded"
+        return f"sampling [{low:.4g}, {high:.4g}], mesh {mesh}"
 
 
 @dataclass(frozen=True)
@@ -20,6 +44,8 @@ class Finding:
     estimate: Estimate
     #: What makes the interval wider than the number of runs would suggest, as a sentence.
     doubt: str = ""
+    #: If the interval includes the error of a mesh.
+    parts: ErrorParts | None = None
 
 
 @dataclass(frozen=True)

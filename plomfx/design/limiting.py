@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from plomfx.design.discretization import ErrorParts
+from plomfx.design.evidence import ErrorParts
 from plomfx.design.statistics import Constraint, Statistic
 from plomfx.estimate import Estimate, are_equal
 from plomfx.runs import FIDELITY, succeeded

@@ -17,10 +17,14 @@ class LimitCheck:
     #: The runs at the design, and how many of them failed.
     runs: int
     failed: int
+    #: Why it is not established whatever the interval says, or "".
+    objection: str = ""
 
     @property
     def holds(self) -> bool | None:
         """True or False where the whole interval shows it, and otherwise None."""
+        if self.objection and self._by_interval:
+            return None
         return despite_failures(self._by_interval, self.failed, self.runs)
 
     @property
@@ -28,7 +32,11 @@ class LimitCheck:
         """About how many runs would establish it, if it is open and any would."""
         if self._by_interval is not None or self.finding.doubt or self.runs == 1:
             return None
-        return self.constraint.runs_needed(self.finding.estimate, self.runs)
+        if self.objection:
+            return None
+        parts, estimate = self.finding.parts, self.finding.estimate
+        narrowing = parts.with_worst_mesh(self.constraint) if parts else estimate
+        return self.constraint.runs_needed(narrowing, self.runs)
 
     @property
     def verdict(self) -> str:
@@ -49,6 +57,14 @@ class LimitCheck:
 
     def __str__(self) -> str:
         text = f"{self.constraint} {self.verdict}"
+        if self.holds is None and self.objection:
+            return f"{text}, since {self.objection}."
+        if (
+            self.finding.parts
+            and self.holds is None
+            and self.constraint.holds(self.finding.parts.sampling)
+        ):
+            return f"{text}. It holds on this mesh, but the mesh's error leaves it in doubt."
         if self.holds is None and self.failed:
             return f"{text}; {self.failed:,} of the {self.runs:,} runs failed."
         if needed := self.runs_needed:

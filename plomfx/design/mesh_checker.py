@@ -52,7 +52,8 @@ class MeshChecker:
         self,
         designs: Sequence[Mapping[str, Any]],
         runs: pd.DataFrame,
-        statistics: Sequence[Statistic],
+        limits: Sequence[Constraint],
+        others: Sequence[Statistic],
     ) -> MeshCheck:
         """Check a few designs: the first, and those with the largest and the smallest output.
 
@@ -62,11 +63,12 @@ class MeshChecker:
         runs, numbers = runs[succeeded(runs)], numbers[succeeded(runs)]
         if runs.empty:
             return MeshCheck(failure="no run succeeded")
-        means = runs[statistics[0].output].groupby(numbers).mean()
+        names = [*(x.statistic.output for x in limits), *(x.output for x in others), "run"]
+        means = runs[names[0]].groupby(numbers).mean()
         some = means.index if len(means) <= _RUNS else [numbers[0], means.idxmax(), means.idxmin()]
         checked: list[CheckedRun] = []
         for number in dict.fromkeys(some):
-            realizations = limiting_realizations(runs[numbers == number], (), statistics)
+            realizations = limiting_realizations(runs[numbers == number], limits, others)
             if (found := self.check(designs[number], realizations)).failure:
                 return found
             checked += found.runs

@@ -143,7 +143,9 @@ def pareto_front(
                 )
                 result = allowance.checked(result, answer) if allowance else result
                 if result.mesh_check:
-                    value = widened(result.mesh_check, answer, second, both.worst_sides[-1])[0]
+                    value = widened(
+                        result.mesh_check, answer, second, both.worst_sides[-1]
+                    ).estimate
                 results.append(result)
                 seconds.append(value)
             if not (allowance and allowance.learns_from(*results)):

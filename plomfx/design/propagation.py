@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from plomfx.design.discretization import ErrorParts, MeshCheck
-from plomfx.design.evidence import Evidence, Finding
+from plomfx.design.discretization import MeshCheck
+from plomfx.design.evidence import ErrorParts, Evidence, Finding
 from plomfx.design.limiting import Criterion
 from plomfx.design.limits import LimitCheck
 from plomfx.design.mesh_checker import FinerSolves, MeshChecker
@@ -239,7 +239,8 @@ class Propagation:
 
     def _printed(self, rows: pd.DataFrame) -> str:
         table = rows.set_index("statistic").rename_axis(None)
-        table = table[["value", "low", "high"] if len(self.designs) == 1 else list(table)[1:]]
+        last = "mesh error" if "mesh error" in table else "high"
+        table = table.loc[:, "value":last] if len(self.designs) == 1 else table.iloc[:, 1:]
         if any(units := [self.units.of(self._findings[k][1]) for k in rows.index]):
             table.insert(3, "unit", units, allow_duplicates=True)
         return table.to_string(float_format=_DIGITS)
@@ -266,6 +267,7 @@ def propagate(
     workers: int | None = None,
     progress: bool = True,
     tally: Tally | None = None,
+    finer: FinerSolves | None = None,
 ) -> Propagation:
     """Run one design, or each of several, ``realizations`` times.
 
@@ -289,7 +291,7 @@ def propagate(
                 unknown_name("output", name, runs.columns.difference(RESERVED_COLUMNS))
             )
         store = campaign.store
-        return Propagation(
+        result = Propagation(
             chosen,
             runs,
             statistics,
@@ -300,6 +302,12 @@ def propagate(
             checks=store.checks(),
             constraints=constraints,
         )
+        if not finer:
+            return result
+        tails = [quantile(x, 0.95) for x in result.outputs if runs[x].nunique() > 1]
+        wanted = [*statistics, *tails[-1:]]
+        check = MeshChecker(campaign, finer).check_some(chosen, runs, constraints, wanted)
+        return replace(result, mesh_check=check)
 
     return run_campaign(
         simulate,

@@ -1,15 +1,15 @@
 """The outcome of an optimization, and its files."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from plomfx.design.answer import Answer, SurfaceFit
-from plomfx.design.discretization import ErrorParts, MeshCheck
+from plomfx.design.discretization import MeshCheck
+from plomfx.design.evidence import ErrorParts
 from plomfx.design.experiments.measured import MeasuredRow
 from plomfx.design.failures import despite_failures
 from plomfx.design.limiting import Criterion, runs_at
@@ -134,8 +134,7 @@ class Result:
         for index, parts in enumerate(self.error_parts[1:]):
             # More runs narrow only the sampling interval.
             if parts and (c := pairs[index][0]).holds(pairs[index][1]) is None:
-                shifted = np.add(astuple(parts.sampling), c.worst(parts.mesh))
-                pairs[index] = c, Estimate(*shifted)
+                pairs[index] = c, parts.with_worst_mesh(c)
         runs = self.verification_runs or len(self.runs)
         interpolated = not self.verification_runs
         needs = [c.runs_needed(x, runs, interpolated) for c, x in pairs if c.holds(x) is None]

@@ -1,21 +1,23 @@
 """Where a mesh is too coarse for a solution, and whether its outline has a corner there."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import basix
 import numpy as np
 
-from plomfx.fem.elements import element
+from plomfx.fem.elements import Element, element
 from plomfx.fem.physics.elasticity import Elasticity
 from plomfx.fem.refinement import cells_around
 from plomfx.fields import kelvin
 from plomfx.io import Mesh
+from plomfx.io.mesh import CELL_TYPES
 
 
 @dataclass(frozen=True)
 class StressErrors:
-    """Each cell's distance from the stress σ* that is averaged at the nodes (Zienkiewicz and Zhu)."""
+    """How far each cell's stress is from σ*, its average at the nodes (Zienkiewicz and Zhu)."""
 
     #: η² = ∫ (σ − σ*) · C⁻¹ (σ − σ*) dx, as a share of the body's ∫ σ · C⁻¹ σ dx, added up over
     #: the load cases.
@@ -38,8 +40,8 @@ class StressErrors:
         averaged = np.empty((len(stress), *mesh.cell_nodes.shape, 6))
         for cells in materials:
             averaged[:, cells] = body.at_nodes(stress[:, cells], cells)[:, mesh.cell_nodes[cells]]
-        stiffness = kelvin.unpack(body.stiffness.values.mean(axis=1))
-        compliance = np.linalg.inv(stiffness)[body.stiffness.cell_rows]
+        stiffness = body.stiffness.values[body.stiffness.cell_rows].mean(axis=1)
+        compliance = np.linalg.inv(kelvin.unpack(stiffness))
         strain, gaps = stress @ compliance, stress - cell.shapes(cell.points) @ averaged
         errors = np.einsum("lcpi,lcpi,cp->lc", gaps, gaps @ compliance, body.volumes)
         totals = mesh.comm.allreduce(np.einsum("lcpi,lcpi,cp->l", stress, strain, body.volumes))
@@ -51,36 +53,35 @@ class StressErrors:
 
 
 def reentrant_angle(mesh: Mesh, point: np.ndarray) -> float:
-    """Return by how many degrees the outline turns inwards, at the corner node nearest a point.
+    """Return the most degrees that the outline turns inwards by, in the cells around a point.
 
     It is 0 on a smooth or convex outline, 90 in the corner of an L, and 180 at the tip of a crack.
     """
     ((kind, nodes),) = mesh.blocks
-    cell = element(kind)
-    nodes, points = (
-        nodes[cells_around(mesh, point)][:, cell.vtk_places],
-        mesh.points[:, : len(point)],
-    )
-    corners = nodes[:, cell.facet_corners]
-    node = corners.flat[np.linalg.norm(points[corners] - point, axis=-1).argmin()]
+    near = np.unique(nodes[cells_around(mesh, point), : CELL_TYPES[kind].corners])
+    cells = nodes[np.isin(nodes, near).any(axis=1)][:, element(kind).vtk_places]
+    return max(_angle_at(node, cells, mesh.points[:, : len(point)], element(kind)) for node in near)
+
+
+def _angle_at(node: int, cells: np.ndarray, points: np.ndarray, cell: Element) -> float:
+    """Compare the normals that the outer facets have at a node, where two share an edge."""
+    corners, shape = cells[:, cell.facet_corners], cell.scalar.cell_type
     facets: dict[frozenset[int], list[tuple[int, int]]] = {}
     for row, side in np.argwhere((corners == node).any(axis=2)):
         facets.setdefault(frozenset(corners[row, side]), []).append((row, side))
-    shape = cell.scalar.cell_type
     slopes = cell.scalar.basix_element.tabulate(1, basix.geometry(shape))[1:, :, :, 0]
     outer = []
     for key, ((row, side), *others) in facets.items():
         if not others:
-            jacobian = slopes[:, np.argmax(nodes[row] == node)] @ (
-                points[nodes[row]] - points[node]
+            jacobian = slopes[:, np.argmax(cells[row] == node)] @ (
+                points[cells[row]] - points[node]
             )
             normal = np.linalg.lstsq(jacobian, basix.cell.facet_outward_normals(shape)[side])[0]
-            outer.append((key, normal / np.linalg.norm(normal), points[list(key)].mean(axis=0)))
+            centre = points[list(key)].mean(axis=0) - points[node]
+            outer.append((key, normal / np.linalg.norm(normal), centre))
     angles = [0.0]
-    for one, normal, centre in outer:
-        for other, its_normal, its_centre in outer:
-            turn = (its_normal - normal) @ (its_centre - centre)
-            is_inward = turn <= 1e-9 * np.linalg.norm(centre - points[node])
-            if len(one & other) >= len(point) - 1 and is_inward:
-                angles.append(np.degrees(np.arccos(np.clip(normal @ its_normal, -1, 1))))
+    for (one, normal, centre), (other, its_normal, its_centre) in itertools.combinations(outer, 2):
+        is_inward = (its_normal - normal) @ (its_centre - centre) <= 1e-9 * np.linalg.norm(centre)
+        if is_inward and len(one & other) >= cell.dimension - 1:
+            angles.append(np.degrees(np.arccos(np.clip(normal @ its_normal, -1, 1))))
     return max(angles)

@@ -14,12 +14,15 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
+from plomfx.fem.conversion.nodes import scrambled
 from plomfx.fem.elements import element
 from plomfx.io import Mesh
-from plomfx.io.mesh import CELL_TYPES
+from plomfx.io.mesh import CELL_TYPES, linear_kind
 
 #: The nodes of a halved quadratic cell lie on a lattice with this many steps along each axis.
 _STEPS = 4
+#: An edge is short below this share of the longest one of its cell.
+_SHORT = 0.7
 
 
 def refined(mesh: Mesh, cells: np.ndarray, most: float = np.inf) -> Mesh:
@@ -62,8 +65,8 @@ def edge_spans(mesh: Mesh) -> np.ndarray:
 @functools.cache
 def _directions(kind: str) -> list[np.ndarray]:
     """Return each set of parallel edges of the reference cell, as (edges, 2) corners."""
-    if kind.startswith("pyramid"):
-        raise ValueError("pyramids cannot be split into pyramids")
+    if kind == "pyramid":
+        raise ValueError("pyramids cannot be split into pyramids; use mesh_of_order first")
     cell = element(kind).scalar.cell_type
     corners, found = basix.geometry(cell), dict[tuple[float, ...], list[list[int]]]()
     for edge in basix.topology(cell)[1]:
@@ -87,6 +90,7 @@ class _Edges:
         groups = csgraph.connected_components(links, directed=False)[1]
         spans = np.subtract(*mesh.points[np.array(np.divmod(keys, len(mesh.points)))])
         lengths = np.bincount(groups, np.linalg.norm(spans, axis=1)) / np.bincount(groups)
+        self.lengths = np.append(0, np.sort(lengths))
         #: The (cells, directions) group of each cell's edges. Groups count from 1, by length.
         self.groups = 1 + np.argsort(np.argsort(lengths, kind="stable"))[groups[firsts]]
 
@@ -111,11 +115,12 @@ class _Edges:
         return parents[order], corners[order]
 
     def _marked(self, cells: np.ndarray) -> np.ndarray:
-        """A simplex that is split at all halves its longest edge, or else it would degenerate."""
+        """A simplex that halves only short edges would degenerate, so it halves its longest too."""
         marked, longest = np.zeros(self.groups.max() + 1, dtype=bool), self.groups.max(axis=1)
         marked[self.groups[cells]] = True
         while element(self.kind).is_simplex:
-            is_due = marked[self.groups].any(axis=1) & ~marked[longest]
+            halved = (self.lengths * marked)[self.groups].max(axis=1)
+            is_due = (halved > 0) & (halved < _SHORT * self.lengths[longest])
             if not is_due.any():
                 break
             marked[longest[is_due]] = True
@@ -125,23 +130,23 @@ class _Edges:
 def _assembled(mesh: Mesh, parents: np.ndarray, corners: np.ndarray) -> Mesh:
     """Give the new cells their nodes and sets.
 
-    Each old node gets a random tag. A new node is known by the tags of its parent's corners,
-    weighted by their linear shape functions there, which all cells that share it agree on.
+    A new node is known by the hashes of its parent's corners, weighted by their linear shape
+    functions there, which all cells that share it agree on.
     """
     ((kind, old),) = mesh.blocks
-    cell, linear = element(kind), element(kind.rstrip("0123456789"))
+    cell, linear = element(kind), element(linear_kind(kind))
     old, count = old[:, cell.vtk_places], CELL_TYPES[kind].corners
     lattice = np.array(list(itertools.product(range(_STEPS + 1), repeat=cell.dimension))) / _STEPS
     strides = (_STEPS + 1) ** np.arange(cell.dimension)[::-1]
     places = np.rint((corners @ strides) @ cell.from_corners.T).astype(int)
     weights = np.rint(linear.shapes(lattice) * _STEPS**3).clip(0).astype(np.uint64)
-    tags = np.random.default_rng(0).integers(2**64, size=len(mesh.points), dtype=np.uint64)
+    tags = scrambled(np.arange(len(mesh.points)))
     corner_tags = tags[old[parents, :count]]
     keys = sum(weights[places, k] * corner_tags[:, [k]] for k in range(count))
     _, firsts, nodes = np.unique(keys, return_index=True, return_inverse=True)
     sources = old[parents[firsts // places.shape[1]]]
     shapes = cell.shapes(lattice).round(12)[places.ravel()[firsts]]
-    origins = mesh.points[sources[:, 0]]
+    origins = mesh.points[sources[np.arange(len(sources)), shapes.argmax(axis=1)]]
     points = origins + np.einsum("na,nai->ni", shapes, mesh.points[sources] - origins[:, None])
 
     # A new facet lies on the old one whose corners are those that have a weight on it.
@@ -155,8 +160,11 @@ def _assembled(mesh: Mesh, parents: np.ndarray, corners: np.ndarray) -> Mesh:
         found = np.where(is_repeat[sides], -1, nodes[rows[:, None], cell.facet_corners[sides]])
         return np.unique(Mesh.facet_keys(found), axis=0)
 
-    def node_set(members: np.ndarray) -> np.ndarray:
-        return np.flatnonzero((np.isin(sources, members) | (shapes == 0)).all(axis=1))
+    def node_set(name: str) -> np.ndarray:
+        is_within = (np.isin(sources, mesh.node_sets[name]) | (shapes == 0)).all(axis=1)
+        return np.flatnonzero(
+            is_within & ((shapes == 1).any(axis=1) | (name not in mesh.point_sets))
+        )
 
     return dataclasses.replace(
         mesh,
@@ -166,7 +174,7 @@ def _assembled(mesh: Mesh, parents: np.ndarray, corners: np.ndarray) -> Mesh:
         cell_labels=mesh.cell_labels[parents],
         regions={name: np.flatnonzero(np.isin(parents, x)) for name, x in mesh.regions.items()},
         surfaces={name: surface(x) for name, x in mesh.surfaces.items()},
-        node_sets={name: node_set(x) for name, x in mesh.node_sets.items()},
+        node_sets={name: node_set(name) for name in mesh.node_sets},
         node_instances=None,
         cell_instances=None,
     )

@@ -96,6 +96,8 @@ class Run:
     array_bytes: int = dataclasses.field(default=RUN_ARRAY_BYTES, repr=False, compare=False)
     #: Whether the model is asked for the arrays that a tally adds up.
     is_tallied: bool = dataclasses.field(default=False, repr=False, compare=False)
+    #: It may take this many times the model's time limit.
+    effort: float = dataclasses.field(default=1, repr=False, compare=False)
 
     def execute(self, simulate: Any, required: Sequence[str] = ()) -> Outcome:
         """Call the simulator, and check what it returns.

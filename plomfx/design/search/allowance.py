@@ -12,14 +12,14 @@ from typing import Any
 import pandas as pd
 
 from plomfx.design.answer import Answer
-from plomfx.design.discretization import ErrorParts, MeshCheck
+from plomfx.design.discretization import MeshCheck
+from plomfx.design.evidence import Finding
 from plomfx.design.limiting import runs_at
 from plomfx.design.mesh_checker import MeshChecker, limiting_realizations
 from plomfx.design.problem import DesignProblem
 from plomfx.design.result import Result
 from plomfx.design.search.planner import VERIFY, Batch
 from plomfx.design.statistics import Constraint, Statistic
-from plomfx.estimate import Estimate
 from plomfx.runs import users_table
 
 _SETTING = "mesh allowances"
@@ -76,12 +76,12 @@ class Allowance:
         else:
             check = MeshCheck(failure="no run of this design succeeded")
         pairs = zip(problem.statistics, problem.worst_sides, strict=True)
-        estimates, parts = zip(*(widened(check, answer, *x) for x in pairs), strict=True)
+        findings = [widened(check, answer, *x) for x in pairs]
         return dataclasses.replace(
             result,
-            objective=estimates[0],
-            constraints=list(estimates[1:]),
-            error_parts=parts,
+            objective=findings[0].estimate,
+            constraints=[x.estimate for x in findings[1:]],
+            error_parts=[x.parts for x in findings],
             mesh_check=check,
             objection=check.objection([x.statistic.output for x in problem.constraints]),
         )
@@ -125,17 +125,10 @@ class Allowance:
         return limiting_realizations(own, self.problem.constraints, [self.problem.objective])
 
 
-def widened(
-    check: MeshCheck, answer: Answer, statistic: Statistic, worst: int
-) -> tuple[Estimate, ErrorParts | None]:
+def widened(check: MeshCheck, answer: Answer, statistic: Statistic, worst: int) -> Finding:
     """Return a statistic from an answer's fresh runs, with the mesh's error in its interval."""
-    evidence = answer.evidence
-    assert evidence is not None
-
-    def estimate(runs: pd.DataFrame) -> Estimate:
-        return dataclasses.replace(evidence, runs=runs).find(statistic, worst).estimate
-
-    return check.widened(statistic, evidence.runs, estimate)
+    assert answer.evidence is not None
+    return check.widened(statistic, answer.evidence, lambda runs: runs.find(statistic, worst))
 
 
 def _tightened(now: Constraint, stated: Constraint, check: MeshCheck, cushion: float) -> Constraint:

@@ -94,7 +94,6 @@ def spend(
                 continue
             is_halfway = 2 * (store.planned() - question.first) >= budget
             if allowance and allowance.learns_before(batch, runs, is_halfway):
-                progress.stage = "mesh check"
                 continue
             progress.stage = batch.stage
             designs = [problem.named(design) for design in batch.designs]

@@ -62,17 +62,18 @@ class Isolated(Wrapper, CachingSimulator):
             # The child has the simulator as it was, and the programs of one study.
             self._close()
             closers.append(self._close)
+        timeout = self.timeout and self.timeout * run.effort
         for _attempt in range(2):
             child, start, outcome = self._child, time.time_ns(), None
             try:
-                outcome = child.execute(run, required, self.timeout)
+                outcome = child.execute(run, required, timeout)
                 return outcome.with_log(child.log()) if outcome.failure else outcome
             except (EOFError, ConnectionError):
                 status = child.process.wait()
                 cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
                 failure = f"its process ended: {cause}"
             except TimeoutError:
-                failure = f"it passed the time limit of {self.timeout:g} s"
+                failure = f"it passed the time limit of {timeout:g} s"
                 break
             except OSError as error:
                 failure = describe_failure(error)

@@ -12,6 +12,8 @@ from scipy.stats import qmc
 
 import plomfx
 from plomfx.design import Front, Propagation, Result, Statistic
+from plomfx.design.discretization import MeshCheck
+from plomfx.design.mesh_checker import FinerSolves
 from plomfx.design.space import DesignSpace
 from plomfx.io.names import find_name, unknown_name
 from plomfx.runs import Isolated, is_coordinator
@@ -108,6 +110,7 @@ class Study:
             "random_state": content.seed if seed is None else seed,
             "folder": folder,
             "workers": workers,
+            "finer": self._finer,
         }
         result: Result | Front
         if self.table_path:
@@ -130,10 +133,10 @@ class Study:
             first = result.points[0] if isinstance(result, Front) else result
             model.add_failed_draws(first.runs, first.seed)
         if isinstance(result, Front):
-            points = [dataclasses.replace(x, units=content.named_units) for x in result.points]
+            points = [self._labelled(x) for x in result.points]
             result = dataclasses.replace(result, points=points)
         else:
-            result = dataclasses.replace(result, units=content.named_units)
+            result = self._labelled(result)
         if is_coordinator():
             from plomfx.studies.user.report import Subject, write_optimization
 
@@ -188,13 +191,11 @@ class Study:
             folder=folder,
             workers=workers,
             tally=maps.tally if maps else None,
+            finer=self._finer,
         )
         model.add_failed_draws(result.runs, result.seed)
         result = dataclasses.replace(
-            result,
-            random_inputs=list(self.random),
-            deterministic=is_exact,
-            units=self.content.named_units,
+            self._labelled(result), random_inputs=list(self.random), deterministic=is_exact
         )
         if is_coordinator():
             from plomfx.studies.user.report import Subject, write_propagation
@@ -266,6 +267,20 @@ class Study:
     @property
     def _statistics(self) -> list[Any]:
         return [x for x, _ in self.objectives] + [x.statistic for x in self.constraints]
+
+    @property
+    def _finer(self) -> FinerSolves | None:
+        if not (self.content.model.geometry and self.content.model.mesh_check):
+            return None
+        # Only this kind of model needs DOLFINx to be installed.
+        from plomfx.studies.user.part.mesh_check.task import finer_solves
+
+        return finer_solves
+
+    def _labelled[T: (Result, Propagation)](self, result: T) -> T:
+        """Give a result the file's units, and let it say if a part's mesh is unchecked."""
+        check = result.mesh_check or (MeshCheck() if self.content.model.geometry else None)
+        return dataclasses.replace(result, units=self.content.named_units, mesh_check=check)
 
     def _check_folder(self, folder: str | Path, written: Mapping[str, object]) -> None:
         """``written`` says of each file that only some studies write whether this one does."""

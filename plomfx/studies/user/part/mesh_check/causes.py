@@ -76,8 +76,8 @@ class Site:
         else:
             cause, remedy = "where the model has a sharp feature", f"Smooth it, {elsewhere}"
         return (
-            f"{name} is singular at {self}, {cause}. It grows by {100 * growth:.2g} % each time that "
-            f"the cells are halved, so no mesh gives its value. {remedy}."
+            f"{name} is singular at {self}, {cause}. It grows by {100 * growth:.2g} % each time "
+            f"that the cells are halved, so no mesh gives its value. {remedy}."
         )
 
     def about_facets(self, name: str) -> str:

@@ -1,7 +1,7 @@
 """A check's sequence of meshes.
 
 Two finer meshes halve the cells at the hot spots and those with the most error. The first is made
-anew from the geometry, if there is one. Where an output has not settled by then, further meshes
+anew from the geometry, if there is one, and linear cells become quadratic. Where an output has not settled by then, further meshes
 quarter the cells at that one point, until it does or is seen to be singular.
 """
 
@@ -55,12 +55,18 @@ class Ladder:
     def climbed(self, design: Mapping[str, Any]) -> list[CheckedRun]:
         model, setting, ranks = self.model, self._settings[0], self.model.comm.size
         self._survey(model.body(setting.inputs))
-        own = self.meshes[0]
+        own = fem.mesh_of_order(self.meshes[0])
         first, second = (meshes.most_cells(own, level, ranks) for level in range(2))
         first, second = (min(model.comm.allgather(x)) for x in (first, second))
-        factor, spots = meshes.remeshing(own, meshes.hot_cells(self.surveys[0]), first)
-        remeshed = model.shape.finer(setting, factor, spots)
-        finer = remeshed or refined(own, meshes.urgent_cells(self.surveys[0]), first)
+        factor, spots = meshes.remeshing(self.meshes[0], meshes.hot_cells(self.surveys[0]), first)
+        remeshed = getattr(model.shape, "finer", lambda *_: None)(setting, factor, spots)
+        if remeshed is None:
+            is_same = len(own.cell_labels) == len(self.surveys[0][0].energies)
+            finer = refined(
+                own, meshes.urgent_cells(self.surveys[0]) if is_same else own.cells(), first
+            )
+        else:
+            finer = fem.mesh_of_order(remeshed)
         self._solve(meshes.resolving_fields(finer, setting, second))
         most = max(second, 1.8 * len(self.meshes[1].cell_labels))
         self._solve(refined(self.meshes[1], meshes.urgent_cells(self.surveys[1]), most))

@@ -75,14 +75,14 @@ def _in_turn(lists: list[np.ndarray]) -> np.ndarray:
 def remeshing(
     mesh: Mesh, hot: np.ndarray, most: float
 ) -> tuple[float, list[tuple[np.ndarray, float, float]]]:
-    """Return a factor on all sizes, and the centre, radius and size of spots that halve hot cells."""
+    """Return a factor on all sizes, and spots that halve hot cells: centre, radius and size."""
     dimension, cells = CELL_TYPES[mesh.blocks[0][0]].dimension, len(mesh.cell_labels)
     factor = float(np.clip((0.6 * most / cells) ** (-1 / dimension), 0.5, 0.95))
     lengths = np.linalg.norm(edge_spans(mesh)[hot], axis=2)
     sizes = np.minimum(lengths.mean(axis=1), 2 * lengths.min(axis=1))
     centres, spots = mesh.points[mesh.blocks[0][1][hot]].mean(axis=1), []
     is_open = np.ones(len(hot), dtype=bool)
-    while is_open.any() and len(spots) < np.clip(0.5 * most / _SPOT_CELLS[dimension], 4, 200):
+    while is_open.any() and len(spots) < np.clip(0.5 * most / _SPOT_CELLS[dimension], 4, 60):
         first = is_open.argmax()
         spots.append((centres[first], 1.5 * sizes[first], sizes[first] / 2))
         is_open &= np.linalg.norm(centres - centres[first], axis=1) > 1.5 * sizes[first]

@@ -37,7 +37,7 @@ class _CheckRun(Run):
 def finer_solves(
     campaign: Campaign, design: Mapping[str, Any], realizations: Sequence[int]
 ) -> list[CheckedRun]:
-    """Solve some runs of a design on finer meshes, in the process or on the ranks that make runs."""
+    """Solve a design's runs on finer meshes, in the process or on the ranks of any run."""
     store, outcomes = campaign.store, list[Outcome]()
     mirrors = bool(store.settings.get("antithetic"))
     each = tuple((x, mirrors and x % 2 == 1) for x in realizations)
