@@ -52,7 +52,8 @@ SHAPES = {
     "sharp fillet": Part(_shoulder(0.3)),
     "notch": Part(f"{_STRIP} Disk(2) = {{18, 22, 0, 6}}; {_CUT}", is_held_out=True),
     "ellipse": Part(
-        f"{_STRIP} Disk(2) = {{22, 9, 0, 7, 3}}; Rotate{{{{0, 0, 1}}, {{22, 9, 0}}, 0.9}}{{Surface{{2}};}} {_CUT}",
+        f"{_STRIP} Disk(2) = {{22, 9, 0, 7, 3}};"
+        f"Rotate{{{{0, 0, 1}}, {{22, 9, 0}}, 0.9}}{{Surface{{2}};}} {_CUT}",
         is_held_out=True,
     ),
     "two holes": Part(

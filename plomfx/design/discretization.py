@@ -179,7 +179,7 @@ class MeshCheck:
             return "The mesh is unchecked (mesh_check = false): the intervals leave its error out."
         designs = list(dict.fromkeys(describe_design(run.design) for run in self.runs))
         count, cells = len(self.runs), self.runs[0].cells
-        changes = [f"{name} {x}" for name, x in self.outputs.items() if not _is_negligible(x)]
+        changes = [f"{name} by {x}" for name, x in self.outputs.items() if not _is_negligible(x)]
         return (
             f"Mesh check of {count} run{'s' * (count > 1)}"
             + (f", at {'; '.join(designs)}," if designs[1:] else "")

@@ -22,7 +22,7 @@ def study(
 ):
     (folder / "mesh.inp").write_text(deck)
     (folder / "study.toml").write_text(
-        f'[model]\ngeometry = "mesh.inp"\norder = {order}\n'
+        f'[model]\ngeometry = "mesh.inp"\norder = {order}\nmesh_check = false\n'
         f"[materials.all]\nyoung = 1\npoisson = 0\n{more}\n"
         f'[[supports]]\non = "{held}"\n[[loads]]\non = "{loaded}"\n{load}\n'
         f'[outputs]\nstretch = {{ quantity = "displacement", on = "{on}" }}\n'

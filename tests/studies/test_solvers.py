@@ -169,6 +169,7 @@ def bar(folder, keys, poisson):
         outputs.thinner = {{quantity = "displacement", component = 2}}
         [model]
         geometry = "bar.geo"
+        mesh_check = false
         {keys}
     """)
     return folder / "bar.toml"

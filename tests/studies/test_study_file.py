@@ -65,6 +65,8 @@ def test_the_python_example_runs_whole_numbers_and_propagates(command):
 
 def test_the_bracket_example_checks_and_solves(command):
     command("init")
+    path = Path("study.toml")
+    path.write_text(path.read_text().replace("[model]\n", "[model]\nmesh_check = false\n"))
     assert command("run", "study.toml", "--at", "thickness=8", "-n", 2)[0] == 0
     runs = pd.read_csv("results/study-run/runs.csv")
     volume = 30 * (8 * 122 + 36 * (1 - np.pi / 4)) - np.pi * 49 * 8

@@ -126,6 +126,7 @@ def test_a_list_that_a_geometry_reads_is_known(project):
     tables = """
         [model]
         geometry = "bar.geo"
+        mesh_check = false
         [materials.all]
         young = 1
         poisson = 0.3

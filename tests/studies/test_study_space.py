@@ -79,6 +79,7 @@ def test_a_choice_reaches_the_geometry_and_the_material(command):
         alloy = { choices = ["steel", "titanium"] }
         [model]
         geometry = "bar.geo"
+        mesh_check = false
         [materials.bar]
         young = "200 if alloy == 'steel' else 100"
         poisson = 0

@@ -23,7 +23,8 @@ BESIDE = "Box(2) = {1, 0, 0, 2, 1, 1};\n"
 def study(folder, script, material="all", on="all"):
     (folder / "part.geo").write_text(START + script + FLOOR)
     (folder / "study.toml").write_text(
-        f'[model]\ngeometry = "part.geo"\n[materials."{material}"]\nyoung = 1\npoisson = 0\n'
+        f'[model]\ngeometry = "part.geo"\nmesh_check = false\n'
+        f'[materials."{material}"]\nyoung = 1\npoisson = 0\n'
         'density = 1\n[[supports]]\non = "floor"\n[[loads]]\nacceleration = [0, 0, 1]\n'
         f'[outputs]\nmass = {{ quantity = "mass", on = "{on}" }}\n'
         f'rise = {{ quantity = "displacement", on = "{on}" }}\n'

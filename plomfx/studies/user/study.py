@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,7 @@ from plomfx.studies.user.table import TableStudy
 
 #: Within rules, designs are spread this many at a time.
 _BLOCK = 256
+_Found = TypeVar("_Found", Result, Propagation)
 
 
 class Study:
@@ -277,7 +278,7 @@ class Study:
 
         return finer_solves
 
-    def _labelled[T: (Result, Propagation)](self, result: T) -> T:
+    def _labelled(self, result: _Found) -> _Found:
         """Give a result the file's units, and let it say if a part's mesh is unchecked."""
         check = result.mesh_check or (MeshCheck() if self.content.model.geometry else None)
         return dataclasses.replace(result, units=self.content.named_units, mesh_check=check)

@@ -14,6 +14,7 @@ from plomfx.io import Mesh
 from plomfx.runs import CachingSimulator
 from plomfx.runs.tallies.offers import offer
 from plomfx.studies.user import schema
+from plomfx.studies.user.part.field_resolution import unresolved_fields
 from plomfx.studies.user.part.loads import idle_loads, nodal_forces
 from plomfx.studies.user.part.maps.fields import Field
 from plomfx.studies.user.part.maps.solved import check_maps, fields_of
@@ -91,6 +92,8 @@ class FiniteElementModel(CachingSimulator):
         self.formulation = body.mesh.source.changes
         self.formulation += ("its pressure is an unknown",) * bool(body.pressure())
         self.notices += idle_loads(body, setting)
+        if self.key == "model":
+            self.notices += unresolved_fields(body.mesh.source, setting)
         for notice in self.notices:
             warnings.warn(notice, stacklevel=2)
 

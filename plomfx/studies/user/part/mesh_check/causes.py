@@ -12,6 +12,8 @@ from plomfx.fem.error_indicators import reentrant_angle
 from plomfx.fem.refinement import cells_around
 from plomfx.io import Mesh
 from plomfx.io.mesh import CELL_TYPES
+from plomfx.studies.user.part.field_resolution import material_names
+from plomfx.studies.user.part.materials import correlation_lengths
 from plomfx.studies.user.part.places import is_whole
 from plomfx.studies.user.part.setting import Setting
 from plomfx.studies.user.schema import Place
@@ -38,6 +40,19 @@ class Site:
     def is_sharp(self) -> bool:
         """Whether something there is known to make a stress singular."""
         return self.angle > _CURVED_KINK or bool(self._clamps) or len(self._materials) > 1
+
+    @property
+    def is_random(self) -> bool:
+        return any(name in correlation_lengths(self.setting) for name in self._materials)
+
+    @property
+    def is_mirrored_field(self) -> bool:
+        """Whether two planes of symmetry meet there, in a random material that lacks both.
+
+        They allow neither a shear strain nor a shear stress, so the stress grows like log h.
+        """
+        supports = self._here([x.on for x in self.setting.content.supports])
+        return self.is_random and len(set(supports)) > 1 and not self.is_sharp
 
     def is_kink(self, own: Mesh) -> bool:
         """Return whether all that is there is a shallow turn, as between the facets of a hole."""
@@ -80,7 +95,13 @@ class Site:
             f"that the cells are halved, so no mesh gives its value. {remedy}."
         )
 
-    def about_facets(self, name: str) -> str:
+    def about_artefact(self, name: str) -> str:
+        if self.is_mirrored_field:
+            return (
+                f"{name} can peak at {self}, where two sliding supports meet. A random material "
+                "lacks their symmetry, which raises the stress there on ever finer meshes. The "
+                "check does not follow that; a model of the whole part is free of it."
+            )
         return (
             f"{name} peaks at {self}, where the mesh's outline turns by {self.angle:.2g} degrees. "
             "If the part is smooth there, its error is only roughly known; mesh it with more "
@@ -107,11 +128,9 @@ class Site:
 
     @cached_property
     def _materials(self) -> list[str]:
-        tables, owners = self.setting.content.materials, np.zeros(len(self._cells), dtype=object)
-        for region in tables:
-            cells = self.mesh.cells(*[] if is_whole(region, self.mesh, "region") else [region])
-            owners[np.isin(self._cells, cells)] = region
-        return list({repr(tables[name]): name for name in sorted(set(owners))}.values())
+        """The different materials there."""
+        names = sorted(set(material_names(self.mesh, self.setting)[self._cells]))
+        return list({repr(self.setting.content.materials[x]): x for x in names}.values())
 
     def _here(self, places: Sequence[Place | None]) -> list[str]:
         """Return those of some boundaries that have a node in the cells at the point."""

@@ -10,8 +10,8 @@ from plomfx.design.discretization import Convergence, MeshError
 from plomfx.estimate import Estimate
 from plomfx.fem.refinement import cells_around, edge_spans
 from plomfx.io import Mesh
+from plomfx.studies.user.part.field_resolution import RESOLVED, field_ratios
 from plomfx.studies.user.part.mesh_check.causes import Site
-from plomfx.studies.user.part.mesh_check.meshes import RESOLVED, field_ratios
 from plomfx.studies.user.part.mesh_check.survey import SMALL, Survey
 from plomfx.studies.user.part.setting import Setting
 
@@ -72,7 +72,7 @@ class Series:
     @cached_property
     def is_singular(self) -> bool:
         probes = len(self.values) - _GENERAL
-        if not probes or self._is_settled or self._is_faceted:
+        if not probes or self._is_settled or self._is_artefact:
             return False
         before, last = self.rates[-2:] * np.sign(self.rates[-1])
         if not (before > 0 and last >= _UNABATED * before):
@@ -83,10 +83,11 @@ class Series:
 
     def unsettled_points(self) -> list[np.ndarray]:
         """Return where the next mesh must be finer, for this output to be judged."""
-        points = [] if self._is_settled or self._is_faceted else [self.site.point]
+        points = [] if self._is_settled or self._is_artefact else [self.site.point]
         spots = self.surveys[-1].hot_spots.get(self.name)
-        if spots and spots.threats[0] > _THREAT and not self._is_faceted:
-            points.append(spots.point)
+        if spots and spots.threats[0] > _THREAT and not self._is_artefact:
+            rival = Site(self.meshes[-1], self.setting, spots.point)
+            points += [spots.point] * (rival.is_sharp or not rival.is_random)
         return points
 
     def error(self) -> MeshError:
@@ -98,8 +99,8 @@ class Series:
         if self.is_singular:
             convergence = Convergence.SINGULAR
             remark = self.site.about_singularity(self.name, self._growth())
-        elif self._is_faceted:
-            remark = self.site.about_facets(self.name)
+        elif self._is_artefact:
+            remark = self.site.about_artefact(self.name)
         elif ratio := self._unresolved_field():
             convergence = Convergence.UNRESOLVED
             remark = (
@@ -159,9 +160,14 @@ class Series:
         return is_abating or abs(self.rates[-1]) <= _SETTLED_OVERALL
 
     @cached_property
-    def _is_faceted(self) -> bool:
-        """Whether it grows only at a kink between facets, among cells smaller than those are."""
-        if not self.is_local or self._is_settled or not self.site.is_kink(self.meshes[0]):
+    def _is_artefact(self) -> bool:
+        """Whether it grows only for a weak cause that the true part lacks.
+
+        Then the cells need be no smaller than it takes to resolve the facets there.
+        """
+        if not self.is_local or self._is_settled:
+            return False
+        if not (self.site.is_kink(self.meshes[0]) or self.site.is_mirrored_field):
             return False
         own, finest = (
             np.linalg.norm(edge_spans(x)[cells_around(x, self.site.point)[:4]], axis=2)

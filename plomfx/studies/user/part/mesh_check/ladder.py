@@ -1,8 +1,9 @@
 """A check's sequence of meshes.
 
 Two finer meshes halve the cells at the hot spots and those with the most error. The first is made
-anew from the geometry, if there is one, and linear cells become quadratic. Where an output has not settled by then, further meshes
-quarter the cells at that one point, until it does or is seen to be singular.
+anew from the geometry, if there is one, and linear cells become quadratic. Where an output has not
+settled by then, further meshes quarter the cells at that one point, until it does or is seen to be
+singular.
 """
 
 import copy
@@ -22,6 +23,7 @@ from plomfx.studies.user.part.mesh_check.convergence import Series, with_express
 from plomfx.studies.user.part.mesh_check.survey import Survey
 from plomfx.studies.user.part.model import FiniteElementModel
 from plomfx.studies.user.part.setting import Setting
+from plomfx.studies.user.part.supports import SupportedBody
 from plomfx.studies.user.values import Inputs
 
 #: Each realization's inputs, and the generator of its materials.
@@ -113,7 +115,7 @@ class Ladder:
             body.keep_preconditioner()
         self._survey(body)
 
-    def _survey(self, body: fem.Elasticity) -> None:
+    def _survey(self, body: SupportedBody) -> None:
         solve, draws = self.model.solve, self.draws.values()
         self.surveys.append([Survey.of(solve(x, copy.deepcopy(rng), body)) for x, rng in draws])
         self.meshes.append(body.mesh.source)

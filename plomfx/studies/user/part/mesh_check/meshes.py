@@ -10,16 +10,13 @@ from plomfx.io import Mesh
 from plomfx.io.mesh import CELL_TYPES
 from plomfx.machine import total_memory
 from plomfx.runs import SimulationError
-from plomfx.studies.user.part.materials import correlation_lengths
+from plomfx.studies.user.part.field_resolution import RESOLVED, field_ratios
 from plomfx.studies.user.part.mesh_check.survey import Survey, ranked
-from plomfx.studies.user.part.places import is_whole
 from plomfx.studies.user.part.setting import Setting
 
 #: The two finer meshes have up to these multiples of the part's own cells, or for a small part
 #: up to these many nodes.
 GROWTH, _NODES = (2.0, 4.5), (5_000, 15_000)
-#: Cells resolve a random field up to this many correlation lengths.
-RESOLVED = 2.0
 #: The nodes that a mesh may have, to resolve a random field.
 _FIELD_NODES = 40_000
 #: The share of the machine's memory that a finer solve may take.
@@ -93,17 +90,6 @@ def quartered_at(mesh: Mesh, points: list[np.ndarray]) -> Mesh:
     for _ in range(2):
         mesh = refined(mesh, np.concatenate([cells_around(mesh, point) for point in points]))
     return mesh
-
-
-def field_ratios(mesh: Mesh, setting: Setting) -> np.ndarray:
-    """Return each cell's mean edge in correlation lengths, or 0 where the material is uniform."""
-    lengths, spans = correlation_lengths(setting), edge_spans(mesh)
-    ratios = np.zeros(len(spans))
-    for region in setting.content.materials:
-        cells = mesh.cells(*[] if is_whole(region, mesh, "region") else [region])
-        own = lengths.get(region, np.array([np.inf]))
-        ratios[cells] = np.linalg.norm(spans[cells] / np.resize(own, 3), axis=2).mean(axis=1)
-    return ratios
 
 
 def resolving_fields(mesh: Mesh, setting: Setting, most: float) -> Mesh:
