@@ -170,7 +170,7 @@ def test_ranks_that_share_each_solve_agree_with_one_process(command, tmp_path):
         "poisson = 0\n",
         random,
         "[model]",
-        "[model]\nparameters = { length = 30 }",
+        "[model]\nmesh_check = false\nparameters = { length = 30 }",
     )
     alone = Study(path).model(tmp_path).model
     path.write_text(path.read_text().replace("[model]", "[model]\nranks = 2"))
