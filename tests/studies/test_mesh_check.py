@@ -1,0 +1,143 @@
+"""The mesh check of a part, on small plane meshes."""
+
+import json
+import subprocess
+import sys
+
+import gmsh
+import numpy as np
+import pytest
+
+from benchmarks.discretization import SHAPES, SINGULAR, Part, script
+from plomfx.design.discretization import Convergence
+from plomfx.fem import gmsh_model
+from plomfx.runs import SimulationError
+from plomfx.studies.user import Study
+from plomfx.studies.user.part.mesh_check import meshes
+from plomfx.studies.user.part.mesh_check.ladder import check_runs
+
+STEEL = "materials.part = { young = 200e3, poisson = 0.3 }"
+SLIDING = 'supports = [{ on = "root", hold = [1] }, { on = "axis", hold = [2] }]'
+PULLED = 'loads = [{ on = "end", pressure = -100 }]'
+PEAK = 'outputs.peak = { quantity = "von_mises" }'
+STRIP = Part("Rectangle(9) = {0, 0, 0, 50, 20};")
+#: Howland's factor on the gross stress, at a hole that is a quarter of the plate's width.
+HOWLAND = 3.24
+
+
+@pytest.fixture(autouse=True)
+def small_meshes(monkeypatch):
+    monkeypatch.setattr(meshes, "_NODES", (1000, 2500))
+
+
+def study(folder, part, *tables, more="", keys="", geometry="part.msh"):
+    (folder / "part.geo").write_text(script(part, 2, 8, 10) + more)
+    with gmsh_model():
+        gmsh.merge(str(folder / "part.geo"))
+        gmsh.model.mesh.generate(2)
+        gmsh.write(str(folder / "part.msh"))
+    model = f'model = {{ geometry = "{geometry}", plane = "stress", thickness = 1{keys} }}'
+    (folder / "study.toml").write_text("\n".join([model, *tables]))
+    return folder / "study.toml"
+
+
+def check(path):
+    model = Study(path).model(path.parent)
+    (run,) = check_runs(model.model, {}, {0: model.inputs_of({}, 0, 0)})
+    return run.outputs
+
+
+@pytest.mark.parametrize(
+    ("geometry", "keys"), [("part.geo", ""), ("part.msh", ""), ("part.msh", ", order = 1")]
+)
+def test_the_error_at_a_hole_is_within_a_factor_of_two_of_howlands(geometry, keys, tmp_path):
+    outputs = """
+        outputs.rim = { quantity = "stress", component = 11, at = [0, 5] }
+        outputs.shear = { quantity = "stress", component = 12, at = [0, 12] }
+        outputs.ratio = { expression = "peak / 400" }
+        outputs.margin = { expression = "400 - peak" }
+    """
+    tables = STEEL, SLIDING, PULLED, PEAK, outputs
+    found = check(study(tmp_path, SHAPES["hole"], *tables, keys=keys, geometry=geometry))
+    for x in found["peak"], found["rim"]:
+        true = 100 * HOWLAND - x.values[0]
+        assert x.convergence is Convergence.CONVERGES and 0.5 < x.error.value / true < 2
+    assert found["peak"].point == pytest.approx([0, 5], abs=0.7)
+    assert found["shear"].convergence is Convergence.ZERO and not found["shear"].remark
+    assert found["margin"].error.value == pytest.approx(-found["peak"].error.value)
+    assert found["ratio"].is_proportional and not found["margin"].is_proportional
+
+
+def test_a_sharp_fillet_converges_but_a_corner_is_singular(tmp_path):
+    tables = STEEL, SLIDING, PULLED, PEAK, 'outputs.ratio = { expression = "peak / 400" }'
+    fillet = check(study(tmp_path, SHAPES["sharp fillet"], *tables))["peak"]
+    assert fillet.convergence is Convergence.CONVERGES and np.isfinite(fillet.error.high)
+    found = check(study(tmp_path, SINGULAR["corner"], *tables))
+    assert all(x.convergence is Convergence.SINGULAR for x in found.values())
+    assert found["ratio"].error.high == np.inf and "re-entrant corner" in found["peak"].remark
+    assert found["peak"].point == pytest.approx([20, 10], abs=0.2)
+    # Williams's exponent for a right angle is 0.544 − 1.
+    assert found["peak"].values[-1] / found["peak"].values[-2] == pytest.approx(4**0.456, rel=0.15)
+
+
+def test_a_clamp_that_overtakes_a_notch_only_on_finer_meshes_is_found(tmp_path):
+    clamped = 'supports = [{ on = "root" }, { on = "axis", hold = [2] }]'
+    tables = "materials.part = { young = 1, poisson = 0.45 }", clamped, PULLED, PEAK
+    notch = 'outputs.notch = { quantity = "von_mises", at = [25, 15] }'
+    found = check(study(tmp_path, SINGULAR["clamp behind a shallow notch"], *tables, notch))
+    assert found["peak"].values[0] == pytest.approx(found["notch"].values[0], rel=0.01)
+    assert found["peak"].convergence is Convergence.SINGULAR
+    assert "support on root" in found["peak"].remark
+    assert found["notch"].convergence is Convergence.CONVERGES
+
+
+def test_the_free_edge_of_a_joint_is_singular(tmp_path):
+    halves = Part("Rectangle(8) = {0, 0, 0, 25, 20}; Rectangle(9) = {25, 0, 0, 25, 20}; Coherence;")
+    soft = "materials.soft = { young = 10e3, poisson = 0.35 }"
+    more = 'Physical Surface("soft") = {9};'
+    peak = check(study(tmp_path, halves, STEEL, soft, SLIDING, PULLED, PEAK, more=more))["peak"]
+    assert peak.convergence is Convergence.SINGULAR and "part and soft meet" in peak.remark
+
+
+def test_a_displacement_diverges_where_a_point_carries_the_load(tmp_path):
+    supports = 'supports = [{ on = "pin", hold = [1] }, { on = "axis", hold = [2] }]'
+    outputs = """
+        outputs.stretch = { quantity = "displacement", on = "end" }
+        outputs.pull = { quantity = "reaction", on = "pin", component = 1 }
+    """
+    more = 'Physical Point("pin") = {1};'
+    found = check(study(tmp_path, STRIP, STEEL, supports, PULLED, outputs, more=more))
+    assert found["stretch"].convergence is Convergence.SINGULAR
+    assert "(0, 0), at the support on pin" in found["stretch"].remark
+    assert abs(found["pull"].error.value) < 1e-4 * 2000
+
+
+def test_a_field_that_the_mesh_does_not_resolve_is_named_and_quantified(tmp_path, monkeypatch):
+    field = STEEL.replace(" }", ", dispersion = 0.3, correlation_length = 0.8 }")
+    path = study(tmp_path, STRIP, field, SLIDING, PULLED, PEAK)
+    with pytest.warns(UserWarning, match="does not resolve the random field of materials.part"):
+        peak = check(path)["peak"]
+        monkeypatch.setattr(meshes, "_FIELD_NODES", 0)
+        unaffordable = check(path)["peak"]
+    assert peak.convergence is Convergence.CONVERGES and peak.error.low > 0
+    assert unaffordable.convergence is Convergence.UNRESOLVED and "field" in unaffordable.remark
+
+
+def test_a_finer_mesh_that_does_not_fit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(meshes, "total_memory", lambda: 1e5)
+    with pytest.raises(SimulationError, match="does not fit in memory"):
+        check(study(tmp_path, STRIP, STEEL, SLIDING, PULLED, PEAK))
+
+
+def test_ranks_find_the_same_error_and_the_key_is_no_part_of_the_model(tmp_path):
+    tables = 'constraints = "mean(peak) <= 310"', STEEL, SLIDING, PULLED, PEAK
+    path = study(tmp_path, SHAPES["hole"], *tables, keys=", ranks = 2")
+    launch = ["mpiexec", "-n", "2", sys.executable, "-m", "plomfx", "run", path, "-o", "out"]
+    subprocess.run(launch, cwd=tmp_path, check=True, timeout=100, capture_output=True)
+    written = json.loads((tmp_path / "out" / "result.json").read_text())
+    (row,), (limit,) = written["statistics"], written["constraints"]
+    assert row["sampling high"] < 310 < 100 * HOWLAND < row["high"] and limit["holds"] is None
+    assert row["value"] + row["mesh error"] == pytest.approx(100 * HOWLAND, rel=0.015)
+    path.write_text(path.read_text().replace("ranks = 2", "mesh_check = false"))
+    unchecked = Study(path).run(tmp_path / "out", [{}], workers=1)
+    assert unchecked.limits[0].holds and "unchecked" in unchecked.notices[0]
