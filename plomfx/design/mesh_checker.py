@@ -87,7 +87,7 @@ def limiting_realizations(
     wanted += [(quantile(x.output, p), None) for p in (0.5, 0.9) for x, _ in wanted]
     found = []
     for statistic, limit in wanted:
-        worst = limit.sign if limit else 1
+        worst = 1 if limit is None else limit.sign
         criterion = Criterion(statistic, Estimate(0, 0, 0), worst, runs, limit)
         if criterion.scatters:
             estimate = statistic.estimate(criterion.sample.to_numpy())

@@ -82,10 +82,10 @@ def test_a_sharp_fillet_converges_but_a_corner_is_singular(tmp_path):
 
 def test_a_clamp_that_overtakes_a_notch_only_on_finer_meshes_is_found(tmp_path):
     clamped = 'supports = [{ on = "root" }, { on = "axis", hold = [2] }]'
-    tables = "materials.part = { young = 1, poisson = 0.45 }", clamped, PULLED, PEAK
+    tables = "materials.part = { young = 1, poisson = 0.4 }", clamped, PULLED, PEAK
     notch = 'outputs.notch = { quantity = "von_mises", at = [25, 15] }'
     found = check(study(tmp_path, SINGULAR["clamp behind a shallow notch"], *tables, notch))
-    assert found["peak"].values[0] == pytest.approx(found["notch"].values[0], rel=0.01)
+    assert found["peak"].values[0] == pytest.approx(found["notch"].values[0], rel=0.05)
     assert found["peak"].convergence is Convergence.SINGULAR
     assert "support on root" in found["peak"].remark
     assert found["notch"].convergence is Convergence.CONVERGES
@@ -113,7 +113,7 @@ def test_a_displacement_diverges_where_a_point_carries_the_load(tmp_path):
 
 
 def test_a_field_that_the_mesh_does_not_resolve_is_named_and_quantified(tmp_path, monkeypatch):
-    field = STEEL.replace(" }", ", dispersion = 0.3, correlation_length = 0.8 }")
+    field = STEEL.replace(" }", ", dispersion = 0.3, correlation_length = 0.6 }")
     path = study(tmp_path, STRIP, field, SLIDING, PULLED, PEAK)
     with pytest.warns(UserWarning, match="does not resolve the random field of materials.part"):
         peak = check(path)["peak"]

@@ -10,6 +10,7 @@ from plomfx.design.discretization import Convergence, MeshError
 from plomfx.estimate import Estimate
 from plomfx.fem.refinement import cells_around, edge_spans
 from plomfx.io import Mesh
+from plomfx.io.mesh import CELL_TYPES
 from plomfx.studies.user.part.field_resolution import RESOLVED, field_ratios
 from plomfx.studies.user.part.mesh_check.causes import Site
 from plomfx.studies.user.part.mesh_check.survey import SMALL, Survey
@@ -65,8 +66,10 @@ class Series:
             return Site(
                 mesh, self.setting, survey.hot_spots[self.name].point if point is None else point
             )
-        nodes = mesh.blocks[0][1]
-        at_nodes = np.bincount(nodes.ravel(), survey.energies.repeat(nodes.shape[1]))
+        ((kind, nodes),) = mesh.blocks
+        corners = nodes[:, : CELL_TYPES[kind].corners]
+        at_nodes = np.bincount(corners.ravel(), survey.energies.repeat(corners.shape[1]))
+        at_nodes /= np.bincount(corners.ravel()).clip(1) ** 0.5
         return Site(mesh, self.setting, mesh.points[at_nodes.argmax(), : self.setting.dimension])
 
     @cached_property
@@ -87,7 +90,8 @@ class Series:
         spots = self.surveys[-1].hot_spots.get(self.name)
         if spots and spots.threats[0] > _THREAT and not self._is_artefact:
             rival = Site(self.meshes[-1], self.setting, spots.point)
-            points += [spots.point] * (rival.is_sharp or not rival.is_random)
+            if rival.is_sharp or not rival.is_random:
+                points.append(spots.point)
         return points
 
     def error(self) -> MeshError:
@@ -176,12 +180,15 @@ class Series:
         return finest.mean() <= own.min(axis=1).mean() / 2
 
     def _unresolved_field(self) -> float:
-        """Return the length of the hot cells in correlation lengths, if they are too long."""
+        """Return the cells' length in correlation lengths, if too long where the peak may be."""
         if not self.is_local:
             return 0.0
-        hot = self.surveys[-1].hot_spots[self.name].cells
-        ratios = field_ratios(self.meshes[-1], self.setting)[hot]
-        return ratios.max() if np.mean(ratios > RESOLVED) > 0.25 else 0.0
+        warm = self.surveys[-1].hot_spots[self.name].warm
+        ratios = field_ratios(self.meshes[-1], self.setting)[warm]
+        if not ratios.any():
+            return 0.0
+        typical = np.average(ratios, weights=ratios**self.setting.dimension)
+        return typical if typical > RESOLVED else 0.0
 
     def _growth(self) -> float:
         """Return the share that the last meshes gained with each halving."""

@@ -16,7 +16,7 @@ _JUMPS = 1.5
 #: A change in an output is judged against this share of the largest of its kind, if that is more.
 SMALL = 0.05
 #: A cell is hot if it may come this near to a peak, and if its jump is more than round-off.
-_HOT, _LEAST_JUMP = 0.07, 1e-4
+_HOT, _WARM, _LEAST_JUMP = 0.07, 0.2, 1e-4
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,8 @@ class HotSpots:
     threats: np.ndarray
     #: The worst node of the first.
     point: np.ndarray
+    #: The further cells in which a random material could put the peak.
+    warm: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class Survey:
             if output.at:
                 assert reading.point is not None
                 cells = cells_around(mesh.source, reading.point)
-                hot_spots[name] = HotSpots(cells, np.zeros(len(cells)), reading.point)
+                hot_spots[name] = HotSpots(cells, np.zeros(len(cells)), reading.point, cells[:1])
             else:
                 hot_spots[name] = _hot_spots(solved, output, errors, scales[name])
         return cls(readings, scales, errors.energies, hot_spots)
@@ -99,7 +101,8 @@ def _hot_spots(
     is_hot = (threats[cells] > -_HOT) & (jumps[cells] > _LEAST_JUMP * scale)
     cells = cells[is_hot] if is_hot.any() else cells[:1]
     node = mesh.source_cell_nodes[cells[0], scores[cells[0]].argmax()]
-    return HotSpots(cells, threats[cells], mesh.source.points[node, : mesh.dimension])
+    point = mesh.source.points[node, : mesh.dimension]
+    return HotSpots(cells, threats[cells], point, np.flatnonzero(threats > -_WARM))
 
 
 def ranked(values: np.ndarray, step: float) -> np.ndarray:
