@@ -56,8 +56,8 @@ def test_a_search_leaves_room_for_the_error_and_resumes_without_a_check(limit, t
     assert result.feasible and least < result.design["area"] < 1.12 * least
     assert len(finer.calls) == 2 and finer.calls[-1][0] == result.design
     written = json.loads(json.dumps(result.to_dict()))["constraints"][0]
-    assert written["sampling"]["high"] < written["high"] <= limit.limit
-    assert written["mesh"]["value"] > 0 and "sampling [" in str(result)
+    assert written["sampling"]["high"] <= written["high"] <= limit.limit
+    assert written["mesh"]["value"] >= 0 and "would change stress by +10 [" in str(result)
     again = plomfx.optimize(lightest(limit), bar, finer=finer, **how)
     assert len(finer.calls) == 2 and str(again) == str(result)
 

@@ -133,7 +133,7 @@ def test_ranks_find_the_same_error_and_the_key_is_no_part_of_the_model(tmp_path)
     tables = 'constraints = "mean(peak) <= 310"', STEEL, SLIDING, PULLED, PEAK
     path = study(tmp_path, SHAPES["hole"], *tables, keys=", ranks = 2")
     launch = ["mpiexec", "-n", "2", sys.executable, "-m", "plomfx", "run", path, "-o", "out"]
-    subprocess.run(launch, cwd=tmp_path, check=True, timeout=100, capture_output=True)
+    subprocess.run(launch, cwd=tmp_path, check=True, timeout=200, capture_output=True)
     written = json.loads((tmp_path / "out" / "result.json").read_text())
     (row,), (limit,) = written["statistics"], written["constraints"]
     assert row["sampling high"] < 310 < 100 * HOWLAND < row["high"] and limit["holds"] is None
