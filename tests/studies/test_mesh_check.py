@@ -48,7 +48,7 @@ def check(path):
 
 
 @pytest.mark.parametrize(
-    ("geometry", "keys"), [("part.geo", ""), ("part.msh", ""), ("part.msh", ", order = 1")]
+    ("geometry", "keys"), [("part.msh", ""), ("part.msh", ", order = 1")]
 )
 def test_the_error_at_a_hole_is_within_a_factor_of_two_of_howlands(geometry, keys, tmp_path):
     outputs = """

@@ -17,6 +17,8 @@ e = 1e-3;
 Physical Volume("bracket") = {8};
 Physical Surface("wall") = Surface In BoundingBox{-e, -e, -e, e, width + e, height + e};
 Physical Surface("tip") = Surface In BoundingBox{length - e, -e, -e, length + e, width + e, height};
+// The fillet, the top of the arm and the hole: all faces that do not touch the wall.
+Physical Surface("inside") = Surface In BoundingBox{1, -e, -e, length + e, width + e, height + e};
 
 Mesh.MeshSizeMax = size;
 Mesh.MeshSizeFromCurvature = 12;
