@@ -67,7 +67,7 @@ class Sketch:
         held, (mean, _) = self._tails(), self.mean_and_variance()
         moments = np.zeros((highest + 1, self.size))
         for block in self._blocks():
-            parts = [(np.sort(held[:, block].T), np.ones(1))]
+            parts: list[tuple[np.ndarray, np.ndarray]] = [(np.sort(held[:, block].T), np.ones(1))]
             if not self.is_exact:
                 centres = _edges(self._span[:, block], np.arange(BINS) + 0.5)
                 parts.append((centres, self._bins[block]))
