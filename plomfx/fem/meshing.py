@@ -47,7 +47,7 @@ def as_mesh(model: ModelMesh) -> Mesh:
             model.blocks, np.split(model.cell_nodes, ends), strict=False
         )
     )
-    names = {(dimension, n): name.encode("latin-1") for dimension, n, name in model.names}
+    names = {(dimension, n): name.encode() for dimension, n, name in model.names}
     return gmsh_mesh(model.node_tags, model.points, elements, names)
 
 

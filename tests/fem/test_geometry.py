@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from plomfx.fem import Geometry, TaggedMesh, box_mesh, generated_mesh, gmsh_model, nodal_areas
 
 BOX = 'SetFactory("OpenCASCADE");\nBox(1) = {0, 0, 0, 3, 2, 1};\nMesh.MeshSizeMin = 2;\n'
+BOX += "Mesh.ElementOrder = 1;\n"
 #: The areas of the box's surfaces 1 to 6.
 AREAS = np.array([2, 2, 3, 3, 6, 6])
 

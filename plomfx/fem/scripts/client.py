@@ -27,12 +27,13 @@ _ENVIRONMENT = {
     "TZ": "UTC0",
 }
 
-# The package plomfx.fem is left empty, since its __init__ would load DOLFINx and start MPI.
+# Two packages are left empty, since their __init__ would load pandas and DOLFINx, and start MPI.
 _START = """
 import sys, types
 folder, *sys.path[:] = sys.argv[1:]
-sys.modules["plomfx.fem"] = types.ModuleType("plomfx.fem")
-sys.modules["plomfx.fem"].__path__ = [folder]
+for name in ("fem", "io"):
+    sys.modules[f"plomfx.{name}"] = package = types.ModuleType(f"plomfx.{name}")
+    package.__path__ = [f"{folder}/../{name}"]
 from plomfx.fem.scripts.server import serve
 serve()
 """

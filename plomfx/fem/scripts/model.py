@@ -1,5 +1,6 @@
 """Meshing gmsh's current model, and asking gmsh for its cells and groups."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import gmsh
@@ -11,7 +12,7 @@ class ModelMesh(NamedTuple):
 
     #: Each block's element type, its numbers of cells and of nodes in a cell, and its groups.
     blocks: list[tuple[int, int, int, list[int]]]
-    #: Each physical group's dimension, number and name. The name's characters stand for bytes.
+    #: Each physical group's dimension, number and name.
     names: list[tuple[int, int, str]]
     node_tags: np.ndarray
     points: np.ndarray
@@ -19,27 +20,51 @@ class ModelMesh(NamedTuple):
     cell_nodes: np.ndarray
 
 
-def body_volumes() -> list[int]:
-    """As in a file that gmsh saves, physical volumes leave out the others, but for Mesh.SaveAll."""
-    volumes = [tag for _, tag in gmsh.model.getEntities(3)]
-    if gmsh.option.getNumber("Mesh.SaveAll") or not gmsh.model.getPhysicalGroups(3):
-        return volumes
-    return [tag for tag in volumes if len(gmsh.model.getPhysicalGroupsForEntity(3, tag))]
+def body_dimension() -> int:
+    return 3 if gmsh.model.getEntities(3) else 2
 
 
-def left_out_volumes() -> list[int]:
+def extent() -> np.ndarray:
+    """Return the sides of the model's bounding box."""
+    return np.ptp(np.reshape(gmsh.model.getBoundingBox(-1, -1), (2, 3)), axis=0)
+
+
+def is_flat() -> bool:
+    """OpenCASCADE widens its boxes by 10⁻⁷, or by a face's tolerance."""
+    return bool(extent()[2] <= 3e-7 + 1e-4 * extent().max())
+
+
+def occ_entities(dimension: int) -> set[int]:
+    return {tag for _, tag in gmsh.model.occ.getEntities(dimension)}
+
+
+def body_entities() -> list[int]:
+    """Return the body's volumes, or the surfaces of a plane one.
+
+    As in a file that gmsh saves, physical groups leave out the others, but for Mesh.SaveAll.
+    """
+    dimension = body_dimension()
+    tags = [tag for _, tag in gmsh.model.getEntities(dimension)]
+    if gmsh.option.getNumber("Mesh.SaveAll") or not gmsh.model.getPhysicalGroups(dimension):
+        return tags
+    return [tag for tag in tags if len(gmsh.model.getPhysicalGroupsForEntity(dimension, tag))]
+
+
+def left_out_entities() -> list[int]:
     if gmsh.model.getNumberOfPartitions():
         return []
-    return sorted({tag for _, tag in gmsh.model.getEntities(3)} - set(body_volumes()))
+    every = {tag for _, tag in gmsh.model.getEntities(body_dimension())}
+    return sorted(every - set(body_entities()))
 
 
-def unmeshed_volumes() -> list[int]:
-    bare = [tag for tag in body_volumes() if not len(gmsh.model.mesh.getElementTypes(3, tag))]
+def unmeshed_entities() -> list[int]:
+    dimension, tags = body_dimension(), body_entities()
+    bare = [tag for tag in tags if not len(gmsh.model.mesh.getElementTypes(dimension, tag))]
     if not bare or not gmsh.model.getNumberOfPartitions():
         return bare
     # A volume's cells have moved to its parts.
-    parents = {gmsh.model.getParent(3, tag)[1] for tag in body_volumes()}
-    return [tag for tag in bare if tag not in parents and not _is_ghost(3, tag)]
+    parents = {gmsh.model.getParent(dimension, tag)[1] for tag in tags}
+    return [tag for tag in bare if tag not in parents and not _is_ghost(dimension, tag)]
 
 
 def complete_mesh(keep_order: bool = False) -> None:
@@ -51,14 +76,15 @@ def complete_mesh(keep_order: bool = False) -> None:
     orders = [gmsh.model.mesh.getElementProperties(x)[2] for x in gmsh.model.mesh.getElementTypes()]
     present = max(orders, default=0)
     wanted = int(gmsh.option.getNumber("Mesh.ElementOrder"))
-    if not body_volumes() or unmeshed_volumes():
+    if not body_entities() or unmeshed_entities():
         gmsh.option.setNumber("Mesh.ElementOrder", max(wanted, present))
         _generate()
     elif wanted > present and not keep_order:
         gmsh.model.mesh.setOrder(wanted)
-    if bare := unmeshed_volumes():
+    if bare := unmeshed_entities():
+        entity = "volume" if body_dimension() == 3 else "surface"
         raise ValueError(
-            f"volume {bare[0]} got no cells; is it closed, and defined before any Mesh?"
+            f"{entity} {bare[0]} got no cells; is it closed, and defined before any Mesh?"
         )
 
 
@@ -76,20 +102,20 @@ def _generate() -> None:
 
 def model_mesh() -> ModelMesh:
     """Return the body and the boundary groups. Without physical volumes, the region is "body"."""
-    model, body = gmsh.model, set(body_volumes())
-    names = [(*group, _name(*group)) for group in model.getPhysicalGroups()]
-    if is_unnamed := not model.getPhysicalGroups(3):
-        names.append((3, 1, "body"))
+    model, body, top = gmsh.model, set(body_entities()), body_dimension()
+    names = [(*group, group_name(*group)) for group in model.getPhysicalGroups()]
+    if is_unnamed := not model.getPhysicalGroups(top):
+        names.append((top, 1, "body"))
     blocks, cells = [], [np.empty(0, dtype=np.uint64)]
     for dimension, tag in model.getEntities():
         groups = np.abs(model.getPhysicalGroupsForEntity(dimension, tag)).tolist()
-        if not (tag in body if dimension == 3 else groups) or _is_ghost(dimension, tag):
+        if not (tag in body if dimension == top else groups) or _is_ghost(dimension, tag):
             continue
         # A cut between partitions carries the groups of the entity that it cuts.
         if model.getParent(dimension, tag)[0] > dimension:
             continue
         for kind, tags, nodes in zip(*model.mesh.getElements(dimension, tag), strict=True):
-            own = [1] if is_unnamed and dimension == 3 else groups
+            own = [1] if is_unnamed and dimension == top else groups
             blocks.append((int(kind), len(tags), len(nodes) // len(tags), own))
             cells.append(nodes)
     cell_nodes = np.concatenate(cells)
@@ -99,13 +125,27 @@ def model_mesh() -> ModelMesh:
     return ModelMesh(blocks, names, tags[used], points, cell_nodes)
 
 
+def face_facets(numbers: Mapping[int, int]) -> np.ndarray:
+    """Return a row for each facet: the number of its face, and its corners' tags, filled with 0."""
+    rows = [np.empty((0, 5), dtype=np.int64)]
+    for tag, number in numbers.items():
+        elements = gmsh.model.mesh.getElements(body_dimension() - 1, tag)
+        for kind, tags, nodes in zip(*elements, strict=True):
+            corners = gmsh.model.mesh.getElementProperties(kind)[5]
+            rows.append(np.zeros((len(tags), 5), dtype=np.int64))
+            rows[-1][:, 0] = number
+            rows[-1][:, 1 : 1 + corners] = nodes.reshape(len(tags), -1)[:, :corners]
+    return np.vstack(rows)
+
+
 def _is_ghost(dimension: int, tag: int) -> bool:
     """Ghost cells are copies of another partition's."""
     return gmsh.model.getType(dimension, tag).startswith("Ghost")
 
 
-def _name(dimension: int, number: int) -> str:
+def group_name(dimension: int, number: int) -> str:
+    """gmsh keeps the bytes of a name as the script's editor saved them."""
     try:
-        return gmsh.model.getPhysicalName(dimension, number).encode().decode("latin-1")
+        return gmsh.model.getPhysicalName(dimension, number)
     except UnicodeDecodeError as error:
-        return error.object.decode("latin-1")
+        return error.object.decode("cp1252", errors="replace")

@@ -111,8 +111,10 @@ def build_model(
         model = FiniteElementModel(source / str(given.geometry), content, typical, key)
         if given.ranks > 1:
             model.comm = team_for(given.ranks)
-        is_shaped = any(name in {*model.shape.constants, *random.used} for name in middle)
+        shaping = {*model.shape.key(model.setting(typical)), *random.used}
+        is_shaped = any(name in shaping for name in middle)
         _check_somewhere(lambda x: model.check(typical_at(x)), trials if is_shaped else [middle])
+        model.shape.check_numbers(model.setting(typical_at(x)) for x in trials if is_shaped)
         files, used, known = model.shape.files, model.evaluator.used, list(model.shape.constants)
         notices = model.notices
     if content.expressions and not given.geometry:
@@ -126,12 +128,12 @@ def build_model(
     tables = {key: given.model_dump(exclude=alter_nothing, exclude_defaults=True)}
     if given.geometry:
         # What counts is how the cells are solved, whether ``order`` or its default chose that.
-        if not model.shape.geometry:
-            tables[key].pop("order", None)
+        tables[key].pop("order", None)
         if model.formulation:
             tables[key]["formulation"] = model.formulation
     tables |= content.model_dump(
-        include={"random", "materials", "supports", "loads", "outputs"}, exclude_defaults=True
+        include={"random", "places", "materials", "supports", "loads", "outputs"},
+        exclude_defaults=True,
     )
     if random.correlations:
         tables["correlations"] = random.correlations
@@ -140,6 +142,8 @@ def build_model(
     if given.geometry and model.spans_materials:
         # The first release averaged across interfaces, so its runs must not be mixed with these.
         sources["the averaging of stresses"] = "within each material"
+    if given.geometry and (defaults := model.shape.defaults_used(model.setting(typical))):
+        sources["the way in which the geometry is meshed"] = ", ".join(defaults)
     for path in files:
         path.stat()
     return StudyModel(

@@ -38,7 +38,8 @@ class FiniteElementModel(CachingSimulator):
     def __init__(
         self, path: Path, content: schema.StudyFile, typical: Inputs, key: str = "model"
     ) -> None:
-        self.content, self.typical, self.key, self.shape = content, typical, key, Shape(path)
+        self.content, self.typical, self.key = content, typical, key
+        self.shape = Shape(path, getattr(content, key).length_unit, typical)
         self.evaluator = Evaluator(content.labels, set(self.shape.constants) & set(typical))
         self.memory, self.node_count, self.spans_materials = 0.0, 0, False
         #: For each output of the latest run, its ``Reading.place``.

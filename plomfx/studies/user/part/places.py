@@ -16,14 +16,16 @@ def nodes_of(mesh: fem.TaggedMesh, place: Place | None) -> np.ndarray:
     """Return the nodes of a boundary or a region."""
     if is_whole(place, mesh.source, "region", "nodes", "surface"):
         return np.arange(len(mesh.source_nodes))
-    return mesh.nodes_of(str(place))
+    # A box may be a region in one use and a boundary in another.
+    is_boundary = not isinstance(place, str) and str(place) in mesh.source.node_sets
+    return (mesh.boundary_nodes if is_boundary else mesh.nodes_of)(str(place))
 
 
-def is_whole(place: str | None, mesh: Mesh, *kinds: Kind) -> bool:
+def is_whole(place: Place | None, mesh: Mesh, *kinds: Kind) -> bool:
     """Both "*" and "all" are the whole body, but "all" is ambiguous if a smaller set has it."""
-    if place is None or place.strip() == "*":
+    if place is None or str(place).strip() == "*":
         return True
-    if place.strip().lower() != "all":
+    if str(place).strip().lower() != "all":
         return False
     sets = {"region": mesh.regions, "nodes": mesh.node_sets, "surface": mesh.surfaces}
     for kind in kinds:

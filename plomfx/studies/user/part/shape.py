@@ -1,30 +1,258 @@
 """A study's geometry or fixed mesh, as the mesh that is solved for some inputs."""
 
+import contextlib
+import dataclasses
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from plomfx import fem
+from plomfx.fem.faces import Face, Faces, tidied
+from plomfx.fem.geometry import SUFFIXES, Meshed
+from plomfx.fem.renumbering import Layout, kept_numbers
+from plomfx.fem.scripts.request import Meshing, Spot
 from plomfx.io import Mesh, mesh_files, read_mesh
+from plomfx.io.lengths import unit_named
+from plomfx.io.mesh import CELL_TYPES, linear_kind
+from plomfx.studies.user.part.selection import Finder, selections
 from plomfx.studies.user.part.setting import Setting
+from plomfx.studies.user.part.sizes import stated_meshing, with_local_sizes
+from plomfx.studies.user.schema.model import MESHING_KEYS
+from plomfx.studies.user.schema.places import Selection
+from plomfx.studies.user.values import Evaluator, Inputs
+
+_PLURALS = {"tetra": "tetrahedra", "hexahedron": "hexahedra", "quad": "quadrilaterals"}
+#: While the cells are converted, the faces are surfaces whose names start with this.
+_FACE = "\0"
+
+
+class Renumbered(ValueError):
+    """A face's number means another face than at the typical inputs."""
+
+
+class _Made(NamedTuple):
+    key: dict[str, Any]
+    #: Its mesh has the places.
+    meshed: Meshed
+    meshing: Meshing
 
 
 class Shape:
-    """It keeps its latest mesh. The check's goes to the workers, which so need no gmsh."""
+    """It keeps its latest mesh. The check's goes to the workers, which so need no gmsh.
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    Args:
+        typical: The inputs at which the file's numbers of faces hold.
+    """
+
+    def __init__(
+        self, path: Path, length_unit: str | None = None, typical: Inputs | None = None
+    ) -> None:
+        self.path, self.typical = path, typical
         #: None for a fixed mesh.
-        self.geometry = fem.Geometry(path) if path.suffix.lower() == ".geo" else None
+        self.geometry = fem.Geometry(path, length_unit) if path.suffix.lower() in SUFFIXES else None
         self.files = self.geometry.files if self.geometry else mesh_files(path)
         self.constants = self.geometry.constants() if self.geometry else {}
-        self._meshed: tuple[dict[str, float], Mesh] | None = None
+        self._made: _Made | None = None
+        #: The inputs that places and sizes name, and if there are any, the mesh without places.
+        self._used: set[str] | None = None
+        self._first: tuple[object, Meshed] | None = None
+        self._layout: Layout | None = None
 
     def key(self, setting: Setting) -> dict[str, float]:
-        """Return the values that the mesh and its sets depend on."""
-        return {x: setting.inputs[x] for x in sorted(self.constants) if x in setting.inputs}
+        """Return the inputs that the mesh and its sets depend on."""
+        if self._used is None:
+            model, evaluator = setting.model, Evaluator(setting.evaluator.labels)
+            places = [*selections(setting.content), *(x.on for x in model.local_sizes)]
+            values = [x for place in places if isinstance(place, Selection) for x in place.values()]
+            for value in (*values, model.mesh_size, *(x.size for x in model.local_sizes)):
+                # A mistake is named later, with its key.
+                with contextlib.suppress(ValueError):
+                    evaluator.number(value, setting.inputs)
+            self._used = evaluator.used
+        return {
+            x: setting.inputs[x]
+            for x in sorted({*self.constants, *self._used})
+            if x in setting.inputs
+        }
 
     def mesh(self, setting: Setting) -> Mesh:
+        return self._latest(setting).meshed.mesh
+
+    def faces(self, setting: Setting) -> list[Face]:
+        """Return the numbered faces of ``mesh``, which for a plane body are its edges."""
+        meshed = self._latest(setting).meshed
+        return list(Faces(meshed.mesh, meshed.faces).values())
+
+    def unit(self, setting: Setting) -> str:
+        """Return the unit of the mesh's lengths, if a CAD file states one."""
+        return self._latest(setting).meshed.unit
+
+    def describe(self, setting: Setting) -> str:
+        """Say how large the part is, and how it was meshed."""
+        meshed = self._latest(setting).meshed
+        mesh, (kind, cells) = meshed.mesh, meshed.mesh.blocks[0]
+        text = f"{self.path.name} measures {_extent(meshed)}"
+        if meshed.unit:
+            is_own = meshed.unit == meshed.file_unit
+            text += ", in the file's own unit" if is_own else f", converted from {meshed.file_unit}"
+        shape = linear_kind(kind)
+        text += (
+            f". It {'is meshed with' if self.geometry else 'has'} {len(cells):,} "
+            f"{'linear' if kind == shape else 'quadratic'} {_PLURALS.get(shape, shape + 's')}"
+        )
+        phrases = "; ".join([*meshed.remarks, *mesh.changes])
+        return f"{text}: {phrases}." if phrases else f"{text}."
+
+    def finer(
+        self, setting: Setting, factor: float, spots: Sequence[tuple[Any, float, float]] = ()
+    ) -> Mesh | None:
+        """Mesh the geometry anew, with the same sets. Return None if its cells are fixed.
+
+        Args:
+            factor: It multiplies all sizes.
+            spots: Each is a point, a distance from it, and the largest size within that.
+        """
+        made = self._latest(setting)
+        if not made.meshed.can_be_resized:
+            return None
+        z = made.meshed.mesh.points[0, 2]
+        own = [Spot(np.append(x, z)[:3].tolist(), float(r), float(size)) for x, r, size in spots]
+        own += [x._replace(size=x.size * factor) for x in made.meshing.spots]
+        meshing = made.meshing._replace(factor=float(factor), spots=own)
+        return self._placed(setting, meshing, finds_sizes=False)[0].mesh
+
+    def defaults_used(self, setting: Setting) -> list[str]:
+        """Name the defaults that the first release did not apply to a script."""
+        if not (self.geometry and self._made):
+            return []
+        order = setting.model.order or (0 if self.geometry.sets_order else 2)
+        is_varied = not set(self.key(setting)) <= set(setting.model.parameters)
+        has_sizes = self._made.meshed.has_default_sizes
+        used = {
+            f"order {order}": order == 2 or (order == 1 and self.geometry.sets_order),
+            "sizes": self.geometry.takes_default_sizes if is_varied else has_sizes,
+        }
+        return [name for name, is_used in used.items() if is_used]
+
+    def check_numbers(self, settings: Iterable[Setting]) -> None:
+        """Raise ``Renumbered`` if a face's number changes its meaning at any of these."""
+        for setting in settings if self._layout else ():
+            try:
+                self._placed(setting, stated_meshing(setting))
+            except Renumbered:
+                raise
+            except ValueError:
+                continue
+
+    def _latest(self, setting: Setting) -> _Made:
         key = self.key(setting)
-        if self._meshed is None or self._meshed[0] != key:
-            mesh = self.geometry.mesh(key) if self.geometry else read_mesh(self.path)
-            self._meshed = key, fem.mesh_of_order(mesh, setting.model.order, setting.model.ranks)
-        return self._meshed[1]
+        if self._made is None or self._made.key != key:
+            self._made = _Made(key, *self._placed(setting, stated_meshing(setting)))
+        return self._made
+
+    def _placed(
+        self, setting: Setting, meshing: Meshing, finds_sizes: bool = True
+    ) -> tuple[Meshed, Meshing]:
+        """Places are found in a first mesh. If they ask for sizes or cuts, it is made again."""
+        content, key = setting.content, (self._parameters(setting.inputs), meshing)
+        meshed = (
+            self._first[1]
+            if self._first and self._first[0] == key
+            else self._meshed(setting, meshing)
+        )
+        if self._used and finds_sizes:
+            self._first = key, meshed
+        if not (content.places or selections(content) or setting.model.local_sizes):
+            return meshed, meshing
+        finder = Finder(Faces(meshed.mesh, meshed.faces), setting, meshed.can_be_cut)
+        try:
+            wanted = with_local_sizes(meshing, finder) if finds_sizes else meshing
+            mesh = finder.with_places()
+        finally:
+            self._check_numbers(finder)
+        if finder.can_cut and (cuts := [x for x in finder.cuts if x not in meshing.cuts]):
+            wanted = wanted._replace(cuts=[*meshing.cuts, *cuts])
+        if wanted.cuts != meshing.cuts or (finds_sizes and setting.model.local_sizes):
+            meshed = self._meshed(setting, wanted)
+        elif not (finder.can_cut and finder.cuts):
+            return dataclasses.replace(meshed, mesh=mesh), meshing
+        mesh = Finder(Faces(meshed.mesh, meshed.faces), setting).with_places()
+        return dataclasses.replace(meshed, mesh=mesh), wanted
+
+    def _parameters(self, inputs: Inputs) -> dict[str, Any]:
+        return {name: inputs[name] for name in sorted(self.constants) if name in inputs}
+
+    def _meshed(self, setting: Setting, meshing: Meshing) -> Meshed:
+        """Return the mesh without the places, with the cells that are solved."""
+        model, order = setting.model, setting.model.order
+        if self.geometry:
+            meshed = self.geometry.meshed(self._parameters(setting.inputs), meshing)
+            kinds = [kind for kind, _ in meshed.mesh.blocks]
+            if self.geometry.sets_order and kinds == [linear_kind(kinds[0])] != ["pyramid"]:
+                order = 1
+        else:
+            for key in (key for key in MESHING_KEYS if key in model.model_fields_set):
+                raise ValueError(f"{key} is for a geometry, and {self.path.name} is a fixed mesh")
+            meshed = Meshed(read_mesh(self.path))
+        surfaces = meshed.mesh.surfaces | {f"{_FACE}{n}": x for n, x in meshed.faces.items()}
+        mesh = fem.mesh_of_order(
+            dataclasses.replace(meshed.mesh, surfaces=surfaces), order, model.ranks
+        )
+        faces = {number: mesh.surfaces.pop(f"{_FACE}{number}") for number in meshed.faces}
+        mesh = dataclasses.replace(
+            mesh, notices=(*self._unit_notices(setting, meshed), *mesh.notices)
+        )
+        return dataclasses.replace(meshed, mesh=mesh, faces=faces)
+
+    def _unit_notices(self, setting: Setting, meshed: Meshed) -> list[str]:
+        """Programs write metres or inches whatever they show, so only mm goes without saying."""
+        label = unit_named(setting.content.unit_of("length"))
+        if not meshed.unit:
+            return []
+        size = f"{self.path.name} measures {_extent(meshed)}"
+        if label not in (None, meshed.unit):
+            raise ValueError(
+                f'{size}, but the units of the study have length = "{label}"; to convert it, give '
+                f'length_unit = "{label}" beside geometry'
+            )
+        if label or setting.model.length_unit or meshed.unit == "mm":
+            return []
+        return [
+            f"{size}, and all lengths are taken in that unit, which is the file's own. To choose "
+            'one, give length_unit = "mm", "m" or "in" beside geometry'
+        ]
+
+    def _check_numbers(self, finder: Finder) -> None:
+        setting, typical = finder.setting, self._parameters(self.typical or {})
+        if not finder.numbers or typical.keys() <= setting.model.parameters.keys():
+            return
+        if typical == (own := self._parameters(setting.inputs)):
+            self._layout = self._layout or Layout.of(finder.faces)
+            return
+        if self._layout is None:
+            at_typical = dataclasses.replace(setting, inputs={**setting.inputs, **typical})
+            meshed = self._meshed(at_typical, stated_meshing(at_typical))
+            self._layout = Layout.of(Faces(meshed.mesh, meshed.faces))
+        before, now = self._layout, Layout.of(finder.faces)
+        moved = finder.numbers.intersection(before.numbers) - kept_numbers(before, now)
+        for number in sorted(moved):
+            raise Renumbered(
+                f"the faces of {self.path.name} change their numbers with its shape: face {number} "
+                f"is {_face_at(number, before, typical)}, but {_face_at(number, now, own)}. Name "
+                "the place by its plane, its cylinder or a box, or by a physical group"
+            )
+
+
+def _face_at(number: int, layout: Layout, inputs: Inputs) -> str:
+    values = (f"{k} = {x if isinstance(x, str) else format(x, '.4g')}" for k, x in inputs.items())
+    faces = dict(zip(layout.numbers, layout.descriptions, strict=True))
+    return f"{faces.get(number, 'missing')} at {', '.join(values)}"
+
+
+def _extent(meshed: Meshed) -> str:
+    mesh = meshed.mesh
+    sides = np.ptp(mesh.points[mesh.nodes(mesh.cells())], axis=0)
+    sides = tidied(sides, sides.max())[: CELL_TYPES[mesh.blocks[0][0]].dimension]
+    return f"{' × '.join(f'{x:.4g}' for x in sides)} {meshed.unit}".strip()

@@ -16,6 +16,7 @@ from plomfx.studies.user.schema.maps import Maps, switched
 from plomfx.studies.user.schema.materials import Material
 from plomfx.studies.user.schema.model import Model
 from plomfx.studies.user.schema.outputs import Output
+from plomfx.studies.user.schema.places import NamedPlaces
 from plomfx.studies.user.schema.tables import (
     Count,
     Number,
@@ -54,6 +55,7 @@ class StudyFile(TomlTable):
     random: dict[str, dict[str, Any]] = {}
     model: Model
     cheap_model: Model | None = None
+    places: NamedPlaces = {}
     materials: dict[str, Material] = {}
     supports: Annotated[list[Support], pydantic.BeforeValidator(listed)] = []
     loads: Annotated[list[Load], pydantic.BeforeValidator(listed)] = []
@@ -74,6 +76,8 @@ class StudyFile(TomlTable):
             )
         if self.maps and "maps" in self.model_fields_set and not self.model.geometry:
             raise ValueError("only a model with a geometry has maps")
+        if self.places and "geometry" not in kinds:
+            raise ValueError("only a model with a geometry has places")
         if "table" in kinds and self.outputs:
             raise ValueError("a table of runs has no [outputs]; give each output a column")
         if len(self.cases) > MAX_CASES:

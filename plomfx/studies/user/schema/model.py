@@ -7,8 +7,10 @@ from typing import Annotated, Any, Literal, Self
 import pydantic
 from pydantic import Field
 
+from plomfx.io.lengths import length_unit
 from plomfx.io.names import find_name
 from plomfx.solver_names import SolverName
+from plomfx.studies.user.schema.places import LocalSize
 from plomfx.studies.user.schema.tables import (
     Count,
     Number,
@@ -16,6 +18,7 @@ from plomfx.studies.user.schema.tables import (
     Texts,
     TomlTable,
     Value,
+    listed,
 )
 
 
@@ -33,6 +36,10 @@ class Model(TomlTable):
     ranks: Count = 1
     solver: SolverName = "auto"
     order: Annotated[int, Field(ge=1, le=2)] | None = None
+    length_unit: Annotated[str, pydantic.AfterValidator(length_unit)] | None = None
+    mesh_size: Value | None = None
+    cells_per_circle: Annotated[Number, Field(ge=0)] | None = None
+    local_sizes: Annotated[list[LocalSize], pydantic.BeforeValidator(listed)] = []
     mesh_check: bool = True
     plane: Annotated[Literal["stress", "strain"], pydantic.BeforeValidator(_word)] | None = None
     thickness: Value | None = None
@@ -85,16 +92,12 @@ class Model(TomlTable):
         return next(kind for kind in _KEYS_OF_KINDS if getattr(self, kind) is not None)
 
 
+#: The keys that a fixed mesh has no use for.
+MESHING_KEYS = ("length_unit", "mesh_size", "cells_per_circle", "local_sizes")
 _KEYS_OF_KINDS = {
     "geometry": (
-        "parameters",
-        "timeout",
-        "ranks",
-        "solver",
-        "order",
-        "mesh_check",
-        "plane",
-        "thickness",
+        *("parameters", "timeout", "ranks", "solver", "order", "mesh_check", "plane", "thickness"),
+        *MESHING_KEYS,
     ),
     "python": ("parameters", "timeout", "files"),
     "command": ("parameters", "timeout", "files", "templates", "results", "patterns"),

@@ -1,0 +1,215 @@
+"""The sizes of the cells of gmsh's current model, where its script leaves them open."""
+
+import math
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import gmsh
+import numpy as np
+
+from plomfx.fem.scripts.curvature import MOST_ADDED_CELLS, curvature_sizes, curved_faces
+from plomfx.fem.scripts.model import body_dimension, body_entities, extent, occ_entities
+from plomfx.fem.scripts.request import Meshing
+
+CELLS_PER_CIRCLE = 24
+#: By default, about this many triangles cover a solid without curved faces, or a plane body.
+_TRIANGLES = 1500
+#: By default, a cell is at most this many times as long as the wall is thick.
+_SLENDERNESS = {2: 1.0, 3: 8.0}
+#: But a thin wall gets no more triangles than this.
+_MOST_TRIANGLES = 30_000
+#: Away from small cells, the size grows by this share of the distance.
+_GROWTH = 0.5
+#: gmsh's MeshSizeMax, if nothing sets it.
+_NO_SIZE = 1e22
+
+#: The words with which a script lays out its cells, and those with which it sizes them.
+_LAYOUT = {"Transfinite", "Layers", "TransfiniteAutomatic"}
+_BY_CURVATURE = {"MeshSizeFromCurvature", "CharacteristicLengthFromCurvature", "Background"}
+_BY_NUMBER = {
+    name + end for name in ("MeshSize", "CharacteristicLength") for end in ("Min", "Max", "Factor")
+}
+#: With these, other constants may give a script curved faces.
+_ROUND = {"Circle", "Ellipse", "Disk", "Cylinder", "Sphere", "Cone", "Torus", "Fillet", "Spline"}
+
+
+def fixes_cells(words: Collection[str]) -> bool:
+    """Tell whether the script has meshed the shape, or has laid out its cells."""
+    return bool(_LAYOUT.intersection(words) or len(gmsh.model.mesh.getElementTypes()))
+
+
+def has_point_sizes() -> bool:
+    return bool(gmsh.model.mesh.getSizes(gmsh.model.getEntities(0)).any())
+
+
+def _has_sizes(words: Collection[str]) -> bool:
+    return bool({"Background", *_BY_NUMBER}.intersection(words) or has_point_sizes())
+
+
+def takes_default_sizes(words: Collection[str]) -> bool:
+    """Tell whether the script leaves any size to the defaults."""
+    if fixes_cells(words):
+        return False
+    if _BY_CURVATURE.intersection(words):
+        return not _has_sizes(words)
+    return bool(not _has_sizes(words) or _ROUND.intersection(words) or curved_faces())
+
+
+def measures() -> tuple[float, float]:
+    """Return the body's volume and surface, or in a plane its area and perimeter.
+
+    gmsh's own kernel cannot measure, so there they are those of the bounding box.
+    """
+    dimension, tags = body_dimension(), body_entities()
+    if not occ_entities(dimension).issuperset(tags):
+        sides = extent()[:dimension]
+        return float(sides.prod()), float(2 * (sides.prod() / sides).sum())
+    body = [(dimension, tag) for tag in tags]
+    faces = gmsh.model.getBoundary(body, combined=True, oriented=False)
+    volume, area = (sum(abs(gmsh.model.occ.getMass(*x)) for x in each) for each in (body, faces))
+    return volume, area
+
+
+def set_sizes(meshing: Meshing, words: Collection[str], faces: Mapping[int, int]) -> dict[str, Any]:
+    """Set gmsh's options and fields. Return what was chosen, in the unit of the mesh.
+
+    Args:
+        faces: The number of the face that each of gmsh's surfaces is, or is a part of.
+    """
+    get, put = gmsh.option.getNumber, gmsh.option.setNumber
+    scale, dimension = get("Mesh.ScalingFactor"), body_dimension()
+    if meshing.size:
+        put("Mesh.MeshSizeMax", meshing.size / scale)
+        for name, value in {"Min": 0, "Factor": 1, "FromPoints": 0}.items():
+            put(f"Mesh.MeshSize{name}", value)
+    circle = meshing.cells_per_circle
+    if circle is not None:
+        put("Mesh.MeshSizeFromCurvature", 0)
+    elif not _BY_CURVATURE.intersection(words):
+        circle = CELLS_PER_CIRCLE
+    curved, chosen = curved_faces() if circle else [], {}
+    is_default = not (meshing.size or _has_sizes(words))
+    sizes: dict[int, float] = {}
+    if curved or is_default:
+        volume, area = measures()
+        if is_default:
+            put("Mesh.MeshSizeMax", _default_size(volume, area, dimension))
+        largest = get("Mesh.MeshSizeMax")
+        if not meshing.size and (largest == _NO_SIZE or not has_point_sizes()):
+            largest = min(largest, math.hypot(*extent()) / 10)
+        if circle and curved:
+            budget = MOST_ADDED_CELLS * max(1, circle / CELLS_PER_CIRCLE) ** 2
+            sizes, coarse = curvature_sizes(curved, circle, 2 * volume / area, largest, budget)
+            least = get("Mesh.MeshSizeMin")
+            sizes = {tag: max(size, least) for tag, size in sizes.items() if least < largest}
+            chosen = {"cells_per_circle": circle, "coarse_faces": coarse} if sizes else {}
+        if "Background" not in words and (sizes or is_default):
+            _set_fields(sizes, largest, grades=bool(meshing.size or not has_point_sizes()))
+            sizes = {}
+    local = dict(meshing.face_sizes)
+    for tag in (tag for tag, number in faces.items() if number in local):
+        sizes[tag] = min(local[faces[tag]] / scale, sizes.get(tag, math.inf))
+    put("Mesh.MeshSizeFactor", get("Mesh.MeshSizeFactor") * meshing.factor)
+    if sizes or meshing.spots or meshing.box_sizes:
+        _set_local_sizes(meshing, sizes)
+    if get("Mesh.MeshSizeMax") < _NO_SIZE:
+        chosen["size"] = get("Mesh.MeshSizeMax") * get("Mesh.MeshSizeFactor") * scale
+    return chosen | {"is_default": is_default}
+
+
+def _default_size(volume: float, area: float, dimension: int) -> float:
+    def covering(triangles: int) -> float:
+        return math.sqrt((area if dimension == 3 else volume) / triangles / (math.sqrt(3) / 4))
+
+    thin = max(_SLENDERNESS[dimension] * 2 * volume / area, covering(_MOST_TRIANGLES))
+    return min(covering(_TRIANGLES), thin)
+
+
+def _set_fields(sizes: Mapping[int, float], largest: float, grades: bool) -> None:
+    """Give the faces their sizes. With ``grades``, cells grow steadily away from small ones.
+
+    gmsh's own way fills a whole face with small cells if they lie all around it.
+    """
+    field, dimension = gmsh.model.mesh.field, body_dimension()
+    lists, fields = ("CurvesList", "SurfacesList")[: dimension - 1], []
+
+    def add(kind: str, **options: Any) -> None:
+        fields.append(tag := field.add(kind))
+        for name, value in options.items():
+            (field.setNumbers if isinstance(value, list) else field.setNumber)(tag, name, value)
+
+    # gmsh evaluates every field at every point, so faces of nearly one size share one.
+    groups: dict[int, list[int]] = {}
+    for tag, size in sizes.items():
+        groups.setdefault(round(4 * math.log2(size / largest)), []).append(tag)
+    for tags in groups.values():
+        add("Constant", VIn=min(sizes[tag] for tag in tags), **{lists[-1]: tags})
+    if grades:
+        every = {x: [tag for _, tag in gmsh.model.getEntities(n)] for n, x in enumerate(lists, 1)}
+        add("Extend", SizeMax=largest, DistMax=largest / _GROWTH, **every)
+        gmsh.option.setNumber("Mesh.MeshSizeExtendFromBoundary", 0)
+    add("Min", FieldsList=list(fields))
+    field.setAsBackgroundMesh(fields[-1])
+    # The default of 1e-9 makes the curves take longer than the volume.
+    gmsh.option.setNumber("Mesh.LcIntegrationPrecision", 1e-4)
+
+
+def _set_local_sizes(meshing: Meshing, sizes: Mapping[int, float]) -> None:
+    """A callback, unlike a field, leaves the script's own field in force."""
+    scale, factor = (gmsh.option.getNumber(f"Mesh.{x}Factor") for x in ("Scaling", "MeshSize"))
+    least = gmsh.option.getNumber("Mesh.MeshSizeMin")
+    gmsh.option.setNumber("Mesh.MeshSizeMin", 0)
+    on_entities: dict[tuple[int, int], float] = {}
+    for tag, size in sorted(sizes.items(), key=lambda item: -item[1]):
+        face = [(body_dimension() - 1, tag)]
+        edges = gmsh.model.getBoundary(face, oriented=False)
+        corners = gmsh.model.getBoundary(face, oriented=False, recursive=True)
+        on_entities |= dict.fromkeys([*face, *edges, *corners], size)
+    spots = np.reshape([[*point, radius, size] for point, radius, size in meshing.spots], (-1, 5))
+    centres, (radii, own_sizes) = (spots[:, :3] / scale).T.copy(), spots[:, 3:].T / scale
+    boxes = [
+        ((np.array([low, high]).T / scale).tolist(), size / scale)
+        for low, high, size in meshing.box_sizes
+    ]
+
+    largest = gmsh.option.getNumber("Mesh.MeshSizeMax")
+    middle = (centres.sum(axis=1) / max(len(radii), 1)).tolist()
+    reach = float((np.linalg.norm(centres.T - middle, axis=1) + radii).max(initial=0))
+
+    def size_at(dimension: int, tag: int, x: float, y: float, z: float, size: float) -> float:
+        point, size = (x, y, z), min(max(size, least), on_entities.get((dimension, tag), math.inf))
+        if (
+            len(radii)
+            and _GROWTH * (math.dist(point, middle) - reach) < min(size, largest) * factor
+        ):
+            arms = centres - ((x,), (y,), (z,))
+            gaps = np.maximum(np.sqrt((arms * arms).sum(axis=0)), radii) - radii
+            size = min(size, (own_sizes + _GROWTH * gaps).min() / factor)
+        for ranges, own in boxes:
+            gaps = (max(a - p, p - b, 0) for p, (a, b) in zip(point, ranges, strict=True))
+            size = min(size, own + _GROWTH * math.hypot(*gaps))
+        return size
+
+    gmsh.model.mesh.setSizeCallback(size_at)
+    gmsh.option.setNumber("Mesh.LcIntegrationPrecision", 1e-4)
+
+
+def expected_cells(meshing: Meshing, faces: Mapping[int, int]) -> tuple[float, float]:
+    """Return about how many cells the sizes need, and the size that needs the most."""
+    get, dimension = gmsh.option.getNumber, body_dimension()
+    scale, volume = get("Mesh.ScalingFactor"), measures()[0]
+    if not occ_entities(dimension) and not meshing.size:
+        return 0, 0
+    factor = get("Mesh.MeshSizeFactor")
+    needs = [(volume, dimension, get("Mesh.MeshSizeMax") * factor)]
+    corners = np.reshape(gmsh.model.getBoundingBox(-1, -1), (2, 3))
+    for low, high, size in meshing.box_sizes:
+        sides = np.ptp(np.clip(np.array([low, high]) / scale, *corners), axis=0)[:dimension]
+        needs.append((min(volume, sides.prod()), dimension, size * factor / scale))
+    local = dict(meshing.face_sizes)
+    for tag in (tag for tag in occ_entities(dimension - 1) if faces.get(tag) in local):
+        area = gmsh.model.occ.getMass(dimension - 1, tag)
+        needs.append((area, dimension - 1, local[faces[tag]] * factor / scale))
+    with np.errstate(over="ignore", divide="ignore"):
+        counts = [(4 * x / np.float64(size) ** n, size * scale) for x, n, size in needs if size > 0]
+    return max(counts, default=(0, 0))
