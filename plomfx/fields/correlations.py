@@ -4,6 +4,7 @@ Distances are in correlation lengths: along any axis, each function's integral f
 (overview 5.6).
 """
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -11,7 +12,7 @@ import numpy as np
 from scipy import special
 
 
-class Correlation(Protocol):
+class Correlation(Hashable, Protocol):
     def __call__(self, lags: np.ndarray) -> np.ndarray:
         """Return the correlation at (..., dimension) lags."""
 

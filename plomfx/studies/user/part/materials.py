@@ -79,7 +79,7 @@ def _field(given: Material, setting: Setting) -> fields.ElasticityField:
     if given.coupon and len(given.coupon) < setting.dimension:
         raise ValueError("a coupon of a solid has three sizes")
     with at_key("orientation"):
-        frame = given.orientation and frame_of(given.orientation, setting)
+        frame = frame_of(given.orientation, setting) if given.orientation else None
     if given.kind == "lamina" and not _lies_flat(frame, setting):
         raise ValueError(
             'E1, E2, nu12 and G12 are enough only for plane = "stress", with the axes 1 and 2 in '
