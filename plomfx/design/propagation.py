@@ -139,11 +139,11 @@ class Propagation:
 
     @property
     def verdict(self) -> str:
-        """The same in words, or "" if there are no constraints."""
+        """The same as a line for each, or "" if there are no constraints."""
         if len(self.designs) == 1 or not self.limits:
-            return " ".join(map(str, self.limits))
+            return "\n".join(map(str, self.limits))
         counts = Counter((x.constraint, x.verdict) for x in self.limits)
-        return " ".join(
+        return "\n".join(
             f"{constraint} {verdict} at {count:,} of the {len(self.designs):,} designs."
             for (constraint, verdict), count in sorted(counts.items(), key=str)
         )
@@ -233,9 +233,15 @@ class Propagation:
         if is_single and self.summary.empty:
             values = self.runs[self.outputs].iloc[0].rename(self.units.heading)
             rest.insert(0, values.to_string(float_format=_DIGITS))
-        elif is_single and len(others := self.summary.drop(self.headline.index)):
+        elif is_single and len(others := self._further_rows):
             rest.insert(0, self._printed(others))
         return "\n\n".join("\n".join(lines) for lines in (first, rest) if lines)
+
+    @property
+    def _further_rows(self) -> pd.DataFrame:
+        """The rows of ``summary`` that were not asked for, but for those of random inputs."""
+        is_output = [x.output not in self.random_inputs for _, x, _ in self._findings]
+        return self.summary.loc[is_output].drop(self.headline.index, errors="ignore")
 
     def _printed(self, rows: pd.DataFrame) -> str:
         table = rows.set_index("statistic").rename_axis(None)

@@ -125,7 +125,7 @@ def build_model(
             f"nothing uses {name!r}: {unknown_name('such name in the model as', name, known)}"
         )
     alter_nothing = {"timeout", "ranks", "solver", "mesh_check"}
-    tables = {key: given.model_dump(exclude=alter_nothing, exclude_defaults=True)}
+    tables: dict[str, Any] = {key: given.model_dump(exclude=alter_nothing, exclude_defaults=True)}
     if given.geometry:
         # What counts is how the cells are solved, whether ``order`` or its default chose that.
         tables[key].pop("order", None)
