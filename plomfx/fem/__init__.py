@@ -5,7 +5,7 @@ import mpi4py.MPI  # noqa: F401
 
 from plomfx.fem.boxes import box_mesh
 from plomfx.fem.coefficients import QuadratureCoefficient, RandomCoefficient
-from plomfx.fem.conversion import mesh_of_order, split_mesh
+from plomfx.fem.conversion import mesh_of_order
 from plomfx.fem.domain import TaggedMesh
 from plomfx.fem.errors import ConvergenceError
 from plomfx.fem.geometry import Geometry
@@ -55,7 +55,6 @@ __all__ = [
     "plane_strain",
     "plane_stress",
     "resultant_forces",
-    "split_mesh",
     "strain",
     "stress_measure",
     "traction_forces",

@@ -1,4 +1,4 @@
-"""Meshes of another order, of one shape of cell, or split, are still of the same body."""
+"""Meshes of another order, or of one shape of cell, are still of the same body."""
 
 import dataclasses
 
@@ -13,8 +13,9 @@ from plomfx import fem
 from plomfx.fem.conversion.reference import reference_cell
 from plomfx.fem.conversion.sides import Sides
 from plomfx.fem.elements import KINDS, element
+from plomfx.fields import isotropic
 from plomfx.io import Mesh
-from tests.fem.shapes import block, unit_cell
+from tests.fem.shapes import unit_cell
 
 
 def jacobians(mesh):
@@ -42,18 +43,29 @@ def assert_fills_unit_cell(mesh):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_every_kind_of_cell_is_raised_and_split_with_its_sets(kind):
+def test_every_kind_of_cell_is_raised_and_lowered_with_its_sets(kind):
     mesh = unit_cell(kind, 2)
-    raised, finer = fem.mesh_of_order(mesh), fem.split_mesh(mesh)
-    assert (raised is mesh) == (KINDS[kind].degree == 2)
+    raised = fem.mesh_of_order(mesh)
+    assert (raised is mesh) == (KINDS[kind].degree == 2) == (not raised.changes)
     assert KINDS[raised.blocks[0][0]].degree == 2
-    parent = raised if kind == "pyramid" else mesh
-    assert finer.blocks[0][0] == parent.blocks[0][0]
-    volumes = jacobians(finer).reshape(len(parent.cell_labels), -1).sum(axis=1)
-    np.testing.assert_allclose(volumes, jacobians(parent).sum(axis=1))
     assert_fills_unit_cell(raised)
-    assert_fills_unit_cell(finer)
-    assert_fills_unit_cell(fem.mesh_of_order(finer, 1))
+    assert_fills_unit_cell(fem.mesh_of_order(raised, 1))
+
+
+@pytest.mark.parametrize("kind", ["quad", "quad8", "quad9"])
+def test_quadrilaterals_beside_triangles_become_triangles(kind):
+    mesh = unit_cell(kind, 2)
+    cells = mesh.blocks[0][1]
+    blocks = [(kind, cells[1:]), ("triangle", cells[0, [[0, 1, 2], [0, 2, 3]]])]
+    cut = fem.mesh_of_order(dataclasses.replace(mesh, blocks=blocks, cell_labels=np.arange(5)))
+    assert cut.cell_labels.tolist() == [0, 0, 1, 1, 2, 2, 3, 4]
+    assert_fills_unit_cell(cut)
+
+
+def test_too_many_quadratic_cells_are_refused_with_the_way_out(monkeypatch):
+    monkeypatch.setattr("plomfx.machine.total_memory", lambda: 1e5)
+    with pytest.raises(ValueError, match=r"hexahedron20, a solve on 8 cells.*order = 1 keeps"):
+        fem.mesh_of_order(unit_cell("hexahedron", 2))
 
 
 def hybrid(order, is_incomplete=False):
@@ -151,10 +163,13 @@ def test_a_set_of_nodes_gains_those_of_its_faces_lines_or_volume_and_no_others(k
 
 
 def test_a_fine_grid_stays_linear_unless_it_is_thin():
-    fine = block("hexahedron", cells=(16, 16, 16))
+    fine = fem.box_mesh((1, 1, 1), (16, 16, 16)).source
     assert fem.mesh_of_order(fine) is fine
     thin = dataclasses.replace(fine, points=fine.points * [1, 1, 0.1])
     assert fem.mesh_of_order(thin).blocks[0][0] == "hexahedron20"
+
+
+AREA = 64 + 1.6 - 0.5 - 1.5**2 * (1 - np.pi / 4) - np.pi
 
 
 def holed_plate(kind, facets=16):
@@ -188,9 +203,8 @@ def test_holes_and_fillets_become_round_and_flats_stay_flat(kind):
     raised = fem.mesh_of_order(moved)
     points = turn.inv().apply(raised.points - [5, 7, 0]) * 1e3
     raised = dataclasses.replace(raised, points=points)
-    area = 64 + 1.6 - 0.5 - 1.5**2 * (1 - np.pi / 4) - np.pi
-    assert abs(np.abs(jacobians(mesh)).sum() - area) > 0.005
-    assert np.abs(jacobians(raised)).sum() == pytest.approx(area, abs=2e-3)
+    assert abs(np.abs(jacobians(mesh)).sum() - AREA) > 0.005
+    assert np.abs(jacobians(raised)).sum() == pytest.approx(AREA, abs=2e-3)
     used = points[raised.nodes(raised.cells())]
     radii = np.hypot(used[:, 0], used[:, 1])
     np.testing.assert_allclose(radii[radii < 1.01], 1, atol=5e-4)
@@ -199,6 +213,13 @@ def test_holes_and_fillets_become_round_and_flats_stay_flat(kind):
         and -1e-9 < used[:, 2].min() <= used[:, 2].max() < 1 + 1e-9
     )
     assert (used[:, 1] > -4.4 + 0.1 * np.abs(used[:, 0]) - 1e-9).all()
+
+
+@pytest.mark.parametrize("length", [0.02, 10, 300])
+def test_one_layer_of_cells_of_any_length_is_curved_as_its_section(length):
+    mesh = holed_plate("wedge")
+    raised = fem.mesh_of_order(dataclasses.replace(mesh, points=mesh.points * [1, 1, length]))
+    assert jacobians(raised).sum() / length == pytest.approx(AREA, abs=2e-3)
 
 
 @settings(max_examples=10, deadline=None, derandomize=True, phases=[Phase.generate])
@@ -215,3 +236,22 @@ def test_the_wall_of_a_thin_tube_is_curved_and_never_turned_inside_out(
     raised = fem.mesh_of_order(dataclasses.replace(mesh, points=points))
     assert (jacobians(raised) > 0).all()
     assert np.hypot(*raised.points[:, :2].T).min() > 1 - 0.1 * (1 - np.cos(np.pi / 4 / around))
+
+
+def test_a_hole_in_linear_cells_has_the_stress_of_one_that_gmsh_curves():
+    def peak(order):
+        with fem.gmsh_model():
+            occ = gmsh.model.occ
+            occ.cut([(2, occ.addRectangle(0, 0, 0, 20, 20))], [(2, occ.addDisk(0, 0, 0, 1, 1))])
+            occ.synchronize()
+            gmsh.model.addPhysicalGroup(2, [1])
+            gmsh.model.mesh.setSizeCallback(lambda _, __, x, y, *___: 0.53 * max(1, np.hypot(x, y)))
+            gmsh.option.setNumber("Mesh.ElementOrder", order)
+            mesh = fem.TaggedMesh(fem.mesh_of_order(fem.generated_mesh()))
+        body = fem.Elasticity(mesh, np.abs(mesh.nodes()) < 1e-9, plane="stress")
+        body.stiffness.assign(isotropic(young=1, poisson=0.3))
+        end = mesh.facets_among(np.flatnonzero(mesh.nodes()[:, 0] > 19.99))
+        moved = body.solve(fem.nodal_areas(mesh, end)[1][None]).displacements
+        return body.nodal_stress(moved, mesh.cells())[0, :, 0].max()
+
+    assert peak(1) == pytest.approx(peak(2), rel=5e-3)

@@ -35,7 +35,7 @@ def radial(body, vectors):
 @pytest.mark.parametrize("kind", ["hexahedron20", "wedge15", "quad8", "quad9", "triangle6"])
 def test_a_thick_tube_has_lames_displacement_and_axial_stress(kind):
     body, forces = tube(kind)
-    for poisson in (0.49, 0.4999, 0.499999):
+    for poisson in (0.48, 0.4999, 0.499999):
         body.stiffness.assign(isotropic(young=1, poisson=poisson))
         moved = body.solve(forces).displacements
         r, u = radial(body, moved)
@@ -105,12 +105,19 @@ def coarse():
 
 
 @settings(max_examples=15, deadline=None, derandomize=True)
-@given(st.just(0.45) | st.floats(0.44, 0.4999), st.sampled_from([1e-6, 1, 1e11]))
+@given(st.just(0.42) | st.floats(0.41, 0.4999), st.sampled_from([1e-6, 1, 1e11]))
 def test_the_stress_is_continuous_in_poissons_ratio_in_any_units(coarse, poisson, young):
     body, forces = coarse
     found = []
     for each, modulus in (poisson - 1e-6, 1), (poisson + 1e-6, young):
         body.stiffness.assign(isotropic(young=modulus, poisson=each))
-        assert bool(body.pressure()) == (each > 0.45)
+        assert bool(body.pressure()) == (each > 0.42)
         found.append(body.stress(body.solve(forces).displacements, body.mesh.cells()))
     np.testing.assert_allclose(*found, atol=2e-4)
+
+
+def test_the_scatter_of_an_ordinary_material_does_not_make_it_a_rubber():
+    body, _ = tube("quad8", 12)
+    field = ElasticityField(isotropic(young=1, poisson=0.35), 0.5, 0.1)
+    body.stiffness.assign(field.realization(np.random.default_rng(0)))
+    assert body.pressure() is None

@@ -237,7 +237,6 @@ def test_cells_of_several_types_all_count(tmp_path):
     [
         (41, 6, "convex point set"),
         (15, 10, "type 15"),
-        (27, 13, "pyramid13"),
         (71, 20, "Lagrange tetra of 20 nodes"),
         (72, 20, "Lagrange hexahedron of 20 nodes"),
         (9, 4, "quad that do not lie on"),

@@ -157,10 +157,10 @@ def _keep_cells_sound(mesh: Mesh, shifts: np.ndarray) -> None:
             slopes = cell.slopes(np.vstack([cell.points, element(kind).points]))
             points = (mesh.points[some] - mesh.points[some[:, :1]])[..., : slopes.shape[1]]
             moved = points + shifts[some][..., : slopes.shape[1]]
+            # At the tip of a collapsed cell there is no volume to lose.
+            rounding = 1e-18 * np.ptp(points, axis=1).prod(axis=1) ** 2
             for slope in slopes:
                 before, after = np.linalg.det(slope @ points), np.linalg.det(slope @ moved)
-                # At the tip of a collapsed cell there is no volume to lose.
-                least = _LEAST_JACOBIAN * before**2 - 1e-18 * np.ptp(points, axis=1).prod(1) ** 2
-                is_unsound[some[before * after < least]] = True
+                is_unsound[some[before * after < _LEAST_JACOBIAN * before**2 - rounding]] = True
         is_changed, passes = is_unsound & shifts.any(axis=1), passes + 1
         shifts[is_changed] *= 0.5 if passes <= 4 else 0

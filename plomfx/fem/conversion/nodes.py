@@ -13,7 +13,7 @@ from plomfx.fem.errors import UNSHARED_NODES
 from plomfx.io import Mesh
 
 #: The corners' weights at all points that are asked for are whole multiples of one over this.
-_DENOMINATOR = 64
+_DENOMINATOR = 24
 
 
 @dataclass(frozen=True)

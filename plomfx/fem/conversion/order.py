@@ -12,7 +12,6 @@ from plomfx.fem.conversion.sides import Sides
 from plomfx.fem.conversion.simplices import as_simplices
 from plomfx.fem.conversion.subdivision import subdivided
 from plomfx.fem.domain import check_size
-from plomfx.fem.elements import KINDS
 from plomfx.fem.grid import Grid
 from plomfx.io import Mesh
 from plomfx.io.mesh import CELL_TYPES, LOCKING, linear_kind
@@ -55,15 +54,17 @@ def mesh_of_order(mesh: Mesh, order: int | None = None, ranks: int = 1) -> Mesh:
     if order == 1:
         return _linear(mesh)
     kinds = [kind for kind, _ in mesh.blocks]
-    if is_of_one_kind(mesh) and kinds[0] != linear_kind(kinds[0]):
-        return mesh
-    if order is None and kinds == ["hexahedron"] and _is_fine_grid(mesh):
-        return mesh
     shapes, changes = set(map(linear_kind, kinds)), []
+    has_linear = bool(shapes & set(kinds))
     is_cut = len(shapes) > 1 or "pyramid" in shapes or _is_collapsed(mesh)
+    if len(kinds) == 1 and not (has_linear or is_cut):
+        return mesh
+    notices = tuple(notice for notice in mesh.notices if LOCKING not in notice)
+    if order is None and kinds == ["hexahedron"] and _is_fine_grid(mesh):
+        return mesh if notices == mesh.notices else dataclasses.replace(mesh, notices=notices)
     _check_size(mesh, is_cut, ranks)
     raised = dataclasses.replace(mesh, blocks=[_without_pyramids(*x) for x in mesh.blocks])
-    if has_linear := bool(shapes & set(kinds)):
+    if has_linear:
         raised = _raised(raised)
         changes.append("its linear cells were made quadratic")
     if is_cut:
@@ -73,13 +74,7 @@ def mesh_of_order(mesh: Mesh, order: int | None = None, ranks: int = 1) -> Mesh:
     elif len(kinds) > 1:
         raised = _joined(raised)
         changes += [] if has_linear else ["its cells were given the same number of nodes"]
-    notices = tuple(notice for notice in mesh.notices if LOCKING not in notice)
     return dataclasses.replace(raised, notices=notices, changes=(*mesh.changes, *changes))
-
-
-def is_of_one_kind(mesh: Mesh) -> bool:
-    """Tell whether the finite elements can take the cells as they are."""
-    return len(mesh.blocks) == 1 and mesh.blocks[0][0] in KINDS and not _is_collapsed(mesh)
 
 
 def _check_size(mesh: Mesh, is_cut: bool, ranks: int) -> None:

@@ -111,7 +111,8 @@ def _fitted_normals(points: np.ndarray, facets: np.ndarray, of_facets: np.ndarra
         u, v, w = np.einsum("pij,pj->ip", axes[centres], offsets)
         terms = np.column_stack([u, v, u * u / 2, u * v, v * v / 2])
         matrices = np.stack([sums @ (terms * term[:, None]) for term in terms.T], axis=1)
-        # Two rows of points say nothing of the curvature across them.
+        # Two rows of points say nothing of the curvature across them, which is then to be zero.
+        matrices[:, 2:, 2:] *= 1 + 3e-4
         matrices += 1e-4 * np.diag([1e-6, 1e-6, 1, 2, 1])
         heights = sums @ (terms * (w - largest[centres] * w * w / 2)[:, None])
         g1, g2, a, b, c = np.linalg.solve(matrices, heights[..., None])[..., 0].T

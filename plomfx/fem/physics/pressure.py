@@ -23,13 +23,13 @@ from plomfx.fem.solvers.krylov import quotients
 from plomfx.fields import kelvin
 from plomfx.simd import kernel
 
-#: k / 2 μ at ν = 0.45. Up to here a material has no pressure field.
-_ORDINARY = 14.5
-#: Beyond that, what is left to the displacements falls to the k / 2 μ of ν = 0.4.
-_LEFT = 7.0
-#: One assignment may give some cells rubber and others steel. A cell whose k / 2 μ is this many
-#: times that of ν = 0.45, or as many times less, is judged by itself.
-_UNLIKE = 4
+#: k / 2 μ at ν = 0.42. Up to here a material has no pressure field.
+_ORDINARY = 8.875
+#: Beyond that, the k / 2 μ that is left to the displacements falls to this.
+_LEFT = 5.0
+#: One assignment may give some cells rubber and others steel. A cell whose k / 2 μ is off by
+#: this factor is taken for another material, and not for the scatter of a random field.
+_UNLIKE = 5
 _HYDROSTATIC = (kelvin.WEIGHTS == 1) / np.sqrt(3)
 _BATCH = 2000
 
@@ -94,9 +94,9 @@ class Pressure:
             sums = (np.bincount(materials[cells], x[cells], len(known)) for x in (bulk, shear))
             return quotients(*(comm.allreduce(x.astype(float)) for x in sums)).clip(1)
 
-        is_rubber = ratios_within(slice(None)) > _ORDINARY
-        least = np.where(is_rubber, _ORDINARY / _UNLIKE, _ORDINARY * _UNLIKE)[materials]
-        cells = np.flatnonzero((bulk > least * shear) & (shear > 0))
+        whole = ratios_within(slice(None))
+        least = np.where(whole > _ORDINARY, (whole / _UNLIKE).clip(0, _ORDINARY), _ORDINARY * _UNLIKE)
+        cells = np.flatnonzero((bulk > least[materials] * shear) & (shear > 0))
         ratios, materials = ratios_within(cells), materials[cells]
         shares = 1 - np.maximum(_ORDINARY**2 / ratios, _LEFT) / ratios
         if not (is_mixed := shares > 1e-6).any():
