@@ -11,10 +11,10 @@ from plomfx import fem
 from plomfx.fields import isotropic
 
 
-def solved(source, held, poisson, loaded):
+def solved(source, held, poisson, loaded, mixed=True):
     """Return a body of unit modulus, and its displacements under a unit pull on one surface."""
     mesh = fem.TaggedMesh(source)
-    body = fem.Elasticity(mesh, held(mesh.nodes()))
+    body = fem.Elasticity(mesh, held(mesh.nodes()), mixed=mixed)
     body.stiffness.assign(isotropic(young=1, poisson=poisson))
     return body, body.solve(fem.nodal_areas(mesh, mesh.facets(loaded))[1][None]).displacements
 
@@ -52,16 +52,21 @@ def tubes():
     x, turn, z = box.points.T
     points = np.column_stack([(1 + x) * np.cos(turn), (1 + x) * np.sin(turn), z])
     source = fem.mesh_of_order(dataclasses.replace(box, points=points))
-    print("| ν | displacement's error | axial stress's error |\n" + "|---" * 3 + "|")
-    for poisson in (0.3, 0.42, 0.45, 0.49, 0.4999, 0.499999):
-        body, moved = solved(
-            source, lambda x: (np.abs(x) < 1e-9) | (x > [9, 9, 0.499]), poisson, "x1_min"
-        )
+
+    def held(x):
+        return (np.abs(x) < 1e-9) | (x > [9, 9, 0.499])
+
+    def errors(poisson, mixed):
+        body, moved = solved(source, held, poisson, "x1_min", mixed)
         r = np.hypot(*body.mesh.nodes().T[:2])
         exact = (1 + poisson) * ((1 - 2 * poisson) * r + 4 / r) / 3
         error = np.abs(np.linalg.norm(moved[0], axis=1) / exact - 1).max()
         axial = body.nodal_stress(moved, body.mesh.cells())[0, :, 2]
-        print(f"| {poisson} | {100 * error:.2f} % | {np.abs(axial + 2 * poisson / 3).max():.3f} |")
+        return f"{100 * error:.1f} %, {np.abs(axial + 2 * poisson / 3).max():.3f}"
+
+    print("| ν | errors | without a pressure field |\n" + "|---" * 3 + "|")
+    for poisson in (0.3, 0.42, 0.45, 0.49, 0.4999, 0.499999):
+        print(f"| {poisson} | {errors(poisson, True)} | {errors(poisson, False)} |")
 
 
 def pad(poisson=0.4999, width=20):

@@ -38,7 +38,7 @@ class Specimen:
     Args:
         boundary: "affine" displacements, "periodic" fluctuations, or uniform "traction".
         solver: As for :class:`Elasticity`.
-        tolerance: As for :class:`Elasticity`.
+        mixed, tolerance: As for :class:`Elasticity`.
     """
 
     def __init__(
@@ -47,6 +47,7 @@ class Specimen:
         boundary: str = "affine",
         *,
         solver: str = "auto",
+        mixed: bool = True,
         tolerance: float = 1e-5,
     ) -> None:
         if boundary not in BOUNDARY_CONDITIONS:
@@ -78,7 +79,9 @@ class Specimen:
             # Three corners stop the rigid motions, and take no force since the loads balance.
             pins = KDTree(unit).query([[0, 0, 0], [1, 0, 0], [0, 1, 0]])[1]
             fixed[pins] = np.triu(np.ones((3, 3)))
-        self.body = Elasticity(mesh, fixed, solver=solver, leaders=leaders, tolerance=tolerance)
+        self.body = Elasticity(
+            mesh, fixed, solver=solver, leaders=leaders, mixed=mixed, tolerance=tolerance
+        )
 
     def assign(self, materials: Materials, rng: np.random.Generator | None = None) -> None:
         """Give the specimen its materials. Each random field gets a new realization."""

@@ -57,6 +57,12 @@ def test_linear_cells_do_not_lock_in_a_tube(kind):
     np.testing.assert_allclose(u, 2 / r, rtol=0.015)
 
 
+def test_the_plain_elements_lock_if_they_are_asked_for():
+    body, forces = tube("quad8", mixed=False)
+    body.stiffness.assign(isotropic(young=1, poisson=0.4999))
+    assert radial(body, body.solve(forces).displacements)[1].max() < 0.95 * 2
+
+
 @pytest.mark.parametrize("is_one_function", [False, True])
 def test_the_pressure_jumps_from_rubber_to_a_steel_sleeve(is_one_function):
     """With u = a r + b / r, the radial stress is 2 (λ + μ) a − 2 μ b / r², the axial 2 λ a."""

@@ -89,6 +89,8 @@ class Elasticity(Body):
             turn to the direct solver where they would fail or crawl.
         leaders: For each node, the node that it moves with, as in a periodic cell. If ranks
             share the mesh, these are the nodes of ``mesh.source``.
+        mixed: Give a material with ν above 0.42 a pressure field, so that it does not lock.
+            Without it the elements are the plain ones, as for comparing with another code.
         tolerance: The relative error of the displacements in the energy norm, as the
             preconditioner estimates it.
         max_iterations: Beyond this the direct solver takes over. If it does not fit in memory,
@@ -108,6 +110,7 @@ class Elasticity(Body):
 
     #: What the supports hold is in ``fixed`` and ``frames``.
     outside_model = (*Body.outside_model, "supports")
+    mixed = True
 
     def __init__(
         self,
@@ -117,11 +120,15 @@ class Elasticity(Body):
         plane: str | None = None,
         solver: str = "auto",
         leaders: np.ndarray | None = None,
+        mixed: bool = True,
         tolerance: float = 1e-5,
         max_iterations: int = 10_000,
     ) -> None:
         super().__init__(mesh, leaders=leaders, tolerance=tolerance, max_iterations=max_iterations)
         self.stiffness = QuadratureStiffness(mesh, plane)
+        # A stored study compares a body's attributes, so only one that is not mixed has its own.
+        if not mixed:
+            self.mixed = False
         self._support(supports, solver)
         #: Whether Numba kernels stand in for the forms of the stress, as they do in a solve.
         self.is_accelerated = solver == "auto" and mesh.dimension == 3
@@ -149,7 +156,8 @@ class Elasticity(Body):
 
     def pressure(self) -> Pressure | None:
         """Return the pressure field of the nearly incompressible materials, if there are any."""
-        return None if self.stiffness.plane == "stress" else Pressure.of(self.stiffness)
+        is_needed = self.mixed and self.stiffness.plane != "stress"
+        return Pressure.of(self.stiffness) if is_needed else None
 
     def solve(
         self, forces: ArrayLike, prescribed: ArrayLike = 0.0, *, check: bool = False

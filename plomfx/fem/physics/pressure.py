@@ -95,7 +95,9 @@ class Pressure:
             return quotients(*(comm.allreduce(x.astype(float)) for x in sums)).clip(1)
 
         whole = ratios_within(slice(None))
-        least = np.where(whole > _ORDINARY, (whole / _UNLIKE).clip(0, _ORDINARY), _ORDINARY * _UNLIKE)
+        least = np.where(
+            whole > _ORDINARY, (whole / _UNLIKE).clip(0, _ORDINARY), _ORDINARY * _UNLIKE
+        )
         cells = np.flatnonzero((bulk > least[materials] * shear) & (shear > 0))
         ratios, materials = ratios_within(cells), materials[cells]
         shares = 1 - np.maximum(_ORDINARY**2 / ratios, _LEFT) / ratios

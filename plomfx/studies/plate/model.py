@@ -108,7 +108,8 @@ class Plate(FiniteElementSimulator):
 
     @cached_property
     def specimen(self) -> Specimen:
-        return Specimen(box_mesh(SIZE, self.cells), solver=self.solver)
+        # The reduced model projects the plain stiffness matrix, whatever moduli are drawn.
+        return Specimen(box_mesh(SIZE, self.cells), solver=self.solver, mixed=False)
 
     def points(self) -> np.ndarray:
         """Return the (points, 3) quadrature points."""
