@@ -20,6 +20,7 @@ _INSTALL = "conda install -c conda-forge fenics-dolfinx=0.11 python-gmsh pyvista
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 for command in (
     study_file.init,
+    study_file.preview,
     study_file.optimize,
     study_file.run,
     suggest.suggest,

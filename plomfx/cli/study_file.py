@@ -20,6 +20,10 @@ Solver = Annotated[
     SolverName | None,
     typer.Option(case_sensitive=False, help="For finite elements, in place of the file's solver."),
 ]
+At = Annotated[
+    list[str] | None,
+    typer.Option(help="NAME=VALUE. Other variables are in the middle of their bounds."),
+]
 Retry = Annotated[bool, typer.Option("--retry-failed", help="Repeat the runs that failed.")]
 KeepRuns = Annotated[
     bool,
@@ -29,6 +33,7 @@ KeepRuns = Annotated[
 
 class Kind(enum.StrEnum):
     elasticity = "elasticity"
+    lug = "lug"
     python = "python"
     command = "command"
     table = "table"
@@ -50,11 +55,32 @@ def init(
     folder.mkdir(parents=True, exist_ok=True)
     for each in files:
         (folder / each.name).write_bytes(each.read_bytes())
-    command = "suggest" if kind == "table" else "optimize"
+    command = {Kind.table: "suggest", Kind.lug: "preview"}.get(kind, "optimize")
     say(
         f"Wrote {', '.join(each.name for each in files)}. Next: plomfx {command} "
         f"{folder / 'study.toml'}"
     )
+
+
+def preview(
+    file: Annotated[
+        Path,
+        typer.Argument(exists=True, dir_okay=False, help="A study file, a CAD file or a mesh."),
+    ],
+    at: At = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", file_okay=False, help="The folder of preview.html."),
+    ] = None,
+) -> None:
+    """Draw a part with its faces numbered, and its supports and loads. Nothing is solved."""
+    from plomfx.studies.user.part import preview
+
+    folder = output or file.parent / "results" / f"{file.stem}-preview"
+    result = preview.preview(file, folder, dict(map(_assignment, at or [])))
+    say(f"{result}\nPreview: {folder / preview.PAGE}")
+    if result.mistake:
+        raise ValueError(result.mistake)
 
 
 def optimize(
@@ -81,10 +107,7 @@ def optimize(
 
 def run(
     file: StudyPath,
-    at: Annotated[
-        list[str] | None,
-        typer.Option(help="NAME=VALUE. Other variables are in the middle of their bounds."),
-    ] = None,
+    at: At = None,
     designs: Annotated[
         Path | None, typer.Option(exists=True, dir_okay=False, help="Or a table of designs.")
     ] = None,

@@ -125,6 +125,24 @@ class Raster {
     }
   }
 
+  // For each of the triangles' values in sight, the pixel that lies deepest within its patch.
+  middles(values) {
+    const {width, triangle} = this, depths = new Float32Array(triangle.length), deepest = new Map();
+    const visit = (pixel, step, known) => {
+      const value = values[triangle[pixel]], beside = pixel + step, beyond = pixel + step * width;
+      const isInside = triangle[pixel] >= 0 && values[triangle[beside]] === value && values[triangle[beyond]] === value;
+      return depths[pixel] = isInside ? Math.min(known, depths[beside] + 1, depths[beyond] + 1) : 0;
+    };
+    for (let pixel = 0; pixel < depths.length; pixel++) visit(pixel, -1, Infinity);
+    for (let pixel = depths.length - 1; pixel >= 0; pixel--) {
+      if (!visit(pixel, 1, depths[pixel])) continue;
+      const value = values[triangle[pixel]];
+      if (!(depths[pixel] <= depths[deepest.get(value)])) deepest.set(value, pixel);
+    }
+    return [...deepest].sort((a, b) => depths[b[1]] - depths[a[1]])
+      .map(([value, pixel]) => [value, [pixel % width, Math.floor(pixel / width)]]);
+  }
+
   pixelAt(x, y) {
     const column = Math.round(x), row = Math.round(y);
     return column < 0 || row < 0 || column >= this.width || row >= this.height ? -1 : row * this.width + column;
@@ -261,7 +279,7 @@ class Viewer {
     for (const mark of this.layer.marks) {
       const [x, y, near] = this.place(mark.point, mark.node), pixel = this.raster.pixelAt(x, y);
       const isHidden = pixel < 0 || near + 4 + 0.002 * scale * this.scene.diagonal < this.raster.nearness[pixel];
-      if (pixel < 0 || (isHidden && !mark.showsThrough)) continue;
+      if (pixel < 0) continue;
       pen.globalAlpha = isHidden ? 0.45 : 1;
       pen.fillStyle = pen.strokeStyle = mark.colour;
       let end = [x, y];
@@ -269,13 +287,16 @@ class Viewer {
         const along = unit(mark.arrow);
         end = [x - 3.5 * em * dot(right, along), y + 3.5 * em * dot(up, along)];
         drawArrow(pen, end, [x, y], 0.7 * em);
-      } else if (mark.showsThrough) {
+      } else {
         pen.beginPath(), pen.arc(x, y, 0.45 * em, 0, 7), pen.stroke();
         end = [x, y - 2.5 * em];
       }
-      if (mark.text) drawLabel(pen, mark.text, [x, y], end, em, taken, !mark.arrow);
+      if (mark.text) drawLabel(pen, mark.text, [x, y], end, em, taken);
     }
-    pen.globalAlpha = 1;
+    pen.globalAlpha = 1, pen.fillStyle = pen.strokeStyle = "#1d2430";
+    for (const [value, point] of this.layer.hasLegend ? [] : this.raster.middles(this.layer.values)) {
+      if (this.layer.names[value]) drawLabel(pen, this.layer.names[value], point, point, em, taken);
+    }
   }
 
   // Say what lies under the pointer.
@@ -291,7 +312,7 @@ class Viewer {
     const decimals = Math.min(Math.max(3 - Math.floor(Math.log10(scene.diagonal)), 0), 20);
     const point = scene.centre.map((c, k) => Number((c + at(node => this.points[3 * node + k])).toFixed(decimals)));
     const value = layer.isNodal ? at(node => layer.values[node]) : layer.values[t];
-    this.readout.textContent = `${layer.names[value] ?? `${short(value)} ${layer.unit}`} at (${point.join(", ")})`;
+    this.readout.textContent = `${layer.title}: ${layer.names[value] ?? `${short(value)} ${layer.unit}`} at (${point.join(", ")})`;
   }
 }
 const HINT = "Drag to turn, with Shift to move. Click, and then scroll to zoom. Point to read a value.";
@@ -305,14 +326,14 @@ function drawArrow(pen, from, to, head) {
 }
 
 // A label moves up or down from where it is wanted until it covers no other.
-function drawLabel(pen, text, point, wanted, em, taken, hasLeader) {
+function drawLabel(pen, text, point, wanted, em, taken) {
   const half = pen.measureText(text).width / 2 + 0.3 * em, colour = pen.fillStyle;
   const x = Math.min(Math.max(wanted[0], half), pen.canvas.width - half);
   const isFree = y => y > em && !taken.some(box => Math.abs(box.x - x) < box.half + half && Math.abs(box.y - y) < 1.4 * em);
   const y = [0, -1, 1, -2, 2, -3, 3].map(k => wanted[1] + 1.5 * em * k).find(isFree);
   if (y === undefined) return;
   taken.push({x, y, half});
-  if (hasLeader) pen.beginPath(), pen.moveTo(...point), pen.lineTo(x, y), pen.stroke();
+  pen.beginPath(), pen.moveTo(...point), pen.lineTo(x, y), pen.stroke();
   pen.fillStyle = "#fffffff0";
   pen.fillRect(x - half, y - 0.65 * em, 2 * half, 1.3 * em);
   pen.fillStyle = colour;

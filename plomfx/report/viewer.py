@@ -16,21 +16,20 @@ from plomfx.report.views import pyvista, view
 
 #: A surface with more triangles is drawn without its midside nodes, or else as a still picture.
 MAX_TRIANGLES = 400_000
-_BANDS = 12
+#: The colours of a bar, and the most categories whose names a still picture has on the body.
+_BANDS, _NAMED = 12, 60
 #: The largest displacement is drawn as this share of the body's diagonal.
 _DRAWN_DISPLACEMENT = 0.05
 
 
 @dataclasses.dataclass(frozen=True)
 class Mark:
-    """A label at a point, or an arrow that ends there."""
+    """A label at a point, or an arrow that ends there. It is dimmed behind the body."""
 
     point: ArrayLike
     text: str = ""
     arrow: ArrayLike | None = None
     colour: str = "#1d2430"
-    #: Whether it shows, dimmed, when the body is in front of it.
-    shows_through: bool = True
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,7 +44,7 @@ class Layer:
     limits: tuple[float, float] | None = None
     #: The name and the colour of the cells' values 0, 1, ..., in place of a colour bar.
     categories: Mapping[str, str] | None = None
-    #: Whether to list the categories beside the picture.
+    #: Whether to list the categories beside the picture, or else to write their names on the body.
     has_legend: bool = True
     #: These add to the scene's marks, and take the place of its displacements.
     marks: Sequence[Mark] = ()
@@ -78,7 +77,7 @@ def scene(
     if surface.n_cells > MAX_TRIANGLES:
         surface = _triangles(fields, 0)
     every = [[*marks, *layer.marks] for layer in layers]
-    direction = _direction(surface, next((x for x in every[0] if x.shows_through), None))
+    direction = _direction(surface, next(iter(every[0]), None))
     still = _still(surface, layers[0], every[0], direction, caption)
     if surface.n_cells > MAX_TRIANGLES:
         return still
@@ -135,7 +134,6 @@ def _layer(
                 "text": x.text,
                 "arrow": None if x.arrow is None else _in_space(x.arrow).tolist(),
                 "colour": x.colour,
-                "showsThrough": x.shows_through,
             }
             for x in marks
         ],
@@ -205,11 +203,11 @@ def _direction(surface: Any, mark: Mark | None) -> tuple[float, float, float]:
     if _up(surface)[1]:
         return 0, 0, 1
     corners = [(x, y, z) for z, x, y in itertools.product((0.8, -0.8), (0.7, -0.7), (-1, 1))]
-    return next((x for x in corners if mark and _is_in_sight(surface, mark, x)), corners[0])
+    return next((x for x in corners if mark and _is_in_sight(surface, mark.point, x)), corners[0])
 
 
-def _is_in_sight(surface: Any, mark: Mark, direction: tuple[float, float, float]) -> bool:
-    start, ray = _in_space(mark.point), surface.length * np.array(direction)
+def _is_in_sight(surface: Any, point: ArrayLike, direction: tuple[float, float, float]) -> bool:
+    start, ray = _in_space(point), surface.length * np.array(direction)
     return not len(surface.ray_trace(start + 2e-3 * ray, start + 2 * ray, first_point=True)[1])
 
 
@@ -220,11 +218,12 @@ def _still(
     direction: tuple[float, float, float],
     caption: str,
 ) -> Picture:
-    labels = [
-        (_in_space(x.point), x.text)
-        for x in marks
-        if x.text and (x.shows_through or _is_in_sight(surface, x, direction))
-    ]
+    labels = [(_in_space(x.point), x.text) for x in marks if x.text]
+    centres, values = surface.cell_centers().points, surface["values 0"]
+    for value, name in enumerate([] if layer.has_legend else list(layer.categories or ())[:_NAMED]):
+        if name and len(own := centres[values == value]):
+            middle = own[np.linalg.norm(own - own.mean(axis=0), axis=1).argmin()]
+            labels += [(middle, name)] if _is_in_sight(surface, middle, direction) else []
     style: dict[str, Any] = {"cmap": _colours(layer), "clim": _limits(layer)}
     style |= {"show_scalar_bar": not layer.categories}
     return view(

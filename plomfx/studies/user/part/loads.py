@@ -23,7 +23,7 @@ def nodal_forces(body: SupportedBody, setting: Setting) -> np.ndarray:
     cases, thickness = setting.content.cases, setting.thickness
     forces = np.zeros((len(cases), *body.fixed.shape))
     for index, load in enumerate(setting.content.loads):
-        own = _forces(body, setting, index) / (thickness if load.is_total else 1)
+        own = forces_of_load(body, setting, index) / (thickness if load.is_total else 1)
         forces[[load.acts_in(case) for case in cases]] += own
     return forces
 
@@ -32,7 +32,7 @@ def idle_loads(body: SupportedBody, setting: Setting) -> tuple[str, ...]:
     """Return a sentence on each load that only the supports feel."""
     mesh, notices = body.mesh, []
     for index, load in enumerate(setting.content.loads):
-        forces = mesh.sum_over_ranks(_forces(body, setting, index))
+        forces = mesh.sum_over_ranks(forces_of_load(body, setting, index))
         left = [
             components(forces, ~case.supports.fixed, case.supports.frames)
             for case in _cases_of(body, setting, load)
@@ -51,7 +51,8 @@ def _cases_of(body: SupportedBody, setting: Setting, load: schema.Load) -> list[
     return [case for name, case in named if load.acts_in(name)]
 
 
-def _forces(body: SupportedBody, setting: Setting, index: int) -> np.ndarray:
+def forces_of_load(body: SupportedBody, setting: Setting, index: int) -> np.ndarray:
+    """Return the (nodes, dimension) forces of one of ``content.loads``."""
     load = setting.content.loads[index]
     with at_key(f"loads[{index + 1}]"):
         if load.is_total or load.angular_velocity:

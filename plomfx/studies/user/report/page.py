@@ -1,5 +1,6 @@
 """The sections of a study's report, in their order."""
 
+import copy
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -78,7 +79,16 @@ def _at_design(shown: Shown, subject: Subject, fields: Path | None) -> list[Sect
         *_optional("The hot spot", lambda: _hot_spot(model, shown, fields)),
         *([mesh_check_section(check, units)] if check else []),
         *_optional("Fields as statistics", lambda: _maps(subject, fields)),
+        *_optional("The model", lambda: _statement(model, shown)),
     ]
+
+
+def _statement(model: StudyModel, shown: Shown) -> list[Section]:
+    from plomfx.studies.user.part.statement import model_section
+
+    inputs = {**model.parameters, **model.random.medians(shown.design), **shown.design}
+    # A copy has no communicator, so one rank draws alone.
+    return [model_section(copy.copy(model.model) if model.ranks > 1 else model.model, inputs)]
 
 
 def _hot_spot(model: StudyModel, shown: Shown, fields: Path | None) -> list[Section]:

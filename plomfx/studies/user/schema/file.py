@@ -18,6 +18,7 @@ from plomfx.studies.user.schema.model import Model
 from plomfx.studies.user.schema.outputs import Output
 from plomfx.studies.user.schema.places import NamedPlaces
 from plomfx.studies.user.schema.tables import (
+    TOP_LEVEL_KEYS,
     Count,
     Number,
     Texts,
@@ -29,6 +30,7 @@ from plomfx.studies.user.schema.variables import Variable, variable_keys
 from plomfx.units import Units
 
 MAX_BYTES = 1_000_000
+_UNFINISHED = {"is_finished": False}
 
 
 def _triple(given: Any) -> Any:
@@ -62,18 +64,30 @@ class StudyFile(TomlTable):
     outputs: dict[str, Output] = {}
     maps: Annotated[Maps | None, pydantic.BeforeValidator(switched)] = Maps()
 
+    @classmethod
+    def unfinished(cls, given: dict[str, Any]) -> Self:
+        """Read a part that may still lack its materials, supports, loads or outputs."""
+        return cls.model_validate(given, context=_UNFINISHED)
+
     @pydantic.model_validator(mode="after")
-    def _complete(self) -> Self:
-        kinds = {model.kind for model in (self.model, self.cheap_model) if model}
+    def _has_its_part(self, how: pydantic.ValidationInfo) -> Self:
+        if how.context == _UNFINISHED:
+            return self
+        is_part = any(model and model.geometry for model in (self.model, self.cheap_model))
         is_moved = any(support.displacement for support in self.supports)
         for key in ("materials", "supports", "loads"):
-            if bool(getattr(self, key) or (key == "loads" and is_moved)) != ("geometry" in kinds):
+            if bool(getattr(self, key) or (key == "loads" and is_moved)) != is_part:
                 raise ValueError(f"a model with a geometry needs {key}, and no other has them")
-        if (len(self.outputs) > len(self.expressions)) != ("geometry" in kinds):
+        if (len(self.outputs) > len(self.expressions)) != is_part:
             raise ValueError(
                 "a model with a geometry needs outputs with a quantity, and any other has only "
                 "outputs that are an expression"
             )
+        return self
+
+    @pydantic.model_validator(mode="after")
+    def _complete(self) -> Self:
+        kinds = {model.kind for model in (self.model, self.cheap_model) if model}
         if self.maps and "maps" in self.model_fields_set and not self.model.geometry:
             raise ValueError("only a model with a geometry has maps")
         if self.places and "geometry" not in kinds:
@@ -196,11 +210,15 @@ class StudyFile(TomlTable):
         return self.model_copy(update=models)
 
 
-def read_study_file(path: Path) -> StudyFile:
+TOP_LEVEL_KEYS.update(StudyFile.model_fields)
+
+
+def read_study_file(path: Path, is_finished: bool = True) -> StudyFile:
     if path.stat().st_size > MAX_BYTES:
         raise ValueError("it is larger than the limit of 1 MB")
     try:
-        return StudyFile.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
+        given = tomllib.loads(path.read_text("utf-8-sig"))
+        return StudyFile.model_validate(given) if is_finished else StudyFile.unfinished(given)
     except UnicodeDecodeError:
         raise ValueError("it is not UTF-8 text; save it as UTF-8") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:

@@ -35,6 +35,9 @@ Value = Annotated[Any, pydantic.AfterValidator(_value)]
 Vector = Annotated[list[Value], Field(min_length=2, max_length=3)]
 Texts = Annotated[list[str], pydantic.BeforeValidator(listed)]
 
+#: TOML gives a key to the table above it, so these may stray into any. ``file`` lists them.
+TOP_LEVEL_KEYS: set[str] = set()
+
 
 class TomlTable(pydantic.BaseModel):
     """A table of the file. Its keys may have any letter case."""
@@ -47,10 +50,7 @@ class TomlTable(pydantic.BaseModel):
         found = {}
         for key, value in given.items():
             if (name := find_name(key.replace("-", "_"), cls.model_fields)) is None:
-                # The file's own table imports this one.
-                from plomfx.studies.user.schema.file import StudyFile
-
-                if key in StudyFile.model_fields:
+                if key in TOP_LEVEL_KEYS:
                     raise ValueError(f"{key!r} must stand above the first [table] of the file")
                 raise ValueError(unknown_name("key", key, cls.model_fields))
             if name in found:
