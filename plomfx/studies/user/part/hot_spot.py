@@ -40,8 +40,7 @@ def hot_spot_sections(model: StudyModel, shown: Shown, path: Path | None) -> lis
             shown.design, shown.result.seed, run["realization"], run["mirrored"]
         )
         fields = RunFields(part.solve(inputs, rng), name)
-        mesh = fields.solved.body.mesh
-        where = Whereabouts(mesh, mesh.source.surfaces, part.content.unit_of("length"))
+        where = Whereabouts.of(fields.solved, part.shape)
         items: list[str | pd.DataFrame | Picture] = []
         if path and not sections:
             fields.write(path, run["run"])

@@ -7,6 +7,8 @@ import numpy as np
 
 from plomfx import fem
 from plomfx.io.names import listed
+from plomfx.studies.user.part.setting import SolvedPart
+from plomfx.studies.user.part.shape import Shape
 
 _MOST_NAMES = 4
 
@@ -18,6 +20,13 @@ class Whereabouts:
     surfaces: Mapping[str, np.ndarray]
     unit: str
 
+    @classmethod
+    def of(cls, solved: SolvedPart, shape: Shape) -> "Whereabouts":
+        mesh, setting = solved.body.mesh, solved.setting
+        faces = {f"face {each.number}": each.keys for each in shape.faces(setting)}
+        unit = setting.content.unit_of("length") or shape.unit(setting)
+        return cls(mesh, mesh.source.surfaces | faces, unit)
+
     @property
     def size(self) -> float:
         return float(np.linalg.norm(np.ptp(self.mesh.nodes(), axis=0)))
@@ -28,20 +37,23 @@ class Whereabouts:
         return f"({', '.join(f'{x:.12g}' for x in rounded + 0.0)}) {self.unit}".strip()
 
     def place(self, point: np.ndarray) -> str:
-        """Return the same as "on face 7, bore", for the node nearest to a point, or ""."""
+        """Return the same as "on bore and face 7", for the node nearest to a point, or ""."""
         mesh, source = self.mesh, self.mesh.source
         nearest = np.linalg.norm(mesh.nodes() - point[: mesh.dimension], axis=1).argmin()
         node = mesh.source_nodes[nearest]
         cells = np.flatnonzero((mesh.source_cell_nodes == node).any(axis=1))
         facets = mesh.source_cell_nodes[cells][:, mesh.element.facet_nodes]
         facets = facets[(facets == node).any(axis=2)]
-        on = [name for name, keys in self.surfaces.items() if _has_any(keys, facets)]
+        # The last entry is for the −1 that pads the keys of small facets.
+        holds = np.zeros((len(facets), len(source.points) + 1), bool)
+        holds[np.arange(len(facets))[:, None], facets] = holds[:, -1] = True
+        on = [name for name, keys in self.surfaces.items() if holds[:, keys].all(axis=2).any()]
         within = [
             name
             for name, own in source.regions.items()
             if len(own) < len(source.cell_labels) and np.isin(cells, own).any()
         ]
-        phrases = [f"on {listed(on, _MOST_NAMES)}" if on else self._near(point)]
+        phrases = ["on " + " and ".join(on[:_MOST_NAMES]) if on else self._near(point)]
         phrases.append(f"in {listed(within, _MOST_NAMES)}" * bool(within))
         return ", ".join(filter(None, phrases))
 
@@ -57,9 +69,3 @@ class Whereabouts:
         }
         name = min(distances, key=distances.__getitem__, default="")
         return f"near {name}" if name and distances[name] < 0.1 * self.size else ""
-
-
-def _has_any(keys: np.ndarray, facets: np.ndarray) -> bool:
-    """Return whether a surface has one of the facets with these nodes. Keys are padded by −1."""
-    near = keys[np.isin(keys, [-1, *facets.ravel()]).all(axis=1)]
-    return any(np.isin(near, [-1, *nodes]).all(axis=1).any() for nodes in facets)
