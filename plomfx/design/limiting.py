@@ -38,6 +38,8 @@ class Criterion:
     runs: pd.DataFrame
     constraint: Constraint | None = None
     error_parts: ErrorParts | None = None
+    #: Whether its limit is known to be active, however far the estimate is from it.
+    is_active: bool = False
 
     @cached_property
     def sample(self) -> pd.Series:
@@ -76,7 +78,9 @@ class Criterion:
         assert limit is not None
         widths = np.abs(np.array([estimate.low, estimate.high]) - estimate.value)
         reach = _HALF_WIDTHS * widths[np.isfinite(widths)].max(initial=0)
-        return bool(self.margin <= _SHARE or abs(limit.limit - estimate.value) <= reach)
+        return self.is_active or bool(
+            self.margin <= _SHARE or abs(limit.limit - estimate.value) <= reach
+        )
 
     @cached_property
     def run(self) -> pd.Series:

@@ -106,7 +106,9 @@ class Propagation:
         """Return what was ``asked`` for at the design in this position, once for each limit."""
         asked, own = self.asked, self.runs_of(design)
         return [
-            Criterion(statistic, x.estimate, 1 if limit is None else limit.sign, own, limit, x.parts)
+            Criterion(
+                statistic, x.estimate, 1 if limit is None else limit.sign, own, limit, x.parts
+            )
             for number, statistic, x in self._findings
             if number == design and statistic in asked
             for limit in tuple(c for c in self.constraints if c.statistic == statistic) or (None,)

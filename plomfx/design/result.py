@@ -201,7 +201,9 @@ class Result:
         if self.deterministic and not found:
             found.append(
                 "Nothing varied when a design was run again, so the model is taken as "
-                f"deterministic, and the answer is its best run. {IF_MEANT_TO_BE_RANDOM}"
+                "deterministic, and the answer is its best run."
+                + f" {IF_MEANT_TO_BE_RANDOM}"
+                * (self.mesh_check is None)
             )
         found += self.caveats
         found += self.mesh_check.notices if self.mesh_check else []

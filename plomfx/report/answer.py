@@ -118,6 +118,10 @@ def what_holds_it(
     sides = bounds_reached(space, design)
     causes += [f"the {side} bound of {name}" for name, side in sides.items()]
     if not causes:
-        return "No variable is on a bound" + ", and no limit is active" * (len(criteria) > 1) + "."
+        return (
+            "No variable is on a bound"
+            + ", and no statistic is near its limit" * (len(criteria) > 1)
+            + "."
+        )
     advice = " A wider range might give a better one." * bool(sides)
     return f"The design has come up against {'; '.join(causes)}.{advice}"

@@ -38,7 +38,7 @@ def which_run(criterion: Criterion, units: Units) -> str:
         same = f", as in all {count:,} runs of this design" * (count > 1)
         return f"{subject} has {name} = {value}{same}."
     own = criterion.on_output
-    reason = f"stands for {own.statistic}"
+    reason = own.statistic.describe_behind(own.sample.to_numpy(), own.worst)
     if own.statistic.is_place(own.estimate.value, own.sample.to_numpy()):
         reason = (
             f"is the nearest to {own.statistic} = {units.after(number(own.estimate.value), name)}"

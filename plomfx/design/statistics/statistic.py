@@ -129,6 +129,10 @@ class Statistic(abc.ABC):
         """Return the output of a run that would stand for this ``value``, for a report to show."""
         return float(np.quantile(sample, 0.5 + 0.45 * worst))
 
+    def describe_behind(self, sample: np.ndarray, worst: int) -> str:
+        """Say what that run is, where the statistic is no place among the outputs."""
+        return f"stands for {self}"
+
     def is_place(self, value: float, sample: np.ndarray) -> bool:
         """Return whether this ``value`` is a place among the outputs, as a quantile is."""
         return self.has_output_unit and self.output_behind(value, sample, 1) == value

@@ -114,6 +114,14 @@ class exceedance(_Count):
         beyond = sample[(sample > self.level) == (worst > 0)]
         return float(np.median(beyond)) if len(beyond) else self.level
 
+    def describe_behind(self, sample: np.ndarray, worst: int) -> str:
+        side = f"{self.output} {'>' if worst > 0 else '<='} {self.level:g}"
+        if count := np.sum((sample > self.level) == (worst > 0)):
+            return (
+                f"is the median of the {count:,} with {side}" if count > 1 else f"alone has {side}"
+            )
+        return f"comes nearest to {side}, which no run reaches"
+
     def limit_on_output(self, constraint: Constraint) -> Constraint:
         """P(Y > level) ≤ p says that the quantile at 1 − p is at most the level."""
         probability = round(min(max(1 - constraint.limit, 1e-12), 1 - 1e-12), 12)

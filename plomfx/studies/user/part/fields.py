@@ -48,6 +48,13 @@ class RunFields:
         node = np.argmax(np.where(self._is_beyond, self._severity(self._field), -np.inf))
         return Reading(self._field[node], self.solved.body.mesh.nodes()[node])
 
+    @property
+    def peak_stress(self) -> Reading:
+        """The largest von Mises stress of any load case."""
+        fields = np.array([self._of_case("von_mises", k) for k in range(len(self.solved.cases))])
+        k, node = np.unravel_index(fields.argmax(), fields.shape)
+        return Reading(fields[k, node], self.solved.body.mesh.nodes()[node], self.solved.cases[k])
+
     def picture(self, caption: str) -> Picture:
         """Draw the output's own field first, so that the picture's peak is the output."""
         layers = [*self._own_layer(), *self._case_layers()]
@@ -126,7 +133,7 @@ class RunFields:
         cases = self.solved.cases
         if (case := self.readings[self.name].case) in cases:
             return cases.index(case)
-        return max(range(len(cases)), key=lambda k: self._of_case("von_mises", k).max())
+        return cases.index(self.peak_stress.case)
 
     @cached_property
     def _stiffness(self) -> np.ndarray:

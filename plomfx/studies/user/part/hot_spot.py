@@ -17,6 +17,7 @@ from plomfx.studies.user import schema
 from plomfx.studies.user.models import StudyModel
 from plomfx.studies.user.part.fields import RunFields
 from plomfx.studies.user.part.governing import governing_spots
+from plomfx.studies.user.part.setting import Reading
 from plomfx.studies.user.part.whereabouts import Whereabouts
 from plomfx.studies.user.shown import Shown
 
@@ -44,19 +45,16 @@ def hot_spot_sections(model: StudyModel, shown: Shown, path: Path | None) -> lis
         items: list[str | pd.DataFrame | Picture] = []
         if path and not sections:
             fields.write(path, run["run"])
-        items += _items(criterion, fields, where, shown)
+        findings = [shown.label * (not sections), *_findings(run["run"], fields, where)]
+        items += [" ".join(findings).strip(), fields.picture(_caption(criterion, fields))]
         if not sections:
             items.append(_table(criterion, fields, where))
             items += [f"{path.name} holds these fields for ParaView."] if path else []
         output = part.content.outputs.get(fields.source)
         if output and output.is_peak and (output.quantity != "displacement" or not sections):
             items += governing_spots(criterion, shown, part.content, where)
-        heading = (
-            f"The run at the limit on {name}"
-            if criterion.is_at_limit
-            else f"The run for {criterion.statistic}"
-        )
-        sections.append(Section(heading if sections else "The hot spot", items))
+        heading = f"The run at the limit on {name}" if sections else "The hot spot"
+        sections.append(Section(heading, items))
     return sections
 
 
@@ -74,14 +72,9 @@ def drawn_criteria(shown: Shown, content: schema.StudyFile) -> list[Criterion]:
 
     asked = [x for x in shown.criteria if x.statistic.output in content.outputs and len(x.sample)]
     asked = [x for x in asked if kind(x.statistic.output) < 2]
-    asked.sort(
-        key=lambda x: (
-            kind(x.statistic.output),
-            not x.is_at_limit,
-            x.margin,
-            x.statistic.is_average,
-        )
-    )
+    # Tails come before means, and otherwise the file's order holds.
+    asked.sort(key=lambda x: (not x.statistic.is_robust, x.statistic.is_average))
+    asked.sort(key=lambda x: (kind(x.statistic.output), not x.is_at_limit, x.margin))
     if not asked:
         name = min(content.outputs, key=lambda x: (kind(x), not content.outputs[x].quantity))
         return [_tail_of(name, content.outputs[name], shown.runs)]
@@ -98,38 +91,40 @@ def _tail_of(name: str, output: schema.Output, runs: pd.DataFrame) -> Criterion:
     return Criterion(statistic, estimate, -1 if is_low else 1, runs)
 
 
-def _items(
-    criterion: Criterion, fields: RunFields, where: Whereabouts, shown: Shown
-) -> Iterator[str | Picture]:
-    """Yield where the output is found in its run, and a picture that says which run it is."""
-    content, run = fields.solved.setting.content, criterion.run
-    units, name, source = content.named_units, fields.name, fields.source
-    caption = [which_run(criterion, units)]
+def _findings(run: int, fields: RunFields, where: Whereabouts) -> Iterator[str]:
+    """Say where the output is found in a run, and what is worse than it."""
+    content, source = fields.solved.setting.content, fields.source
+    output, unit = content.outputs.get(source), content.named_units.of(source)
+
+    def found(reading: Reading, unit: str, is_peak: bool = True) -> str:
+        text = f"{number(reading.value)} {unit}".strip()
+        if is_peak and reading.point is not None:
+            text += f", at {where.describe(reading.point)}"
+        return text + f", in the load case {reading.case}" * bool(reading.case)
+
+    if output:
+        if source != fields.name:
+            yield f"The output that governs {fields.name} is {source}."
+        value = found(fields.readings[source], unit, output.is_peak)
+        yield f"In run {run}, {source} ({output.describe()}) is {value}."
+    if fields.beyond:
+        yield f"Elsewhere the same field reaches {found(fields.beyond, unit)}."
+        yield f"What is beyond {source} is drawn grey."
+    if not output or output.quantity == "displacement":
+        value = found(fields.peak_stress, content.unit_of("stress"))
+        yield f"The largest von Mises stress in run {run} is {value}."
+
+
+def _caption(criterion: Criterion, fields: RunFields) -> str:
+    content, run, name = fields.solved.setting.content, criterion.run, fields.name
+    units, again = content.named_units, fields.readings[name].value
+    caption = which_run(criterion, units)
     if content.random:
         values = (f"{x} = {units.after(number(run[x]), x)}" for x in content.random)
-        caption.append(f"Its inputs are {listed(values)}.")
-    said = [shown.label]
-    if source:
-        reading = fields.readings[source]
-        said.append(f"{name} is governed by {source}." * (source != name))
-        text = f"In run {run['run']}, {source} ({content.outputs[source].describe()}) is "
-        text += units.after(number(reading.value), source)
-        if content.outputs[source].is_peak and reading.point is not None:
-            text += f", at {where.describe(reading.point)}"
-        said.append(
-            text + f", in the load case {reading.case}" * (len(fields.solved.cases) > 1) + "."
-        )
-    if (beyond := fields.beyond) and beyond.point is not None:
-        value = units.after(number(beyond.value), source)
-        said.append(f"Elsewhere the same field reaches {value}, at {where.describe(beyond.point)}.")
-        said.append(f"What is beyond {source} is drawn grey.")
-    again, size = fields.readings[name].value, criterion.sample.abs().max()
-    if abs(again - run[name]) > _AGREEMENT * size:
-        caption.append(
-            f"Solved again for this picture, it gives {units.after(number(again), name)}."
-        )
-    yield from filter(None, [" ".join(filter(None, said))])
-    yield fields.picture(" ".join(caption))
+        caption += f" Its inputs are {listed(values)}."
+    if abs(again - run[name]) > _AGREEMENT * criterion.sample.abs().max():
+        caption += f" Solved again for this picture, it gives {units.after(number(again), name)}."
+    return caption
 
 
 def _table(criterion: Criterion, fields: RunFields, where: Whereabouts) -> pd.DataFrame:

@@ -77,7 +77,7 @@ def _at_design(shown: Shown, subject: Subject, fields: Path | None) -> list[Sect
     check = shown.result.mesh_check
     return [
         *_optional("The hot spot", lambda: _hot_spot(model, shown, fields)),
-        *([mesh_check_section(check, units)] if check else []),
+        *([mesh_check_section(check, units)] if check and check.runs else []),
         *_optional("Fields as statistics", lambda: _maps(subject, fields)),
         *_optional("The model", lambda: _statement(model, shown)),
     ]
