@@ -19,8 +19,11 @@ def within_cells(solved: SolvedPart, quantity: str | None, cells: np.ndarray) ->
     stress = solved.stress if len(cells) == len(mesh.cell_nodes) else solved.stress[:, cells]
     if quantity != "strain":
         return stress
-    matrices = kelvin.unpack(stiffness.values[stiffness.cell_rows[cells]])
-    return np.linalg.solve(matrices, stress.transpose(1, 2, 3, 0)).transpose(3, 0, 1, 2)
+    packed = stiffness.values[stiffness.cell_rows[cells]]
+    if len(cells) and (packed == packed[0, 0]).all():
+        return stress @ np.linalg.inv(kelvin.unpack(packed[0, 0]))
+    strain = np.linalg.solve(kelvin.unpack(packed), stress.transpose(1, 2, 3, 0))
+    return strain.transpose(3, 0, 1, 2)
 
 
 def at_nodes(solved: SolvedPart, quantity: str | None, share: Share) -> np.ndarray:
@@ -52,9 +55,11 @@ def measure(
     if orientation:
         with at_key("orientation"):
             axes = frame_of(orientation, setting).axes(points @ np.eye(3)[: points.shape[1]])
-    if len(output.component) == 1:
-        if int(output.component) > size:
-            raise ValueError(f"a plane body has no {output.noun}")
-        return (values * axes[..., int(output.component) - 1, :size]).sum(axis=-1)
-    row = kelvin.COMPONENTS.index(output.component)
-    return (values * kelvin.rotation(axes)[..., row, :]).sum(axis=-1) / kelvin.WEIGHTS[row]
+    a, *other = (axes[..., int(axis) - 1, :] for axis in output.component)
+    if other:
+        # a · σ b is the product of σ with the symmetric part of a ⊗ b.
+        (b,), i, j = other, kelvin.FIRST, kelvin.SECOND
+        return np.vecdot(values, (a[..., i] * b[..., j] + a[..., j] * b[..., i]) * kelvin.WEIGHTS / 2)
+    if int(output.component) > size:
+        raise ValueError(f"a plane body has no {output.noun}")
+    return np.vecdot(values, a[..., :size])
