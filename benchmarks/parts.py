@@ -64,7 +64,7 @@ class Lug:
         pulled = { quantity = "displacement", case = "pull" }
         twisted = { quantity = "displacement", case = "twist", component = 2, take = "min" }
         bore = { quantity = "principal_stress", on = { cylinder = { radius = 10 } } }
-        fillets = { quantity = "von_mises", on = { cylinder = { radius = 6 } }, case = "twist" }
+        fillet = { quantity = "von_mises", on = { cylinder = { radius = 6, point = [28, 0, -31] } } }
         force = { quantity = "reaction", component = 3, case = "pull" }
         moment = { quantity = "reaction_moment", on = { plane = "z = -45" }, component = 2 }
     """
@@ -108,15 +108,13 @@ class Lug:
 
     def outputs(self, job: Job, results: Results) -> dict[str, float]:
         base, bore = job.nodes(self.base), job.nodes(self.bore)
-        fillets = job.nodes(
-            lambda x, y, z: near(np.hypot(abs(x) - 28, z + 31), 6) & (z < -31 + 1e-4)
-        )
+        fillet = job.nodes(lambda x, y, z: near(np.hypot(x - 28, z + 31), 6))
         forces = results.forces[0, base]
         return {
             "pulled": np.linalg.norm(results.displacements[0], axis=1).max(),
             "twisted": results.displacements[1, :, 1].min(),
             "bore": np.linalg.eigvalsh(results.stresses[:, bore]).max(),
-            "fillets": von_mises(results.stresses[1, fillets]).max(),
+            "fillet": von_mises(results.stresses[:, fillet]).max(),
             "force": forces[:, 2].sum(),
             "moment": np.cross(job.points[base] - [0, 0, -45], forces)[:, 1].sum(),
         }
@@ -293,7 +291,7 @@ def compare(part: Part, folder: Path) -> float:
     body, mesh = solved.body, solved.body.mesh
     results = (job := Job(mesh.source)).solve(folder, *part.cards(job))
 
-    print(f"{body.fixed.size:,} unknowns, {len(solved.cases)} load cases")
+    print(f"{type(part).__name__}: {body.fixed.size:,} unknowns, {len(solved.cases)} load cases")
     differences = []
     for name, theirs in part.outputs(job, results).items():
         differences.append(abs(readings[name].value / theirs - 1))
@@ -318,7 +316,6 @@ def compare(part: Part, folder: Path) -> float:
 
 def main(names: list[str]) -> None:
     for name in names:
-        print(name, end=": ", flush=True)
         with tempfile.TemporaryDirectory() as folder:
             worst = compare(PARTS[name], Path(folder))
         print(f"  {'within' if worst <= TOLERANCE else 'NOT within'} {TOLERANCE:.0%}: {worst:.3%}")
