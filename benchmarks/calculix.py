@@ -48,7 +48,9 @@ class Job:
 
     def cell_set(self, name: str, where: Where) -> str:
         centres = self.points[self.cells].mean(axis=1)
-        return "\n".join([f"*ELSET, ELSET={name}", *map(str, np.flatnonzero(where(*centres.T)) + 1)])
+        return "\n".join(
+            [f"*ELSET, ELSET={name}", *map(str, np.flatnonzero(where(*centres.T)) + 1)]
+        )
 
     def surface(self, name: str, where: Where) -> str:
         lines = (f"{cell}, S{side}" for cell, side in self.faces(where) + 1)

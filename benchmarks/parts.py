@@ -70,7 +70,10 @@ class Lug:
     """
 
     def draw(self) -> None:
-        body = [(3, occ.addCylinder(0, -6, 0, 0, 12, 0, 22)), (3, occ.addBox(-22, -6, -37, 44, 12, 37))]
+        body = [
+            (3, occ.addCylinder(0, -6, 0, 0, 12, 0, 22)),
+            (3, occ.addBox(-22, -6, -37, 44, 12, 37)),
+        ]
         for x in (-28, 28):
             corner = occ.addBox(min(x, x * 22 / 28), -6, -37, 6, 12, 6)
             body += occ.cut([(3, corner)], [(3, occ.addCylinder(x, -6, -31, 0, 12, 0, 6))])[0]
@@ -152,8 +155,12 @@ class Flange:
     def draw(self) -> None:
         corners = [(40, 0), (70, 0), (70, 12), (52, 12), (52, 16), (48, 16), (48, 60), (40, 60)]
         a, b, c, d, centre, *rest = (occ.addPoint(r, 0, z) for r, z in corners)
-        lines = [occ.addLine(*x) for x in ((a, b), (b, c), (c, d), rest[:2], rest[1:], (rest[2], a))]
-        section = occ.addPlaneSurface([occ.addCurveLoop([*lines[:3], occ.addCircleArc(d, centre, rest[0]), *lines[3:]])])
+        lines = [
+            occ.addLine(*x) for x in ((a, b), (b, c), (c, d), rest[:2], rest[1:], (rest[2], a))
+        ]
+        section = occ.addPlaneSurface(
+            [occ.addCurveLoop([*lines[:3], occ.addCircleArc(d, centre, rest[0]), *lines[3:]])]
+        )
         occ.remove([(0, centre)])
         body = [x for x in occ.revolve([(2, section)], 0, 0, 0, 0, 0, 1, np.pi / 3) if x[0] == 3]
         occ.cut(body, [(3, occ.addCylinder(61 * np.sqrt(0.75), 30.5, 0, 0, 0, 12, 5))])

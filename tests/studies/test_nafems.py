@@ -49,7 +49,9 @@ Physical Surface("outer") = {{outer[]}};
 
 
 @pytest.mark.parametrize(
-    ("geometry", "study", "target"), [(LE1, MEMBRANE, 92.7e6), (LE10, PLATE, -5.38e6)], ids=["LE1", "LE10"]
+    ("geometry", "study", "target"),
+    [(LE1, MEMBRANE, 92.7e6), (LE10, PLATE, -5.38e6)],
+    ids=["LE1", "LE10"],
 )
 def test_the_stress_at_the_point_d_is_within_a_percent(geometry, study, target, tmp_path):
     (tmp_path / "part.geo").write_text(geometry)

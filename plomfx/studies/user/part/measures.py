@@ -59,7 +59,9 @@ def measure(
     if other:
         # a · σ b is the product of σ with the symmetric part of a ⊗ b.
         (b,), i, j = other, kelvin.FIRST, kelvin.SECOND
-        return np.vecdot(values, (a[..., i] * b[..., j] + a[..., j] * b[..., i]) * kelvin.WEIGHTS / 2)
+        return np.vecdot(
+            values, (a[..., i] * b[..., j] + a[..., j] * b[..., i]) * kelvin.WEIGHTS / 2
+        )
     if int(output.component) > size:
         raise ValueError(f"a plane body has no {output.noun}")
     return np.vecdot(values, a[..., :size])
