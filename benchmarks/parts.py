@@ -55,18 +55,18 @@ class Lug:
     tables = """
         materials."solid 1" = { young = "210e3 * stiffer", poisson = 0.3 }
         materials."solid 2" = { young = 110e3, poisson = 0.34 }
-        supports = [{ on = { plane = "z = -45" } }]
+        supports = [{ on.plane = "z = -45" }]
         loads = [
-          { case = "pull", on = { cylinder = { radius = 10 } }, bearing = [12e3, 0, 16e3] },
-          { case = "twist", on = { cylinder = { radius = 10 } }, moment = [30e3, 100e3, 50e3] },
+          { case = "pull", on.cylinder.radius = 10, bearing = [12e3, 0, 16e3] },
+          { case = "twist", on.cylinder.radius = 10, moment = [30e3, 100e3, 50e3] },
         ]
         [outputs]
         pulled = { quantity = "displacement", case = "pull" }
         twisted = { quantity = "displacement", case = "twist", component = 2, take = "min" }
-        bore = { quantity = "principal_stress", on = { cylinder = { radius = 10 } } }
-        fillet = { quantity = "von_mises", on = { cylinder = { radius = 6, point = [28, 0, -31] } } }
+        bore = { quantity = "principal_stress", on.cylinder.radius = 10 }
+        fillet = { quantity = "von_mises", on.cylinder = { radius = 6, point = [28, 0, -31] } }
         force = { quantity = "reaction", component = 3, case = "pull" }
-        moment = { quantity = "reaction_moment", on = { plane = "z = -45" }, component = 2 }
+        moment = { quantity = "reaction_moment", on.plane = "z = -45", component = 2 }
     """
 
     def draw(self) -> None:
@@ -129,13 +129,13 @@ class Flange:
     mesh_size = 4
     tables = """
         supports = [
-          { on = { plane = "y = 0" }, hold = "normal" },
+          { on.plane = "y = 0", hold = "normal" },
           { on = { plane = { point = [0, 0, 0], normal = ["-sqrt(3)", 1, 0] } }, hold = "normal" },
-          { on = { cylinder = { radius = 5 } }, hold = [3] },
+          { on.cylinder.radius = 5, hold = [3] },
         ]
         loads = [
-          { on = { cylinder = { radius = 40 } }, pressure = 10 },
-          { on = { plane = "z = 60" }, pressure = -22 },
+          { on.cylinder.radius = 40, pressure = 10 },
+          { on.plane = "z = 60", pressure = -22 },
         ]
         [materials.all]
         E1 = "45e3 * stiffer"\nE2 = 14e3\nE3 = 11e3
@@ -143,10 +143,10 @@ class Flange:
         G12 = 5.5e3\nG13 = 4.5e3\nG23 = 3.8e3
         orientation = { frame = "cylindrical", first = [0, 1, 0], second = [0, 0, 1] }
         [outputs]
-        swell = { quantity = "displacement", component = 1, orientation = "cylindrical", take = "max" }
+        swell = { quantity = "displacement", component = 1, orientation = "cylindrical" }
         fibres = { quantity = "stress", component = 11, orientation = "material", take = "max" }
         at_end = { quantity = "stress", component = 22, at = [40, 0, 60] }
-        bolt = { quantity = "reaction", on = { cylinder = { radius = 5 } }, component = 3 }
+        bolt = { quantity = "reaction", on.cylinder.radius = 5, component = 3 }
         [outputs.cut]
         quantity = "reaction"
         on = { plane = { point = [0, 0, 0], normal = ["-sqrt(3)", 1, 0] } }
@@ -194,7 +194,7 @@ class Flange:
         hoop, (stresses,), (forces,) = np.cross([0, 0, 1], radial), results.stresses, results.forces
         (end,) = job.nodes(lambda x, y, z: near(x, 40) & near(y, 0) & near(z, 60))
         return {
-            "swell": np.vecdot(results.displacements[0], radial).max(),
+            "swell": np.abs(np.vecdot(results.displacements[0], radial)).max(),
             "fibres": np.einsum("ni,nij,nj->n", hoop, stresses, hoop).max(),
             "at_end": stresses[end, 1, 1],
             "bolt": forces[job.nodes(self.bolt), 2].sum(),
@@ -211,10 +211,10 @@ class Crank:
     mesh_size = 5
     tables = """
         supports = [
-          { on = { cylinder = { radius = 10 } }, hold = "normal" },
-          { on = { plane = "z = -6" }, hold = [3] },
-          { on = { plane = "x = -14" }, hold = [1] },
-          { on = { cylinder = { radius = 5 } }, hold = [2], displacement = [0, 0.8, 0] },
+          { on.cylinder.radius = 10, hold = "normal" },
+          { on.plane = "z = -6", hold = [3] },
+          { on.plane = "x = -14", hold = [1] },
+          { on.cylinder.radius = 5, hold = [2], displacement = [0, 0.8, 0] },
         ]
         loads = [
           { case = "still", acceleration = [0, 0, 0] },
@@ -229,9 +229,9 @@ class Crank:
         [outputs]
         sag = { quantity = "displacement", component = 3, take = "min" }
         fibres = { quantity = "stress", component = 11, orientation = "material", take = "min" }
-        hub = { quantity = "von_mises", on = { cylinder = { radius = 10 } }, case = "shock" }
-        push = { quantity = "reaction", on = { cylinder = { radius = 5 } }, component = 2, case = "still" }
-        shaft = { quantity = "reaction", on = { cylinder = { radius = 10 } }, case = "still" }
+        hub = { quantity = "von_mises", on.cylinder.radius = 10, case = "shock" }
+        push = { quantity = "reaction", on.cylinder.radius = 5, component = 2, case = "still" }
+        shaft = { quantity = "reaction", on.cylinder.radius = 10, case = "still" }
     """
 
     def draw(self) -> None:

@@ -90,7 +90,8 @@ def test_uniform_stresses_in_two_cases(tmp_path):
         f"{stress}, {at}": (-12, "push"),
         f"{stress}, {at}, take = 'max'": (10, "pull"),
         f"{stress}, smooth = 3": (12, "push"),
-        f"{stress}, {at}, case = 'pull', orientation = {{ first = [1, 0, 1], second = [0, 1, 0] }}": 3,
+        f"{stress}, {at}, case = 'pull', "
+        "orientation = { first = [1, 0, 1], second = [0, 1, 0] }": 3,
         "quantity = 'stress', component = 12, case = 'pull', take = 'min', "
         "orientation = { degrees = 45 }": -5,
         f"quantity = 'strain', component = 33, {at}": (pulled[2], "pull"),

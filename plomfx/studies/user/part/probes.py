@@ -11,6 +11,7 @@ from scipy import sparse
 
 from plomfx import fem
 from plomfx.fem.locating import chord_gap, locate
+from plomfx.io.names import find_name
 from plomfx.studies.user.part.places import cells_of, is_whole, nodes_of
 from plomfx.studies.user.part.setting import Setting
 from plomfx.studies.user.schema import Place
@@ -44,13 +45,17 @@ class Probes:
     setting: Setting
 
     def is_region(self, place: Place | None, of_nodes: bool) -> bool:
-        """A name may be a region's and a boundary's. For a field ``of_nodes``, it is the latter."""
+        """A name may be a region's and a boundary's.
+
+        For a field ``of_nodes``, a mesh's own name is then the latter. A box is the former.
+        """
 
         def find() -> bool:
             if is_whole(place, mesh.source, "region", *["nodes", "surface"] * of_nodes):
                 return True
             kinds = mesh.source.sets_named(str(place), "nodes", "surface", "region")
-            if "region" not in kinds or not of_nodes:
+            is_own = isinstance(place, str) and not find_name(place, self.setting.content.places)
+            if not ("region" in kinds and of_nodes and is_own):
                 return "region" in kinds
             nodes = mesh.source.nodes(np.sort(self._cells(place)))
             return len(kinds) == 1 or np.array_equal(nodes, self.source_nodes(place))

@@ -3,10 +3,11 @@
 import numpy as np
 
 from plomfx import fem
+from plomfx.fem.patches import source_nodes_of
 from plomfx.studies.user import schema
 from plomfx.studies.user.part.materials import masses
 from plomfx.studies.user.part.measures import measure, within_cells
-from plomfx.studies.user.part.places import cells_of
+from plomfx.studies.user.part.places import cells_of, is_whole
 from plomfx.studies.user.part.probes import Probes
 from plomfx.studies.user.part.setting import SolvedPart
 
@@ -34,12 +35,13 @@ def total(solved: SolvedPart, output: schema.Output) -> np.ndarray:
 def _reaction(solved: SolvedPart, output: schema.Output) -> np.ndarray:
     mesh, setting = solved.body.mesh, solved.setting
     probes = Probes(mesh, setting)
-    supports, nodes = probes.keep(("held", str(output.on)), lambda: _supports_of(probes, output.on))
+    place = None if is_whole(output.on, mesh.source, "nodes", "surface") else str(output.on)
+    supports, nodes = probes.keep(("held", place), lambda: _supports_of(solved, place))
     forces, points = solved.reactions_of(supports)[:, nodes], mesh.nodes()[nodes]
     if output.quantity == "reaction_moment":
         if mesh.dimension == 2 and output.component in ("1", "2"):
             raise ValueError("the moment on a plane body has only the component 3")
-        centre = setting.vector(output.about) if output.about else _centroid(probes, output.on)
+        centre = setting.vector(output.about) if output.about else _centroid(probes, place)
         in_space = np.eye(3)[: mesh.dimension]
         forces = np.cross((points - centre) @ in_space, forces @ in_space)
     if output.component:
@@ -47,29 +49,31 @@ def _reaction(solved: SolvedPart, output: schema.Output) -> np.ndarray:
     return np.linalg.norm(mesh.comm.allreduce(forces.sum(axis=1)), axis=1)
 
 
-def _supports_of(probes: Probes, place: schema.Place | None) -> tuple[list[int], np.ndarray]:
+def _supports_of(solved: SolvedPart, place: str | None) -> tuple[list[int], np.ndarray]:
     """Return the supports that a place means, and this rank's nodes of it.
 
-    It may be a support's own place, a part of one, or several together.
+    It may be a support's own place, a part of one, or several together. None is all of them.
     """
-    supports, nodes = probes.setting.content.supports, probes.source_nodes(place)
-    held = [probes.source_nodes(support.on) for support in supports]
+    mesh, supports = solved.body.mesh, solved.setting.content.supports
+    held = [source_nodes_of(mesh, str(support.on)) for support in supports]
+    nodes = np.concatenate(held) if place is None else source_nodes_of(mesh, place)
     around = [k for k, x in enumerate(held) if np.isin(nodes, x).all()]
     inside = [k for k, x in enumerate(held) if np.isin(x, nodes).all()]
     if not (around or inside):
         places = ", ".join(dict.fromkeys(repr(str(support.on)) for support in supports))
-        raise ValueError(f"{str(place)!r} has no reaction, since the supports are on {places}")
-    meant = [k for k in around if k in inside and place is not None] or around
-    if place is None or not meant:
-        is_covered = np.isin(nodes, np.concatenate([held[k] for k in inside])).all()
-        meant = inside if is_covered else list(range(len(held)))
-    nodes = np.intersect1d(nodes, np.concatenate(held))
-    return meant, np.flatnonzero(np.isin(probes.mesh.source_nodes, nodes))
+        raise ValueError(f"{place!r} has no reaction, since the supports are on {places}")
+    if place is not None and around:
+        meant = [k for k in around if k in inside] or around
+    elif np.isin(nodes, np.concatenate([held[k] for k in inside])).all():
+        meant = inside
+    else:
+        meant = list(range(len(held)))
+    return meant, np.flatnonzero(np.isin(mesh.source_nodes, nodes))
 
 
-def _centroid(probes: Probes, place: schema.Place | None) -> np.ndarray:
-    if place is None or probes.is_region(place, of_nodes=True):
-        raise ValueError(f"give about, the point that the moment on {str(place)!r} is about")
+def _centroid(probes: Probes, place: str | None) -> np.ndarray:
+    if place is None:
+        raise ValueError("give the support as on, or the point that the moment is about")
     return probes.keep(
-        ("centroid", str(place)), lambda: fem.Patch.of_boundary(probes.mesh, str(place)).centroid
+        ("centre", place), lambda: fem.Patch.of_boundary(probes.mesh, place).centroid
     )

@@ -7,7 +7,7 @@ import pydantic
 from pydantic import Field
 
 from plomfx.studies.user.schema.places import Place
-from plomfx.studies.user.schema.tables import TomlTable, Value, Vector, listed
+from plomfx.studies.user.schema.tables import TomlTable, Value, Vector, listed, written
 
 MAX_CASES = 100
 #: The keys that state a load, of which each table has one.
@@ -73,7 +73,7 @@ class Support(InCase):
         else:
             along = "along " + " and ".join("xyz"[axis - 1] for axis in sorted(set(self.hold)))
         if self.displacement:
-            return f"displacement {_written(self.displacement)}, {along}"
+            return f"displacement {written(self.displacement)}, {along}"
         return f"held {along}"
 
 
@@ -120,12 +120,7 @@ class Load(InCase):
     def describe(self) -> str:
         """Say what it is, without its place and its case."""
         name = {"force": "total force", "bearing": "bearing load"}.get(self.kind, self.kind)
-        phrase = f"{name.replace('_', ' ')} {_written(self.values)}"
+        phrase = f"{name.replace('_', ' ')} {written(self.values)}"
         if self.at:
-            phrase += f" {'at' if self.force else 'about an axis through'} {_written(self.at)}"
+            phrase += f" {'at' if self.force else 'about an axis through'} {written(self.at)}"
         return phrase
-
-
-def _written(values: list[float | str]) -> str:
-    texts = [x if isinstance(x, str) else f"{x:.10g}" for x in values]
-    return texts[0] if len(texts) == 1 else f"({', '.join(texts)})"

@@ -1,6 +1,5 @@
 """The keys of [materials]."""
 
-from collections.abc import Collection
 from typing import Annotated, Any, Self
 
 import pydantic
@@ -8,8 +7,7 @@ from pydantic import Field
 
 from plomfx.fields.correlations import CORRELATIONS
 from plomfx.fields.symmetry import SYMMETRIES
-from plomfx.io.names import look_up
-from plomfx.studies.user.schema.tables import Axis, TomlTable, Value, listed
+from plomfx.studies.user.schema.tables import Axis, TomlTable, Value, listed, one_of, written
 
 _AXIAL = ("E1", "E2", "nu12", "G12")
 #: The engineering constants. ν_ij is −ε_j / ε_i under a stress along i.
@@ -28,21 +26,10 @@ _DISPERSIONS = ("young_dispersion", "dispersion", "class_dispersion")
 Components = Annotated[list[Value], Field(min_length=2, max_length=3)]
 
 
-def _one_of(words: Collection[str], kind: str) -> pydantic.AfterValidator:
-    spelt = {word: word for word in words}
-    return pydantic.AfterValidator(lambda given: look_up(spelt, given.replace(" ", "_"), kind))
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, list):
-        return f"({', '.join(map(_text, value))})" if len(value) > 1 else _text(value[0])
-    return value if isinstance(value, str) else f"{value:.10g}"
-
-
 class Orientation(TomlTable):
     """The material's axes: ``first`` and ``second`` in a ``frame``, and then a turn."""
 
-    frame: Annotated[str, _one_of(("global", "cylindrical", "spherical"), "frame")] = "global"
+    frame: Annotated[str, one_of(("global", "cylindrical", "spherical"), "frame")] = "global"
     origin: Components | None = None
     axis: Components | None = None
     radius: Value | None = None
@@ -69,20 +56,20 @@ class Orientation(TomlTable):
         return self
 
     def describe(self) -> str:
-        origin = _text(self.origin) if self.origin else "the origin"
+        origin = written(self.origin) if self.origin else "the origin"
         phrases = {
             "global": [],
             "cylindrical": [
-                f"radial, hoop and axial about {_text(self.axis or [0, 0, 1])} through {origin}"
+                f"radial, hoop and axial about {written(self.axis or [0, 0, 1])} through {origin}"
             ],
             "spherical": [f"radial, polar and azimuthal about {origin}"],
         }[self.frame]
         if self.first:
-            phrases.append(f"1 along {_text(self.first)}" + " in those" * bool(phrases))
+            phrases.append(f"1 along {written(self.first)}" + " in those" * bool(phrases))
         if self.second:
-            phrases.append(f"2 towards {_text(self.second)}")
+            phrases.append(f"2 towards {written(self.second)}")
         if self.degrees or not phrases:
-            phrases.append(f"turned by {_text(self.degrees)} degrees about axis {self.about}")
+            phrases.append(f"turned by {written(self.degrees)} degrees about axis {self.about}")
         return "axes " + ", ".join(phrases)
 
 
@@ -107,10 +94,10 @@ class Material(TomlTable):
     correlation_length: Annotated[
         list[Value], pydantic.BeforeValidator(listed), Field(max_length=3)
     ] = []
-    correlation: Annotated[str, _one_of(CORRELATIONS, "correlation")] = "sinc2"
+    correlation: Annotated[str, one_of(CORRELATIONS, "correlation")] = "sinc2"
     smoothness: Value | None = None
     spectrum_uncertainty: Value = 0.0
-    symmetry: Annotated[str, _one_of(SYMMETRIES, "symmetry")] | None = None
+    symmetry: Annotated[str, one_of(SYMMETRIES, "symmetry")] | None = None
     class_dispersion: Value = 0.0
     lower: Value | None = None
     upper: Value | None = None
@@ -169,13 +156,13 @@ class Material(TomlTable):
         """Return a phrase for a report."""
         symbols = {"young": "E", "poisson": "ν"} | {x: x.replace("nu", "ν") for x in CONSTANTS}
         constants = [
-            f"{symbol} = {_text(value)}"
+            f"{symbol} = {written(value)}"
             for key, symbol in symbols.items()
             if (value := getattr(self, key)) is not None
         ]
         if self.stiffness:
             constants = [
-                f"C{i + 1}{j + 1} = {_text(value)}"
+                f"C{i + 1}{j + 1} = {written(value)}"
                 for i, row in enumerate(self.stiffness)
                 for j, value in enumerate(row)
                 if value and i <= j
@@ -184,14 +171,14 @@ class Material(TomlTable):
         if self.orientation:
             phrases.append(self.orientation.describe())
         if self.density is not None:
-            phrases.append(f"density {_text(self.density)}")
+            phrases.append(f"density {written(self.density)}")
         if any(self.dispersions):
             phrases.append(self._describe_field())
         return "; ".join(phrases)
 
     def _describe_field(self) -> str:
         symmetry = (self.symmetry or "").replace("_", " ")
-        where = f"between coupons of {_text(self.coupon)}" if self.coupon else "at each point"
+        where = f"between coupons of {written(self.coupon)}" if self.coupon else "at each point"
         texts = {
             "young_dispersion": "a coefficient of variation of {} in Young's modulus {where}",
             "dispersion": "a dispersion of {}",
@@ -204,7 +191,7 @@ class Material(TomlTable):
         }
         kept = f" that stays {symmetry}" if symmetry and self.young_dispersion else ""
         return f"a random field{kept}, with " + ", ".join(
-            text.format(_text(value), where=where)
+            text.format(written(value), where=where)
             for key, text in texts.items()
             if (value := getattr(self, key))
         )

@@ -5,11 +5,10 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 import pydantic
 from pydantic import Field
 
+from plomfx.studies.user.schema.loading import Case
 from plomfx.studies.user.schema.materials import Orientation
-from plomfx.studies.user.schema.materials import _one_of as one_of
-from plomfx.studies.user.schema.materials import _text as as_text
 from plomfx.studies.user.schema.places import Place
-from plomfx.studies.user.schema.tables import Number, TomlTable, Vector
+from plomfx.studies.user.schema.tables import Number, TomlTable, Vector, one_of, written
 
 
 class _Quantity(NamedTuple):
@@ -53,7 +52,7 @@ class Output(TomlTable):
     smooth: Annotated[Number, Field(ge=1)] | None = None
     at: Vector | None = None
     take: Annotated[str, one_of(("max", "min", "mean"), "choice")] | None = None
-    case: Annotated[str, pydantic.BeforeValidator(lambda given: str(given))] | None = None
+    case: Case | None = None
     orientation: Annotated[
         Orientation | Literal["material"] | None, pydantic.WrapValidator(_orientation)
     ] = None
@@ -90,8 +89,6 @@ class Output(TomlTable):
             raise ValueError("orientation gives the axes of a component, so give component too")
         if self.orientation == "material" and not self.is_field:
             raise ValueError("a reaction has no material; state its orientation")
-        if self.quantity == "reaction_moment" and self.on is None and not self.about:
-            raise ValueError("give the support as on, or the point that the moment is about")
         return self
 
     @property
@@ -139,11 +136,11 @@ class Output(TomlTable):
         elif self.is_peak or self.take:
             phrases.insert(1, "mean" if self.take == "mean" else words[self.rule])
         if self.at:
-            phrases.append(f"at {as_text(self.at)}")
+            phrases.append(f"at {written(self.at)}")
         if self.on is not None:
             phrases.append(f"{'in' if self.at else 'on'} {self.on}")
         if self.about:
-            phrases.append(f"about {as_text(self.about)}")
+            phrases.append(f"about {written(self.about)}")
         text = " ".join(phrases)
         if isinstance(self.orientation, Orientation):
             text += f", in {self.orientation.describe()}"

@@ -9,16 +9,10 @@ import pydantic
 from pydantic import Field
 
 from plomfx.io.names import find_name
-from plomfx.studies.user.schema.tables import TomlTable, Value, Vector, listed
+from plomfx.studies.user.schema.tables import TomlTable, Value, Vector, listed, written
 
 _EQUATION = re.compile(r"\s*([xyz]|x[123])\s*==?\s*([^=\s].*?)\s*", re.IGNORECASE | re.DOTALL)
 MAX_MEMBERS = 1000
-
-
-def _written(value: Any) -> str:
-    if isinstance(value, list):
-        return f"({', '.join(map(_written, value))})"
-    return value if isinstance(value, str) else f"{value:.12g}"
 
 
 def _joined(items: Sequence[object]) -> str:
@@ -49,8 +43,8 @@ class Plane(TomlTable):
     def __str__(self) -> str:
         if [x for x in self.normal if x] == [1] and self.normal.index(1) < len(self.point):
             axis = self.normal.index(1)
-            return f"the plane {'xyz'[axis]} = {_written(self.point[axis])}"
-        return f"the plane through {_written(self.point)} with the normal {_written(self.normal)}"
+            return f"the plane {'xyz'[axis]} = {written(self.point[axis])}"
+        return f"the plane through {written(self.point)} with the normal {written(self.normal)}"
 
 
 class Cylinder(TomlTable):
@@ -61,7 +55,7 @@ class Cylinder(TomlTable):
 
     def __str__(self) -> str:
         parts = {"of radius": self.radius, "along": self.axis, "through": self.point}
-        words = (f"{name} {_written(x)}" for name, x in parts.items() if x is not None)
+        words = (f"{name} {written(x)}" for name, x in parts.items() if x is not None)
         return " ".join(["the cylinder", *words])
 
 
@@ -137,8 +131,8 @@ class Selection(TomlTable):
                 0, f"the {'edge' if len(self.edge) == 2 else 'corner'} of {_joined(self.edge)}"
             )
         if self.box:
-            parts.append("the box from {} to {}".format(*map(_written, self.box)))
-        return f"the point {_written(self.point)}" if self.point else " in ".join(parts)
+            parts.append("the box from {} to {}".format(*map(written, self.box)))
+        return f"the point {written(self.point)}" if self.point else " in ".join(parts)
 
     @property
     def members(self) -> list[Any]:

@@ -1,12 +1,13 @@
 """The kinds of value in a study file, and what all of its tables share."""
 
 import math
+from collections.abc import Collection
 from typing import Annotated, Any, Literal, Self
 
 import pydantic
 from pydantic import Field
 
-from plomfx.io.names import find_name, unknown_name
+from plomfx.io.names import find_name, look_up, unknown_name
 
 Number = Annotated[float, Field(allow_inf_nan=False, strict=True)]
 Positive = Annotated[Number, Field(gt=0)]
@@ -27,6 +28,19 @@ def _value(given: Any) -> float | str:
 
 def listed(given: Any) -> Any:
     return given if isinstance(given, list) else [given]
+
+
+def one_of(words: Collection[str], kind: str) -> pydantic.AfterValidator:
+    """Accept these words in any letter case, and with spaces for underscores."""
+    spelt = {word: word for word in words}
+    return pydantic.AfterValidator(lambda given: look_up(spelt, given.replace(" ", "_"), kind))
+
+
+def written(value: Any) -> str:
+    """Return a value or a vector, as a sentence shows it."""
+    if isinstance(value, list):
+        return f"({', '.join(map(written, value))})" if len(value) > 1 else written(value[0])
+    return value if isinstance(value, str) else f"{value:.12g}"
 
 
 #: A number, or an expression of the variables, the parameters and the random inputs.
