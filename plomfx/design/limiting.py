@@ -15,7 +15,7 @@ from plomfx.runs import FIDELITY, succeeded
 
 #: A search keeps a margin for its runs to confirm. So a limit is active within this many
 #: half-widths of the interval, or else within this share of itself.
-_HALF_WIDTHS, _SHARE = 2.5, 0.02
+_HALF_WIDTHS, _SHARE = 3, 0.02
 
 
 def runs_at(runs: pd.DataFrame, design: Mapping[str, Any]) -> pd.DataFrame:
@@ -38,8 +38,6 @@ class Criterion:
     runs: pd.DataFrame
     constraint: Constraint | None = None
     error_parts: ErrorParts | None = None
-    #: Whether its limit is known to be active, however far the estimate is from it.
-    is_active: bool = False
 
     @cached_property
     def sample(self) -> pd.Series:
@@ -78,9 +76,7 @@ class Criterion:
         assert limit is not None
         widths = np.abs(np.array([estimate.low, estimate.high]) - estimate.value)
         reach = _HALF_WIDTHS * widths[np.isfinite(widths)].max(initial=0)
-        return self.is_active or bool(
-            self.margin <= _SHARE or abs(limit.limit - estimate.value) <= reach
-        )
+        return bool(self.margin <= _SHARE or abs(limit.limit - estimate.value) <= reach)
 
     @cached_property
     def run(self) -> pd.Series:

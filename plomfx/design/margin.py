@@ -8,19 +8,13 @@ from plomfx.design.control import merge_models
 from plomfx.design.result import Result
 from plomfx.design.search.choice import choose
 from plomfx.design.search.jumps import with_interval
-from plomfx.design.statistics import Constraint
 from plomfx.design.surfaces import Surfaces
 from plomfx.estimate import CONFIDENCE, Estimate
 from plomfx.runs import planners_table
 
 
 def about_the_margin(result: Result) -> str:
-    """Describe the optimum on the limits themselves, or return "" if the design has no margin."""
-    return optimum_on_limits(result)[1]
-
-
-def optimum_on_limits(result: Result) -> tuple[Constraint | None, str]:
-    """Return the limit that is active there, and that description.
+    """Describe the optimum on the limits themselves, or return "" if the design has no margin.
 
     The verification runs tell most about the limits, so new surfaces are fitted to all the runs.
     The intervals hold the optima of 95 % of their posterior draws.
@@ -28,7 +22,7 @@ def optimum_on_limits(result: Result) -> tuple[Constraint | None, str]:
     problem = result.problem
     is_said = result.deterministic or result.caveats
     if is_said or not (problem.constraints and result.verification_runs):
-        return None, ""
+        return ""
     with threadpool_limits(1, "blas"):
         runs = merge_models(problem, problem.coded(planners_table(result.runs)))[0]
         surfaces = Surfaces.fit(problem, runs, np.random.default_rng(result.seed))
@@ -38,7 +32,7 @@ def optimum_on_limits(result: Result) -> tuple[Constraint | None, str]:
         )
     gains = problem.worst_sides[0] * (values[:, 0, 1] - values[:, 0, 0])
     if not (best.seems_feasible and best.is_constrained and gains[0] > 0) or any(result.doubts):
-        return None, ""
+        return ""
     tails = [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]
     ends = zip(best.design, *np.quantile(best.optima, tails, axis=0), strict=True)
     written = problem.space.written(problem.named(best.design), 3)
@@ -48,10 +42,9 @@ def optimum_on_limits(result: Result) -> tuple[Constraint | None, str]:
     )
     limits = np.array([constraint.limit for constraint in problem.constraints])
     distances = np.abs(values[0, 1:, 0] - limits) / values[1:, 1:, 0].std(axis=0).clip(1e-150)
-    active = problem.constraints[distances.argmin()]
-    return active, (
+    return (
         f"The optimum itself is estimated from all runs, unverified, at {design}, where "
-        f"{active} is active and {problem.objective} is better by "
+        f"{problem.constraints[distances.argmin()]} is active and {problem.objective} is better by "
         f"{with_interval(gains, 2)}. The design keeps a margin so that its runs can confirm it; a "
         "larger budget narrows that."
     )

@@ -34,8 +34,8 @@ def criteria_table(
             {
                 "value": units.after(number(each.estimate.value, limit), each.statistic),
                 "95 % interval": interval(each.estimate, limit),
-                **_error_parts(each),
                 "verdict": _verdict(each, is_searched),
+                **_error_parts(each),
             }
         )
     table = pd.DataFrame(rows, list(names))
@@ -48,7 +48,7 @@ def _error_parts(criterion: Criterion) -> dict[str, str]:
         sampling = interval(parts.sampling)
         is_bounded = np.isfinite(parts.mesh.high - parts.mesh.low)
         mesh = f"{parts.mesh.value:+.2g}" if is_bounded else "unbounded"
-    return {"from sampling alone": sampling, "a finer mesh adds": mesh}
+    return {"sampling alone": sampling, "a finer mesh adds": mesh}
 
 
 def _verdict(criterion: Criterion, is_searched: bool) -> str:

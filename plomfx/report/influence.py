@@ -78,7 +78,7 @@ def _finding(output: str, shares: pd.DataFrame) -> str:
 
 def _table(shares: pd.DataFrame) -> pd.DataFrame:
     percents = 100 * shares[["shapley", "shapley_low", "shapley_high"]]
-    cells = percents.apply(lambda x: "{:.0f} % ({:.0f} to {:.0f})".format(*x), axis=1)
+    cells = percents.apply(lambda x: "{:.0f} [{:.0f}, {:.0f}] %".format(*x), axis=1)
     return pd.DataFrame({name: cells[name] for name in shares.index.unique("output")})
 
 

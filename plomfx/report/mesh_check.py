@@ -14,8 +14,8 @@ _MOST_LINES = 8
 def mesh_check_section(check: MeshCheck, units: Units) -> Section:
     if not check.runs:
         return Section("Mesh check", [check.summary])
-    table = check.table()
-    table["output"] = table["output"].map(units.heading)
+    table = check.table().set_index("output").rename(units.heading)
+    table[["own mesh", "finest mesh"]] = table[["own mesh", "finest mesh"]].map("{:.5g}".format)
     summary, *notes = check.findings
     return Section("Mesh check", [summary, table, *check.notices, *_convergence(check), *notes])
 

@@ -1,5 +1,7 @@
 """Numbers and intervals as a report writes them."""
 
+from dataclasses import astuple
+
 import numpy as np
 
 from plomfx.estimate import Estimate
@@ -26,6 +28,8 @@ def interval(estimate: Estimate, limit: float | None = None) -> str:
 
 
 def with_interval(estimate: Estimate, limit: float | None = None) -> str:
-    """Return the same as "2.5 (2.4 to 2.7)", and an exact value alone."""
-    value = number(estimate.value, limit)
-    return value if estimate.low == estimate.high else f"{value} ({interval(estimate, limit)})"
+    """Return the same as "2.5 [2.4, 2.7]", and an exact value alone."""
+    value, low, high = (
+        "-" * (x < 0) + "∞" if np.isinf(x) else number(x, limit) for x in astuple(estimate)
+    )
+    return value if estimate.low == estimate.high else f"{value} [{low}, {high}]"

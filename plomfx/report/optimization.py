@@ -1,7 +1,6 @@
 """The report of an optimization."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +8,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from plomfx.design import Front, Result
-from plomfx.design.margin import optimum_on_limits
+from plomfx.design.margin import about_the_margin
 from plomfx.io.names import listed
 from plomfx.learning import PLoM
 from plomfx.report.answer import criteria_table, design_table, what_holds_it
@@ -58,9 +57,7 @@ def answer_section(
     """Return the verdict, the statistics and the design, and what keeps it from being better."""
     if isinstance(result, Front):
         return front_section(result)
-    problem, units = result.problem, result.units
-    active, margin = (None, str(result.best_row)) if result.best_row else optimum_on_limits(result)
-    criteria = [replace(x, is_active=x.constraint is active) for x in result.criteria]
+    problem, criteria, units = result.problem, result.criteria, result.units
     names = [problem.describe()["objective"], *(units.after(x, x) for x in problem.constraints)]
     statistics = criteria_table(criteria, names, units, is_searched=True)
     design = design_table(problem.space, result.design, units)
@@ -68,19 +65,18 @@ def answer_section(
     for name, (*cells, count) in others.items():
         name += f" ({count} runs)" * bool(count)
         design[name], statistics[name] = cells[: len(design)], cells[len(design) :]
-    remarks = [what_holds_it(problem.space, result.design, criteria), *_rules(result), margin]
-    items = [
+    items: list[str | pd.DataFrame | Picture] = [
         statistics,
         _basis(result),
         *result.notices,
         design,
-        *filter(None, remarks),
-        *(
-            []
-            if result.best_row
-            else histograms(criteria[0].runs, problem.outputs, criteria, units)
-        ),
     ]
+    items += [what_holds_it(problem.space, result.design, criteria), *_rules(result)]
+    if result.best_row:
+        items.append(str(result.best_row))
+    else:
+        items += filter(None, [about_the_margin(result)])
+        items += histograms(criteria[0].runs, problem.outputs, criteria, units)
     return Section("Answer", items, result.verdict, result.feasible)
 
 

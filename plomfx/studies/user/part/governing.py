@@ -1,12 +1,13 @@
 """How often each load case and each spot has an output's peak, over the runs of a design."""
 
+from dataclasses import astuple
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from plomfx.design.limiting import Criterion
-from plomfx.estimate import estimate_share
+from plomfx.estimate import Estimate, estimate_share
 from plomfx.io.names import listed
 from plomfx.report.numbers import number
 from plomfx.studies.user import schema
@@ -38,7 +39,7 @@ def governing_spots(
             "around": where.describe(np.array(point)),
             "load case": content.cases[int(case)],
             "runs": int(is_own.sum()),
-            "share": "{:.0f} % ({:.0f} to {:.0f})".format(*100 * np.array([*vars(share).values()])),
+            "share": f"{Estimate(*100 * np.array(astuple(share))):.0f} %",
             f"worst {name}": units.after(number(worst), name),
         }
         rows, left = [*rows, row], left[~is_own]

@@ -37,7 +37,7 @@ class Whereabouts:
         return f"({', '.join(f'{x:.12g}' for x in rounded + 0.0)}) {self.unit}".strip()
 
     def place(self, point: np.ndarray) -> str:
-        """Return the same as "on bore and face 7", for the node nearest to a point, or ""."""
+        """Return the same as "on bore, face 7", for the node nearest to a point, or ""."""
         mesh, source = self.mesh, self.mesh.source
         nearest = np.linalg.norm(mesh.nodes() - point[: mesh.dimension], axis=1).argmin()
         node = mesh.source_nodes[nearest]
@@ -53,7 +53,7 @@ class Whereabouts:
             for name, own in source.regions.items()
             if len(own) < len(source.cell_labels) and np.isin(cells, own).any()
         ]
-        phrases = ["on " + " and ".join(on[:_MOST_NAMES]) if on else self._near(point)]
+        phrases = [f"on {listed(on, _MOST_NAMES)}" if on else self._near(point)]
         phrases.append(f"in {listed(within, _MOST_NAMES)}" * bool(within))
         return ", ".join(filter(None, phrases))
 

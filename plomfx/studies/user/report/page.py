@@ -27,12 +27,11 @@ _MAPS = "maps.vtu"
 def write_optimization(result: Result | Front, subject: Subject, folder: Path) -> None:
     shown, is_front = Shown.of_search(result), isinstance(result, Front)
     outputs = list(dict.fromkeys(x.statistic.output for x in shown.criteria))
+    influence = _influence(shown, subject, outputs)
     with writing_into(folder, superseded=[_MAPS]) as new:
         sections = [
             answer_section(result),
-            *_at_design(shown, subject, None if is_front else new / "optimum.vtu"),
-            *subject.inputs_sections(with_variables=is_front),
-            *_influence(shown, subject, outputs),
+            *_evidence(shown, subject, None if is_front else new / "optimum.vtu", influence),
             *_optional("What the variables do", lambda: search_sections(result)),
             *failure_sections(result.runs),
             cost_section(result, subject.facts()),
@@ -46,15 +45,10 @@ def write_propagation(result: Propagation, subject: Subject, folder: Path) -> No
     if len(result.designs) >= _LEAST_DESIGNS:
         runs, label = result.runs[succeeded(result.runs)], "These shares are over all the designs."
         compared, variables = replace(shown, runs=runs, label=label), varied_inputs(result)
+    influence = _influence(compared, subject, answered_outputs(result), variables)
     with writing_into(folder, superseded=[_MAPS]) as new:
-        sections = [
-            answer,
-            *_at_design(shown, subject, new / "fields.vtu"),
-            *subject.inputs_sections(with_variables=len(result.designs) > 1),
-            *_influence(compared, subject, answered_outputs(result), variables),
-            *last,
-        ]
-        _write(new, subject, sections, "plomfx run")
+        evidence = _evidence(shown, subject, new / "fields.vtu", influence)
+        _write(new, subject, [answer, *evidence, *last], "plomfx run")
 
 
 def _influence(
@@ -65,21 +59,23 @@ def _influence(
     return _optional(HEADING, lambda: influence_sections(*arguments))
 
 
-def _at_design(shown: Shown, subject: Subject, fields: Path | None) -> list[Section]:
-    """Return the run that matters, and the model that made it."""
-    model, units = subject.model, shown.result.units
-    if model is None:
-        return []
-    if not subject.is_part:
+def _evidence(
+    shown: Shown, subject: Subject, fields: Path | None, influence: Sequence[Section]
+) -> list[Section]:
+    """Return the run that matters, the model that made it, and what the runs show besides."""
+    model, units, check = subject.model, shown.result.units, shown.result.mesh_check
+    inputs = subject.inputs_sections(with_variables=bool(shown.label))
+    if not (model and subject.is_part):
         names = [x for x in shown.runs if x not in (*RESERVED_COLUMNS, *shown.design)]
-        criteria = [] if shown.label else shown.criteria
-        return limiting_sections(criteria, names, units)
-    check = shown.result.mesh_check
+        criteria = shown.criteria if model and not shown.label else []
+        return [*limiting_sections(criteria, names, units), *inputs, *influence]
     return [
         *_optional("The hot spot", lambda: _hot_spot(model, shown, fields)),
-        *([mesh_check_section(check, units)] if check and check.runs else []),
-        *_optional("Fields as statistics", lambda: _maps(subject, fields)),
         *_optional("The model", lambda: _statement(model, shown)),
+        *inputs,
+        *([mesh_check_section(check, units)] if check and check.runs else []),
+        *influence,
+        *_optional("Fields as statistics", lambda: _maps(subject, fields)),
     ]
 
 
@@ -88,7 +84,8 @@ def _statement(model: StudyModel, shown: Shown) -> list[Section]:
 
     inputs = {**model.parameters, **model.random.medians(shown.design), **shown.design}
     # A copy has no communicator, so one rank draws alone.
-    return [model_section(copy.copy(model.model) if model.ranks > 1 else model.model, inputs)]
+    section = model_section(copy.copy(model.model) if model.ranks > 1 else model.model, inputs)
+    return [replace(section, items=[shown.label, *section.items]) if shown.label else section]
 
 
 def _hot_spot(model: StudyModel, shown: Shown, fields: Path | None) -> list[Section]:

@@ -64,8 +64,11 @@ def maps_sections(maps: Maps, model: FiniteElementModel, path: Path) -> list[Sec
     _write(mesh, frame["material"], [*chances, *moments], path)
     items: list[str | Picture | pd.DataFrame] = [_about_runs(maps), *_about_quantiles(maps)]
     items += [_picture(mesh, moments), _table(moments)]
-    if chances:
+    if any((x.estimates.value > 0).any() for x in chances):
         items += [_picture(mesh, chances), *_about_levels(maps, chances)]
+    elif chances:
+        items.append("No run reaches a limit at any point, so those maps are zero and not drawn.")
+        items += (f"{x.title}: {x.at_worst} at each point." for x in chances)
     else:
         items.append("No limit sets a level, so no probability is mapped. Give one under [maps].")
     items.append(f"{path.name} holds all these maps for ParaView, with their intervals' ends.")
