@@ -39,7 +39,8 @@ class Site:
     @property
     def is_sharp(self) -> bool:
         """Whether something there is known to make a stress singular."""
-        return self.angle > _CURVED_KINK or bool(self._clamps) or len(self._materials) > 1
+        is_joint = len(self._materials) > 1
+        return self.angle > _CURVED_KINK or bool(self._clamps or self._point_loads) or is_joint
 
     @property
     def is_random(self) -> bool:
@@ -65,7 +66,7 @@ class Site:
 
     def about_singularity(self, name: str, growth: float) -> str:
         elsewhere = "or take the output away from there, with on or at"
-        loaded = self._here([load.on for load in self.setting.content.loads])
+        loaded = self._point_loads or self._here([x.on for x in self.setting.content.loads])
         held = self._clamps or self._here([x.on for x in self.setting.content.supports])
         is_stress = self.setting.content.outputs[name].quantity not in (
             "displacement",
@@ -125,6 +126,20 @@ class Site:
         """The supports there that hold more than a plane of symmetry does."""
         supports = self.setting.content.supports
         return self._here([x.on for x in supports if x.hold != "normal" and len(x.hold) > 1])
+
+    @cached_property
+    def _point_loads(self) -> list[str]:
+        """The loads there that are on no facet, but on an edge or a point."""
+        kinds = ("surface", "nodes", "region")
+        names = self._here([load.on for load in self.setting.content.loads])
+        ((kind, nodes),) = self.mesh.blocks
+        corners, found = nodes[self._cells, : CELL_TYPES[kind].corners], []
+        for name in names:
+            sets = self.mesh.sets_named(name, *kinds)
+            if "surface" not in sets:
+                counts = np.isin(corners, self.mesh.node_sets[sets["nodes"]]).sum(axis=1)
+                found += [name] * int(counts.max() < self.setting.dimension)
+        return found
 
     @cached_property
     def _materials(self) -> list[str]:
