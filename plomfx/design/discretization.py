@@ -34,6 +34,10 @@ class Convergence(enum.StrEnum):
     #: It grows without limit.
     SINGULAR = "singular"
 
+    @property
+    def rank(self) -> int:
+        return list(Convergence).index(self)
+
 
 @dataclass(frozen=True)
 class MeshError:
@@ -89,7 +93,7 @@ class OutputError:
         is_relative = all(x.is_proportional for x in runs)
         errors = np.array([dataclasses.astuple(x.error) for x in runs])
         errors /= [[x.values[0] if is_relative else 1] for x in runs]
-        worst = max(runs, key=lambda x: list(Convergence).index(x.convergence))
+        worst = max(runs, key=lambda x: x.convergence.rank)
         return cls(Estimate(errors[:, 0].mean(), errors.min(), errors.max()), is_relative, worst)
 
     @property

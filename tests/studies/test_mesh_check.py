@@ -47,7 +47,9 @@ def check(path):
     return run.outputs
 
 
-@pytest.mark.parametrize(("geometry", "keys"), [("part.msh", ""), ("part.msh", ", order = 1")])
+@pytest.mark.parametrize(
+    ("geometry", "keys"), [("part.geo", ""), ("part.msh", ""), ("part.msh", ", order = 1")]
+)
 def test_the_error_at_a_hole_is_within_a_factor_of_two_of_howlands(geometry, keys, tmp_path):
     outputs = """
         outputs.rim = { quantity = "stress", component = 11, at = [0, 5] }

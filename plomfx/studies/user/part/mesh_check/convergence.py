@@ -1,5 +1,7 @@
 """What an output's values on finer and finer meshes say about its error."""
 
+import dataclasses
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -95,45 +97,41 @@ class Series:
         return points
 
     def error(self) -> MeshError:
-        values, scale = self.values, self.surveys[0].scales[self.name]
+        first, scale = self.values[0], self.surveys[0].scales[self.name]
         change, doubt = self._extrapolated()
         doubt += _ROUND_OFF * scale
-        error, remark = Estimate(change, change - doubt, change + doubt), ""
-        convergence = Convergence.CONVERGES
-        if self.is_singular:
-            convergence = Convergence.SINGULAR
-            remark = self.site.about_singularity(self.name, self._growth())
-        elif self._is_artefact:
-            remark = self.site.about_artefact(self.name)
-        elif ratio := self._unresolved_field():
-            convergence = Convergence.UNRESOLVED
-            remark = (
-                f"The mesh does not resolve the random field where {self.name} may peak, and a "
-                f"finer one whose cells are still {ratio:.2g} correlation lengths long does not "
-                "either. So the peak may be much higher; use cells of about one correlation length."
-            )
-        elif abs(self.rates[-1]) > _SETTLED:
-            convergence = Convergence.UNRESOLVED
-            remark = (
-                f"{self.name} has not settled on the finest mesh that was tried: halving the cells "
-                f"still changes it by {abs(self.rates[-1]):.0%}. Refine the mesh near {self.site}."
-            )
-        elif abs(values[0] + change) <= max(doubt, abs(change)) <= SMALL * scale > abs(values[0]):
+        convergence, remark = self._verdict()
+        error, is_large = (
+            Estimate(change, change - doubt, change + doubt),
+            abs(first) > SMALL * scale,
+        )
+        if convergence is not Convergence.CONVERGES:
+            error = _unbounded(first, change)
+        elif not is_large and abs(first + change) <= max(doubt, abs(change)):
             convergence = Convergence.ZERO
-        if convergence in (Convergence.SINGULAR, Convergence.UNRESOLVED):
-            is_rising = convergence is Convergence.SINGULAR and self.rates[-1] > 0
-            is_rising |= (
-                self.setting.content.outputs[self.name].rule in ("max", "size") and change > 0
+        point = self.site.point if remark else self.surveys[-1].readings[self.name].point
+        place = None if point is None else self.site.rounded(point)
+        return MeshError(self.values.tolist(), error, convergence, bool(is_large), place, remark)
+
+    def _verdict(self) -> tuple[Convergence, str]:
+        if self.is_singular:
+            growth = np.sqrt(1 + 2 * abs(self.rates[-1])) - 1
+            return Convergence.SINGULAR, self.site.about_singularity(self.name, growth)
+        if ratio := self._unresolved_field():
+            return Convergence.UNRESOLVED, (
+                f"The finest mesh that the check can afford does not resolve the random field: "
+                f"where {self.name} may peak, its cells are {ratio:.2g} correlation lengths long. "
+                "The peak may be much higher; use cells of about one correlation length."
             )
-            error = Estimate(
-                change, min(error.low, 0) if is_rising and values[0] > 0 else -np.inf, np.inf
+        if self._is_artefact:
+            return Convergence.CONVERGES, self.site.about_artefact(self.name)
+        if abs(self.rates[-1]) > _SETTLED:
+            return Convergence.UNRESOLVED, (
+                f"{self.name} has not settled on the finest mesh that was tried: halving the cells "
+                f"still changes it by {100 * abs(self.rates[-1]):.2g} %. Refine the mesh near "
+                f"{self.site}."
             )
-        has_place = self.surveys[-1].readings[self.name].point is not None
-        point = self.surveys[-1].readings[self.name].point
-        if remark or has_place:
-            point = self.site.rounded(self.site.point if remark or point is None else point)
-        is_proportional = bool(abs(values[0]) > SMALL * scale)
-        return MeshError(values.tolist(), error, convergence, is_proportional, point, remark)
+        return Convergence.CONVERGES, ""
 
     def _extrapolated(self) -> tuple[float, float]:
         """Return the converged value less the first, and by how much that may be off.
@@ -190,9 +188,10 @@ class Series:
         typical = np.average(ratios, weights=ratios**self.setting.dimension)
         return typical if typical > RESOLVED else 0.0
 
-    def _growth(self) -> float:
-        """Return the share that the last meshes gained with each halving."""
-        return np.sqrt(1 + 2 * abs(self.rates[-1])) - 1
+
+def _unbounded(value: float, change: float) -> Estimate:
+    """Of an output with no limit, only one that is positive and rises is known not to fall."""
+    return Estimate(change, 0 if value > 0 and change > 0 else -np.inf, np.inf)
 
 
 def with_expressions(setting: Setting, measured: Mapping[str, MeshError]) -> dict[str, MeshError]:
@@ -202,37 +201,28 @@ def with_expressions(setting: Setting, measured: Mapping[str, MeshError]) -> dic
     def at(values: Mapping[str, float]) -> dict[str, float]:
         return formulas({**setting.inputs, **values})
 
-    meshes = zip(*(x.values for x in measured.values()), strict=True)
-    series = [at(dict(zip(measured, values, strict=True))) for values in meshes]
-    converged = {name: x.values[0] + x.error.value for name, x in measured.items()}
-    likely = at(converged)
+    own = {name: x.values[0] for name, x in measured.items()}
+    converged = {name: own[name] + x.error.value for name, x in measured.items()}
+    series = [at({x: y.values[k] for x, y in measured.items()}) for k in range(_GENERAL)]
+    once, twice = (at({x: factor * y for x, y in own.items()}) for factor in (1.01, 1.01**2))
+    likely, at_bounds = at(converged), {}
+    for source, x in measured.items():
+        bound = own[source] + x.error.high if np.isfinite(x.error.high) else own[source]
+        at_bounds[source] = at(converged | {source: bound})
     for name in formulas.expressions:
-        sources = {x: measured[x] for x in measured if x in formulas.rests_on(name)}
-        values, doubt, doubts = [each[name] for each in series], 0.0, {}
-        for source, x in sources.items():
-            width = x.error.high - x.error.value
-            moved = converged[source] + (width if np.isfinite(width) else abs(x.error.value))
-            doubts[source] = abs(at(converged | {source: moved})[name] - likely[name])
+        values = [each[name] for each in series]
+        sources = [x for x in measured if x in formulas.rests_on(name)]
+        doubts = {x: abs(at_bounds[x][name] - likely[name]) for x in sources}
         change, doubt = likely[name] - values[0], sum(doubts.values())
-        worst = max(
-            sources,
-            key=lambda x: (list(Convergence).index(sources[x].convergence), doubts[x]),
-            default=None,
-        )
-        governing = (
-            sources[worst]
-            if worst
-            else MeshError([], Estimate(0, 0, 0), Convergence.CONVERGES, False)
-        )
         error = Estimate(change, change - doubt, change + doubt)
-        if not np.isfinite(governing.error.high):
-            error = Estimate(change, 0 if values[0] > 0 and change > 0 else -np.inf, np.inf)
-        scaled = [
-            at({x: k * y.values[0] for x, y in measured.items()})[name] for k in (1.01, 1.01**2)
-        ]
-        is_power = bool(values[0]) and np.isclose(scaled[0] ** 2, values[0] * scaled[1], 1e-11, 0)
-        is_proportional = bool(is_power) and all(x.is_proportional for x in sources.values())
-        found[name] = MeshError(
-            values, error, governing.convergence, is_proportional, governing.point
-        )
+        is_power = values[0] != 0 and math.isclose(once[name] ** 2, values[0] * twice[name])
+        is_proportional = is_power and all(measured[x].is_proportional for x in sources)
+        found[name] = MeshError(values, error, Convergence.CONVERGES, is_proportional)
+        if sources:
+            worst = measured[max(sources, key=lambda x: (measured[x].convergence.rank, doubts[x]))]
+            found[name] = dataclasses.replace(found[name], point=worst.point)
+            if not np.isfinite(worst.error.high):
+                found[name] = dataclasses.replace(
+                    found[name], error=_unbounded(values[0], change), convergence=worst.convergence
+                )
     return {name: found[name] for name in setting.content.outputs}

@@ -6,6 +6,7 @@ settled by then, further meshes quarter the cells at that one point, until it do
 singular.
 """
 
+import contextlib
 import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -13,7 +14,6 @@ from typing import Any
 
 import numpy as np
 
-from plomfx import fem
 from plomfx.design.discretization import CheckedRun
 from plomfx.fem.refinement import refined
 from plomfx.io import Mesh
@@ -30,6 +30,8 @@ from plomfx.studies.user.values import Inputs
 Draws = Mapping[int, tuple[Inputs, np.random.Generator]]
 
 _MOST_PROBES = 4
+#: The second finer mesh may have this many times the cells of the first, however fine that is.
+_LEAST_GROWTH = 1.8
 _FIXED = (
     "The finer meshes keep this mesh's own outline, so the check does not see how far that is "
     "from the part's true shape."
@@ -55,31 +57,13 @@ class Ladder:
     surveys: list[list[Survey]] = field(default_factory=list)
 
     def climbed(self, design: Mapping[str, Any]) -> list[CheckedRun]:
-        model, setting, ranks = self.model, self._settings[0], self.model.comm.size
-        self._survey(model.body(setting.inputs))
-        own = fem.mesh_of_order(self.meshes[0])
-        first, second = (meshes.most_cells(own, level, ranks) for level in range(2))
-        first, second = (min(model.comm.allgather(x)) for x in (first, second))
-        factor, spots = meshes.remeshing(self.meshes[0], meshes.hot_cells(self.surveys[0]), first)
-        remeshed = getattr(model.shape, "finer", lambda *_: None)(setting, factor, spots)
-        if remeshed is None:
-            is_same = len(own.cell_labels) == len(self.surveys[0][0].energies)
-            finer = refined(
-                own, meshes.urgent_cells(self.surveys[0]) if is_same else own.cells(), first
-            )
-        else:
-            finer = fem.mesh_of_order(remeshed)
-        self._solve(meshes.resolving_fields(finer, setting, second))
-        most = max(second, 1.8 * len(self.meshes[1].cell_labels))
-        self._solve(refined(self.meshes[1], meshes.urgent_cells(self.surveys[1]), most))
-        for _ in range(_MOST_PROBES):
-            if not (points := self._unsettled_points()):
-                break
-            self._solve(meshes.quartered_at(self.meshes[-1], points))
-        cells, notes = [len(x.cell_labels) for x in self.meshes], [_FIXED] * (remeshed is None)
+        self._survey(self.model.body(self._settings[0].inputs))
+        is_remeshed = self._refine_all_over()
+        judged = self._probe()
+        cells, notes = [len(x.cell_labels) for x in self.meshes], [] if is_remeshed else [_FIXED]
         found = []
-        for number, setting, series in zip(self.draws, self._settings, self._series, strict=True):
-            errors = with_expressions(setting, {x.name: x.error() for x in series})
+        for run, (number, setting) in enumerate(zip(self.draws, self._settings, strict=True)):
+            errors = with_expressions(setting, {x: own[run].error() for x, own in judged.items()})
             found.append(CheckedRun(dict(design), number, cells, errors, notes))
         return found
 
@@ -87,21 +71,47 @@ class Ladder:
     def _settings(self) -> list[Setting]:
         return [self.model.setting(inputs) for inputs, _ in self.draws.values()]
 
-    @property
-    def _series(self) -> list[list[Series]]:
-        """For each run, each measured output on all the meshes so far."""
-        return [
-            [Series(name, setting, self.meshes, surveys) for name in surveys[0].readings]
-            for setting, surveys in zip(
-                self._settings, zip(*self.surveys, strict=True), strict=True
-            )
-        ]
+    def _refine_all_over(self) -> bool:
+        """Solve the two finer meshes. Return whether the first was made from the geometry."""
+        comm, setting, surveys = self.model.comm, self._settings[0], self.surveys[0]
+        own = meshes.refinable(self.meshes[0])
+        first, second = (min(comm.allgather(meshes.most_cells(own, k, comm.size))) for k in (0, 1))
+        remeshed = None
+        # If gmsh fails at the finer sizes, the cells that there are can still be split.
+        with contextlib.suppress(ValueError):
+            sizes = meshes.remeshing(self.meshes[0], meshes.hot_cells(surveys), first)
+            remeshed = self.model.shape.finer(setting, *sizes)
+        if remeshed:
+            finer = meshes.refinable(remeshed)
+        elif len(own.cell_labels) == len(self.meshes[0].cell_labels):
+            finer = refined(own, meshes.urgent_cells(surveys), first)
+        else:
+            finer = own
+        self._solve(finer := meshes.resolving_fields(finer, setting, second))
+        most = max(second, _LEAST_GROWTH * len(finer.cell_labels))
+        self._solve(refined(finer, meshes.urgent_cells(self.surveys[1]), most))
+        return remeshed is not None
 
-    def _unsettled_points(self) -> list[np.ndarray]:
-        """One run that shows an output to be singular is enough."""
-        every = [series for run in self._series for series in run]
-        singular = {x.name for x in every if x.is_singular}
-        return [point for x in every if x.name not in singular for point in x.unsettled_points()]
+    def _probe(self) -> dict[str, list[Series]]:
+        """Return each measured output in each run, on the meshes that it took to judge it.
+
+        One run that shows an output to be singular is enough.
+        """
+        judged: dict[str, list[Series]] = {}
+        for left in range(_MOST_PROBES, -1, -1):
+            points = []
+            for name in [x for x in self.surveys[0][0].readings if x not in judged]:
+                runs = zip(self._settings, zip(*self.surveys, strict=True), strict=True)
+                series = [Series(name, x, tuple(self.meshes), surveys) for x, surveys in runs]
+                is_done = not left or any(x.is_singular for x in series)
+                if own := [] if is_done else [y for x in series for y in x.unsettled_points()]:
+                    points += own
+                else:
+                    judged[name] = series
+            if not points:
+                break
+            self._solve(meshes.quartered_at(self.meshes[-1], points))
+        return judged
 
     def _solve(self, mesh: Mesh) -> None:
         comm = self.model.comm

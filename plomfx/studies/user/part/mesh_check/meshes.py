@@ -3,6 +3,10 @@
 import numpy as np
 import psutil
 
+from plomfx import fem
+from plomfx.fem.conversion.reference import reference_cell
+from plomfx.fem.conversion.sides import Sides
+from plomfx.fem.curved_cells import untangled
 from plomfx.fem.domain import MAX_CELLS
 from plomfx.fem.elements import KINDS
 from plomfx.fem.refinement import cells_around, edge_spans, refined
@@ -25,6 +29,20 @@ _MEMORY_SHARE = 0.5
 _LEAST_ENERGY = 1e-9
 #: About the cells that gmsh adds around one spot, in a plane and in a solid.
 _SPOT_CELLS = {2: 60, 3: 400}
+
+
+def refinable(mesh: Mesh) -> Mesh:
+    """Return a mesh with cells that do not lock, and that do not fold when they are split."""
+    mesh = fem.mesh_of_order(mesh)
+    ((kind, nodes),) = mesh.blocks
+    sides, is_inner = Sides.of(mesh.blocks), np.ones(len(mesh.points), dtype=bool)
+    is_inner[sides.corners[sides.opposites() < 0]] = False
+    if KINDS[kind].degree == 2:
+        cell = reference_cell(kind)
+        middles = nodes[:, cell.corners : cell.corners + len(cell.edges)]
+        is_inner[middles] = is_inner[nodes[:, cell.edges]].any(axis=2)
+        is_inner[nodes[:, cell.corners + len(cell.edges) :]] = False
+    return untangled(mesh, is_inner)[0]
 
 
 def most_cells(own: Mesh, level: int, ranks: int) -> float:
