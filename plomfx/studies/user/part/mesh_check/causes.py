@@ -43,17 +43,14 @@ class Site:
         return self.angle > _CURVED_KINK or bool(self._clamps or self._point_loads) or is_joint
 
     @property
-    def is_random(self) -> bool:
-        return any(name in correlation_lengths(self.setting) for name in self._materials)
-
-    @property
     def is_mirrored_field(self) -> bool:
         """Whether two planes of symmetry meet there, in a random material that lacks both.
 
         They allow neither a shear strain nor a shear stress, so the stress grows like log h.
         """
         supports = self._here([x.on for x in self.setting.content.supports])
-        return self.is_random and len(set(supports)) > 1 and not self.is_sharp
+        is_random = any(name in correlation_lengths(self.setting) for name in self._materials)
+        return is_random and len(set(supports)) > 1 and not self.is_sharp
 
     def is_kink(self, own: Mesh) -> bool:
         """Return whether all that is there is a shallow turn, as between the facets of a hole."""

@@ -27,8 +27,9 @@ _SETTLED, _SETTLED_OVERALL = 0.02, 5e-4
 _PLAINLY_SINGULAR = 0.08
 #: Changes that keep this share of their size from mesh to mesh do not add up to a limit.
 _UNABATED = 0.7
-#: A hot spot that may pass the peak by this share is probed.
-_THREAT = 0.15
+#: A hot spot that may pass the peak by this share is probed, if it is at a sharp feature or where
+#: the outline turns by these degrees.
+_THREAT, _BEND = 0.15, 3
 #: The most of its error in energy that the finest mesh is taken to keep.
 _MOST_LEFT = 0.6
 #: The share of an output, and of the largest of its kind, that the solver leaves in doubt.
@@ -92,7 +93,7 @@ class Series:
         spots = self.surveys[-1].hot_spots.get(self.name)
         if spots and spots.threats[0] > _THREAT and not self._is_artefact:
             rival = Site(self.meshes[-1], self.setting, spots.point)
-            if rival.is_sharp or not rival.is_random:
+            if rival.is_sharp or rival.angle > _BEND:
                 points.append(spots.point)
         return points
 
@@ -136,13 +137,15 @@ class Series:
     def _extrapolated(self) -> tuple[float, float]:
         """Return the converged value less the first, and by how much that may be off.
 
-        The error of a local stress has mostly gone on the finest mesh. That of another output is
-        in proportion to the error in energy, which says how much of it is left.
+        The error of a local stress has mostly gone on the finest mesh, but for noise that goes with
+        the jumps between cells. That of another output is in proportion to the error in energy,
+        which says how much of it is left.
         """
         values = self.values
         change, last = values[-1] - values[0], abs(values[-1] - values[-2])
         if self.is_local:
-            return change, last / 2 + abs(change) / 10
+            threat = self.surveys[-1].hot_spots[self.name].threats[0].clip(0, _THREAT * 2)
+            return change, last / 3 + (abs(change) + threat * self.surveys[-1].size(self.name)) / 10
         first, finest = (self.surveys[k].energies.sum() for k in (0, -1))
         left = min(finest / first, _MOST_LEFT) if first else 0
         rest = change * left / (1 - left)
