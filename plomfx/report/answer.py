@@ -42,6 +42,12 @@ def criteria_table(
     return table.loc[:, ~table.isin(["", "no scatter"]).all()]
 
 
+def about_the_mesh(criteria: Sequence[Criterion]) -> list[str]:
+    """Explain the table's columns on the mesh, if it has them."""
+    text = "The values are those of the model's own mesh, and the intervals include its error."
+    return [text] * any(any(_error_parts(each).values()) for each in criteria)
+
+
 def _error_parts(criterion: Criterion) -> dict[str, str]:
     parts, sampling, mesh = criterion.error_parts, "", ""
     if parts and parts.mesh.low < parts.mesh.high:

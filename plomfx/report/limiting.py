@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from plomfx.design.limiting import Criterion
@@ -39,7 +40,9 @@ def which_run(criterion: Criterion, units: Units) -> str:
         return f"{subject} has {name} = {value}{same}."
     own = criterion.on_output
     reason = own.statistic.describe_behind(own.sample.to_numpy(), own.worst)
-    if own.statistic.is_place(own.estimate.value, own.sample.to_numpy()):
+    if np.isinf(own.estimate.value):
+        reason = f"is the worst that succeeded, as failed runs leave {own.statistic} unbounded"
+    elif own.statistic.is_place(own.estimate.value, own.sample.to_numpy()):
         reason = (
             f"is the nearest to {own.statistic} = {units.after(number(own.estimate.value), name)}"
         )

@@ -11,7 +11,7 @@ from plomfx.design import Front, Result
 from plomfx.design.margin import about_the_margin
 from plomfx.io.names import listed
 from plomfx.learning import PLoM
-from plomfx.report.answer import criteria_table, design_table, what_holds_it
+from plomfx.report.answer import about_the_mesh, criteria_table, design_table, what_holds_it
 from plomfx.report.effects import effects
 from plomfx.report.experiments import held_out_section, measured_column
 from plomfx.report.front import front_section
@@ -67,7 +67,7 @@ def answer_section(
         design[name], statistics[name] = cells[: len(design)], cells[len(design) :]
     items: list[str | pd.DataFrame | Picture] = [
         statistics,
-        _basis(result),
+        " ".join([_basis(result), *about_the_mesh(criteria)]),
         *result.notices,
         design,
     ]

@@ -6,7 +6,7 @@ import pandas as pd
 
 from plomfx.design import Propagation, Statistic, mean, quantile, std
 from plomfx.estimate import Estimate
-from plomfx.report.answer import criteria_table
+from plomfx.report.answer import about_the_mesh, criteria_table
 from plomfx.report.numbers import number, with_interval
 from plomfx.report.page import Picture, Section
 from plomfx.report.plots import REAL, label, panels
@@ -60,7 +60,14 @@ def _at_one(result: Propagation, said: Sequence[str]) -> list[str | pd.DataFrame
     table = criteria_table(criteria, [*map(str, names)], units, is_searched=False)
     for limit in (x for x in result.limits if x.holds is None):
         table.loc[units.after(limit.constraint, limit.constraint), "verdict"] = "not established"
-    return [table, *said, *drawn, "Each output in brief:", _outputs(result)]
+    return [
+        table,
+        *said,
+        *about_the_mesh(criteria),
+        *drawn,
+        "Each output, with 95 % intervals:",
+        _outputs(result),
+    ]
 
 
 def _outputs(result: Propagation) -> pd.DataFrame:

@@ -20,7 +20,7 @@ def failure_sections(runs: pd.DataFrame) -> list[Section]:
     if failed.empty:
         return []
     causes = failed.groupby(FAILURE).size().nlargest(_MOST_CAUSES)
-    table = pd.DataFrame({"cause": causes.index}, index=[f"{count} runs" for count in causes])
+    table = pd.DataFrame({"cause": causes.index}, index=[f"{n} run{'s' * (n > 1)}" for n in causes])
     return [Section("Failed runs", [f"{len(failed)} of {len(runs)} runs failed.", table])]
 
 

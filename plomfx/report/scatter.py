@@ -45,15 +45,17 @@ def histograms(
 
 
 def _mark(panel: Axes, criterion: Criterion, values: np.ndarray) -> None:
-    """Draw a statistic that is a place among the values, and its limit unless that is far off."""
-    statistic, value = criterion.statistic, criterion.estimate.value
-    limit = criterion.on_output.constraint
+    """Draw a statistic that is a place among the values, and any limit or level not too far off."""
+    statistic, value, limit = criterion.statistic, criterion.estimate.value, criterion.constraint
+    level, kind = None if limit is None else limit.limit, "limit"
     if statistic.is_place(value, values):
         panel.axvline(value, color=REAL, linestyle="--", linewidth=1, label=label(statistic))
-    elif limit is criterion.constraint:
-        return
-    if limit is not None and abs(limit.limit - values.mean()) < 3 * np.ptp(values):
-        panel.axvline(limit.limit, color=LIMIT, label=f"limit, {limit.limit:g}")
+    else:
+        # Any limit on a probability has its level as the limit on the output.
+        equivalent = statistic.limit_on_output(statistic <= 0.5)
+        level, kind = None if equivalent.statistic == statistic else equivalent.limit, "level"
+    if level is not None and abs(level - values.mean()) < 3 * np.ptp(values):
+        panel.axvline(level, color=LIMIT, label=f"{kind} {level:g}")
 
 
 def _finite(runs: pd.DataFrame, name: str) -> np.ndarray:

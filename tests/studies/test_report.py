@@ -36,7 +36,7 @@ on = "wall"
 [[loads]]
 case = "end"
 on = "end"
-force = ["pull", 0, 0]
+force = ["pull * cos(0)", 0, 0]
 [[loads]]
 case = "<body>"
 on = "end"

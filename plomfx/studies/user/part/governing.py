@@ -52,7 +52,7 @@ def governing_spots(
     counts = (f"{content.cases[int(k)]} in {n:,}" for k, n in found["case"].value_counts().items())
     sentence = f"The load case that governs {name} is {listed(counts)} runs. " * has_cases
     sentence += f"Where {name} is found in {len(found):,} runs, each spot to within {radius}"
-    sentence += f"; {len(left):,} more lie elsewhere" * bool(len(left))
+    sentence += f", leaving out {len(left):,} at rarer spots" * bool(len(left))
     return [f"{sentence}:", table if has_cases else table.drop(columns="load case")]
 
 

@@ -53,6 +53,8 @@ class Whereabouts:
             for name, own in source.regions.items()
             if len(own) < len(source.cell_labels) and np.isin(cells, own).any()
         ]
+        # An Abaqus set has its name both with and without its instance's.
+        on, within = ([x for x in some if x.partition(".")[2] not in some] for some in (on, within))
         phrases = [f"on {listed(on, _MOST_NAMES)}" if on else self._near(point)]
         phrases.append(f"in {listed(within, _MOST_NAMES)}" * bool(within))
         return ", ".join(filter(None, phrases))

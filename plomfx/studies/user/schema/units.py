@@ -1,6 +1,7 @@
 """The key ``units``: those that the file names, and those that follow from them."""
 
 import math
+import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
@@ -27,6 +28,8 @@ _SIZES = {
     "stress": {"Pa": 1, "kPa": 1e3, "MPa": 1e6, "GPa": 1e9}
     | {"psi": _POUND / _INCH**2, "ksi": 1e3 * _POUND / _INCH**2},
 }
+#: A last factor such as "* cos(radians(angle))", which has no unit.
+_PROJECTION = re.compile(r"\*\s*(sin|cos)\((\w+|\w+\(\w+\))\)\s*$")
 _LABELS_ONLY = "units are labels, and convert no number"
 
 
@@ -85,9 +88,9 @@ def _stress_unit(length: str, force: str) -> str:
 
 
 def _uses(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
-    """Yield each text without its sign, and the quantity of the key that it stands under."""
+    """Yield each text without its sign and its projection, and the quantity of its key."""
     if isinstance(value, str) and key in _QUANTITY_OF:
-        yield value.strip().removeprefix("-").strip(), _QUANTITY_OF[key]
+        yield _PROJECTION.sub("", value).strip().removeprefix("-").strip(), _QUANTITY_OF[key]
     elif isinstance(value, dict):
         for name, each in value.items():
             yield from _uses(each, name)
