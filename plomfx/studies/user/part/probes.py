@@ -12,6 +12,7 @@ from scipy import sparse
 from plomfx import fem
 from plomfx.fem.locating import chord_gap, locate
 from plomfx.io.names import find_name
+from plomfx.io.set_names import Kind
 from plomfx.studies.user.part.places import cells_of, is_whole, nodes_of
 from plomfx.studies.user.part.setting import Setting
 from plomfx.studies.user.schema import Place
@@ -51,7 +52,8 @@ class Probes:
         """
 
         def find() -> bool:
-            if is_whole(place, mesh.source, "region", *["nodes", "surface"] * of_nodes):
+            others: tuple[Kind, ...] = ("nodes", "surface") if of_nodes else ()
+            if is_whole(place, mesh.source, "region", *others):
                 return True
             kinds = mesh.source.sets_named(str(place), "nodes", "surface", "region")
             is_own = isinstance(place, str) and not find_name(place, self.setting.content.places)
