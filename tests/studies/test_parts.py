@@ -207,7 +207,9 @@ def test_ranks_that_share_each_solve_agree_with_one_process(command, tmp_path):
 def test_a_folder_stored_in_format_1_opens_whole_with_its_failures(tmp_path):
     stored = ROOT / "tests" / "fixtures" / "study-file-format-1.sqlite"
     shutil.copy(stored, tmp_path / "runs.sqlite")
-    with pytest.raises(ValueError, match=r"\[model\] has changed"):
+    with pytest.raises(
+        ValueError, match=r"order = 1 in \[model\] keeps linear cells\) has changed"
+    ):
         Study(stored.with_name("cubes.toml")).run(tmp_path, [{}], 8)
     # Its runs were solved on the file's own linear cells.
     shutil.copy(stored.with_name("cubes.inp"), tmp_path)

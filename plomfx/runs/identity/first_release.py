@@ -17,8 +17,10 @@ def changed_sources(store: RunStore, simulate: Any, folder: str) -> list[str]:
     changes, before = [], store.settings["simulator"]
     if before != (now := describe_simulator(simulate)):
         changes.append(f"the simulator (from {before} to {now})")
-    sources = Traits.of(simulate).sources
-    for name, digest in store.settings.get(SOURCES, {}).items():
+    sources, stored = Traits.of(simulate).sources, store.settings.get(SOURCES, {})
+    # A source that it did not know names a default that has changed since.
+    changes += [name for name in sources if stored and name not in stored]
+    for name, digest in stored.items():
         if digest != (sources[name] if name in sources else _first_digest(Path(folder, name))):
             changes.append(name)
     return changes

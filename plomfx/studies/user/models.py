@@ -129,8 +129,6 @@ def build_model(
     if given.geometry:
         # What counts is how the cells are solved, whether ``order`` or its default chose that.
         tables[key].pop("order", None)
-        if model.formulation:
-            tables[key]["formulation"] = model.formulation
     tables |= content.model_dump(
         include={"random", "places", "materials", "supports", "loads", "outputs"},
         exclude_defaults=True,
@@ -139,6 +137,9 @@ def build_model(
         tables["correlations"] = random.correlations
     sources = {f"[{name}]": json.dumps(table) for name, table in tables.items()}
     sources["the list of tables"] = ", ".join(name for name in tables if name != key)
+    if given.geometry and model.formulation:
+        name = f"the formulation of the elements (order = 1 in [{key}] keeps linear cells)"
+        sources[name] = ", ".join(model.formulation)
     if given.geometry and model.spans_materials:
         # The first release averaged across interfaces, so its runs must not be mixed with these.
         sources["the averaging of stresses"] = "within each material"
