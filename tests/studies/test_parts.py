@@ -213,7 +213,11 @@ def test_a_folder_stored_in_format_1_opens_whole_with_its_failures(tmp_path):
         Study(stored.with_name("cubes.toml")).run(tmp_path, [{}], 8)
     # Its runs were solved on the file's own linear cells.
     shutil.copy(stored.with_name("cubes.inp"), tmp_path)
-    text = stored.with_name("cubes.toml").read_text().replace("[model]", "[model]\norder = 1")
+    text = (
+        stored.with_name("cubes.toml")
+        .read_text()
+        .replace("[model]", "[model]\norder = 1\nmesh_check = false")
+    )
     (tmp_path / "cubes.toml").write_text(text)
     with pytest.warns(UserWarning, match="C3D8R"):
         result = Study(tmp_path / "cubes.toml").run(tmp_path, [{}], 8)
