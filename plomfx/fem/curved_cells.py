@@ -13,6 +13,7 @@ _LEAST_RATIO = 0.05
 _AIM, _BENDS = 0.25, 25
 #: The share of its bend that an edge of a bad cell keeps in each round, if bending fails.
 _KEPT = (0.75,) * 6 + (0.0,) * 30
+_MOST_VOLUME_CHANGE = 5e-3
 
 
 def untangled(mesh: Mesh, is_inner: np.ndarray, strict: bool = True) -> tuple[Mesh, int]:
@@ -50,7 +51,22 @@ def untangled(mesh: Mesh, is_inner: np.ndarray, strict: bool = True) -> tuple[Me
                 straight = _straight(own, points[bad])
                 points[bad] = straight + kept * (points[bad] - straight)
                 bad = _bad_cells(own, slopes, points, _around(cells, bad), least)
+        if straightened and len(mesh.blocks) == 1:
+            _check_volume(own, before[cells], points[cells], straightened)
     return dataclasses.replace(mesh, points=points), straightened
+
+
+def _check_volume(own: Element, before: np.ndarray, after: np.ndarray, count: int) -> None:
+    slopes = own.gradients.transpose(0, 2, 1)
+    old, new = (
+        np.linalg.det(slopes @ x[:, None, :, : own.dimension]) @ own.weights
+        for x in (before, after)
+    )
+    if (change := abs((new - old) @ np.sign(new)) / np.abs(new).sum()) > _MOST_VOLUME_CHANGE:
+        raise ValueError(
+            f"{count:,} cells are too large for their curved faces, and to mend them would change "
+            f"the volume by {100 * change:.2g} %; give a smaller size, or more cells to the circle"
+        )
 
 
 def _around(cells: np.ndarray, some: np.ndarray) -> np.ndarray:

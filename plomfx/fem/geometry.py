@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import sysconfig
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,8 @@ from plomfx.fem.domain import MAX_CELLS
 from plomfx.fem.meshing import as_mesh
 from plomfx.fem.scripts import client
 from plomfx.fem.scripts.cad import FORMATS
-from plomfx.fem.scripts.job import ORDER_WORDS, Job
+from plomfx.fem.scripts.generation import ORDER_WORDS
+from plomfx.fem.scripts.job import Job
 from plomfx.fem.scripts.model import ModelMesh
 from plomfx.fem.scripts.names import survey, tidy
 from plomfx.fem.scripts.request import Meshing
@@ -23,6 +25,8 @@ from plomfx.io.mesh import CELL_TYPES
 
 SUFFIXES = (".geo", *FORMATS)
 MAX_CAD_BYTES = 500_000_000
+#: Where the confined process reads about itself, and where it loads modules from.
+_NOT_INPUTS = ("/proc", "/sys", sysconfig.get_path("stdlib"), Path(np.__file__).parent)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -142,7 +146,7 @@ class Geometry:
             mesh = as_mesh(ModelMesh(answer["blocks"], answer["names"], *arrays))
         except ValueError as error:
             raise ValueError(f"the mesh of {self.path.name}: {error}") from None
-        sizes = answer.get("sizes", {})
+        sizes = answer["sizes"]
         has_default_sizes = bool(sizes.get("is_default") or sizes.get("cells_per_circle"))
         # A mesh that is wholly the script's own is altered only where it could not be solved.
         is_scripts_own = self.sets_order and not (has_default_sizes or meshing.sets_sizes)
@@ -190,14 +194,14 @@ class Geometry:
             words=sorted(self._words),
             length_unit=self._unit,
             most_cells=MAX_CELLS,
-            seconds=client.time_limits(),
+            seconds=client.time_limits(self.is_cad),
         )
         return client.run(job)
 
     @staticmethod
     def _files_read(answer: Mapping[str, Any]) -> list[Path]:
         paths = (tidy(Path(name)) for name in answer["read"])
-        return [x for x in paths if x.is_file() and x.parts[1] not in ("proc", "sys")]
+        return [x for x in paths if x.is_file() and not any(map(x.is_relative_to, _NOT_INPUTS))]
 
 
 def _faces(facets: np.ndarray, node_tags: np.ndarray) -> dict[int, np.ndarray]:
@@ -216,7 +220,9 @@ def _size_remarks(sizes: Mapping[str, Any], straightened: int) -> tuple[str, ...
     if "cells_per_circle" in sizes:
         remarks.append(f"{sizes['cells_per_circle']:g} cells to the circle at holes and fillets")
     if coarse := sizes.get("coarse_faces"):
-        remarks.append(f"fewer on {coarse} small faces, which would need too many")
+        remarks.append(f"fewer on {coarse} faces that would need too many")
+    if thin := sizes.get("thin_faces"):
+        remarks.append(f"smaller cells on {thin} faces of thin walls")
     if straightened:
         remarks.append(f"{straightened:,} cells that are less curved than their faces")
     return tuple(remarks)

@@ -251,5 +251,4 @@ def test_local_sizes_refine_a_face_a_box_and_a_point(tmp_path):
 )
 def test_a_folder_is_told_only_if_the_defaults_alter_its_mesh(options, model, is_new, tmp_path):
     sources = study(tmp_path, BAR + options, "2", model).model(tmp_path).sources
-    assert ("the way in which the geometry is meshed" in sources) == is_new
-    assert json.loads(sources["[model]"]) == {"geometry": "part.geo"}
+    assert (json.loads(sources["[model]"]) != {"geometry": "part.geo"}) == is_new

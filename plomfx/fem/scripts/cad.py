@@ -1,6 +1,7 @@
 """From a STEP, IGES or BREP file to a model of bonded solids, with their names as groups."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -39,6 +40,8 @@ def read_cad(path: Path, length_unit: str | None) -> dict[str, Any]:
         units = iges_units(text)
     elif "CASCADE Topology" not in text[:1000]:
         raise ValueError("it is not a BREP file of OpenCASCADE, in its form as text")
+    elif not re.search(r"\n\s*\n[-+ie]\d+ \d+\s", text + " "):
+        raise ValueError("it is cut short")
     found = _set_unit(units, length_unit)
     with open(libc.memfd_create(b"shape", 0), "wb") as copy:
         copy.write(text.encode("latin-1"))
@@ -116,7 +119,9 @@ def _sew() -> None:
             break
     else:
         scale = gmsh.option.getNumber("Mesh.ScalingFactor")
-        where = ", ".join(f"{x * scale:.4g}" for x in occ.getCenterOfMass(1, rim[0]))
+        where = ", ".join(
+            f"{x * scale * (abs(x) > 1e-9 * size) + 0:.4g}" for x in occ.getCenterOfMass(1, rim[0])
+        )
         raise ValueError(
             f"it has no solid, and its {len(faces)} faces do not enclose one: {len(rim)} edges are "
             f"open, such as that around ({where}). Export it as a solid. Shells cannot be solved, "

@@ -43,12 +43,12 @@ class Refusal(ValueError):
     """A script does what none may do, whatever its constants."""
 
 
-def time_limits() -> tuple[float, float]:
-    """Return the seconds for a script's own statements, and those for meshing."""
+def time_limits(is_cad: bool = False) -> tuple[float, float]:
+    """Return the seconds for a script's own statements or a CAD file, and those for meshing."""
     text = os.environ.get(TIME_VARIABLE) or str(_SCRIPT_SECONDS)
     if not text.replace(".", "", 1).isdecimal() or not float(text):
         raise ValueError(f"{TIME_VARIABLE} must be a positive number of seconds: {text!r}")
-    return float(text), float(text) * _MESHING_FACTOR
+    return float(text) * (_MESHING_FACTOR if is_cad else 1), float(text) * _MESHING_FACTOR
 
 
 def run(job: Job) -> dict[str, Any]:
@@ -59,7 +59,7 @@ def run(job: Job) -> dict[str, Any]:
         if is_late:
             raise Refusal(
                 f"gmsh did not {step} {name} within {seconds:g} s; if it needs longer, set "
-                f"{TIME_VARIABLE} to more than {job.seconds[0]:g}"
+                f"{TIME_VARIABLE} to more than {time_limits()[0]:g}"
             )
     if reply["status"] == -signal.SIGSYS:
         raise Refusal(

@@ -1,5 +1,6 @@
 """The sizes of cell that the curved faces of gmsh's current model need."""
 
+import itertools
 import math
 from typing import NamedTuple
 
@@ -30,16 +31,17 @@ class CurvedFace(NamedTuple):
 
 def curved_faces() -> list[CurvedFace]:
     dimension = body_dimension()
-    body = [(dimension, tag) for tag in body_entities()]
-    signed = gmsh.model.getBoundary(body, combined=False, oriented=True)
-    tags, counts = np.unique([abs(tag) for _, tag in signed], return_counts=True)
-    # Only OpenCASCADE turns the normals of a solid's faces outwards.
-    outer = set(tags[counts == 1].tolist()) & occ_entities(2)
     found = []
-    for tag in tags.tolist():
+    for tag in sorted(
+        {
+            x
+            for own in body_entities()
+            for x in gmsh.model.getAdjacencies(dimension, own)[1].tolist()
+        }
+    ):
         kind = gmsh.model.getType(dimension - 1, tag)
         if kind not in _STRAIGHT and not kind.startswith(("Discrete", "Partition")):
-            found.append(_face(tag, kind, tag in outer) if dimension == 3 else _edge(tag))
+            found.append(_face(tag, kind) if dimension == 3 else _edge(tag))
     return [face for face in found if face.radius < 1e3 * max(face.spans)]
 
 
@@ -63,12 +65,13 @@ def _edge(tag: int) -> CurvedFace:
     return CurvedFace(tag, radius, radius, (np.linalg.norm(tangents, axis=1).mean() * ranges[0], 0))
 
 
-def _face(tag: int, kind: str, faces_out: bool) -> CurvedFace:
+def _face(tag: int, kind: str) -> CurvedFace:
     """The principal curvatures are the eigenvalues of I⁻¹ II, with the fundamental forms."""
     places, ranges = _grid(2, tag)
-    if kind not in _UNIFORM and faces_out:
-        inside = np.array([gmsh.model.isInside(2, tag, x, parametric=True) for x in places]) > 0
-        places = places[inside] if inside.any() else places
+    if is_trimmed := tag in occ_entities(2):
+        inside = (x for x in places if gmsh.model.isInside(2, tag, x, parametric=True))
+        own = list(itertools.islice(inside, 1 if kind in _UNIFORM else None))
+        places = np.array(own) if own else places
     flat = places.ravel()
     tangents = gmsh.model.getDerivative(2, tag, flat).reshape(-1, 2, 3)
     bends = gmsh.model.getSecondDerivative(2, tag, flat).reshape(-1, 3, 3)
@@ -78,8 +81,22 @@ def _face(tag: int, kind: str, faces_out: bool) -> CurvedFace:
     curvatures = np.linalg.eigvals(shapes).real
     radius = _radius(np.abs(curvatures).max(axis=1))
     along, across = np.linalg.norm(tangents, axis=2).mean(axis=0) * ranges
-    hollow = _radius(curvatures.max(axis=1)) if faces_out else radius
+    step = 1e-2 * min(radius, along, across) * normals[0, :, 0]
+    side = _outer_side(tag, gmsh.model.getValue(2, tag, places[0]), step) if is_trimmed else 0
+    hollow = _radius((side * curvatures).max(axis=1)) if side else radius
     return CurvedFace(tag, radius, hollow, (along, across))
+
+
+def _outer_side(face: int, point: np.ndarray, step: np.ndarray) -> int:
+    """Return 1 if a step from a face leaves its solid, −1 if it enters, and 0 if that is unclear.
+
+    After a Boolean operation, a face's normal may point either way.
+    """
+    solids = gmsh.model.getAdjacencies(2, face)[0]
+    if len(solids) != 1:
+        return 0
+    behind, ahead = (gmsh.model.isInside(3, solids[0], x) for x in (point - step, point + step))
+    return int(behind - ahead)
 
 
 def curvature_sizes(

@@ -23,6 +23,7 @@ _IGES_UNITS = {
 _TEXT = r"'[^']*(?:''[^']*)*'"
 _ENTITY = re.compile(rf"/\*.*?\*/|#(\d+)\s*=\s*((?:[^;']++|{_TEXT})*+);", re.DOTALL)
 _ESCAPE = re.compile(r"\\X2\\((?:[0-9A-F]{4})+)\\X0\\|\\X\\([0-9A-F]{2})|\\S\\(.)", re.IGNORECASE)
+_TOPOLOGY = ("MANIFOLD_SOLID", "CLOSED_SHELL", "ADVANCED_FACE", "FACE_", "EDGE_", "VERTEX_")
 #: What programs write where the user gave no name.
 _NO_NAME = re.compile(r"(none|unnamed|default.*|solid|compound|open cascade.*|[\W\d]*)", re.I)
 
@@ -36,6 +37,8 @@ def iges_units(text: str) -> set[float]:
     rest = "".join(line[:72] for line in text.splitlines() if line[72:73] == "G")
     if not rest:
         raise ValueError("it is not an IGES file: it has no global section")
+    if not re.search(r"^S.{71}T", text, re.MULTILINE):
+        raise ValueError("it is cut short: it has no terminate section")
     comma, fields = rest[2] if rest.startswith("1H") else ",", list[str]()
     while len(fields) < 15:
         counted = re.match(r" *(\d+)H", rest)
@@ -62,6 +65,9 @@ class StepFile:
             for number, body in _ENTITY.findall(text)
             if number
         }
+        # OpenCASCADE would leave out what is incomplete, and so might give another shape.
+        for body in (x for x in self.entities.values() if x.startswith(_TOPOLOGY)):
+            self._referred(body)
 
     def _referred(self, body: str) -> list[int]:
         numbers = [*map(int, re.findall(r"#(\d+)", re.sub(_TEXT, "", body)))]

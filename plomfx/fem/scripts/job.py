@@ -13,25 +13,20 @@ import numpy as np
 
 from plomfx.fem.scripts.cad import FORMATS, read_cad
 from plomfx.fem.scripts.confinement import Confinement, libc
-from plomfx.fem.scripts.cuts import apply_cuts, can_be_cut
+from plomfx.fem.scripts.generation import generate
 from plomfx.fem.scripts.model import (
     body_dimension,
-    body_entities,
-    complete_mesh,
     face_facets,
-    is_flat,
     left_out_entities,
     model_mesh,
 )
 from plomfx.fem.scripts.request import Meshing
-from plomfx.fem.scripts.sizes import expected_cells, fixes_cells, set_sizes, takes_default_sizes
+from plomfx.fem.scripts.sizes import takes_default_sizes
 from plomfx.machine import total_memory
 
 ANSWER_END = b"\nend of the answer\n"
 #: Lines of the log, beside gmsh's own.
 SCRIPT_ENDED, MESHING = "Done with the script", "Meshing the model..."
-#: A script with one of these words has chosen the order of its cells.
-ORDER_WORDS = {"ElementOrder", "SetOrder"}
 _OPTIONS_FORMAT = 15
 
 
@@ -88,7 +83,9 @@ def execute(jobs: BinaryIO, output: BinaryIO) -> NoReturn:
                 raise ValueError(f"{name} tries to run a program, {program}, by merging it")
             answer["constants"] = _constants(job, name)
             if job.meshing is not None:
-                faces = _mesh(job, Meshing(*job.meshing), name, answer)
+                print(MESHING, flush=True)
+                faces, facts = generate(Meshing(*job.meshing), job.words, name, job.most_cells)
+                answer.update(facts)
                 answer["blocks"], answer["names"], *rest = model_mesh()
                 inner = gmsh.model.mesh.getNodes(body_dimension(), returnParametricCoord=False)[0]
                 arrays = (*rest, face_facets(faces), inner)
@@ -150,57 +147,3 @@ def _constants(job: Job, name: str) -> dict[str, float | str]:
                 f"{name} sets {constant} itself; write DefineConstant[{constant} = ...];"
             )
     return constants
-
-
-def _mesh(job: Job, meshing: Meshing, name: str, answer: dict[str, Any]) -> dict[int, int]:
-    """Note in ``answer`` how it was done. Return the number of the face of each surface."""
-    dimension, put = body_dimension(), gmsh.option.setNumber
-    if not body_entities() or (dimension == 2 and not is_flat()):
-        raise ValueError(f"{name} has no volume, nor only surfaces in a plane z = constant")
-    faces = {tag: tag for _, tag in gmsh.model.getEntities(dimension - 1)}
-    answer |= {"fixes_cells": fixes_cells(job.words), "can_be_cut": can_be_cut(job.words)}
-    if answer["fixes_cells"] and meshing.sets_sizes:
-        raise ValueError(
-            f"{name} lays out its own cells, with Transfinite, Layers or Mesh, so no size can be "
-            "given for them; make their number a constant of the script"
-        )
-    print(MESHING, flush=True)
-    if meshing.cuts:
-        try:
-            faces = apply_cuts(meshing.cuts)
-        except Exception as error:
-            raise ValueError(
-                f"{name} cannot be cut where a place's box, plane or point meets it: {error}; move "
-                "the place a little"
-            ) from None
-    if not answer["fixes_cells"]:
-        answer["sizes"] = set_sizes(meshing, job.words, faces)
-        cells, size = expected_cells(meshing, faces)
-        if cells > job.most_cells:
-            raise ValueError(
-                f"a mesh size of {size:g} needs about {cells:.2g} cells; the limit is "
-                f"{job.most_cells:,}"
-            )
-    # With several threads, gmsh gives another mesh each time.
-    for option in ("General.NumThreads", *(f"Mesh.MaxNumThreads{n}D" for n in (1, 2, 3))):
-        put(option, 1)
-    order = meshing.order or (0 if ORDER_WORDS.intersection(job.words) else 2)
-    if order:
-        put("Mesh.ElementOrder", 1)
-    try:
-        complete_mesh(keep_order="SetOrder" in job.words)
-        if order:
-            _set_order(order, job.words)
-    except Exception as error:
-        raise ValueError(f"gmsh cannot mesh {name}: {str(error) or 'too little memory'}") from None
-    return faces
-
-
-def _set_order(order: int, words: list[str]) -> None:
-    mesh = gmsh.model.mesh
-    orders = {mesh.getElementProperties(x)[2] for x in mesh.getElementTypes(body_dimension())}
-    # The nodes within faces cost hexahedra time and add little, and no wedge may have them.
-    if "SecondOrderIncomplete" not in words:
-        gmsh.option.setNumber("Mesh.SecondOrderIncomplete", 1)
-    if orders != {order}:
-        mesh.setOrder(order)

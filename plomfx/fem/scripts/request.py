@@ -32,6 +32,8 @@ class Meshing(NamedTuple):
     order: int | None = None
     #: The number of cells around a hole. With 0, curvature refines nothing.
     cells_per_circle: float | None = None
+    #: A length that the default size should resolve, as far as the number of cells allows.
+    detail: float | None = None
     #: It multiplies every size but those of the spots.
     factor: float = 1.0
     spots: Sequence[Spot] = ()

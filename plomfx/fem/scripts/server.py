@@ -15,6 +15,7 @@ import time
 from typing import Any
 
 import gmsh
+import numpy as np
 
 from plomfx.fem.scripts.job import ANSWER_END, MESHING, SCRIPT_ENDED, Job, execute
 from plomfx.fem.scripts.model import model_mesh
@@ -55,13 +56,13 @@ def option_values(kinds: dict[str, str]) -> dict[str, Any]:
 
 
 def _warm_up() -> None:
-    """OpenCASCADE, NumPy and Python load parts of themselves on first use. Spare each fork that."""
+    """OpenCASCADE and NumPy load parts of themselves on first use. Spare each fork that."""
     gmsh.option.setNumber("General.Terminal", 0)
     gmsh.model.occ.addBox(0, 0, 0, 1, 1, 1)
     gmsh.model.occ.synchronize()
     gmsh.model.mesh.generate(1)
     model_mesh()
-    b" ".decode("cp1252"), b"\0 ".decode("utf-16-be")
+    np.median([0.0])
     gmsh.clear()
     # The IGES reader asks once for the user's name, which takes a socket that no fork may open.
     with contextlib.suppress(Exception):

@@ -10,14 +10,14 @@ import numpy as np
 from plomfx.fem.scripts.curvature import MOST_ADDED_CELLS, curvature_sizes, curved_faces
 from plomfx.fem.scripts.model import body_dimension, body_entities, extent, occ_entities
 from plomfx.fem.scripts.request import Meshing
+from plomfx.fem.scripts.walls import MOST_TRIANGLES, SLENDERNESS
 
-CELLS_PER_CIRCLE = 24
+#: By the body's dimension. Cells cost little in a plane.
+_CELLS_PER_CIRCLE = {2: 72, 3: 24}
 #: By default, about this many triangles cover a solid without curved faces, or a plane body.
 _TRIANGLES = 1500
-#: By default, a cell is at most this many times as long as the wall is thick.
-_SLENDERNESS = {2: 1.0, 3: 8.0}
-#: But a thin wall gets no more triangles than this.
-_MOST_TRIANGLES = 30_000
+#: A body gets no more cells than this for the sake of a ``detail``.
+_MOST_CELLS = 40_000
 #: Away from small cells, the size grows by this share of the distance.
 _GROWTH = 0.5
 #: gmsh's MeshSizeMax, if nothing sets it.
@@ -70,42 +70,35 @@ def measures() -> tuple[float, float]:
     return volume, area
 
 
-def set_sizes(meshing: Meshing, words: Collection[str], faces: Mapping[int, int]) -> dict[str, Any]:
+def set_sizes(
+    meshing: Meshing, words: Collection[str], faces: Mapping[int, int], walls: Mapping[int, float]
+) -> dict[str, Any]:
     """Set gmsh's options and fields. Return what was chosen, in the unit of the mesh.
 
     Args:
         faces: The number of the face that each of gmsh's surfaces is, or is a part of.
+        walls: The sizes on thin walls, which a first mesh has shown.
     """
     get, put = gmsh.option.getNumber, gmsh.option.setNumber
-    scale, dimension = get("Mesh.ScalingFactor"), body_dimension()
-    if meshing.size:
-        put("Mesh.MeshSizeMax", meshing.size / scale)
-        for name, value in {"Min": 0, "Factor": 1, "FromPoints": 0}.items():
-            put(f"Mesh.MeshSize{name}", value)
-    circle = meshing.cells_per_circle
+    scale, is_default = get("Mesh.ScalingFactor"), not (meshing.size or _has_sizes(words))
+    circle, usual = meshing.cells_per_circle, _CELLS_PER_CIRCLE[body_dimension()]
     if circle is not None:
         put("Mesh.MeshSizeFromCurvature", 0)
     elif not _BY_CURVATURE.intersection(words):
-        circle = CELLS_PER_CIRCLE
-    curved, chosen = curved_faces() if circle else [], {}
-    is_default = not (meshing.size or _has_sizes(words))
+        circle = usual
+    curved, chosen = curved_faces() if circle else [], dict[str, Any](is_default=is_default)
+    volume, area = measures()
+    wall, largest = 2 * volume / area, _set_largest(meshing, is_default, volume, area)
     sizes: dict[int, float] = {}
-    if curved or is_default:
-        volume, area = measures()
-        if is_default:
-            put("Mesh.MeshSizeMax", _default_size(volume, area, dimension))
-        largest = get("Mesh.MeshSizeMax")
-        if not meshing.size and (largest == _NO_SIZE or not has_point_sizes()):
-            largest = min(largest, math.hypot(*extent()) / 10)
-        if circle and curved:
-            budget = MOST_ADDED_CELLS * max(1, circle / CELLS_PER_CIRCLE) ** 2
-            sizes, coarse = curvature_sizes(curved, circle, 2 * volume / area, largest, budget)
-            least = get("Mesh.MeshSizeMin")
-            sizes = {tag: max(size, least) for tag, size in sizes.items() if least < largest}
-            chosen = {"cells_per_circle": circle, "coarse_faces": coarse} if sizes else {}
-        if "Background" not in words and (sizes or is_default):
-            _set_fields(sizes, largest, grades=bool(meshing.size or not has_point_sizes()))
-            sizes = {}
+    if circle and (least := get("Mesh.MeshSizeMin")) < largest:
+        budget = MOST_ADDED_CELLS * (circle / usual) ** 2
+        sizes, coarse = curvature_sizes(curved, circle, wall, largest, budget)
+        sizes = {tag: max(size, least) for tag, size in sizes.items()}
+        chosen |= {"cells_per_circle": circle, "coarse_faces": coarse} if sizes else {}
+    sizes |= {tag: min(size, sizes.get(tag, largest)) for tag, size in walls.items()}
+    if "Background" not in words and (sizes or is_default):
+        _set_fields(sizes, largest, grades=bool(meshing.size or not has_point_sizes()))
+        sizes = {}
     local = dict(meshing.face_sizes)
     for tag in (tag for tag, number in faces.items() if number in local):
         sizes[tag] = min(local[faces[tag]] / scale, sizes.get(tag, math.inf))
@@ -114,15 +107,33 @@ def set_sizes(meshing: Meshing, words: Collection[str], faces: Mapping[int, int]
         _set_local_sizes(meshing, sizes)
     if get("Mesh.MeshSizeMax") < _NO_SIZE:
         chosen["size"] = get("Mesh.MeshSizeMax") * get("Mesh.MeshSizeFactor") * scale
-    return chosen | {"is_default": is_default}
+    return chosen | {"thin_faces": len(walls)}
 
 
-def _default_size(volume: float, area: float, dimension: int) -> float:
+def _set_largest(meshing: Meshing, is_default: bool, volume: float, area: float) -> float:
+    """Return the size that cells have far from any small ones, before any factor."""
+    scale = gmsh.option.getNumber("Mesh.ScalingFactor")
+    if meshing.size or is_default:
+        detail = (meshing.detail or math.inf) / scale
+        size = meshing.size / scale if meshing.size else _default_size(volume, area, detail)
+        for name, value in {"Max": size, "Min": 0, "Factor": 1, "FromPoints": 0}.items():
+            gmsh.option.setNumber(f"Mesh.MeshSize{name}", value)
+        return size
+    # gmsh gives a point without a size a tenth of the model's diagonal.
+    stated = gmsh.model.mesh.getSizes(gmsh.model.getEntities(0)).max(initial=0)
+    return min(gmsh.option.getNumber("Mesh.MeshSizeMax"), stated or math.hypot(*extent()) / 10)
+
+
+def _default_size(volume: float, area: float, detail: float) -> float:
+    dimension = body_dimension()
+
     def covering(triangles: int) -> float:
         return math.sqrt((area if dimension == 3 else volume) / triangles / (math.sqrt(3) / 4))
 
-    thin = max(_SLENDERNESS[dimension] * 2 * volume / area, covering(_MOST_TRIANGLES))
-    return min(covering(_TRIANGLES), thin)
+    wall = 2 * volume / area
+    thin = max(SLENDERNESS * wall if dimension == 3 else wall, covering(MOST_TRIANGLES))
+    detail = max(detail, (4 * volume / _MOST_CELLS) ** (1 / dimension))
+    return min(covering(_TRIANGLES), thin, detail)
 
 
 def _set_fields(sizes: Mapping[int, float], largest: float, grades: bool) -> None:
@@ -146,7 +157,8 @@ def _set_fields(sizes: Mapping[int, float], largest: float, grades: bool) -> Non
         add("Constant", VIn=min(sizes[tag] for tag in tags), **{lists[-1]: tags})
     if grades:
         every = {x: [tag for _, tag in gmsh.model.getEntities(n)] for n, x in enumerate(lists, 1)}
-        add("Extend", SizeMax=largest, DistMax=largest / _GROWTH, **every)
+        growth = _GROWTH if dimension == 3 else _GROWTH / 3
+        add("Extend", SizeMax=largest, DistMax=largest / growth, **every)
         gmsh.option.setNumber("Mesh.MeshSizeExtendFromBoundary", 0)
     add("Min", FieldsList=list(fields))
     field.setAsBackgroundMesh(fields[-1])

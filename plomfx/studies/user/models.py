@@ -143,8 +143,6 @@ def build_model(
     if given.geometry and model.spans_materials:
         # The first release averaged across interfaces, so its runs must not be mixed with these.
         sources["the averaging of stresses"] = "within each material"
-    if given.geometry and (defaults := model.shape.defaults_used(model.setting(typical))):
-        sources["the way in which the geometry is meshed"] = ", ".join(defaults)
     for path in files:
         path.stat()
     return StudyModel(

@@ -1,5 +1,7 @@
 """The keys of a study file that say how its geometry is meshed."""
 
+import contextlib
+
 import numpy as np
 
 from plomfx.fem.scripts.request import Meshing, Spot
@@ -7,6 +9,7 @@ from plomfx.io.names import find_name
 from plomfx.studies.user.mistakes import at_key
 from plomfx.studies.user.part.selection import Finder
 from plomfx.studies.user.part.setting import Setting
+from plomfx.studies.user.values import Evaluator
 
 
 def _size(setting: Setting, value: float | str) -> float:
@@ -20,7 +23,17 @@ def stated_meshing(setting: Setting) -> Meshing:
     model = setting.model
     with at_key("mesh_size"):
         size = None if model.mesh_size is None else _size(setting, model.mesh_size)
-    return Meshing(size, model.order, model.cells_per_circle)
+    return Meshing(size, model.order, model.cells_per_circle, _shortest_correlation(setting))
+
+
+def _shortest_correlation(setting: Setting) -> float | None:
+    """A length that changes between runs does not count, since the mesh would change with it."""
+    lengths = []
+    for material in (x for x in setting.content.materials.values() if any(x.dispersions)):
+        for value in material.correlation_length:
+            with contextlib.suppress(ValueError):
+                lengths.append(Evaluator({}).number(value, setting.model.parameters))
+    return min((length for length in lengths if length > 0), default=None)
 
 
 def with_local_sizes(meshing: Meshing, finder: Finder) -> Meshing:

@@ -1,0 +1,98 @@
+"""Meshing gmsh's current model as a user's script and a ``Meshing`` ask."""
+
+from collections.abc import Collection
+from typing import Any
+
+import gmsh
+
+from plomfx.fem.scripts.cuts import apply_cuts, can_be_cut
+from plomfx.fem.scripts.model import body_dimension, body_entities, complete_mesh, is_flat
+from plomfx.fem.scripts.request import Meshing
+from plomfx.fem.scripts.sizes import expected_cells, fixes_cells, set_sizes
+from plomfx.fem.scripts.walls import thin_wall_sizes
+
+#: A script with one of these words has chosen the order of its cells.
+ORDER_WORDS = {"ElementOrder", "SetOrder"}
+#: With these, it has chosen how its volumes are filled.
+_ALGORITHM_WORDS = {
+    *("Algorithm", "Algorithm3D", "SubdivisionAlgorithm", "Recombine", "RecombineAll"),
+    *("Optimize", "OptimizeNetgen", "HighOrderOptimize", "NbPartitions"),
+}
+#: gmsh's number for HXT, which fills a volume twice as fast as its default, with fewer cells.
+_HXT = 10
+
+
+def generate(
+    meshing: Meshing, words: Collection[str], name: str, most_cells: int
+) -> tuple[dict[int, int], dict[str, Any]]:
+    """Return the number of the face of each surface, and how the model was meshed."""
+    dimension, put = body_dimension(), gmsh.option.setNumber
+    if not body_entities() or (dimension == 2 and not is_flat()):
+        raise ValueError(f"{name} has no volume, nor only surfaces in a plane z = constant")
+    is_fixed = fixes_cells(words)
+    if is_fixed and meshing.sets_sizes:
+        raise ValueError(
+            f"{name} lays out its own cells, with Transfinite, Layers or Mesh, so no size can be "
+            "given for them; make their number a constant of the script"
+        )
+    facts = {"fixes_cells": is_fixed, "can_be_cut": can_be_cut(words)}
+    faces = _faces(meshing, name)
+    sizes = {} if is_fixed else set_sizes(meshing, words, faces, {})
+    if not is_fixed and (expected := expected_cells(meshing, faces))[0] > most_cells:
+        raise ValueError(
+            f"a mesh size of {expected[1]:g} needs about {expected[0]:.2g} cells; the limit is "
+            f"{most_cells:,}"
+        )
+    # With several threads, gmsh gives another mesh each time.
+    for option in ("General.NumThreads", *(f"Mesh.MaxNumThreads{n}D" for n in (1, 2, 3))):
+        put(option, 1)
+    order = meshing.order or (0 if ORDER_WORDS.intersection(words) else 2)
+    # A mesh that the script has sized stays the one that gmsh itself would make.
+    is_free = bool(meshing.sets_sizes or sizes.get("is_default") or sizes.get("cells_per_circle"))
+    if is_quick := is_free and dimension == 3 and not _ALGORITHM_WORDS.intersection(words):
+        order = order or int(gmsh.option.getNumber("Mesh.ElementOrder"))
+    if order:
+        put("Mesh.ElementOrder", 1)
+    try:
+        _fill(is_quick, keep_order="SetOrder" in words)
+        if sizes.get("is_default") and (walls := thin_wall_sizes()):
+            gmsh.model.mesh.clear()
+            sizes = set_sizes(meshing, words, faces, walls)
+            _fill(is_quick)
+        if order:
+            _set_order(order, words)
+    except Exception as error:
+        raise ValueError(f"gmsh cannot mesh {name}: {str(error) or 'too little memory'}") from None
+    return faces, facts | {"sizes": sizes}
+
+
+def _faces(meshing: Meshing, name: str) -> dict[int, int]:
+    if not meshing.cuts:
+        return {tag: tag for _, tag in gmsh.model.getEntities(body_dimension() - 1)}
+    try:
+        return apply_cuts(meshing.cuts)
+    except Exception as error:
+        raise ValueError(
+            f"{name} cannot be cut where a place's box, plane or point meets it: {error}; move the "
+            "place a little"
+        ) from None
+
+
+def _fill(is_quick: bool, keep_order: bool = False) -> None:
+    if is_quick:
+        gmsh.option.setNumber("Mesh.Algorithm3D", _HXT)
+        # HXT's own optimizer takes minutes over the flat cells of a thin wall.
+        gmsh.option.setNumber("Mesh.Optimize", 0)
+    complete_mesh(keep_order)
+    if is_quick:
+        gmsh.model.mesh.optimize()
+
+
+def _set_order(order: int, words: Collection[str]) -> None:
+    mesh = gmsh.model.mesh
+    orders = {mesh.getElementProperties(x)[2] for x in mesh.getElementTypes(body_dimension())}
+    # The nodes within faces cost hexahedra time and add little, and no wedge may have them.
+    if "SecondOrderIncomplete" not in words:
+        gmsh.option.setNumber("Mesh.SecondOrderIncomplete", 1)
+    if orders != {order}:
+        mesh.setOrder(order)
