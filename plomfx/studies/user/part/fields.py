@@ -53,7 +53,9 @@ class RunFields:
         """The largest von Mises stress of any load case."""
         fields = np.array([self._of_case("von_mises", k) for k in range(len(self.solved.cases))])
         k, node = np.unravel_index(fields.argmax(), fields.shape)
-        return Reading(fields[k, node], self.solved.body.mesh.nodes()[node], self.solved.cases[k])
+        return Reading(
+            fields[k, node], self.solved.body.mesh.nodes()[node], self.solved.cases[int(k)]
+        )
 
     def picture(self, caption: str) -> Picture:
         """Draw the output's own field first, so that the picture's peak is the output."""
