@@ -12,7 +12,7 @@ from plomfx.fem.conversion.reference import reference_cell
 from plomfx.fem.errors import UNSHARED_NODES
 from plomfx.io import Mesh
 
-#: The corners' weights at all points that are asked for are whole multiples of one over this.
+#: The corners' weights at all points that are asked for are multiples of one over this.
 _DENOMINATOR = 24
 
 
@@ -65,7 +65,7 @@ def add_nodes(mesh: Mesh, wanted: Mapping[str, np.ndarray]) -> AddedNodes:
     if ((numbers[copies[: len(old)]] != old) & ~is_corner[copies[: len(old)]]).any():
         raise ValueError(UNSHARED_NODES)
     nodes = [numbers[places] for places in parts[len(own) :]]
-    points, carriers = _places_and_carriers(mesh, wanted, nodes, np.count_nonzero(is_new))
+    points, carriers = _places_and_carriers(mesh, wanted, nodes, int(is_new.sum()))
     labels = mesh.node_labels.max() + 1 + np.arange(len(points))
     instances = mesh.node_instances
     if instances is not None:
