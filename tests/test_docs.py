@@ -33,11 +33,17 @@ def test_links_lead_to_files(page):
 def test_a_tutorial_runs_to_its_report(page, tmp_path):
     shutil.copy(ROOT / "demos" / "welds.csv", tmp_path)
     script = "\n".join(blocks(page, "sh"))
-    if "plomfx init" in script:
+    if "plomfx init lug" in script:
+        # The same study, on a coarse mesh and with few runs.
+        coarser = r"sed -i 's/^geometry.*/&\nmesh_size = 12\nmesh_check = false/' study.toml"
+        script = script.replace("plomfx run study.toml", f"{coarser}; plomfx run study.toml -n 4", 1)
+    elif "plomfx init" in script:
         script = script.replace("optimize study.toml", "optimize study.toml --budget 20")
     finished = subprocess.run(["bash", "-ec", script], cwd=tmp_path, capture_output=True, text=True)
     assert finished.returncode == 0, finished.stderr
-    assert "Design:" in finished.stdout and (tmp_path / "results/study/report.html").exists()
+    reports = [x.read_text() for x in tmp_path.glob("results/study*/report.html")]
+    assert "95 % intervals" in finished.stdout or "Design:" in finished.stdout
+    assert reports and not any("could not be made" in page for page in reports)
 
 
 def test_every_command_and_option_in_the_manual_exists_and_every_command_is_listed():
