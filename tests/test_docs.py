@@ -62,3 +62,9 @@ def test_the_manual_builds_without_warnings(tmp_path):
     finished = subprocess.run(command, capture_output=True, text=True)
     assert finished.returncode == 0, finished.stderr
     assert "homogenize" in (tmp_path / "api.html").read_text()
+
+
+def test_the_part_tutorial_shows_its_whole_study_file_of_at_most_50_lines():
+    study = (ROOT / "plomfx/studies/user/examples/lug/study.toml").read_text()
+    assert blocks(ROOT / "docs" / "tutorial-part.md", "toml") == [study]
+    assert len(study.splitlines()) <= 50
