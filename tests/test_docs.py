@@ -36,7 +36,9 @@ def test_a_tutorial_runs_to_its_report(page, tmp_path):
     if "plomfx init lug" in script:
         # The same study, on a coarse mesh and with few runs.
         coarser = r"sed -i 's/^geometry.*/&\nmesh_size = 12\nmesh_check = false/' study.toml"
-        script = script.replace("plomfx run study.toml", f"{coarser}; plomfx run study.toml -n 4", 1)
+        script = script.replace(
+            "plomfx run study.toml", f"{coarser}; plomfx run study.toml -n 4", 1
+        )
     elif "plomfx init" in script:
         script = script.replace("optimize study.toml", "optimize study.toml --budget 20")
     finished = subprocess.run(["bash", "-ec", script], cwd=tmp_path, capture_output=True, text=True)

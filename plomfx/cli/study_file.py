@@ -74,11 +74,11 @@ def preview(
     ] = None,
 ) -> None:
     """Draw a part with its faces numbered, and its supports and loads. Nothing is solved."""
-    from plomfx.studies.user.part import preview
+    from plomfx.studies.user.part.preview import PAGE, write_preview
 
     folder = output or file.parent / "results" / f"{file.stem}-preview"
-    result = preview.preview(file, folder, dict(map(_assignment, at or [])))
-    say(f"{result}\nPreview: {folder / preview.PAGE}")
+    result = write_preview(file, folder, dict(map(_assignment, at or [])))
+    say(f"{result}\nPreview: {folder / PAGE}")
     if result.mistake:
         raise ValueError(result.mistake)
 

@@ -149,8 +149,10 @@ def _limits(layer: Layer) -> tuple[float, float]:
 
 
 def _colours(layer: Layer) -> list[str]:
+    if layer.categories:
+        return [matplotlib.colors.to_hex(x) for x in layer.categories.values()]
     bands = matplotlib.colormaps["turbo"](np.linspace(0.07, 0.95, _BANDS))
-    return [*map(matplotlib.colors.to_hex, (layer.categories or dict(enumerate(bands))).values())]
+    return [matplotlib.colors.to_hex(x) for x in bands]
 
 
 def _in_space(vectors: ArrayLike) -> np.ndarray:
@@ -231,7 +233,6 @@ def _still(
         "values 0",
         caption,
         title=layer.unit,
-        categories=layer.categories if layer.has_legend else None,
         outline=pyvista.PolyData(surface.points, lines=np.insert(_outline(surface), 0, 2, axis=1)),
         labels=labels,
         heading=layer.title,

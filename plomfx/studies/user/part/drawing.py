@@ -51,15 +51,20 @@ class Drawing:
     def loading_layers(self) -> Iterator[Layer]:
         content = self.setting.content
         for case in content.cases[:_MOST_CASES]:
-            values, marks = np.zeros(self._grid.n_cells, dtype=int), []
+            values, marks = np.zeros(self._grid.n_cells, dtype=int), list[Mark]()
             colours = {"free": _FREE}
-            for tables, palette in (content.supports, _HELD), (content.loads, _LOADED):
-                for k, table in ((k, x) for k, x in enumerate(tables) if x.acts_in(case)):
-                    name, colour = tag(table, k), palette[k % len(palette)]
-                    facets, points = self._place(table)
-                    values[facets] = len(colours)
-                    colours[f"{name}: {table.describe()}"] = _tint(colour)
-                    marks[:0] = self._marks(table, k, colour, points, len(facets) > 0)
+            for name, k, table in (x for x in tagged(content) if x[2].acts_in(case)):
+                palette = _HELD if isinstance(table, schema.Support) else _LOADED
+                colour, (facets, points) = palette[k % len(palette)], self._place(table)
+                values[facets] = len(colours)
+                colours[f"{name}: {table.describe()}"] = _tint(colour)
+                spots = points[_spread(points, _ARROWS)]
+                if isinstance(table, schema.Load) and self.forces:
+                    others = self._arrows(self.forces[k], colour)
+                else:
+                    others = [Mark(x, colour=colour) for x in spots[1:] if not len(facets)]
+                # The last load comes first, so that the camera faces it.
+                marks[:0] = [Mark(spots[0], name, colour=colour), *others]
             title = "supports and loads" + f", case {case}" * bool(case)
             yield Layer(title, values, categories=colours, marks=marks)
 
@@ -87,29 +92,18 @@ class Drawing:
             facets = np.flatnonzero(np.isin(surface.nodes, nodes).all(axis=1))
         return facets, surface.centres[facets] if len(facets) else mesh.source.points[nodes]
 
-    def _marks(
-        self,
-        table: schema.Support | schema.Load,
-        index: int,
-        colour: str,
-        points: np.ndarray,
-        is_coloured: bool,
-    ) -> list[Mark]:
-        spots = points[_spread(points, _ARROWS)]
-        marks = [Mark(spots[0], tag(table, index), colour=colour)]
-        if isinstance(table, schema.Support) or not self.forces:
-            return marks + [Mark(x, colour=colour) for x in spots[1:] if not is_coloured]
-        nodes, forces = self.mesh.nodes(), self.forces[index]
+    def _arrows(self, forces: np.ndarray, colour: str) -> list[Mark]:
+        nodes = self.mesh.nodes()
         sizes = np.linalg.norm(forces, axis=1)
         if not len(loaded := np.flatnonzero(sizes > 0.02 * sizes.max())):
-            return marks
+            return []
         chosen = loaded[_spread(nodes[loaded], _ARROWS)]
         # One node's force may point against the load, as at a corner of a quadratic facet.
         sums = np.zeros((len(chosen), nodes.shape[1]))
         np.add.at(sums, spatial.KDTree(nodes[chosen]).query(nodes[sizes > 0])[1], forces[sizes > 0])
         points = self.mesh.source.points[self.mesh.source_nodes[chosen]]
         arrows = zip(points, sums, strict=True)
-        return marks + [Mark(x, arrow=force, colour=colour) for x, force in arrows if force.any()]
+        return [Mark(x, arrow=force, colour=colour) for x, force in arrows if force.any()]
 
     def _facets(self, keys: np.ndarray) -> np.ndarray:
         found = self._surface.find(keys)
@@ -142,13 +136,14 @@ class Drawing:
             pyvista.UnstructuredGrid(quads, strips),
             pyvista.UnstructuredGrid(*self.mesh.vtk_arrays()),
         )
-        grids[1].points[:, 2] = points[0, 2]
+        np.asarray(grids[1].points)[:, 2] = points[0, 2]
         return pyvista.MultiBlock(grids).combine()
 
 
-def tag(table: schema.Support | schema.Load, index: int) -> str:
-    """Return its label in pictures and tables, such as L2 for the file's second load."""
-    return f"{'S' if isinstance(table, schema.Support) else 'L'}{index + 1}"
+def tagged(content: schema.StudyFile) -> Iterator[tuple[str, int, schema.Support | schema.Load]]:
+    """Give each support and load with its label and its index: L2 and 1 for the second load."""
+    yield from ((f"S{k + 1}", k, x) for k, x in enumerate(content.supports))
+    yield from ((f"L{k + 1}", k, x) for k, x in enumerate(content.loads))
 
 
 def _facet_grid(surface: Surface, points: np.ndarray) -> Any:

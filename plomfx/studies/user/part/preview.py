@@ -45,7 +45,7 @@ class Preview:
         return "\n".join([self.summary, "Faces:", *rows])
 
 
-def preview(path: Path, folder: Path, design: Mapping[str, Any]) -> Preview:
+def write_preview(path: Path, folder: Path, design: Mapping[str, Any]) -> Preview:
     """Write the page of a study file, or of a geometry or a mesh alone.
 
     A mistake in the places, the supports or the loads leaves the faces to be drawn, since those

@@ -7,7 +7,7 @@ import pandas as pd
 from plomfx import fem
 from plomfx.report import Picture, Section
 from plomfx.studies.user import schema
-from plomfx.studies.user.part.drawing import Drawing, tag
+from plomfx.studies.user.part.drawing import Drawing, tagged
 from plomfx.studies.user.part.loads import forces_of_load
 from plomfx.studies.user.part.model import FiniteElementModel
 from plomfx.studies.user.part.setting import Setting
@@ -59,9 +59,8 @@ def tables(setting: Setting) -> Iterator[pd.DataFrame | str]:
         described = {name: x.describe() for name, x in content.materials.items()}
         yield pd.DataFrame({"material": described})
     rows = {
-        tag(table, k): (_where(table.on, content), table.describe(), table.case or "all")
-        for tables in (content.supports, content.loads)
-        for k, table in enumerate(tables)
+        name: (_where(table.on, content), table.describe(), table.case or "all")
+        for name, _, table in tagged(content)
     }
     if rows:
         loading = pd.DataFrame(list(rows.values()), list(rows), ["on", "support or load", "case"])
