@@ -41,19 +41,20 @@ class Face:
 
     def describe(self) -> str:
         """Say what it is, as in "the plane x = 0, around (0, 5, 2.5)"."""
-        scale = max(np.abs(self.centre).max(), self.area**0.5 / 100)
+        is_edge = self.keys[0, 1] < 0
+        scale = 10 * (self.area if is_edge else self.area**0.5)
         centre = tidied(self.centre, scale)
         if self.axis is not None and self.point is not None:
             return (
                 f"the cylinder of radius {self.radius:.4g} along {written(tidied(self.axis, 10))} "
-                f"through {written(tidied(self.point, max(scale, 10 * (self.radius or 0))))}"
+                f"through {written(tidied(self.point, scale))}"
             )
         if self.normal is None:
             return f"the curved face around {written(centre)}"
         if np.count_nonzero(normal := tidied(self.normal, 1)) > 1:
             return f"the plane through {written(centre)} with the normal {written(normal)}"
         axis = int(np.flatnonzero(normal)[0])
-        return f"the plane {'xyz'[axis]} = {centre[axis]:.6g}, around {written(centre)}"
+        return f"the plane {'xyz'[axis]} = {centre[axis]:.10g}, around {written(centre)}"
 
 
 def tidied(vector: np.ndarray, scale: float) -> np.ndarray:
@@ -62,7 +63,7 @@ def tidied(vector: np.ndarray, scale: float) -> np.ndarray:
 
 
 def written(vector: np.ndarray) -> str:
-    return f"({', '.join(f'{x:.6g}' for x in vector)})"
+    return f"({', '.join(f'{x:.10g}' for x in vector)})"
 
 
 class Faces(Mapping[int, Face]):

@@ -5,6 +5,7 @@ from scipy import linalg
 
 from plomfx.fem.domain import TaggedMesh
 from plomfx.fem.normals import MOST_UNCERTAINTY, ROUNDING, Directions
+from plomfx.io.names import listed
 
 
 def rigid_body_modes(points: np.ndarray, body: np.ndarray | None = None) -> np.ndarray:
@@ -40,6 +41,13 @@ def check_supports(
             continue
         if count == 1:
             raise ValueError(f"the supports leave the body free to {motion}")
+        source = mesh.source
+        names = [
+            x
+            for x in source.regions
+            if len(source.regions[x]) and np.isin(source.nodes(source.regions[x]), own).all()
+        ]
+        motion += f"; it holds {listed(names)}" * bool(names)
         raise ValueError(
             f"the mesh has {count} pieces that share no nodes, and the supports leave the "
             f"one around {mesh.source.points[own].mean(axis=0).round(6).tolist()} free to {motion}"

@@ -95,6 +95,11 @@ def test_solids_are_bonded_and_keep_their_names_and_those_of_their_faces(tmp_pat
     Elasticity(mesh, {"côt'e; #1": [0, 1, 2]})
 
 
+def test_the_faces_of_two_solids_that_meet_are_sewn_into_one(tmp_path):
+    path = written(tmp_path / "a.igs", lambda occ: (box(occ), occ.addBox(3, 0, 0, 1, 2, 1)))
+    assert volume(Geometry(path).mesh(size=2)) == pytest.approx(8)
+
+
 def test_solids_that_overlap_or_lie_apart_are_named(tmp_path):
     def three(occ):
         box(occ), occ.addBox(2.5, 0, 0, 1, 1, 1), occ.addBox(9, 0, 0, 1, 1, 1)

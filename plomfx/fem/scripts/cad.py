@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import gmsh
+import numpy as np
 
 from plomfx.fem.scripts.confinement import libc
 from plomfx.fem.scripts.cuts import fragment
@@ -25,7 +26,7 @@ _MOST_NAMED = 5
 
 def read_cad(path: Path, length_unit: str | None) -> dict[str, Any]:
     """Build the model. Return the "unit" of the mesh, the "file_unit" and some "notices"."""
-    kind, text = FORMATS[path.suffix.lower()], path.read_bytes().decode("latin-1")
+    kind, text = FORMATS[path.suffix.lower()], path.read_text("latin-1")
     if not text.strip():
         raise ValueError("it is empty")
     names: list[tuple[str, str]] = []
@@ -110,6 +111,12 @@ def _remove_free(*dimensions: int) -> int:
 
 def _sew() -> None:
     model, occ, size = gmsh.model, gmsh.model.occ, math.hypot(*extent())
+    # Where two solids meet, each has a copy of the face, and sewing would tangle them.
+    copies: dict[tuple[float, ...], list[tuple[int, int]]] = {}
+    for face in model.getEntities(2):
+        marks = np.array([*model.getBoundingBox(*face), *occ.getCenterOfMass(*face)]) / size
+        copies.setdefault(tuple(marks.round(5)), []).append(face)
+    occ.remove([face for each in copies.values() if len(each) == 2 for face in each], True)
     for gap in _SEWING_GAPS:
         occ.healShapes([], gap * size, False, False, False, sewFaces=True, makeSolids=False)
         occ.synchronize()
@@ -181,7 +188,11 @@ def _add_groups(names: list[tuple[str, str]]) -> dict[int, str]:
             groups.setdefault((dimension, name), set()).add(tag)
     if all(name.casefold() != "body" for _, name in groups):
         groups[dimension, "body"] = set(solids)
+    # Names take any letter case, so a part "rod" and its instance "ROD" are one group.
+    merged: dict[tuple[int, str], tuple[str, set[int]]] = {}
     for (n, name), tags in groups.items():
+        merged.setdefault((n, name.casefold()), (name, set()))[1].update(tags)
+    for (n, _), (name, tags) in merged.items():
         model.addPhysicalGroup(n, sorted(tags), name=name)
     return labels
 

@@ -34,7 +34,7 @@ def is_name(text: str) -> bool:
 
 def iges_units(text: str) -> set[float]:
     """Return the unit, in millimetres, that the 14th and 15th global parameters state."""
-    rest = "".join(line[:72] for line in text.splitlines() if line[72:73] == "G")
+    rest = "".join(line[:72] for line in text.split("\n") if line[72:73] == "G")
     if not rest:
         raise ValueError("it is not an IGES file: it has no global section")
     if not re.search(r"^S.{71}T", text, re.MULTILINE):
@@ -61,9 +61,7 @@ class StepFile:
             raise ValueError("it is cut short: it does not end with END-ISO-10303-21")
         self.text = text
         self.entities = {
-            int(number): body.replace("\r", "").replace("\n", "")
-            for number, body in _ENTITY.findall(text)
-            if number
+            int(number): body.replace("\n", "") for number, body in _ENTITY.findall(text) if number
         }
         # OpenCASCADE would leave out what is incomplete, and so might give another shape.
         for body in (x for x in self.entities.values() if x.startswith(_TOPOLOGY)):

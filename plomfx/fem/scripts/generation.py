@@ -18,8 +18,8 @@ _ALGORITHM_WORDS = {
     *("Algorithm", "Algorithm3D", "SubdivisionAlgorithm", "Recombine", "RecombineAll"),
     *("Optimize", "OptimizeNetgen", "HighOrderOptimize", "NbPartitions"),
 }
-#: gmsh's number for HXT, which fills a volume twice as fast as its default, with fewer cells.
-_HXT = 10
+#: gmsh's ways to fill a volume. HXT is twice as fast as the default, and needs fewer cells.
+_DELAUNAY, _HXT = 1, 10
 
 
 def generate(
@@ -80,12 +80,22 @@ def _faces(meshing: Meshing, name: str) -> dict[int, int]:
 
 def _fill(is_quick: bool, keep_order: bool = False) -> None:
     if is_quick:
-        gmsh.option.setNumber("Mesh.Algorithm3D", _HXT)
         # HXT's own optimizer takes minutes over the flat cells of a thin wall.
-        gmsh.option.setNumber("Mesh.Optimize", 0)
+        _choose(algorithm=_HXT, optimizes=False)
+        try:
+            complete_mesh()
+            gmsh.model.mesh.optimize()
+            return
+        except ValueError:
+            # gmsh's default copes with more surfaces, and says where it does not.
+            gmsh.model.mesh.clear()
+            _choose(algorithm=_DELAUNAY, optimizes=True)
     complete_mesh(keep_order)
-    if is_quick:
-        gmsh.model.mesh.optimize()
+
+
+def _choose(algorithm: int, optimizes: bool) -> None:
+    gmsh.option.setNumber("Mesh.Algorithm3D", algorithm)
+    gmsh.option.setNumber("Mesh.Optimize", optimizes)
 
 
 def _set_order(order: int, words: Collection[str]) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 SLENDERNESS = 8.0
 #: But thin walls get no more triangles than this.
 MOST_TRIANGLES = 30_000
-#: A face is thin if this share of its nodes has cells that are twice as slender as that.
+#: A face is thin if this share of its inner nodes has cells that are twice as slender as that.
 _THIN_SHARE = 0.25
 
 
@@ -28,11 +28,13 @@ def thin_wall_sizes() -> dict[int, float]:
     heights, lengths = np.zeros((2, len(points)))
     np.maximum.at(heights, cells, own_heights[:, None])
     np.maximum.at(lengths, cells, np.linalg.norm([a, b, c], axis=2).max(axis=0)[:, None])
-    sizes, triangles = {}, 0.0
+    sizes, triangles, is_thin = {}, 0.0, lengths > 2 * SLENDERNESS * factor * heights
     for _, face in gmsh.model.getEntities(2):
         nodes = np.unique(mesh.getNodes(2, face, True, False)[0])
-        thin = nodes[lengths[nodes] > 2 * SLENDERNESS * factor * heights[nodes]]
-        if len(thin) > max(_THIN_SHARE * len(nodes), 4):
+        inner = mesh.getNodes(2, face, False, False)[0]
+        thin = nodes[is_thin[nodes]]
+        # Along one side of a sliver, half of its nodes seem thin.
+        if len(thin) > max(0.6 * len(nodes), 4) or is_thin[inner].sum() > _THIN_SHARE * len(inner):
             sizes[face] = SLENDERNESS * float(np.median(heights[thin]))
             triangles += 2 * len(nodes) * (np.median(lengths[nodes]) / factor / sizes[face]) ** 2
     return {x: size * max(1, triangles / MOST_TRIANGLES) ** 0.5 for x, size in sizes.items()}

@@ -83,7 +83,7 @@ class Shape:
     def faces(self, setting: Setting) -> list[Face]:
         """Return the numbered faces of ``mesh``, which for a plane body are its edges."""
         meshed = self._latest(setting).meshed
-        return list(Faces(meshed.mesh, meshed.faces).values())
+        return list(self._faces(meshed, setting).values())
 
     def unit(self, setting: Setting) -> str:
         """Return the unit of the mesh's lengths, if a CAD file states one."""
@@ -167,7 +167,7 @@ class Shape:
             self._first = key, meshed
         if not (content.places or selections(content) or setting.model.local_sizes):
             return meshed, meshing
-        finder = Finder(Faces(meshed.mesh, meshed.faces), setting, meshed.can_be_cut)
+        finder = Finder(self._faces(meshed, setting), setting, meshed.can_be_cut)
         try:
             wanted = with_local_sizes(meshing, finder) if finds_sizes else meshing
             mesh = finder.with_places()
@@ -179,8 +179,15 @@ class Shape:
             meshed = self._meshed(setting, wanted)
         elif not (finder.can_cut and finder.cuts):
             return dataclasses.replace(meshed, mesh=mesh), meshing
-        mesh = Finder(Faces(meshed.mesh, meshed.faces), setting).with_places()
+        mesh = Finder(self._faces(meshed, setting), setting).with_places()
         return dataclasses.replace(meshed, mesh=mesh), wanted
+
+    def _faces(self, meshed: Meshed, setting: Setting) -> Faces:
+        """A fixed mesh has the faces of its quadratic cells, so that ``order`` moves no number."""
+        if self.geometry or setting.model.order != 1:
+            return Faces(meshed.mesh, meshed.faces)
+        curved = Faces(fem.mesh_of_order(read_mesh(self.path), 2))
+        return Faces(meshed.mesh, {n: curved.surface.keys[x] for n, x in curved.facets.items()})
 
     def _parameters(self, inputs: Inputs) -> dict[str, Any]:
         return {name: inputs[name] for name in sorted(self.constants) if name in inputs}
@@ -235,7 +242,7 @@ class Shape:
         if self._layout is None:
             at_typical = dataclasses.replace(setting, inputs={**setting.inputs, **typical})
             meshed = self._meshed(at_typical, stated_meshing(at_typical))
-            self._layout = Layout.of(Faces(meshed.mesh, meshed.faces))
+            self._layout = Layout.of(self._faces(meshed, setting))
         before, now = self._layout, Layout.of(finder.faces)
         moved = finder.numbers.intersection(before.numbers) - kept_numbers(before, now)
         for number in sorted(moved):
