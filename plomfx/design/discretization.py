@@ -12,15 +12,12 @@ import numpy as np
 import pandas as pd
 
 from plomfx.design.control import control_columns
-from plomfx.design.evidence import ErrorParts, Evidence, Finding
+from plomfx.design.evidence import NEGLIGIBLE, ErrorParts, Evidence, Finding
 from plomfx.design.statistics import Statistic
 from plomfx.estimate import Estimate
 from plomfx.io.names import listed
 from plomfx.runs import plain
 from plomfx.runs.run import describe_design
-
-#: An error below this share of its output is too small to list.
-_NEGLIGIBLE = 5e-4
 
 
 class Convergence(enum.StrEnum):
@@ -108,6 +105,8 @@ class OutputError:
             return str(self.worst.convergence)
         if not self.is_relative:
             return format(self.error, "+.2g")
+        if max(-self.error.low, self.error.high) < NEGLIGIBLE:
+            return f"under {100 * NEGLIGIBLE:g} %"
         shares = (round(100 * x, 2) + 0 for x in dataclasses.astuple(self.error))
         return f"{Estimate(*shares):+.3g} %"
 
@@ -247,5 +246,5 @@ def describe_point(point: Sequence[float]) -> str:
 def _is_negligible(output: OutputError) -> bool:
     error, worst = output.error, output.worst
     scale = 1 if output.is_relative else abs(worst.values[0])
-    is_small = max(-error.low, error.high) <= _NEGLIGIBLE * scale
+    is_small = max(-error.low, error.high) <= NEGLIGIBLE * scale
     return is_small or not output.is_bounded or worst.convergence is Convergence.ZERO

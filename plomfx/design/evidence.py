@@ -14,6 +14,9 @@ from plomfx.design.statistics import Constraint, Statistic
 from plomfx.estimate import CONFIDENCE, Estimate, are_equal
 from plomfx.runs import succeeded
 
+#: A mesh's error below this share of a value is too small to list.
+NEGLIGIBLE = 5e-4
+
 
 @dataclass(frozen=True)
 class ErrorParts:
@@ -23,6 +26,10 @@ class ErrorParts:
     sampling: Estimate
     #: What a converged mesh would add to it.
     mesh: Estimate
+
+    @property
+    def is_negligible(self) -> bool:
+        return max(-self.mesh.low, self.mesh.high) <= NEGLIGIBLE * abs(self.sampling.value)
 
     @property
     def columns(self) -> dict[str, float]:

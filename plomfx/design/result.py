@@ -293,7 +293,7 @@ class Result:
         names = [self.problem.objective, *self.problem.constraints]
         estimates = [self.objective, *self.constraints]
         width = max(len(str(name)) for name in names)
-        parts = [f"  {x}" if x and x.mesh.high > x.mesh.low else "" for x in self._error_parts]
+        parts = [f"  {x}" if x and not x.is_negligible else "" for x in self._error_parts]
         rows = zip(names, estimates, parts, strict=True)
         ending = [*(self.mesh_check.findings if self.mesh_check else ()), self.conclusion]
         if self.best_row:

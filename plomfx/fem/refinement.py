@@ -25,16 +25,16 @@ _STEPS = 4
 _SHORT = 0.7
 
 
-def refined(mesh: Mesh, cells: np.ndarray, most: float = np.inf) -> Mesh:
+def refined(mesh: Mesh, cells: np.ndarray, most: float = np.inf, least: int = 1) -> Mesh:
     """Halve some cells, and split others as far as they must be to fit. All sets are carried along.
 
     Args:
         mesh: It has one kind of cell.
         cells: The most urgent first. The last are left out if the mesh would pass ``most`` cells,
-            but the first is always halved.
+            but the first ``least`` are always halved.
     """
     edges = _Edges(mesh)
-    fitting, failing = 1, len(cells) + 1
+    fitting, failing = least, len(cells) + 1
     count = len(cells)
     while failing - fitting > 1 + fitting // 10:
         if len(edges.children(cells[:count])[0]) <= most:
@@ -45,13 +45,13 @@ def refined(mesh: Mesh, cells: np.ndarray, most: float = np.inf) -> Mesh:
     return _assembled(mesh, *edges.children(cells[:fitting]))
 
 
-def cells_around(mesh: Mesh, point: np.ndarray) -> np.ndarray:
-    """Return the cells at the node nearest to a point, and then their neighbours."""
+def cells_around(mesh: Mesh, point: np.ndarray, ring: bool = True) -> np.ndarray:
+    """Return the cells at the node nearest to a point, and then a ``ring`` of neighbours."""
     nodes = mesh.blocks[0][1]
     distances = np.linalg.norm(mesh.points[:, : len(point)] - point, axis=1)[nodes].min(axis=1)
     inner = distances == distances.min()
-    ring = np.flatnonzero(np.isin(nodes, nodes[inner]).any(axis=1))
-    return ring[np.argsort(distances[ring], kind="stable")]
+    cells = np.flatnonzero(np.isin(nodes, nodes[inner]).any(axis=1) if ring else inner)
+    return cells[np.argsort(distances[cells], kind="stable")]
 
 
 def edge_spans(mesh: Mesh) -> np.ndarray:

@@ -50,7 +50,7 @@ def about_the_mesh(criteria: Sequence[Criterion]) -> list[str]:
 
 def _error_parts(criterion: Criterion) -> dict[str, str]:
     parts, sampling, mesh = criterion.error_parts, "", ""
-    if parts and parts.mesh.low < parts.mesh.high:
+    if parts and not parts.is_negligible:
         sampling = interval(parts.sampling)
         is_bounded = np.isfinite(parts.mesh.high - parts.mesh.low)
         mesh = f"{parts.mesh.value:+.2g}" if is_bounded else "unbounded"

@@ -29,7 +29,6 @@ from plomfx.studies.user.values import Inputs
 #: Each realization's inputs, and the generator of its materials.
 Draws = Mapping[int, tuple[Inputs, np.random.Generator]]
 
-_MOST_PROBES = 4
 #: The second finer mesh may have this many times the cells of the first, however fine that is.
 _LEAST_GROWTH = 1.8
 _FIXED = (
@@ -98,7 +97,7 @@ class Ladder:
         One run that shows an output to be singular is enough.
         """
         judged: dict[str, list[Series]] = {}
-        for left in range(_MOST_PROBES, -1, -1):
+        for left in range(meshes.most_probes(self.meshes[-1]), -1, -1):
             points = []
             for name in [x for x in self.surveys[0][0].readings if x not in judged]:
                 runs = zip(self._settings, zip(*self.surveys, strict=True), strict=True)

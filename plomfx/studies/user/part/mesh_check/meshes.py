@@ -8,7 +8,7 @@ from plomfx.fem.conversion.reference import reference_cell
 from plomfx.fem.conversion.sides import Sides
 from plomfx.fem.curved_cells import untangled
 from plomfx.fem.domain import MAX_CELLS
-from plomfx.fem.elements import KINDS
+from plomfx.fem.elements import KINDS, element
 from plomfx.fem.refinement import cells_around, edge_spans, refined
 from plomfx.io import Mesh
 from plomfx.io.mesh import CELL_TYPES
@@ -21,6 +21,8 @@ from plomfx.studies.user.part.setting import Setting
 #: The two finer meshes have up to these multiples of the part's own cells, or for a small part
 #: up to these many nodes.
 GROWTH, _NODES = (2.0, 4.5), (5_000, 15_000)
+#: Halving the cells at single points may multiply all cells by this.
+_PROBE_GROWTH = 1.2
 #: The nodes that a mesh may have, to resolve a random field.
 _FIELD_NODES = 40_000
 #: The share of the machine's memory that a finer solve may take.
@@ -50,7 +52,7 @@ def most_cells(own: Mesh, level: int, ranks: int) -> float:
     cells, room = len(own.cell_labels), room_for_cells(own, ranks)
     if room < 1.5 * cells:
         raise SimulationError(f"a mesh finer than its {cells:,} cells does not fit in memory")
-    growth = max(GROWTH[level], _NODES[level] / len(own.points))
+    growth = max(GROWTH[level], _NODES[level] / _weighted_nodes(own))
     return min(cells * growth, room if level else np.sqrt(room * cells))
 
 
@@ -61,6 +63,13 @@ def room_for_cells(mesh: Mesh, ranks: int) -> float:
 def is_memory_free(mesh: Mesh, ranks: int) -> bool:
     """Return whether the study's other workers have left enough memory to solve a mesh."""
     return _cell_bytes(mesh) * len(mesh.cell_labels) / ranks < psutil.virtual_memory().available
+
+
+def _weighted_nodes(mesh: Mesh) -> float:
+    """A node that is coupled to more others than in tetrahedra costs more."""
+    return len(mesh.points) * max(
+        1, KINDS[mesh.blocks[0][0]].neighbours / KINDS["tetra10"].neighbours
+    )
 
 
 def _cell_bytes(mesh: Mesh) -> float:
@@ -104,15 +113,25 @@ def remeshing(
     return factor, spots
 
 
+def most_probes(mesh: Mesh) -> int:
+    """Cells that are no simplices split in whole layers, which soon grow too thin to solve."""
+    return 4 if element(mesh.blocks[0][0]).is_simplex else 2
+
+
 def quartered_at(mesh: Mesh, points: list[np.ndarray]) -> Mesh:
     for _ in range(2):
-        mesh = refined(mesh, np.concatenate([cells_around(mesh, point) for point in points]))
+        cells = _in_turn([cells_around(mesh, point) for point in points])
+        inner = _in_turn([cells_around(mesh, point, ring=False) for point in points])
+        is_simplex = element(mesh.blocks[0][0]).is_simplex
+        most = _PROBE_GROWTH * len(mesh.cell_labels)
+        order = np.append(inner, cells[~np.isin(cells, inner)]) if is_simplex else inner
+        mesh = refined(mesh, order, most, least=len(inner))
     return mesh
 
 
 def resolving_fields(mesh: Mesh, setting: Setting, most: float) -> Mesh:
     """Halve the cells that are too long for a random field, if all of them can be afforded."""
-    finer, most = mesh, max(most, _FIELD_NODES * len(mesh.cell_labels) / len(mesh.points))
+    finer, most = mesh, max(most, _FIELD_NODES * len(mesh.cell_labels) / _weighted_nodes(mesh))
     dimension = CELL_TYPES[mesh.blocks[0][0]].dimension
     while (is_long := (ratios := field_ratios(finer, setting)) > RESOLVED).any():
         if ((ratios / RESOLVED).clip(1) ** dimension).sum() > most:

@@ -102,7 +102,10 @@ def _hot_spots(
     cells = cells[is_hot] if is_hot.any() else cells[:1]
     node = mesh.source_cell_nodes[cells[0], scores[cells[0]].argmax()]
     point = mesh.source.points[node, : mesh.dimension]
-    return HotSpots(cells, threats[cells], point, np.flatnonzero(threats > -_WARM))
+    # No single cell decides a smooth mean.
+    return HotSpots(
+        cells, threats[cells] * (not output.smooth), point, np.flatnonzero(threats > -_WARM)
+    )
 
 
 def ranked(values: np.ndarray, step: float) -> np.ndarray:
