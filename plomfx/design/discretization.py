@@ -182,18 +182,17 @@ class MeshCheck:
             return "The mesh is unchecked (mesh_check = false): the intervals leave its error out."
         designs = list(dict.fromkeys(describe_design(run.design) for run in self.runs))
         count, cells = len(self.runs), self.runs[0].cells
-        changes = [f"{name} by {x}" for name, x in self.outputs.items() if not _is_negligible(x)]
-        return (
-            f"Mesh check of {count} run{'s' * (count > 1)}"
-            + (f", at {'; '.join(designs)}," if designs[1:] else "")
-            + f" on {cells[0]:,} to {cells[-1]:,} cells. "
-            + (
-                f"A converged mesh would change {listed(changes)}"
-                if changes
-                else "No output changes"
-            )
-            + (". The intervals include that." if changes else " by 0.05 % or more.")
-        )
+        where = f", at {'; '.join(designs)}," if designs[1:] else ""
+        text = f"Mesh check of {count} run{'s' * (count > 1)}{where}"
+        text += f" on {cells[0]:,} to {cells[-1]:,} cells."
+        if unbounded := [name for name, x in self.outputs.items() if not x.is_bounded]:
+            text += f" It finds no converged value of {listed(unbounded)}."
+        bounded = {name: x for name, x in self.outputs.items() if x.is_bounded}
+        if changes := [f"{name} by {x}" for name, x in bounded.items() if not _is_negligible(x)]:
+            text += f" A converged mesh would change {listed(changes)}. The intervals include that."
+        elif bounded:
+            text += f" No {'other ' * bool(unbounded)}output changes by {100 * NEGLIGIBLE:g} %."
+        return text
 
     @property
     def notices(self) -> list[str]:
@@ -247,4 +246,4 @@ def _is_negligible(output: OutputError) -> bool:
     error, worst = output.error, output.worst
     scale = 1 if output.is_relative else abs(worst.values[0])
     is_small = max(-error.low, error.high) <= NEGLIGIBLE * scale
-    return is_small or not output.is_bounded or worst.convergence is Convergence.ZERO
+    return is_small or worst.convergence is Convergence.ZERO

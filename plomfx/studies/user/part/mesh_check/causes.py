@@ -89,7 +89,7 @@ class Site:
         else:
             cause, remedy = "where the model has a sharp feature", f"Smooth it, {elsewhere}"
         return (
-            f"{name} is singular at {self}, {cause}. It grows by {100 * growth:.2g} % each time "
+            f"{name} is singular at {self}, {cause}. It grows by {100 * growth:.0f} % each time "
             f"that the cells are halved, so no mesh gives its value. {remedy}."
         )
 

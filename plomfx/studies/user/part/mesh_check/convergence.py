@@ -129,7 +129,7 @@ class Series:
         if abs(self.rates[-1]) > _SETTLED:
             return Convergence.UNRESOLVED, (
                 f"{self.name} has not settled on the finest mesh that was tried: halving the cells "
-                f"still changes it by {100 * abs(self.rates[-1]):.2g} %. Refine the mesh near "
+                f"still changes it by {100 * abs(self.rates[-1]):.0f} %. Refine the mesh near "
                 f"{self.site}."
             )
         return Convergence.CONVERGES, ""
@@ -149,7 +149,7 @@ class Series:
         first, finest = (self.surveys[k].energies.sum() for k in (0, -1))
         left = min(finest / first, _MOST_LEFT) if first else 0
         rest = change * left / (1 - left)
-        return change + rest, abs(rest) + abs(values[_GENERAL - 1] - values[_GENERAL - 2]) / 4
+        return change + rest, abs(rest) + abs(values[_GENERAL - 1] - values[_GENERAL - 2]) / 2
 
     @property
     def _is_settled(self) -> bool:
