@@ -5,6 +5,8 @@ import re
 import gmsh
 import numpy as np
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 
 from plomfx.fem import Elasticity, Geometry, TaggedMesh, gmsh_model, nodal_areas, traction_forces
 from plomfx.fem.elements import element
@@ -106,7 +108,7 @@ def test_solids_that_overlap_or_lie_apart_are_named(tmp_path):
 
     mesh = Geometry(written(tmp_path / "a.step", three)).mesh(size=2)
     assert volume(mesh) == pytest.approx(7.5)
-    assert "overlap: solid 1 and solid 2, by 0.5" in mesh.notices[0]
+    assert "overlap: solid 1 and solid 2 by 0.5" in mesh.notices[0]
     assert mesh.notices[1].endswith("supports of their own: solid 3")
 
 
@@ -161,6 +163,18 @@ def test_a_thin_fin_on_a_block_gets_cells_that_can_bend_and_the_same_each_time(t
     centres, extents = mesh.centres_and_sizes(mesh.cells())
     assert np.median(extents[centres[:, 0] > 0].max(axis=1)) < 10 * 0.2 < extents.max() / 3
     assert np.array_equal(mesh.points, geometry.mesh(order=1).points)
+
+
+@settings(max_examples=5, deadline=None, derandomize=True)
+@example(thickness=2, radius=5)
+@given(thickness=st.floats(0.7, 8), radius=st.floats(3, 12))
+def test_no_cell_of_a_plate_is_flat(tmp_path_factory, thickness, radius):
+    text = f"""Box(1) = {{0, 0, 0, 120, 50, {thickness}}};
+        Cylinder(2) = {{0, 0, 0, 0, 0, {thickness}, {radius}}};
+        BooleanDifference{{Volume{{1}}; Delete;}}{{Volume{{2}}; Delete;}}"""
+    volumes = np.abs(jacobians(script(tmp_path_factory.mktemp("plate"), OCC + text).mesh()))
+    assert volumes.min() > 1e-5 * volumes.mean()
+    assert volumes.sum() == pytest.approx((6000 - np.pi * radius**2 / 4) * thickness, rel=1e-5)
 
 
 def test_tiny_fillets_leave_a_small_hole_its_cells_and_no_cell_inside_out(tmp_path):

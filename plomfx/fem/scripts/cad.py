@@ -15,6 +15,7 @@ from plomfx.fem.scripts.cuts import fragment
 from plomfx.fem.scripts.exchange import StepFile, iges_units, is_name
 from plomfx.fem.scripts.model import body_dimension, extent, is_flat
 from plomfx.io.lengths import LENGTH_UNITS
+from plomfx.io.names import listed
 
 FORMATS = {".step": "step", ".stp": "step", ".iges": "iges", ".igs": "iges", ".brep": "brep"}
 #: The gaps that sewing closes, as shares of the extent. The first that gives solids is taken.
@@ -22,6 +23,8 @@ _SEWING_GAPS = (1e-6, 1e-5, 1e-4, 1e-3)
 #: Solids that are closer than this share of the extent touch.
 _CONTACT_GAP = 1e-6
 _MOST_NAMED = 5
+#: Colours from here on stand for names. Black, white and gmsh's own blue lie outside of them.
+_FIRST_COLOUR = 0x010101
 
 
 def read_cad(path: Path, length_unit: str | None) -> dict[str, Any]:
@@ -57,10 +60,6 @@ def read_cad(path: Path, length_unit: str | None) -> dict[str, Any]:
     if len(labels) > 1:
         notices += _bond(labels)
     return found | {"notices": notices}
-
-
-#: Colours from here on stand for names. None is black, or one of STEP's named colours.
-_FIRST_COLOUR = 0x010101
 
 
 def _set_unit(units: set[float], wanted: str | None) -> dict[str, str]:
@@ -215,22 +214,16 @@ def _bond(labels: dict[int, str]) -> list[str]:
             overlaps[tuple(solids)] += gmsh.model.occ.getMass(dimension, piece) * unit  # type: ignore[assignment]
     if overlaps:
         pairs = (
-            f"{' and '.join(map(labels.__getitem__, x))}, by {v:.3g}" for x, v in overlaps.items()
+            f"{' and '.join(map(labels.__getitem__, x))} by {v:.3g}" for x, v in overlaps.items()
         )
         notices.append(
-            f"has solids that overlap: {_first(pairs, '; ')}. They are bonded without any "
+            f"has solids that overlap: {listed(pairs, _MOST_NAMED)}. They are bonded without any "
             "prestress, and what they share counts once, with the later of their materials"
         )
     if loose := _connected(owners, dimension)[1:]:
         apart = dict.fromkeys(labels[x] for group in loose for each in group for x in owners[each])
         notices.append(
             f"has solids that share no face with the rest, and need supports of their own: "
-            f"{_first(apart, ', ')}"
+            f"{listed(apart, _MOST_NAMED)}"
         )
     return notices
-
-
-def _first(texts: Iterable[str], separator: str) -> str:
-    every = list(texts)
-    rest = f" and {len(every) - _MOST_NAMED} more" if len(every) > _MOST_NAMED else ""
-    return separator.join(every[:_MOST_NAMED]) + rest

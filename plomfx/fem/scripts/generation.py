@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 import gmsh
+import numpy as np
 
 from plomfx.fem.scripts.cuts import apply_cuts, can_be_cut
 from plomfx.fem.scripts.model import body_dimension, body_entities, complete_mesh, is_flat
@@ -20,6 +21,10 @@ _ALGORITHM_WORDS = {
 }
 #: gmsh's ways to fill a volume. HXT is twice as fast as the default, and needs fewer cells.
 _DELAUNAY, _HXT = 1, 10
+#: HXT mends only cells below this quality. It would take minutes over all those of a thin wall.
+_SLIVER = 0.015
+#: A cell below this quality has no volume.
+_FLAT = 1e-6
 
 
 def generate(
@@ -79,23 +84,29 @@ def _faces(meshing: Meshing, name: str) -> dict[int, int]:
 
 
 def _fill(is_quick: bool, keep_order: bool = False) -> None:
-    if is_quick:
-        # HXT's own optimizer takes minutes over the flat cells of a thin wall.
-        _choose(algorithm=_HXT, optimizes=False)
-        try:
-            complete_mesh()
-            gmsh.model.mesh.optimize()
-            return
-        except ValueError:
-            # gmsh's default copes with more surfaces, and says where it does not.
-            gmsh.model.mesh.clear()
-            _choose(algorithm=_DELAUNAY, optimizes=True)
-    complete_mesh(keep_order)
+    if not (is_quick and _fills_quickly()):
+        complete_mesh(keep_order)
 
 
-def _choose(algorithm: int, optimizes: bool) -> None:
-    gmsh.option.setNumber("Mesh.Algorithm3D", algorithm)
-    gmsh.option.setNumber("Mesh.Optimize", optimizes)
+def _fills_quickly() -> bool:
+    """Try HXT. If it fails, leave the model to gmsh's default, which says where the fault is."""
+    mesh, put = gmsh.model.mesh, gmsh.option.setNumber
+    usual = gmsh.option.getNumber("Mesh.OptimizeThreshold")
+    put("Mesh.Algorithm3D", _HXT)
+    put("Mesh.OptimizeThreshold", _SLIVER)
+    try:
+        complete_mesh()
+    except ValueError:
+        pass
+    else:
+        put("Mesh.OptimizeThreshold", usual)
+        mesh.optimize()
+        if mesh.getElementQualities(np.concatenate(mesh.getElements(3)[1]), "gamma").min() > _FLAT:
+            return True
+    mesh.clear()
+    put("Mesh.Algorithm3D", _DELAUNAY)
+    put("Mesh.OptimizeThreshold", usual)
+    return False
 
 
 def _set_order(order: int, words: Collection[str]) -> None:

@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plomfx import fem
-from plomfx.fem.faces import Face, Faces, tidied
+from plomfx.fem.faces import Face, Faces
 from plomfx.fem.geometry import SUFFIXES, Meshed
-from plomfx.fem.renumbering import Layout, kept_numbers
+from plomfx.fem.renumbering import Layout
 from plomfx.fem.scripts.request import Meshing, Spot
 from plomfx.io import Mesh, mesh_files, read_mesh
-from plomfx.io.lengths import unit_named
-from plomfx.io.mesh import CELL_TYPES, linear_kind
+from plomfx.io.mesh import linear_kind
+from plomfx.studies.user.part.extent import extent, unit_notices
+from plomfx.studies.user.part.numbering import Renumbered, check_numbers
 from plomfx.studies.user.part.selection import Finder, selections
 from plomfx.studies.user.part.setting import Setting
 from plomfx.studies.user.part.sizes import stated_meshing, with_local_sizes
@@ -26,10 +27,6 @@ from plomfx.studies.user.values import Evaluator, Inputs
 _PLURALS = {"tetra": "tetrahedra", "hexahedron": "hexahedra", "quad": "quadrilaterals"}
 #: While the cells are converted, the faces are surfaces whose names start with this.
 _FACE = "\0"
-
-
-class Renumbered(ValueError):
-    """A face's number means another face than at the typical inputs."""
 
 
 class _Made(NamedTuple):
@@ -93,7 +90,7 @@ class Shape:
         """Say how large the part is, and how it was meshed."""
         meshed = self._latest(setting).meshed
         mesh, (kind, cells) = meshed.mesh, meshed.mesh.blocks[0]
-        text = f"{self.path.name} measures {_extent(meshed)}"
+        text = f"{self.path.name} measures {extent(meshed)}"
         if meshed.unit:
             is_own = meshed.unit == meshed.file_unit
             text += ", in the file's own unit" if is_own else f", converted from {meshed.file_unit}"
@@ -210,27 +207,9 @@ class Shape:
         )
         faces = {number: mesh.surfaces.pop(f"{_FACE}{number}") for number in meshed.faces}
         mesh = dataclasses.replace(
-            mesh, notices=(*self._unit_notices(setting, meshed), *mesh.notices)
+            mesh, notices=(*unit_notices(self.path.name, meshed, setting), *mesh.notices)
         )
         return dataclasses.replace(meshed, mesh=mesh, faces=faces)
-
-    def _unit_notices(self, setting: Setting, meshed: Meshed) -> list[str]:
-        """Programs write metres or inches whatever they show, so only mm goes without saying."""
-        label = unit_named(setting.content.unit_of("length"))
-        if not meshed.unit:
-            return []
-        size = f"{self.path.name} measures {_extent(meshed)}"
-        if label not in (None, meshed.unit):
-            raise ValueError(
-                f'{size}, but the units of the study have length = "{label}"; to convert it, give '
-                f'length_unit = "{label}" beside geometry'
-            )
-        if label or setting.model.length_unit or meshed.unit == "mm":
-            return []
-        return [
-            f"{size}, and all lengths are taken in that unit, which is the file's own. To choose "
-            'one, give length_unit = "mm", "m" or "in" beside geometry'
-        ]
 
     def _check_numbers(self, finder: Finder) -> None:
         setting, typical = finder.setting, self._parameters(self.typical or {})
@@ -243,24 +222,5 @@ class Shape:
             at_typical = dataclasses.replace(setting, inputs={**setting.inputs, **typical})
             meshed = self._meshed(at_typical, stated_meshing(at_typical))
             self._layout = Layout.of(self._faces(meshed, setting))
-        before, now = self._layout, Layout.of(finder.faces)
-        moved = finder.numbers.intersection(before.numbers) - kept_numbers(before, now)
-        for number in sorted(moved):
-            raise Renumbered(
-                f"the faces of {self.path.name} change their numbers with its shape: face {number} "
-                f"is {_face_at(number, before, typical)}, but {_face_at(number, now, own)}. Name "
-                "the place by its plane, its cylinder or a box, or by a physical group"
-            )
-
-
-def _face_at(number: int, layout: Layout, inputs: Inputs) -> str:
-    values = (f"{k} = {x if isinstance(x, str) else format(x, '.4g')}" for k, x in inputs.items())
-    faces = dict(zip(layout.numbers, layout.descriptions, strict=True))
-    return f"{faces.get(number, 'missing')} at {', '.join(values)}"
-
-
-def _extent(meshed: Meshed) -> str:
-    mesh = meshed.mesh
-    sides = np.ptp(mesh.points[mesh.nodes(mesh.cells())], axis=0)
-    sides = tidied(sides, sides.max())[: CELL_TYPES[mesh.blocks[0][0]].dimension]
-    return f"{' × '.join(f'{x:.4g}' for x in sides)} {meshed.unit}".strip()
+        now = Layout.of(finder.faces)
+        check_numbers(finder.numbers, self.path.name, (self._layout, typical), (now, own))
