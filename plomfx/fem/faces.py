@@ -4,7 +4,7 @@ The faces of a plane body are its edges: a straight one is a plane, and an arc i
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -132,19 +132,19 @@ def _by_feature_angle(surface: Surface) -> np.ndarray:
 def _fitted(number: int, surface: Surface, facets: np.ndarray) -> Face:
     weights, normals = surface.weights[facets].ravel(), surface.normals[facets].reshape(-1, 3)
     centre = np.average(surface.points[facets].reshape(-1, 3), 0, weights)
-    own = number, surface.keys[facets]
-    measures = float(weights.sum()), centre, bool(surface.is_outer[facets].all())
+    is_outer = bool(surface.is_outer[facets].all())
+    face = Face(number, surface.keys[facets], "other", float(weights.sum()), centre, is_outer)
     spreads, axes = np.linalg.eigh(normals.T * weights @ normals / weights.sum())
     if spreads[1] < FLAT**2 / 4:
-        return Face(*own, "plane", *measures, normal=axes[:, 2] * np.sign(normals[0] @ axes[:, 2]))
+        return replace(face, kind="plane", normal=axes[:, 2] * np.sign(normals[0] @ axes[:, 2]))
     is_extruded = spreads[0] < 0.02 and np.abs(normals @ axes[:, 0]) @ weights < 0.1 * weights.sum()
     # Between the corners, the nodes of straight or mended cells do not lie on the face.
     for nodes in (surface.nodes, surface.corners) if is_extruded else ():
         points = surface.mesh.points[np.unique(nodes[facets])] - centre
         if cylinder := _cylinder(points, axes[:, 0]):
             axis, point, radius = cylinder
-            return Face(*own, "cylinder", *measures, axis=axis, point=centre + point, radius=radius)
-    return Face(*own, "other", *measures)
+            return replace(face, kind="cylinder", axis=axis, point=centre + point, radius=radius)
+    return face
 
 
 def _cylinder(points: np.ndarray, axis: np.ndarray) -> tuple[np.ndarray, np.ndarray, float] | None:

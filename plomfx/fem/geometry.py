@@ -26,7 +26,7 @@ from plomfx.io.mesh import CELL_TYPES
 SUFFIXES = (".geo", *FORMATS)
 MAX_CAD_BYTES = 500_000_000
 #: Where the confined process reads about itself, and where it loads modules from.
-_NOT_INPUTS = ("/proc", "/sys", sysconfig.get_path("stdlib"), Path(np.__file__).parent)
+_NOT_INPUTS = ("/proc", "/sys", sysconfig.get_path("stdlib"), np.__path__[0])
 
 
 @dataclasses.dataclass(frozen=True)

@@ -251,4 +251,23 @@ def test_local_sizes_refine_a_face_a_box_and_a_point(tmp_path):
 )
 def test_a_folder_is_told_only_if_the_defaults_alter_its_mesh(options, model, is_new, tmp_path):
     sources = study(tmp_path, BAR + options, "2", model).model(tmp_path).sources
-    assert (json.loads(sources["[model]"]) != {"geometry": "part.geo"}) == is_new
+    assert set(sources) - {"[model]", "[materials]", "[supports]", "[loads]", "[outputs]"} == {
+        "the list of tables",
+        *["the order or the sizes of the geometry's cells"] * is_new,
+    }
+    assert json.loads(sources["[model]"]) == {"geometry": "part.geo"}
+
+
+def test_a_cad_file_in_metres_is_never_taken_for_millimetres(tmp_path):
+    with gmsh_model():
+        gmsh.model.occ.addBox(0, 0, 0, 0.04, 0.01, 0.005)
+        gmsh.model.occ.synchronize()
+        gmsh.write(str(path := tmp_path / "bar.step"))
+    path.write_text(path.read_text().replace(".MILLI.", "$"))
+    with pytest.warns(UserWarning, match="measures 0.04 × 0.01 × 0.005 m"):
+        study(tmp_path, "bar.step", "2", "mesh_size = 0.01").model(tmp_path)
+    labels = '[units]\nlength = "mm"'
+    with pytest.raises(ValueError, match='give length_unit = "mm"'):
+        study(tmp_path, "bar.step", "2", "mesh_size = 0.01", labels).model(tmp_path)
+    model, _ = part(study(tmp_path, "bar.step", "2", 'mesh_size = 10\nlength_unit = "MM"', labels))
+    assert model({}, np.random.default_rng(0))["stretch"] == pytest.approx(2 * 40 / 1000, rel=1e-5)

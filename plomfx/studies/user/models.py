@@ -140,6 +140,8 @@ def build_model(
     if given.geometry and model.formulation:
         name = f"the formulation of the elements (order = 1 in [{key}] keeps linear cells)"
         sources[name] = ", ".join(model.formulation)
+    if given.geometry and (defaults := model.shape.defaults_used(model.setting(typical))):
+        sources["the order or the sizes of the geometry's cells"] = ", ".join(defaults)
     if given.geometry and model.spans_materials:
         # The first release averaged across interfaces, so its runs must not be mixed with these.
         sources["the averaging of stresses"] = "within each material"

@@ -92,7 +92,6 @@ class FiniteElementModel(CachingSimulator):
         self.node_count = len(body.mesh.source.points)
         self.formulation = body.mesh.source.changes
         self.formulation += ("its pressure is an unknown",) * bool(body.pressure())
-        self.formulation += tuple(self.shape.defaults_used(setting))
         self.notices += idle_loads(body, setting)
         if self.key == "model":
             self.notices += unresolved_fields(body.mesh.source, setting)

@@ -1,6 +1,7 @@
 """From the places that a study file describes to named sets of a mesh."""
 
 import dataclasses
+import functools
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
@@ -206,11 +207,10 @@ class Finder:
 
     def _edge(self, place: Selection) -> Found:
         sets = [self.find(each, "boundary").nodes for each in place.edge or ()]
-        nodes, counts = np.unique(
-            np.concatenate([np.unique(x) for x in sets if x is not None] or [[]]),
-            return_counts=True,
+        nodes = functools.reduce(
+            np.intersect1d, [np.empty(0, int) if x is None else x for x in sets]
         )
-        if not len(nodes := nodes[counts == len(sets)]):
+        if not len(nodes):
             raise ValueError(f"{' and '.join(map(str, place.edge or ()))} do not meet")
         if place.plane:
             nodes = nodes[

@@ -128,8 +128,7 @@ class Shape:
         is_varied = not set(self.key(setting)) <= set(setting.model.parameters)
         has_sizes = self._made.meshed.has_default_sizes
         used = {
-            f"it is meshed with cells of order {order}": order == 2
-            or (order == 1 and self.geometry.sets_order),
+            f"order {order}": order == 2 or (order == 1 and self.geometry.sets_order),
             "default sizes": self.geometry.takes_default_sizes if is_varied else has_sizes,
         }
         return [name for name, is_used in used.items() if is_used]
