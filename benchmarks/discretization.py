@@ -73,10 +73,9 @@ SINGULAR = {
     ),
 }
 #: The largest size of a cell, and the cells to a circle.
-MESHES = {2: [(10, 6), (8, 10), (5, 16), (3, 24)], 3: [(10, 6), (8, 10), (5, 16)]}
+MESHES = {2: [(10, 6), (8, 10), (4, 20), (0.8, 24)], 3: [(10, 6), (5, 12), (2.2, 16)]}
 REFERENCE = 0.7, 600
 DEPTH = 6
-IS_FIXED = False, True
 
 
 def script(part: Part, dimension: int, size: float, to_a_circle: int) -> str:
@@ -132,7 +131,7 @@ def checked(model) -> tuple[CheckedRun, float]:
 
 def errors(name: str, part: Part, dimension: int, folder: Path) -> Iterator[dict[str, object]]:
     truth = model_of(part, 2, *REFERENCE, folder, is_fixed=True)({}, np.random.default_rng(0))
-    for is_fixed in IS_FIXED:
+    for is_fixed in False, True:
         for sizes in MESHES[dimension]:
             run, seconds = checked(model_of(part, dimension, *sizes, folder, is_fixed))
             for output, x in run.outputs.items():
@@ -159,7 +158,7 @@ def summary(rows: pd.DataFrame) -> pd.DataFrame:
         near=rows["ratio"].between(0.5, 2),
         miss=(rows["true, %"] - rows["estimated, %"]).abs(),
     )
-    return rows.groupby(["output", "mesh", "large"]).agg(
+    return rows.groupby(["output", "large", "mesh", "held out"]).agg(
         count=("ratio", "size"),
         within_2=("near", "sum"),
         least=("ratio", "min"),
@@ -181,7 +180,7 @@ def main(words: list[str]) -> None:
                 if name in SHAPES:
                     rows += errors(name, SHAPES[name], dimension, Path(scratch))
                     continue
-                for is_fixed in IS_FIXED:
+                for is_fixed in False, True:
                     run, seconds = checked(
                         model_of(SINGULAR[name], dimension, 6, 12, Path(scratch), is_fixed)
                     )
