@@ -66,7 +66,7 @@ SINGULAR = {
     "corner": Part(_shoulder(0)),
     "clamp": Part("Rectangle(9) = {0, 0, 0, 50, 20};", hold=(1, 2)),
     "clamp behind a shallow notch": Part(f"{_STRIP} Disk(2) = {{25, 55, 0, 40}}; {_CUT}", (1, 2)),
-    "blunt corner": Part(
+    "V-notch": Part(
         f"{_STRIP} Rectangle(2) = {{25, 16, 0, 20, 20}};"
         f"Rotate{{{{0, 0, 1}}, {{25, 16, 0}}, Pi / 4}}{{Surface{{2}};}} {_CUT}",
         is_held_out=True,

@@ -6,6 +6,7 @@ import sys
 
 import gmsh
 import numpy as np
+import pandas as pd
 import pytest
 
 from benchmarks.discretization import SHAPES, SINGULAR, Part, script
@@ -15,6 +16,8 @@ from plomfx.runs import SimulationError
 from plomfx.studies.user import Study
 from plomfx.studies.user.part.mesh_check import meshes
 from plomfx.studies.user.part.mesh_check.ladder import check_runs
+from plomfx.studies.user.part.mesh_check.other_spots import runs_at_other_spots
+from plomfx.studies.user.schema import Output
 
 STEEL = "materials.part = { young = 200e3, poisson = 0.3 }"
 SLIDING = 'supports = [{ on = "root", hold = [1] }, { on = "axis", hold = [2] }]'
@@ -130,7 +133,7 @@ def test_a_finer_mesh_that_does_not_fit_is_refused(tmp_path, monkeypatch):
 
 
 def test_ranks_find_the_same_error_and_the_key_is_no_part_of_the_model(tmp_path):
-    tables = 'constraints = "mean(peak) <= 310"', STEEL, SLIDING, PULLED, PEAK
+    tables = 'constraints = "mean(peak) <= 310"', "maps = false", STEEL, SLIDING, PULLED, PEAK
     path = study(tmp_path, SHAPES["hole"], *tables, keys=", ranks = 2")
     launch = ["mpiexec", "-n", "2", sys.executable, "-m", "plomfx", "run", path, "-o", "out"]
     subprocess.run(launch, cwd=tmp_path, check=True, timeout=200, capture_output=True)
@@ -138,6 +141,16 @@ def test_ranks_find_the_same_error_and_the_key_is_no_part_of_the_model(tmp_path)
     (row,), (limit,) = written["statistics"], written["constraints"]
     assert row["sampling high"] < 310 < 100 * HOWLAND < row["high"] and limit["holds"] is None
     assert row["value"] + row["mesh error"] == pytest.approx(100 * HOWLAND, rel=0.015)
-    path.write_text(path.read_text().replace("ranks = 2", "mesh_check = false"))
-    unchecked = Study(path).run(tmp_path / "out", [{}], workers=1)
-    assert unchecked.limits[0].holds and "unchecked" in unchecked.notices[0]
+    path.write_text(path.read_text().replace(", ranks = 2", ""))
+    sources = Study(path).model(tmp_path).sources
+    path.write_text(path.read_text().replace("thickness", "mesh_check = false, thickness"))
+    assert Study(path).model(tmp_path).sources == sources
+
+
+def test_a_run_is_added_for_each_spot_and_load_case_that_often_governs():
+    outputs = {"peak": Output(quantity="von_mises")}
+    runs = pd.DataFrame({"realization": range(40), "peak": range(40)})
+    places = np.zeros((40, 1, 4))
+    assert runs_at_other_spots(outputs, runs, places, [39]) == []
+    places[30:34, 0, 0], places[25:28, 0, 3], places[:10, 0, 1] = 50, 1, 50
+    assert runs_at_other_spots(outputs, runs, places, [39]) == [33, 27]

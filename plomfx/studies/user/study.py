@@ -1,6 +1,7 @@
 """What can be done with a study file: optimize, propagate, and suggest."""
 
 import dataclasses
+import functools
 import hashlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -276,7 +277,7 @@ class Study:
         # Only this kind of model needs DOLFINx to be installed.
         from plomfx.studies.user.part.mesh_check.task import finer_solves
 
-        return finer_solves
+        return functools.partial(finer_solves, self.content)
 
     def _labelled(self, result: _Found) -> _Found:
         """Give a result the file's units, and let it say if a part's mesh is unchecked."""

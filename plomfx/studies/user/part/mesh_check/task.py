@@ -8,10 +8,14 @@ from typing import Any
 import numpy as np
 
 from plomfx.design.discretization import CheckedRun
+from plomfx.design.limiting import runs_at
 from plomfx.runs import Campaign, Run, SimulationError
 from plomfx.runs.run import Outcome
 from plomfx.runs.watching.watch import unwatched
+from plomfx.studies.user import schema
+from plomfx.studies.user.models import PLACES
 from plomfx.studies.user.part.mesh_check.ladder import check_runs
+from plomfx.studies.user.part.mesh_check.other_spots import runs_at_other_spots
 
 #: A check may take as long as this many of the model's own runs.
 _EFFORT = 100
@@ -35,10 +39,19 @@ class _CheckRun(Run):
 
 
 def finer_solves(
-    campaign: Campaign, design: Mapping[str, Any], realizations: Sequence[int]
+    content: schema.StudyFile,
+    campaign: Campaign,
+    design: Mapping[str, Any],
+    realizations: Sequence[int],
 ) -> list[CheckedRun]:
     """Solve a design's runs on finer meshes, in the process or on the ranks of any run."""
     store, outcomes = campaign.store, list[Outcome]()
+    own = runs_at(store.table(), design)
+    if PLACES in (arrays := campaign.arrays(own)) and all(
+        x is not None for x in arrays.each(PLACES)
+    ):
+        others = runs_at_other_spots(content.outputs, own, arrays[PLACES], realizations)
+        realizations = [*realizations, *others]
     mirrors = bool(store.settings.get("antithetic"))
     each = tuple((x, mirrors and x % 2 == 1) for x in realizations)
     labels = store.planned(), dict(design), store.seed, *each[0], "mesh check"
