@@ -63,7 +63,7 @@ class Geometry:
         if not self.path.is_file():
             raise ValueError(f"{self.path} is missing")
         self.is_cad = self.path.suffix.lower() in FORMATS
-        self._unit = length_unit and lengths.length_unit(length_unit)
+        self._unit = length_unit and lengths.known_unit(length_unit)
         #: The file, all that a script reads, and the files that it names for other constants.
         self.files, self._words = [self.path], set[str]()
         if self.is_cad:

@@ -20,7 +20,7 @@ def unit_named(text: str) -> str | None:
     return _SPELLINGS.get(text.strip().casefold())
 
 
-def length_unit(text: str) -> str:
+def known_unit(text: str) -> str:
     if (unit := unit_named(text)) is None:
         raise ValueError(f"{text!r:.40} is none of the units {', '.join(LENGTH_UNITS)}")
     return unit

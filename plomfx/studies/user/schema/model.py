@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 import pydantic
 from pydantic import Field
 
-from plomfx.io.lengths import length_unit
+from plomfx.io.lengths import known_unit
 from plomfx.io.names import find_name
 from plomfx.solver_names import SolverName
 from plomfx.studies.user.schema.places import LocalSize
@@ -36,7 +36,7 @@ class Model(TomlTable):
     ranks: Count = 1
     solver: SolverName = "auto"
     order: Annotated[int, Field(ge=1, le=2)] | None = None
-    length_unit: Annotated[str, pydantic.AfterValidator(length_unit)] | None = None
+    length_unit: Annotated[str, pydantic.AfterValidator(known_unit)] | None = None
     mesh_size: Value | None = None
     cells_per_circle: Annotated[Number, Field(ge=0)] | None = None
     local_sizes: Annotated[list[LocalSize], pydantic.BeforeValidator(listed)] = []
