@@ -247,8 +247,8 @@ class Propagation:
 
     def _printed(self, rows: pd.DataFrame) -> str:
         table = rows.set_index("statistic").rename_axis(None)
-        last = "mesh error" if "mesh error" in table else "high"
-        table = table.loc[:, "value":last] if len(self.designs) == 1 else table.iloc[:, 1:]
+        last = list(table).index("mesh error" if "mesh error" in table else "high")
+        table = table.iloc[:, 1 : last + 1 if len(self.designs) == 1 else None]
         if any(units := [self.units.of(self._findings[k][1]) for k in rows.index]):
             table.insert(3, "unit", units, allow_duplicates=True)
         return table.to_string(float_format=_DIGITS)

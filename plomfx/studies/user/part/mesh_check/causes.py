@@ -127,12 +127,11 @@ class Site:
     @cached_property
     def _point_loads(self) -> list[str]:
         """The loads there that are on no facet, but on an edge or a point."""
-        kinds = ("surface", "nodes", "region")
         names = self._here([load.on for load in self.setting.content.loads])
         ((kind, nodes),) = self.mesh.blocks
         corners, found = nodes[self._cells, : CELL_TYPES[kind].corners], []
         for name in names:
-            sets = self.mesh.sets_named(name, *kinds)
+            sets = self.mesh.sets_named(name, "surface", "nodes", "region")
             if "surface" not in sets:
                 counts = np.isin(corners, self.mesh.node_sets[sets["nodes"]]).sum(axis=1)
                 found += [name] * int(counts.max() < self.setting.dimension)

@@ -80,7 +80,7 @@ def urgent_cells(surveys: list[Survey]) -> np.ndarray:
     """Return the cells to halve: in turn those at a hot spot, and those with the most error."""
     energies = np.mean([survey.energies for survey in surveys], axis=0)
     wrong = ranked(np.log(energies.clip(1e-300)), 0.05)
-    wrong = wrong[: max(1, np.sum(energies > _LEAST_ENERGY / len(energies)))]
+    wrong = wrong[: max(1, int(np.sum(energies > _LEAST_ENERGY / len(energies))))]
     return _in_turn([hot_cells(surveys), wrong])
 
 
@@ -104,7 +104,8 @@ def remeshing(
     factor = float(np.clip((0.6 * most / cells) ** (-1 / dimension), 0.5, 0.95))
     lengths = np.linalg.norm(edge_spans(mesh)[hot], axis=2)
     sizes = np.minimum(lengths.mean(axis=1), 2 * lengths.min(axis=1))
-    centres, spots = mesh.points[mesh.blocks[0][1][hot]].mean(axis=1), []
+    centres = mesh.points[mesh.blocks[0][1][hot]].mean(axis=1)
+    spots: list[tuple[np.ndarray, float, float]] = []
     is_open = np.ones(len(hot), dtype=bool)
     while is_open.any() and len(spots) < np.clip(0.5 * most / _SPOT_CELLS[dimension], 4, 60):
         first = is_open.argmax()
