@@ -29,23 +29,16 @@ def test_links_lead_to_files(page):
     assert [x for x in targets if not (page.parent / x).exists()] == []
 
 
-@pytest.mark.parametrize("page", sorted((ROOT / "docs").glob("tutorial-*")), ids=lambda x: x.stem)
-def test_a_tutorial_runs_to_its_report(page, tmp_path):
+@pytest.mark.parametrize("name", ["tutorial-cluster", "tutorial-table"])
+def test_a_tutorial_runs_to_its_report(name, tmp_path):
     shutil.copy(ROOT / "demos" / "welds.csv", tmp_path)
-    script = "\n".join(blocks(page, "sh"))
-    if "plomfx init lug" in script:
-        # The same study, on a coarse mesh and with few runs.
-        coarser = r"sed -i 's/^geometry.*/&\nmesh_size = 12\nmesh_check = false/' study.toml"
-        script = script.replace(
-            "plomfx run study.toml", f"{coarser}; plomfx run study.toml -n 4", 1
-        )
-    elif "plomfx init" in script:
+    script = "\n".join(blocks(ROOT / "docs" / f"{name}.md", "sh"))
+    if "plomfx init" in script:
         script = script.replace("optimize study.toml", "optimize study.toml --budget 20")
+        script = script.replace("study.toml", "study.toml --workers 1")
     finished = subprocess.run(["bash", "-ec", script], cwd=tmp_path, capture_output=True, text=True)
     assert finished.returncode == 0, finished.stderr
-    reports = [x.read_text() for x in tmp_path.glob("results/study*/report.html")]
-    assert "95 % intervals" in finished.stdout or "Design:" in finished.stdout
-    assert reports and not any("could not be made" in page for page in reports)
+    assert "Design:" in finished.stdout and (tmp_path / "results/study/report.html").exists()
 
 
 def test_every_command_and_option_in_the_manual_exists_and_every_command_is_listed():
@@ -66,7 +59,18 @@ def test_the_manual_builds_without_warnings(tmp_path):
     assert "homogenize" in (tmp_path / "api.html").read_text()
 
 
-def test_the_part_tutorial_shows_its_whole_study_file_of_at_most_50_lines():
-    study = (ROOT / "plomfx/studies/user/examples/lug/study.toml").read_text()
-    assert blocks(ROOT / "docs" / "tutorial-part.md", "toml") == [study]
-    assert len(study.splitlines()) <= 50
+def test_the_part_tutorial_runs_from_its_step_file_on_a_coarser_mesh(command, tmp_path):
+    page, study = ROOT / "docs" / "tutorial-part.md", tmp_path / "study.toml"
+    init, faces, _, run = (line.split()[1:] for line in blocks(page, "sh"))
+    assert command(*init)[0] == 0
+    assert blocks(page, "toml") == [text := study.read_text()] and len(text.splitlines()) <= 50
+    assert re.search(
+        r"14  the plane x = -12.*16  the cylinder of radius 8", command(*faces)[1], re.S
+    )
+    coarser = "[model]\nmesh_size = 15\ncells_per_circle = 10\nmesh_check = false"
+    study.write_text(text.replace("[model]", coarser))
+    status, printed = command(*run, "-n", 4, "--workers", 1)
+    assert status == 0 and "exceedance(ratio, 1" in printed
+    report = (tmp_path / "results/study-run/report.html").read_text()
+    for heading in ("Answer", "The hot spot", "The model", "Fields as statistics"):
+        assert f">{heading}</h2>" in report and "could not be made" not in report

@@ -8,6 +8,7 @@ import numpy as np
 
 from plomfx import fem
 from plomfx.fem.supports import held_directions
+from plomfx.io.mesh import linear_kind
 from plomfx.studies.user import schema
 from plomfx.studies.user.mistakes import at_key
 
@@ -77,7 +78,7 @@ class SupportedBody(fem.Elasticity):
 def _check_dimension(mesh: fem.TaggedMesh, model: schema.Model) -> None:
     if mesh.dimension == 2 and not model.plane:
         raise ValueError(
-            f"{model.geometry} has only {mesh.element.kind} cells. For a plane body, give "
+            f"{model.geometry} has only {linear_kind(mesh.element.kind)} cells. For a plane body, give "
             'plane = "stress" or plane = "strain" beside geometry; for a solid, extrude it, or '
             "name a physical volume"
         )
