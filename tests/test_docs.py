@@ -63,10 +63,9 @@ def test_the_part_tutorial_runs_from_its_step_file_on_a_coarser_mesh(command, tm
     page, study = ROOT / "docs" / "tutorial-part.md", tmp_path / "study.toml"
     init, faces, _, run = (line.split()[1:] for line in blocks(page, "sh"))
     assert command(*init)[0] == 0
-    assert blocks(page, "toml") == [text := study.read_text()] and len(text.splitlines()) <= 50
-    assert re.search(
-        r"14  the plane x = -12.*16  the cylinder of radius 8", command(*faces)[1], re.S
-    )
+    text, listing = study.read_text(), command(*faces)[1]
+    assert blocks(page, "toml") == [text] and len(text.splitlines()) <= 50
+    assert "14  the plane x = -12" in listing and "16  the cylinder of radius 8" in listing
     coarser = "[model]\nmesh_size = 15\ncells_per_circle = 10\nmesh_check = false"
     study.write_text(text.replace("[model]", coarser))
     status, printed = command(*run, "-n", 4, "--workers", 1)

@@ -78,9 +78,9 @@ class SupportedBody(fem.Elasticity):
 def _check_dimension(mesh: fem.TaggedMesh, model: schema.Model) -> None:
     if mesh.dimension == 2 and not model.plane:
         raise ValueError(
-            f"{model.geometry} has only {linear_kind(mesh.element.kind)} cells. For a plane body, give "
-            'plane = "stress" or plane = "strain" beside geometry; for a solid, extrude it, or '
-            "name a physical volume"
+            f"{model.geometry} has only {linear_kind(mesh.element.kind)} cells. For a plane "
+            'body, give plane = "stress" or plane = "strain" beside geometry; for a solid, extrude '
+            "it, or name a physical volume"
         )
     if mesh.dimension == 3 and model.plane:
         raise ValueError(f"plane is for a mesh in two dimensions, but {model.geometry} is a solid")
