@@ -40,3 +40,7 @@ def is_check_wanted(subject: str) -> bool:
 def record_check(check: Check) -> None:
     if (found := _collected.get()) is not None:
         found.append(check)
+
+
+class ExplainedError(RuntimeError):
+    """Its message names the cause in full, so a run that it ends records no traceback."""

@@ -1,5 +1,7 @@
 """The ways in which a solve fails."""
 
+from plomfx.checks import ExplainedError
+
 ILL_CONDITIONED = (
     "Rounding hides the stiffness of a body that is thinner than about 1/100,000 of its length, "
     "or whose materials differ by more than about 10¹²"
@@ -11,7 +13,7 @@ INDEFINITE = (
 )
 
 
-class ConvergenceError(RuntimeError):
+class ConvergenceError(ExplainedError):
     """The linear solver did not reach its tolerance, so there is no solution to report."""
 
 

@@ -18,6 +18,9 @@ from plomfx.io.cells import members_by_value
 FEATURE_ANGLE = np.radians(40)
 #: The nodes of a cylinder lie within this share of its radius.
 ROUNDNESS = 2e-3
+#: What is typed is taken for what lies within a share of the narrowest face's width, but within
+#: the range that follows, as shares of the body's extent.
+_TOLERANCE, _TOLERANCE_RANGE = 0.05, (1e-5, 1e-4)
 
 
 @dataclass(frozen=True)
@@ -103,6 +106,22 @@ class Faces(Mapping[int, Face]):
         if number not in self._fitted:
             self._fitted[number] = _fitted(number, self.surface, self.facets[number])
         return self._fitted[number]
+
+    @cached_property
+    def widths(self) -> dict[int, float]:
+        """Each face's area over its bounding box's diagonal. In a plane, each edge's length."""
+        surface, widths = self.surface, {}
+        for number, facets in self.facets.items():
+            sides = np.ptp(surface.mesh.points[surface.nodes[facets].ravel()], axis=0)
+            length = np.linalg.norm(sides) if surface.dimension == 3 else 1
+            widths[number] = float(surface.areas[facets].sum() / length)
+        return widths
+
+    @cached_property
+    def tolerance(self) -> float:
+        """How far a typed coordinate may be from what it means."""
+        least, most = (share * self.surface.extent for share in _TOLERANCE_RANGE)
+        return min(max(_TOLERANCE * min(self.widths.values()), least), most)
 
     @cached_property
     def flats(self) -> np.ndarray:

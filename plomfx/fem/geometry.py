@@ -56,14 +56,21 @@ class Geometry:
     Args:
         length_unit: That of the mesh of a STEP or IGES file: "um", "mm", "cm", "m", "in" or "ft".
             By default it is the file's own.
+        bonding_tolerance: The widest gap between a CAD file's solids that is closed, in that unit.
     """
 
-    def __init__(self, path: str | Path, length_unit: str | None = None) -> None:
+    def __init__(
+        self,
+        path: str | Path,
+        length_unit: str | None = None,
+        bonding_tolerance: float | None = None,
+    ) -> None:
         self.path = Path(path).absolute()
         if not self.path.is_file():
             raise ValueError(f"{self.path} is missing")
         self.is_cad = self.path.suffix.lower() in FORMATS
         self._unit = length_unit and lengths.known_unit(length_unit)
+        self._bonding = bonding_tolerance
         #: The file, all that a script reads, and the files that it names for other constants.
         self.files, self._words = [self.path], set[str]()
         if self.is_cad:
@@ -73,6 +80,11 @@ class Geometry:
             return
         if length_unit:
             raise ValueError(f"length_unit converts a STEP or IGES file, and not {self.path.name}")
+        if bonding_tolerance:
+            raise ValueError(
+                "bonding_tolerance is for a CAD file; in a script, set Geometry.ToleranceBoolean "
+                "before BooleanFragments"
+            )
         # A mistake waits until the constants are asked for, since given values may mend it.
         self._words = survey([self.path])[1]
         self._defaults = self._run({}, None)
@@ -193,6 +205,7 @@ class Geometry:
             meshing=meshing,
             words=sorted(self._words),
             length_unit=self._unit,
+            bonding_tolerance=self._bonding,
             most_cells=MAX_CELLS,
             seconds=client.time_limits(self.is_cad),
         )

@@ -5,14 +5,17 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
+from plomfx.io import Mesh
+from plomfx.io.cells import distinct_cells
+
 #: Cells touch if they are closer than this fraction of the smaller one's size.
 _GAP = 1e-4
 #: Nodes coincide if they agree to one in this many parts of the body's extent.
 _PARTS = 2_000_000
 _BATCH = 1000
-_REMEDY = (
-    "To join them, put BooleanFragments{ Volume{:}; Delete; }{} before a gmsh script's Physical "
-    "groups, or merge the nodes in the program that made the mesh"
+REMEDY = (
+    "To join them, give a CAD file a bonding_tolerance wider than the gap, put BooleanFragments{ "
+    "Volume{:}; Delete; }{} before a script's Physical groups, or merge the nodes of a fixed mesh"
 )
 
 
@@ -22,6 +25,12 @@ def connected_pieces(corners: np.ndarray) -> np.ndarray:
     graph = sparse.csr_array((np.ones(corners.size, dtype=bool), links), [corners.max() + 1] * 2)
     labels = sparse.csgraph.connected_components(graph, directed=False)[1][corners[:, 0]]
     return np.cumsum(np.bincount(labels) > 0)[labels] - 1
+
+
+def solid_pieces(corners: np.ndarray, facet_corners: np.ndarray) -> np.ndarray:
+    """Return the number of each cell's piece, where only shared facets join cells."""
+    keys = np.vstack([Mesh.facet_keys(corners[:, np.unique(side)]) for side in facet_corners])
+    return connected_pieces(distinct_cells(keys)[1].reshape(len(facet_corners), -1).T)
 
 
 def check_apart(points: np.ndarray, cells: np.ndarray, pieces: np.ndarray) -> None:
@@ -40,7 +49,7 @@ def check_apart(points: np.ndarray, cells: np.ndarray, pieces: np.ndarray) -> No
                 raise ValueError(
                     f"the mesh has {pieces.max() + 1} pieces that share no nodes, and two of them "
                     f"touch or overlap near {((start + end)[pair] / 2).round(6).tolist()}, where "
-                    f"no force would pass between them. {_REMEDY}. If they are meant to be "
+                    f"no force would pass between them. {REMEDY}. If they are meant to be "
                     "separate, leave a gap"
                 )
 
@@ -85,5 +94,5 @@ def crack_notices(points: np.ndarray, corners: np.ndarray) -> tuple[str, ...]:
     example = used[:, np.argmax(places == repeated[0])].round(6).tolist()
     return (
         f"{len(repeated):,} nodes lie on other nodes, such as at {example}, so the cells there are "
-        f"solved as the two sides of a crack. {_REMEDY}",
+        f"solved as the two sides of a crack. {REMEDY}",
     )

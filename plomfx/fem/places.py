@@ -11,10 +11,10 @@ import numpy as np
 from plomfx.fem.faces import ROUNDNESS, Face, Faces, tidied, written
 from plomfx.io.names import listed
 
-#: What is typed is taken for what lies within this share of the body's extent.
-TOLERANCE = 1e-4
-#: Likewise, a share of a radius, and the sine of an angle between axes.
+#: What is typed may be off by this share of a radius, and by this sine of an angle between axes.
 _RADIUS_TOLERANCE, _AXIS_TOLERANCE = 5e-3, 1e-2
+#: Of the radii that fit, those count that miss by at most this share more than the best.
+_SAME_RADIUS = 1e-3
 _MOST_NAMED = 3
 
 
@@ -43,8 +43,8 @@ def outer_first(faces: Faces, found: np.ndarray) -> np.ndarray:
 
 
 def heights(faces: Faces, point: np.ndarray, normal: np.ndarray) -> np.ndarray:
-    """Return each node's signed distance from a plane, as a share of the extent."""
-    return (faces.surface.mesh.points - point) @ _direction(normal, "normal") / faces.surface.extent
+    """Return each node's signed distance from a plane, in multiples of the tolerance."""
+    return (faces.surface.mesh.points - point) @ _direction(normal, "normal") / faces.tolerance
 
 
 def in_plane(faces: Faces, point: np.ndarray, normal: np.ndarray) -> np.ndarray:
@@ -56,7 +56,7 @@ def in_plane(faces: Faces, point: np.ndarray, normal: np.ndarray) -> np.ndarray:
     is_parallel = np.abs(surface.normals[:, 0] @ _direction(normal, "normal")) > 0.999
     distances = np.where(is_parallel & surface.is_flat, furthest[faces.flats], np.inf)
     # Both sides of a very thin sheet may be within the tolerance.
-    return outer_first(faces, distances <= min(TOLERANCE, 3 * distances.min() + 0.1 * TOLERANCE))
+    return outer_first(faces, distances <= min(1, 3 * distances.min() + 0.1))
 
 
 def near_plane(faces: Faces, point: np.ndarray, normal: np.ndarray) -> str:
@@ -89,6 +89,8 @@ def on_cylinder(
     every = [faces[number] for number in numbers if faces[number].kind == "cylinder"]
     misfits = {face.number: _misfit(face, radius, point, axis) for face in every}
     if found := [face for face in every if misfits[face.number] <= 1]:
+        misses = [_misfit(face, radius, None, None) * _RADIUS_TOLERANCE for face in found]
+        found = [x for x, y in zip(found, misses, strict=True) if y <= min(misses) + _SAME_RADIUS]
         distinct: list[Face] = []
         for face in found:
             if all(_misfit(face, x.radius, x.point, x.axis) > 1 for x in distinct):
@@ -131,7 +133,7 @@ def _misfit(
 def crossed_facets(faces: Faces, among: np.ndarray, levels: np.ndarray) -> np.ndarray:
     """Return the facets that a plane passes through, given the nodes' ``heights``."""
     own = levels[faces.surface.corners]
-    return among & (own.min(axis=1) < -TOLERANCE) & (own.max(axis=1) > TOLERANCE)
+    return among & (own.min(axis=1) < -1) & (own.max(axis=1) > 1)
 
 
 def nearest_node(faces: Faces, point: np.ndarray) -> tuple[int, bool]:
@@ -139,7 +141,7 @@ def nearest_node(faces: Faces, point: np.ndarray) -> tuple[int, bool]:
     mesh = faces.surface.mesh
     nodes = mesh.nodes(mesh.cells())
     distances = np.linalg.norm(mesh.points[nodes] - point, axis=1)
-    return int(nodes[distances.argmin()]), bool(distances.min() <= TOLERANCE * faces.surface.extent)
+    return int(nodes[distances.argmin()]), bool(distances.min() <= faces.tolerance)
 
 
 def near_point(faces: Faces, point: np.ndarray) -> str:

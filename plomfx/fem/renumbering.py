@@ -37,8 +37,8 @@ class Layout(NamedTuple):
         )
 
 
-def kept_numbers(before: Layout, now: Layout) -> set[int]:
-    """Return the numbers of the faces that are each other's partners in two shapes.
+def partners(before: Layout, now: Layout) -> dict[int, int]:
+    """Return the number that each face of one shape has in another, if that has the face.
 
     Faces are paired so that their centres move least in all. If all still meet the same ones, a
     stretch or a turn of the whole shape is taken out first. If not, their normals count too.
@@ -55,4 +55,4 @@ def kept_numbers(before: Layout, now: Layout) -> set[int]:
     # Faces may share a centre, as those of a tube do. Then a number stays.
     is_same = np.equal.outer(before.numbers, now.numbers)
     pairs = zip(*linear_sum_assignment(costs - 0.01 * is_same), strict=True)
-    return {before.numbers[i] for i, j in pairs if is_same[i, j] and costs[i, j] < 10}
+    return {before.numbers[i]: now.numbers[j] for i, j in pairs if costs[i, j] < 10}

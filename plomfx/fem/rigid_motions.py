@@ -5,6 +5,8 @@ from scipy import linalg
 
 from plomfx.fem.domain import TaggedMesh
 from plomfx.fem.normals import MOST_UNCERTAINTY, ROUNDING, Directions
+from plomfx.fem.pieces import REMEDY, solid_pieces
+from plomfx.io.cells import members_by_value
 from plomfx.io.names import listed
 
 
@@ -24,34 +26,66 @@ def rigid_body_modes(points: np.ndarray, body: np.ndarray | None = None) -> np.n
 def check_supports(
     mesh: TaggedMesh, held: Directions, pieces: np.ndarray, leaders: np.ndarray | None
 ) -> None:
-    """Refuse ``held`` directions that let one of the source's ``pieces`` move freely."""
-    count, coordinates = pieces.max() + 1, mesh.source.points[:, : mesh.dimension]
+    """Refuse ``held`` directions that let one of the source's ``pieces`` move freely.
+
+    A line or a point has no stiffness to pass a force, so it holds no part that hangs on it.
+    """
+    count = pieces.max() + 1
     for piece in range(count):
-        own, rows = np.flatnonzero(pieces == piece), pieces[held.nodes] == piece
-        points = coordinates[own]
-        moves = rigid_body_modes(coordinates[held.nodes[rows]], points)
-        # With these weights, many sure directions do not hide what a few doubtful ones prevent.
-        roots = np.sqrt(held.uncertainties[rows].clip(max=MOST_UNCERTAINTY))
-        prevented = (moves * held.vectors[rows]).sum(axis=2) / roots
-        if leaders is not None:
-            modes = rigid_body_modes(points)
-            slips = modes - modes[:, np.searchsorted(own, leaders[own])]
-            prevented = np.hstack([prevented, slips.reshape(len(modes), -1) / ROUNDING**0.5])
-        if not (motion := _free_motion(prevented, moves * roots[:, None])):
+        own = np.flatnonzero(pieces == piece)
+        if not (motion := _motion_of(mesh, own, held, leaders)):
             continue
         if count == 1:
             raise ValueError(f"the supports leave the body free to {motion}")
-        source = mesh.source
-        names = [
-            x
-            for x in source.regions
-            if len(source.regions[x]) and np.isin(source.nodes(source.regions[x]), own).all()
-        ]
-        motion += f"; it holds {listed(names)}" * bool(names)
         raise ValueError(
-            f"the mesh has {count} pieces that share no nodes, and the supports leave the "
-            f"one around {mesh.source.points[own].mean(axis=0).round(6).tolist()} free to {motion}"
+            f"the mesh has {count} pieces that share no nodes, and the supports leave the one "
+            f"around {_centre(mesh, own)} free to {motion}{_regions_in(mesh, own)}. {REMEDY}"
         )
+    if leaders is not None or mesh.grid is not None:
+        return
+    solids = solid_pieces(mesh.source_corners, mesh.element.facet_corners)
+    for cells in members_by_value(solids).values() if solids.max() >= count else ():
+        own = np.unique(mesh.source_cell_nodes[cells])
+        if _motion_of(mesh, own, held, None):
+            joint = np.intersect1d(own, np.delete(mesh.source_cell_nodes, cells, axis=0))
+            raise ValueError(
+                f"the piece around {_centre(mesh, own)} meets the rest only "
+                f"{'at a point,' if len(joint) == 1 else 'along lines or at points, such as'} "
+                f"{_centre(mesh, joint[[len(joint) // 2]])}, where the stress and the displacement "
+                f"would have no bound{_regions_in(mesh, own)}. Let them share a face or overlap, "
+                "or give each supports that hold it on its own"
+            )
+
+
+def _motion_of(
+    mesh: TaggedMesh, own: np.ndarray, held: Directions, leaders: np.ndarray | None
+) -> str:
+    """Name a rigid motion that the source's nodes ``own`` are free to make, if there is one."""
+    coordinates, rows = mesh.source.points[:, : mesh.dimension], np.isin(held.nodes, own)
+    moves = rigid_body_modes(coordinates[held.nodes[rows]], coordinates[own])
+    # With these weights, many sure directions do not hide what a few doubtful ones prevent.
+    roots = np.sqrt(held.uncertainties[rows].clip(max=MOST_UNCERTAINTY))
+    prevented = (moves * held.vectors[rows]).sum(axis=2) / roots
+    if leaders is not None:
+        modes = rigid_body_modes(coordinates[own])
+        slips = modes - modes[:, np.searchsorted(own, leaders[own])]
+        prevented = np.hstack([prevented, slips.reshape(len(modes), -1) / ROUNDING**0.5])
+    return _free_motion(prevented, moves * roots[:, None])
+
+
+def _centre(mesh: TaggedMesh, nodes: np.ndarray) -> list[float]:
+    points = mesh.source.points[nodes]
+    return (((points.min(axis=0) + points.max(axis=0)) / 2).round(6) + 0.0).tolist()
+
+
+def _regions_in(mesh: TaggedMesh, nodes: np.ndarray) -> str:
+    source = mesh.source
+    names = [
+        name
+        for name, cells in source.regions.items()
+        if len(cells) and np.isin(source.nodes(cells), nodes).all()
+    ]
+    return f"; it holds {listed(names)}" * bool(names)
 
 
 def _free_motion(prevented: np.ndarray, moves: np.ndarray) -> str:

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from plomfx.checks import Check, collecting_checks
+from plomfx.checks import Check, ExplainedError, collecting_checks
 from plomfx.runs.outputs import RUN_ARRAY_BYTES, LeftOut, kind_of, sort_outputs
 from plomfx.runs.simulator import SimulationError, calls_users_code, is_built_in, takes_run
 from plomfx.runs.streams import Draws
@@ -191,7 +191,7 @@ def describe_failure(error: BaseException) -> str:
     """Return an error as a run's cause and log, or raise it if it says nothing about the design."""
     if isinstance(error, STOPPING_ERRORS) or getattr(error, "errno", 0) in _DISK_FULL:
         raise error
-    if isinstance(error, SimulationError) and str(error):
+    if isinstance(error, ExplainedError) and str(error):
         return str(error)
     cause = " ".join(f"{type(error).__name__}: {error}".split())
     return f"{cause}\n{''.join(traceback.format_exception(error))}"

@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from plomfx.checks import ExplainedError
+
 Simulator = Callable[[dict[str, Any], np.random.Generator], Mapping[str, Any]]
 
 
-class SimulationError(RuntimeError):
+class SimulationError(ExplainedError):
     """A run failed. The first line of the message is the cause, and any others are its log."""
 
 

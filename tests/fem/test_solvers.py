@@ -149,10 +149,8 @@ def test_a_part_that_hangs_on_an_edge_is_an_error(solver):
         regions={},
     )
     mesh = TaggedMesh(hinged)
-    body = Elasticity(mesh, mesh.nodes()[:, :1] < 1e-9, solver=solver)
-    body.stiffness.assign(isotropic(young=1, poisson=0.3))
-    with pytest.raises(ConvergenceError, match="single node or edge"):
-        body.solve(np.ones((1, *body.fixed.shape)) * [0, 0, 1])
+    with pytest.raises(ValueError, match="meets the rest only along lines"):
+        Elasticity(mesh, mesh.nodes()[:, :1] < 1e-9, solver=solver)
 
 
 @pytest.mark.parametrize("solver", SOLVERS)

@@ -4,13 +4,12 @@ Between straight quadratic cells, each corner of a faceted hole would be a notch
 that grows without bound as the mesh is refined.
 """
 
-import dataclasses
-
 import numpy as np
 
+from plomfx.fem.conversion.curved_patches import unit
 from plomfx.fem.conversion.reference import reference_cell
 from plomfx.fem.conversion.sides import Sides, around, edge_keys
-from plomfx.fem.conversion.smooth_surfaces import surface_normals, unit
+from plomfx.fem.conversion.smooth_surfaces import surface_normals
 from plomfx.fem.elements import element
 from plomfx.io import Mesh
 from plomfx.io.mesh import CELL_TYPES
@@ -26,8 +25,8 @@ _THIN, _LAYERS = 0.25, 12
 _LEAST_JACOBIAN = 0.3
 
 
-def curved(mesh: Mesh, sides: Sides, opposites: np.ndarray, first_new: int) -> Mesh:
-    """Curve the outside of a quadratic mesh, and the interfaces between its regions.
+def curving_shifts(mesh: Mesh, sides: Sides, opposites: np.ndarray, first_new: int) -> np.ndarray:
+    """Return the nodes' moves that curve a quadratic mesh's outside, and its regions' interfaces.
 
     Args:
         opposites: The cell beyond each of the ``sides``, or −1.
@@ -43,7 +42,7 @@ def curved(mesh: Mesh, sides: Sides, opposites: np.ndarray, first_new: int) -> M
         points = np.vstack([points, points + np.array([0, 0, height])])
     is_curved, normals, spreads = surface_normals(points, facets, sheets)
     if not is_curved.any():
-        return mesh
+        return np.zeros_like(mesh.points)
     order = np.argsort(keys := edge_keys(ends))
     pairs, keys = around(facets), keys[order]
     places = np.searchsorted(keys, edge_keys(pairs)).clip(max=len(keys) - 1)
@@ -80,7 +79,7 @@ def curved(mesh: Mesh, sides: Sides, opposites: np.ndarray, first_new: int) -> M
     shifts[held] = np.linalg.solve(firmness, shifts[held, :, None])[..., 0]
     shifts[:, CELL_TYPES[mesh.blocks[0][0]].dimension :] = 0
     _keep_cells_sound(mesh, shifts)
-    return dataclasses.replace(mesh, points=mesh.points + shifts)
+    return shifts
 
 
 def _boundaries(mesh: Mesh, sides: Sides, opposites: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

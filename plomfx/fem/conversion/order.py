@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from plomfx.fem.conversion.curving import curved
+from plomfx.fem.conversion.curving import curving_shifts
 from plomfx.fem.conversion.node_sets import raised_sets
 from plomfx.fem.conversion.nodes import add_nodes
 from plomfx.fem.conversion.reference import reference_cell
@@ -32,18 +32,22 @@ _PYRAMID = [0, 1, 2, 3, 4, 4, 4, 4, 5, 6, 7, 8, 4, 4, 4, 4, 9, 10, 11, 12]
 _FINE_GRID = 16
 
 
-def mesh_of_order(mesh: Mesh, order: int | None = None, ranks: int = 1) -> Mesh:
+def mesh_of_order(
+    mesh: Mesh, order: int | None = None, ranks: int = 1, round_facets: bool = True
+) -> Mesh:
     """Return a mesh of the same body and sets, whose cells are of one kind and of this order.
 
-    Linear cells gain a node on each edge. Where facets meet at small angles, as around a hole,
-    it lies on the smooth surface through their corners. A mesh with several shapes of cell, with
-    pyramids or with collapsed cells is cut into quadratic tetrahedra or triangles. The old nodes
-    keep their numbers. ``changes`` says what was done, and if nothing was, the mesh is the same.
+    Linear cells gain a node on each edge. Where facets turn steadily, as around a hole, it lies
+    on the smooth surface through their corners, and a notice says so. A mesh with several shapes
+    of cell, with pyramids or with collapsed cells is cut into quadratic tetrahedra or triangles.
+    The old nodes keep their numbers. ``changes`` says what was done, and if nothing was, the mesh
+    is the same.
 
     Args:
         order: 1 for linear cells, or 2 for quadratic ones. The default is 2, but for a full grid
             of hexahedra that is too fine to lock, which the geometric multigrid solves.
         ranks: How many will share a solve.
+        round_facets: Without it, the new nodes lie on the straight edges.
 
     Raises:
         ValueError: If a solve on the quadratic cells would not fit in memory, or if order 1 is
@@ -65,8 +69,11 @@ def mesh_of_order(mesh: Mesh, order: int | None = None, ranks: int = 1) -> Mesh:
     _check_size(mesh, is_cut, ranks)
     raised = dataclasses.replace(mesh, blocks=[_without_pyramids(*x) for x in mesh.blocks])
     if has_linear:
-        raised = _raised(raised)
+        raised, shifts = _raised(raised, round_facets)
         changes.append("its linear cells were made quadratic")
+        if shifts.any():
+            changes.append("its faceted curves were rounded")
+            notices += (_rounding(raised, shifts),)
     if is_cut:
         raised = as_simplices(raised)
         simplices = "tetrahedra" if raised.blocks[0][0] == "tetra10" else "triangles"
@@ -123,8 +130,11 @@ def _linear(mesh: Mesh) -> Mesh:
     return dataclasses.replace(mesh, blocks=[(shapes[0], cells)], changes=changes)
 
 
-def _raised(mesh: Mesh) -> Mesh:
-    """A linear cell takes the node that a quadratic neighbour has on their edge."""
+def _raised(mesh: Mesh, round_facets: bool) -> tuple[Mesh, np.ndarray]:
+    """Return the quadratic mesh, and how far each node was moved from a straight edge.
+
+    A linear cell takes the node that a quadratic neighbour has on their edge.
+    """
     kinds = {kind: _QUADRATIC.get(kind, kind) for kind, _ in mesh.blocks}
     added = add_nodes(mesh, {old: reference_cell(new).points for old, new in kinds.items()})
     blocks = [(kinds[kind], x) for (kind, _), x in zip(mesh.blocks, added.nodes, strict=True)]
@@ -132,7 +142,21 @@ def _raised(mesh: Mesh) -> Mesh:
     opposites = sides.opposites()
     node_sets = raised_sets(added, sides, opposites < 0)
     raised = dataclasses.replace(added.mesh, blocks=blocks, node_sets=node_sets)
-    return curved(raised, sides, opposites, len(mesh.points))
+    if not round_facets:
+        return raised, np.zeros(len(raised.points))
+    shifts = curving_shifts(raised, sides, opposites, len(mesh.points))
+    return dataclasses.replace(raised, points=raised.points + shifts), np.linalg.norm(
+        shifts, axis=1
+    )
+
+
+def _rounding(mesh: Mesh, shifts: np.ndarray) -> str:
+    furthest = ", ".join(f"{x:.5g}" for x in mesh.points[shifts.argmax()])
+    return (
+        "the mesh's facets follow smooth curves, as around a hole, so its edges were bent onto "
+        f"those, by up to {shifts.max():.2g}, at ({furthest}). If the part really is faceted, give "
+        "round_facets = false"
+    )
 
 
 def _joined(mesh: Mesh) -> Mesh:

@@ -5,15 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from plomfx.fem.conversion.sides import around, edge_keys
+from plomfx.fem.conversion.curved_patches import curved_patches, unit
 
-#: Facets lie in one plane if they meet at less than the first angle, and on one smooth surface
-#: below the second. So a chamfer and an octagon keep their edges.
-_FLAT, _SHARP = np.radians([0.1, 40])
-#: A facet that is so many times as wide as its neighbour is a flat beside a fillet.
-_WIDER = 3.5
-#: Fewer planes than this are a kink, and no curve.
-_LEAST_PLANES = 3
 #: The weight of a corner's neighbours' neighbours, which decide what the neighbours leave open.
 _SECOND_RING = 2e-2
 
@@ -34,9 +27,8 @@ def surface_normals(points: np.ndarray, facets: np.ndarray, sheets: np.ndarray) 
         sheets: A number for each facet. A surface has only facets with the same one.
     """
     x = points[facets]
-    areas = np.cross(x[:, 2] - x[:, 0], x[:, 3] - x[:, 1])
-    normals = unit(areas)
-    patches = _curved_patches(points, facets, sheets, areas)
+    normals = unit(np.cross(x[:, 2] - x[:, 0], x[:, 3] - x[:, 1]))
+    patches = curved_patches(points, facets, sheets, normals)
     at_corners, is_curved = normals[:, None].repeat(4, axis=1), patches >= 0
     spreads = np.zeros((*facets.shape, 3, 3))
     if is_curved.any():
@@ -48,43 +40,6 @@ def surface_normals(points: np.ndarray, facets: np.ndarray, sheets: np.ndarray) 
         np.add.at(sums, corners, own[..., None] * own[..., None, :])
         spreads[is_curved] = sums[corners]
     return Normals(is_curved, at_corners, spreads)
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-300)
-
-
-def _curved_patches(
-    points: np.ndarray, facets: np.ndarray, sheets: np.ndarray, areas: np.ndarray
-) -> np.ndarray:
-    """Return the number of each facet's curved surface, or −1 if it is flat."""
-    ends, owners = around(facets).reshape(-1, 2), np.arange(len(facets)).repeat(4)
-    ends, owners = ends[is_edge := ends[:, 0] != ends[:, 1]], owners[is_edge]
-    order = np.lexsort([keys := edge_keys(ends), sheets[owners]])
-    same = np.flatnonzero((np.diff(keys[order]) == 0) & (np.diff(sheets[owners[order]]) == 0))
-    pairs, ends = owners[np.column_stack([order[same], order[same + 1]])], ends[order[same]]
-    cosines = np.prod(unit(areas)[pairs], axis=1).sum(axis=1)
-    is_level = cosines > np.cos(_FLAT)
-    is_bent = ~is_level & (cosines > np.cos(_SHARP))
-
-    planes = _components(pairs[is_level], len(facets))
-    # A strip of a cylinder is a plane too, but each of its facets touches the next strip.
-    bends = planes[pairs[is_bent], None] << 32 | ends[is_bent, None]
-    is_inner = ~np.isin(planes[:, None] << 32 | facets, bends).any(axis=1)
-    is_flat = np.isin(planes, planes[is_inner])
-    along = unit(points[ends[:, 1]] - points[ends[:, 0]])[:, None, None]
-    offsets = points[facets[pairs]] - points[ends[:, :1, None]]
-    widths = np.linalg.norm(np.cross(offsets, along), axis=3).max(axis=2)
-    is_bent &= widths.max(axis=1) < _WIDER * widths.min(axis=1)
-
-    patches = _components(pairs[(is_level | is_bent) & ~is_flat[pairs].any(axis=1)], len(facets))
-    counts = np.bincount(np.unique(patches << 32 | planes) >> 32)
-    return np.where(counts[patches] >= _LEAST_PLANES, patches, -1)
-
-
-def _components(pairs: np.ndarray, count: int) -> np.ndarray:
-    graph = sparse.csr_array((np.ones(len(pairs)), tuple(pairs.T)), (count, count))
-    return sparse.csgraph.connected_components(graph, directed=False)[1].astype(np.int64)
 
 
 def _fitted_normals(points: np.ndarray, facets: np.ndarray, of_facets: np.ndarray) -> np.ndarray:

@@ -23,7 +23,8 @@ from plomfx.fem.solvers.krylov import quotients
 from plomfx.fields import kelvin
 from plomfx.simd import kernel
 
-#: k / 2 μ at ν = 0.42. Up to here a material has no pressure field.
+#: Up to this ν, and so up to this k / 2 μ, a material has no pressure field.
+MOST_ORDINARY_POISSON = 0.42
 _ORDINARY = 8.875
 #: Beyond that, the k / 2 μ that is left to the displacements falls to this.
 _LEFT = 5.0

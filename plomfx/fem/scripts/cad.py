@@ -13,7 +13,7 @@ import numpy as np
 from plomfx.fem.scripts.confinement import libc
 from plomfx.fem.scripts.cuts import fragment
 from plomfx.fem.scripts.exchange import StepFile, iges_units, is_name
-from plomfx.fem.scripts.model import body_dimension, extent, is_flat
+from plomfx.fem.scripts.model import body_dimension, extent, is_flat, whereabouts
 from plomfx.io.lengths import LENGTH_UNITS
 from plomfx.io.names import listed
 
@@ -22,12 +22,15 @@ FORMATS = {".step": "step", ".stp": "step", ".iges": "iges", ".igs": "iges", ".b
 _SEWING_GAPS = (1e-6, 1e-5, 1e-4, 1e-3)
 #: Solids that are closer than this share of the extent touch.
 _CONTACT_GAP = 1e-6
+#: A wider gap than this share of a solid's wall cannot be closed without harm to its shape.
+_WIDEST_GAP = 0.2
+_UNKNOWN_UNIT = "an unusual unit"
 _MOST_NAMED = 5
 #: Colours from here on stand for names. Black, white and gmsh's own blue lie outside of them.
 _FIRST_COLOUR = 0x010101
 
 
-def read_cad(path: Path, length_unit: str | None) -> dict[str, Any]:
+def read_cad(path: Path, length_unit: str | None, bonding: float | None) -> dict[str, Any]:
     """Build the model. Return the "unit" of the mesh, the "file_unit" and some "notices"."""
     kind, text = FORMATS[path.suffix.lower()], path.read_text("latin-1")
     if not text.strip():
@@ -56,9 +59,12 @@ def read_cad(path: Path, length_unit: str | None) -> dict[str, Any]:
         except Exception:
             raise ValueError(f"it is damaged, or is no {kind.upper()} file") from None
     notices = _keep_body()
+    if found.get("file_unit") == _UNKNOWN_UNIT:
+        sides = " × ".join(f"{x:.4g}" for x in extent() * _scale())
+        notices.append(f"has {_UNKNOWN_UNIT}; OpenCASCADE makes it {sides} {found['unit']}")
     labels = _add_groups(names)
     if len(labels) > 1:
-        notices += _bond(labels)
+        notices += _bond(labels, bonding)
     return found | {"notices": notices}
 
 
@@ -72,12 +78,20 @@ def _set_unit(units: set[float], wanted: str | None) -> dict[str, str]:
             raise ValueError("it states no unit of length, so length_unit has nothing to convert")
         return {}
     stated = " and ".join(map(name, sorted(units)))
+    # OpenCASCADE converts every file to millimetres, but gmsh does not tell from what.
+    if not all(unit > 0 for unit in units):
+        stated, wanted = _UNKNOWN_UNIT, wanted or "mm"
     if len(units) > 1 and not wanted:
         raise ValueError(f'its parts are in {stated}; choose one, as in length_unit = "mm"')
     gmsh.option.setNumber(
         "Mesh.ScalingFactor", 1 / (LENGTH_UNITS[wanted] if wanted else min(units))
     )
     return {"unit": wanted or stated, "file_unit": stated}
+
+
+def _scale() -> float:
+    """Return the mesh's units in one of the model's."""
+    return gmsh.option.getNumber("Mesh.ScalingFactor")
 
 
 def _keep_body() -> list[str]:
@@ -88,14 +102,18 @@ def _keep_body() -> list[str]:
             "it has no solid and no face. If it is an assembly whose parts are in other files, "
             "export it as one file"
         )
+    notices = []
     if not model.getEntities(3):
         _remove_free(1, 0)
-        if not is_flat():
-            _sew()
+        # The faces of a foil would pass for one flat face.
+        heights = [model.occ.getCenterOfMass(*face)[2] for face in model.getEntities(2)]
+        if not is_flat() or np.ptp(heights) > _SEWING_GAPS[0] * extent().max():
+            notices = _sew()
             _remove_free(2)
-    faces = _remove_free(2) if model.getEntities(3) else 0
+    if model.getEntities(3) and (faces := _remove_free(2)):
+        notices.append(f"has {faces} faces that belong to no solid, and they are left out")
     _remove_free(1, 0)
-    return [f"has {faces} faces that belong to no solid, and they are left out"] if faces else []
+    return notices
 
 
 def _remove_free(*dimensions: int) -> int:
@@ -108,7 +126,8 @@ def _remove_free(*dimensions: int) -> int:
     return len(free)
 
 
-def _sew() -> None:
+def _sew() -> list[str]:
+    """Make solids of the faces. Return a notice if that closed more than round-off."""
     model, occ, size = gmsh.model, gmsh.model.occ, math.hypot(*extent())
     # Where two solids meet, each has a copy of the face, and sewing would tangle them.
     copies: dict[tuple[float, ...], list[tuple[int, int]]] = {}
@@ -124,14 +143,10 @@ def _sew() -> None:
         if not (rim := [x for x, n in uses.items() if n == 1 and occ.getMass(1, x) > gap * size]):
             break
     else:
-        scale = gmsh.option.getNumber("Mesh.ScalingFactor")
-        where = ", ".join(
-            f"{x * scale * (abs(x) > 1e-9 * size) + 0:.4g}" for x in occ.getCenterOfMass(1, rim[0])
-        )
         raise ValueError(
             f"it has no solid, and its {len(faces)} faces do not enclose one: {len(rim)} edges are "
-            f"open, such as that around ({where}). Export it as a solid. Shells cannot be solved, "
-            "and a plane body must lie in a plane z = constant"
+            f"open, such as that {whereabouts(1, rim[0])}. Export it as a solid. Shells cannot be "
+            "solved, and a plane body must lie in a plane z = constant"
         )
     shells = _connected([tag for _, tag in faces], 2)
     solids = [occ.addVolume([occ.addSurfaceLoop(shell)]) for shell in shells]
@@ -149,6 +164,8 @@ def _sew() -> None:
             host = max(outer, key=lambda x: len(around[solids.index(x)]))
             occ.cut([(3, host)], [(3, cavity)])
     occ.synchronize()
+    sewn = f"has gaps of up to {gap * size * _scale():.2g} between its faces, which were closed"
+    return [sewn] if gap > _SEWING_GAPS[1] else []
 
 
 def _connected(tags: Iterable[int], dimension: int) -> list[list[int]]:
@@ -196,18 +213,29 @@ def _add_groups(names: list[tuple[str, str]]) -> dict[int, str]:
     return labels
 
 
-def _bond(labels: dict[int, str]) -> list[str]:
+def _bond(labels: dict[int, str], tolerance: float | None) -> list[str]:
     """Join the solids where they touch. Return notices of those that overlap or touch none."""
     dimension, owners = body_dimension(), dict[int, list[int]]()
-    gmsh.option.setNumber("Geometry.ToleranceBoolean", _CONTACT_GAP * math.hypot(*extent()))
+    gap = usual = _CONTACT_GAP * math.hypot(*extent())
+    if tolerance:
+        gap = tolerance / _scale()
+        wall, thinnest = min((_wall(dimension, tag), name) for tag, name in labels.items())
+        if gap > _WIDEST_GAP * wall:
+            raise ValueError(
+                f"a bonding_tolerance above {_WIDEST_GAP * wall * _scale():.2g} would distort "
+                f"{thinnest}; close so wide a gap in the CAD program"
+            )
+    gmsh.option.setNumber("Geometry.ToleranceBoolean", gap)
     try:
         pieces = fragment()
     except Exception as error:
         raise ValueError(f"its {len(labels)} solids cannot be joined: {error}") from None
+    # Cuts along places are not to be blurred.
+    gmsh.option.setNumber("Geometry.ToleranceBoolean", usual)
     for solid in labels:
         for _, piece in pieces[dimension, solid]:
             owners.setdefault(piece, []).append(solid)
-    notices, unit = [], gmsh.option.getNumber("Mesh.ScalingFactor") ** dimension
+    notices, unit = [], _scale() ** dimension
     overlaps = Counter[tuple[int, ...]]()
     for piece, solids in owners.items():
         if len(solids) > 1:
@@ -223,7 +251,15 @@ def _bond(labels: dict[int, str]) -> list[str]:
     if loose := _connected(owners, dimension)[1:]:
         apart = dict.fromkeys(labels[x] for group in loose for each in group for x in owners[each])
         notices.append(
-            f"has solids that share no face with the rest, and need supports of their own: "
+            "has solids that share no face with the rest, even within the bonding_tolerance of "
+            f"{gap * _scale():.2g}, and need supports of their own: "
             f"{listed(apart, _MOST_NAMED)}"
         )
     return notices
+
+
+def _wall(dimension: int, tag: int) -> float:
+    """Return a solid's mean thickness, 2 V / A."""
+    faces = gmsh.model.getBoundary([(dimension, tag)], oriented=False)
+    area = sum(gmsh.model.occ.getMass(*face) for face in faces)
+    return 2 * abs(gmsh.model.occ.getMass(dimension, tag)) / area

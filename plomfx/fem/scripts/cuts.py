@@ -56,23 +56,23 @@ def fragment(tools: Sequence[Entity] = ()) -> dict[Entity, list[Entity]]:
     return pieces
 
 
-def apply_cuts(cuts: Sequence[Cut]) -> dict[int, int]:
+def apply_cuts(cuts: Sequence[Cut], tolerance: float) -> dict[int, int]:
     """Return the number of the face that each new surface is a piece of."""
     occ, dimension = gmsh.model.occ, body_dimension()
     scale, reach = gmsh.option.getNumber("Mesh.ScalingFactor"), math.hypot(*extent())
     low, high = np.reshape(gmsh.model.getBoundingBox(-1, -1), (2, 3))
-    tools: list[Entity] = []
+    tools, near = list[Entity](), tolerance / scale
     for kind, faces, vectors in cuts:
         given = np.array(vectors) / scale
         if kind == "point":
-            tools.append((0, occ.addPoint(*_snapped(given[0], 1e-4 * reach))))
+            tools.append((0, occ.addPoint(*_snapped(given[0], near))))
             continue
         if kind == "box":
             start, end = np.clip(given, low - reach, high + reach)
             # A side that lies on the body's border cuts nothing, and a solid cannot be flat.
-            start = np.where(start <= low + 1e-5 * reach, low - reach, start)
-            end = np.where(end >= high - 1e-5 * reach, high + reach, end)
-            margin = np.where(end - start < 1e-5 * reach, 1e-3 * reach, 0)
+            start = np.where(start <= low + near, low - reach, start)
+            end = np.where(end >= high - near, high + reach, end)
+            margin = np.where(end - start < near, 10 * near, 0)
             solid = occ.addBox(*(start - margin), *(end - start + 2 * margin))
         else:
             normal, middle = given[1] / np.linalg.norm(given[1]), (low + high) / 2

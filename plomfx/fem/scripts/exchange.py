@@ -46,9 +46,7 @@ def iges_units(text: str) -> set[float]:
         more, _, after = rest[start + length :].partition(comma)
         fields.append((rest[start : start + length] + more).strip())
         rest = after
-    if (unit := fields[14].lower() if fields[13] == "3" else fields[13]) not in _IGES_UNITS:
-        raise ValueError(f"its unit of length, {unit!r:.20}, is not known")
-    return {_IGES_UNITS[unit]}
+    return {_IGES_UNITS.get(fields[14].lower() if fields[13] == "3" else fields[13], math.nan)}
 
 
 class StepFile:
@@ -74,7 +72,7 @@ class StepFile:
         return numbers
 
     def units(self) -> set[float]:
-        """Return the units of length of its shapes, in millimetres."""
+        """Return the units of length of its shapes, in millimetres. An unknown one is NaN."""
         contexts = {
             number
             for body in self.entities.values()
@@ -88,10 +86,10 @@ class StepFile:
         if found := re.search(r"SI_UNIT\s*\(\s*\.?(\w*)", unit):
             return _PREFIXES.get(found[1], math.nan)
         for measure in (self.entities[x] for x in self._referred(unit) if depth < 9):
-            if found := re.search(r"MEASURE\s*\(\s*([-+.\dEe]+)", measure):
+            if found := re.search(r"MEASURE\w*\s*\(\s*(\+?\d+\.?\d*([Ee][-+]?\d+)?)", measure):
                 base = self.entities[self._referred(measure)[-1]]
                 return float(found[1]) * self._length(base, depth + 1)
-        raise ValueError("its unit of length is not known")
+        return math.nan
 
     def face_names(self) -> dict[int, tuple[str, str]]:
         """Return the name of each face's solid, and its own, where it has one of them."""

@@ -1,5 +1,6 @@
 """Meshing gmsh's current model as a user's script and a ``Meshing`` ask."""
 
+import re
 from collections.abc import Collection
 from typing import Any
 
@@ -7,7 +8,13 @@ import gmsh
 import numpy as np
 
 from plomfx.fem.scripts.cuts import apply_cuts, can_be_cut
-from plomfx.fem.scripts.model import body_dimension, body_entities, complete_mesh, is_flat
+from plomfx.fem.scripts.model import (
+    body_dimension,
+    body_entities,
+    complete_mesh,
+    is_flat,
+    whereabouts,
+)
 from plomfx.fem.scripts.request import Meshing
 from plomfx.fem.scripts.sizes import expected_cells, fixes_cells, set_sizes
 from plomfx.fem.scripts.walls import thin_wall_sizes
@@ -25,6 +32,8 @@ _DELAUNAY, _HXT = 1, 10
 _SLIVER = 0.015
 #: A cell below this quality has no volume.
 _FLAT = 1e-6
+_DIMENSIONS = {"curve": 1, "surface": 2, "volume": 3}
+_ENTITY = re.compile(r"\b(curve|surface|volume) (\d+)", re.IGNORECASE)
 
 
 def generate(
@@ -67,15 +76,33 @@ def generate(
         if order:
             _set_order(order, words)
     except Exception as error:
-        raise ValueError(f"gmsh cannot mesh {name}: {str(error) or 'too little memory'}") from None
+        raise ValueError(f"gmsh cannot mesh {name}: {_located(str(error))}") from None
     return faces, facts | {"sizes": sizes}
+
+
+def _located(error: str) -> str:
+    """Add where the entities are that gmsh blames, since without a mesh nothing can show them."""
+    named = [(_DIMENSIONS[x.lower()], int(tag)) for x, tag in _ENTITY.findall(error)]
+    blamed = named or gmsh.model.mesh.getLastEntityError()
+    places = [
+        f"{kind} {tag} reaches {whereabouts(n, tag)}"
+        for kind, n in _DIMENSIONS.items()
+        for _, tag in gmsh.model.getEntities(n)
+        if (n, tag) in blamed
+    ]
+    if not places:
+        return error or "too little memory"
+    return (
+        f"{error.rstrip('.')}. Its {', and '.join(places[:3])}. If faces nearly touch there, try a "
+        "smaller mesh_size, or local_sizes in a box; if they cross, mend the shape"
+    )
 
 
 def _faces(meshing: Meshing, name: str) -> dict[int, int]:
     if not meshing.cuts:
         return {tag: tag for _, tag in gmsh.model.getEntities(body_dimension() - 1)}
     try:
-        return apply_cuts(meshing.cuts)
+        return apply_cuts(meshing.cuts, meshing.tolerance)
     except Exception as error:
         raise ValueError(
             f"{name} cannot be cut where a place's box, plane or point meets it: {error}; move the "

@@ -39,6 +39,8 @@ class Job(NamedTuple):
     words: list[str]
     #: That of the mesh of a CAD file.
     length_unit: str | None
+    #: The widest gap between its solids that is closed, in that unit.
+    bonding_tolerance: float | None
     most_cells: int
     #: The time for the script's own statements, and that for meshing.
     seconds: tuple[float, float]
@@ -117,7 +119,7 @@ def execute(jobs: BinaryIO, output: BinaryIO) -> NoReturn:
         )
     try:
         if Path(name).suffix.lower() in FORMATS:
-            answer |= read_cad(Path(job.path), job.length_unit)
+            answer |= read_cad(Path(job.path), job.length_unit, job.bonding_tolerance)
         else:
             gmsh.merge(job.path)
     except UnicodeDecodeError as error:

@@ -34,6 +34,14 @@ def is_flat() -> bool:
     return bool(extent()[2] <= 3e-7 + 1e-4 * extent().max())
 
 
+def whereabouts(dimension: int, tag: int) -> str:
+    """Return the same as "from (0, 0, 0) to (5, 0, 2)", in the unit of the mesh."""
+    scale = gmsh.option.getNumber("Mesh.ScalingFactor")
+    digits = 4 - int(np.floor(np.log10(scale * extent().max())))
+    box = (scale * np.reshape(gmsh.model.getBoundingBox(dimension, tag), (2, 3))).round(digits)
+    return "from ({}) to ({})".format(*(", ".join(f"{x + 0:.10g}" for x in end) for end in box))
+
+
 def occ_entities(dimension: int) -> set[int]:
     return {tag for _, tag in gmsh.model.occ.getEntities(dimension)}
 

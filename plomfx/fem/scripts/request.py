@@ -42,6 +42,8 @@ class Meshing(NamedTuple):
     #: The lowest and the highest corner of a box, and the size within it.
     box_sizes: Sequence[tuple[Point, Point, float]] = ()
     cuts: Sequence[Cut] = ()
+    #: A cut that comes this near to a border of the shape is taken to lie on it.
+    tolerance: float = 0.0
 
     @property
     def sets_sizes(self) -> bool:

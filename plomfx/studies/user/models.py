@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from plomfx.io.names import find_name, unknown_name
-from plomfx.runs import Command, Run, realization_rng, team_for
+from plomfx.runs import Command, Run, SimulationError, realization_rng, team_for
 from plomfx.runs.folders import check_run_folders
 from plomfx.studies.user import schema
 from plomfx.studies.user.formulas import WithExpressions
@@ -35,8 +35,13 @@ class StudyModel(WithInputs):
     notices: Sequence[str] = ()
 
     def __call__(self, design: Mapping[str, float], rng: np.random.Generator, run: Run) -> Any:
-        outputs = super().__call__(design, rng, run)
-        return outputs | {PLACES: self.model.places} if self.kind == "geometry" else outputs
+        if self.kind != "geometry":
+            return super().__call__(design, rng, run)
+        try:
+            return super().__call__(design, rng, run) | {PLACES: self.model.places}
+        except ValueError as error:
+            # A part runs no code of the user's, so a traceback would tell them nothing.
+            raise SimulationError(str(error)) from error
 
     def inputs_of(
         self, design: Mapping[str, Any], seed: int, realization: int, mirrored: bool = False
@@ -106,6 +111,7 @@ def build_model(
                 model.check_resolution(typical | {name: one}, typical | {name: other})
     else:
         # Only this kind of model needs DOLFINx to be installed.
+        from plomfx.studies.user.part.identity import part_sources
         from plomfx.studies.user.part.model import FiniteElementModel
 
         model = FiniteElementModel(source / str(given.geometry), content, typical, key)
@@ -137,14 +143,8 @@ def build_model(
         tables["correlations"] = random.correlations
     sources = {f"[{name}]": json.dumps(table) for name, table in tables.items()}
     sources["the list of tables"] = ", ".join(name for name in tables if name != key)
-    if given.geometry and model.formulation:
-        name = f"the formulation of the elements (order = 1 in [{key}] keeps linear cells)"
-        sources[name] = ", ".join(model.formulation)
-    if given.geometry and (defaults := model.shape.defaults_used(model.setting(typical))):
-        sources["the order or the sizes of the geometry's cells"] = ", ".join(defaults)
-    if given.geometry and model.spans_materials:
-        # The first release averaged across interfaces, so its runs must not be mixed with these.
-        sources["the averaging of stresses"] = "within each material"
+    if given.geometry:
+        sources |= part_sources(model, _extremes(content, random, typical))
     for path in files:
         path.stat()
     return StudyModel(
@@ -159,6 +159,17 @@ def build_model(
         given.kind,
         notices,
     )
+
+
+def _extremes(
+    content: schema.StudyFile, random: RandomInputs, typical: Mapping[str, Any]
+) -> Iterator[dict[str, Any]]:
+    """Give the inputs with any one or two of them at the ends of their ranges."""
+    ranges = {name: law.ppf([1e-4, 1 - 1e-4]).tolist() for name, law in random.items()}
+    ranges |= content.space["bounds"] | content.space["choices"]
+    ends = [{name: value} for name, values in ranges.items() for value in values]
+    for one, other in itertools.combinations_with_replacement(ends, 2):
+        yield {**typical, **one, **other}
 
 
 def _check_somewhere(check: Callable[[Any], None], trials: Sequence[Mapping[str, Any]]) -> None:

@@ -39,7 +39,7 @@ class FiniteElementModel(CachingSimulator):
         self, path: Path, content: schema.StudyFile, typical: Inputs, key: str = "model"
     ) -> None:
         self.content, self.typical, self.key = content, typical, key
-        self.shape = Shape(path, getattr(content, key).length_unit, typical)
+        self.shape = Shape(path, getattr(content, key), typical)
         self.evaluator = Evaluator(content.labels, set(self.shape.constants) & set(typical))
         self.memory, self.node_count, self.spans_materials = 0.0, 0, False
         #: For each output of the latest run, its ``Reading.place``.
@@ -48,8 +48,9 @@ class FiniteElementModel(CachingSimulator):
         self.mapped: Sequence[Field] = ()
         #: How the solve differs from the one that the mesh's file asks for. ``check`` says it.
         self.notices: tuple[str, ...] = ()
-        #: How the solve differs from one on the given cells, with only displacements as unknowns.
+        #: How the cells that are solved differ from the given ones, and if a pressure is unknown.
         self.formulation: tuple[str, ...] = ()
+        self.has_pressure = False
 
     @cached_property
     def comm(self) -> Any:
@@ -91,7 +92,7 @@ class FiniteElementModel(CachingSimulator):
         check_maps(unsolved)
         self.node_count = len(body.mesh.source.points)
         self.formulation = body.mesh.source.changes
-        self.formulation += ("its pressure is an unknown",) * bool(body.pressure())
+        self.has_pressure = bool(body.pressure())
         self.notices += idle_loads(body, setting)
         if self.key == "model":
             self.notices += unresolved_fields(body.mesh.source, setting)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from plomfx.fem.renumbering import Layout, kept_numbers
+from plomfx.fem.renumbering import Layout, partners
 from plomfx.studies.user.values import Inputs
 
 
@@ -14,8 +14,8 @@ def check_numbers(
     numbers: Collection[int], name: str, typical: tuple[Layout, Inputs], own: tuple[Layout, Inputs]
 ) -> None:
     """Each of ``typical`` and ``own`` is the faces of the geometry ``name``, and its constants."""
-    kept = kept_numbers(typical[0], own[0])
-    for number in sorted(x for x in numbers if x in typical[0].numbers and x not in kept):
+    now = partners(typical[0], own[0])
+    for number in sorted(x for x in numbers if x in typical[0].numbers and now.get(x) != x):
         raise Renumbered(
             f"the faces of {name} change their numbers with its shape: face {number} is "
             f"{_face_at(number, *typical)}, but {_face_at(number, *own)}. Name the place by its "

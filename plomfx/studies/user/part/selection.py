@@ -12,7 +12,7 @@ from plomfx.fem.box_places import BoxPlace
 from plomfx.fem.faces import Faces
 from plomfx.fem.scripts.request import Cut
 from plomfx.io import Mesh
-from plomfx.io.names import find_name
+from plomfx.io.names import find_name, listed
 from plomfx.studies.user.mistakes import at_key
 from plomfx.studies.user.part.setting import Setting
 from plomfx.studies.user.schema import Place, StudyFile
@@ -178,16 +178,17 @@ class Finder:
         if place.face:
             self.numbers.update(numbers := [x for x in place.face if isinstance(x, int)])
             facets = places.on_faces(self.faces, numbers)
-            for name in (x for x in place.face if isinstance(x, str)):
+            for name in (x for x in place.face if not isinstance(x, int)):
                 keys = self.find(name, "boundary").keys
                 if keys is None or (own := self.surface.find(keys)).min(initial=0) < 0:
-                    raise ValueError(f"{name!r} is no part of the body's surface")
+                    raise ValueError(f"{str(name)!r} is no part of the body's surface")
                 facets[own] = True
         if given := place.cylinder:
             among = facets
             if place.box:
-                depths = BoxPlace(self.faces, self.box(place)).depths(facets)
-                among = np.isin(self.faces.numbers, list(depths))
+                among = np.isin(
+                    self.faces.numbers, BoxPlace(self.faces, self.box(place), facets).met
+                )
             found = places.on_cylinder(
                 self.faces,
                 None if given.radius is None else self.setting.number(given.radius),
@@ -213,9 +214,7 @@ class Finder:
         if not len(nodes):
             raise ValueError(f"{' and '.join(map(str, place.edge or ()))} do not meet")
         if place.plane:
-            nodes = nodes[
-                np.abs(places.heights(self.faces, *self._plane(place)))[nodes] <= places.TOLERANCE
-            ]
+            nodes = nodes[np.abs(places.heights(self.faces, *self._plane(place)))[nodes] <= 1]
         return self._among(nodes, place)
 
     def _line(self, facets: np.ndarray, point: np.ndarray, normal: np.ndarray) -> np.ndarray:
@@ -228,7 +227,7 @@ class Finder:
                 f"the plane passes through {crossed.sum()} facets of face {numbers[0]}, so no line "
                 "of nodes lies in it; split the face there in the geometry"
             )
-        return nodes[np.abs(levels[nodes]) <= places.TOLERANCE]
+        return nodes[np.abs(levels[nodes]) <= 1]
 
     def _among(self, nodes: np.ndarray, place: Selection) -> Found:
         if place.box:
@@ -239,7 +238,7 @@ class Finder:
 
     def _in_box(self, place: Selection, among: np.ndarray | None, role: Role) -> Found:
         corners = self.box(place)
-        box, reach = BoxPlace(self.faces, corners), self.surface.extent
+        box, reach = BoxPlace(self.faces, corners, among), self.surface.extent
         corners = corners.clip(self.surface.low - reach, self.surface.high + reach)
         middle = corners.clip(self.surface.low, self.surface.high).mean(axis=0)
         if among is None and (role == "region" or (role == "any" and not box.is_thin)):
@@ -256,8 +255,15 @@ class Finder:
                     f"it is the {len(cells):,} cells whose middles lie in it"
                 )
             return Found(cells=cells)
-        if (patch := box.patch(among)) is None:
-            if among is None and len(nodes := box.edges()):
+        if strips := box.strips:
+            self._notices.append(
+                f"{place} reaches only {max(strips.values()):.3g} into face"
+                f"{'s' * (len(strips) > 1)} {listed(strips, 8)}, which is taken for its margin and "
+                "left out. To take all that a box holds of some faces, list them beside it, as in "
+                "{ face = [3, 4], box = ... }"
+            )
+        if (patch := box.patch()) is None:
+            if among is None and len(nodes := box.edges):
                 return Found(nodes=nodes)
             raise ValueError(
                 f"{place} holds no part of a face, and no whole edge; "

@@ -11,7 +11,7 @@ import numpy as np
 from plomfx import fem
 from plomfx.fem.faces import Face, Faces
 from plomfx.fem.geometry import SUFFIXES, Meshed
-from plomfx.fem.renumbering import Layout
+from plomfx.fem.renumbering import Layout, partners
 from plomfx.fem.scripts.request import Meshing, Spot
 from plomfx.io import Mesh, mesh_files, read_mesh
 from plomfx.io.mesh import linear_kind
@@ -20,7 +20,7 @@ from plomfx.studies.user.part.numbering import Renumbered, check_numbers
 from plomfx.studies.user.part.selection import Finder, selections
 from plomfx.studies.user.part.setting import Setting
 from plomfx.studies.user.part.sizes import stated_meshing, with_local_sizes
-from plomfx.studies.user.schema.model import MESHING_KEYS
+from plomfx.studies.user.schema.model import MESHING_KEYS, Model
 from plomfx.studies.user.schema.places import Selection
 from plomfx.studies.user.values import Evaluator, Inputs
 
@@ -43,19 +43,23 @@ class Shape:
         typical: The inputs at which the file's numbers of faces hold.
     """
 
-    def __init__(
-        self, path: Path, length_unit: str | None = None, typical: Inputs | None = None
-    ) -> None:
+    def __init__(self, path: Path, model: Model, typical: Inputs) -> None:
         self.path, self.typical = path, typical
         #: None for a fixed mesh.
-        self.geometry = fem.Geometry(path, length_unit) if path.suffix.lower() in SUFFIXES else None
+        self.geometry = (
+            fem.Geometry(path, model.length_unit, model.bonding_tolerance)
+            if path.suffix.lower() in SUFFIXES
+            else None
+        )
         self.files = self.geometry.files if self.geometry else mesh_files(path)
         self.constants = self.geometry.constants() if self.geometry else {}
         self._made: _Made | None = None
         #: The inputs that places and sizes name, and if there are any, the mesh without places.
         self._used: set[str] | None = None
         self._first: tuple[object, Meshed] | None = None
+        #: If inputs move faces that the file names by number, the typical faces and those numbers.
         self._layout: Layout | None = None
+        self._numbers = set[int]()
 
     def key(self, setting: Setting) -> dict[str, float]:
         """Return the inputs that the mesh and its sets depend on."""
@@ -143,6 +147,26 @@ class Shape:
             except ValueError:
                 continue
 
+    def moved_numbers(self, setting: Setting) -> dict[int, int | None]:
+        """Return the numbers in use that the faces do not have at the script's own constants.
+
+        Bounds move the typical shape but not that one, so it tells what a number has meant.
+        """
+        if self._layout is None:
+            return {}
+        inputs = {**setting.inputs, **self.constants, **setting.model.parameters}
+        if self._parameters(inputs) == self._parameters({**inputs, **self.typical}):
+            return {}
+        try:
+            now = partners(self._layout, self._layout_at(setting, inputs))
+        except ValueError:
+            now = {}
+        return {x: now.get(x) for x in sorted(self._numbers) if now.get(x) != x}
+
+    def _layout_at(self, setting: Setting, inputs: Inputs) -> Layout:
+        setting = dataclasses.replace(setting, inputs={**setting.inputs, **inputs})
+        return Layout.of(self._faces(self._meshed(setting, stated_meshing(setting)), setting))
+
     def _latest(self, setting: Setting) -> _Made:
         key = self.key(setting)
         if self._made is None or self._made.key != key:
@@ -170,7 +194,7 @@ class Shape:
         finally:
             self._check_numbers(finder)
         if finder.can_cut and (cuts := [x for x in finder.cuts if x not in meshing.cuts]):
-            wanted = wanted._replace(cuts=[*meshing.cuts, *cuts])
+            wanted = wanted._replace(cuts=[*meshing.cuts, *cuts], tolerance=finder.faces.tolerance)
         if wanted.cuts != meshing.cuts or (finds_sizes and setting.model.local_sizes):
             meshed = self._meshed(setting, wanted)
         elif not (finder.can_cut and finder.cuts):
@@ -182,7 +206,9 @@ class Shape:
         """A fixed mesh has the faces of its quadratic cells, so that ``order`` moves no number."""
         if self.geometry or setting.model.order != 1:
             return Faces(meshed.mesh, meshed.faces)
-        curved = Faces(fem.mesh_of_order(read_mesh(self.path), 2))
+        curved = Faces(
+            fem.mesh_of_order(read_mesh(self.path), 2, round_facets=setting.model.round_facets)
+        )
         return Faces(meshed.mesh, {n: curved.surface.keys[x] for n, x in curved.facets.items()})
 
     def _parameters(self, inputs: Inputs) -> dict[str, Any]:
@@ -202,7 +228,10 @@ class Shape:
             meshed = Meshed(read_mesh(self.path))
         surfaces = meshed.mesh.surfaces | {f"{_FACE}{n}": x for n, x in meshed.faces.items()}
         mesh = fem.mesh_of_order(
-            dataclasses.replace(meshed.mesh, surfaces=surfaces), order, model.ranks
+            dataclasses.replace(meshed.mesh, surfaces=surfaces),
+            order,
+            model.ranks,
+            model.round_facets,
         )
         faces = {number: mesh.surfaces.pop(f"{_FACE}{number}") for number in meshed.faces}
         mesh = dataclasses.replace(
@@ -211,15 +240,13 @@ class Shape:
         return dataclasses.replace(meshed, mesh=mesh, faces=faces)
 
     def _check_numbers(self, finder: Finder) -> None:
-        setting, typical = finder.setting, self._parameters(self.typical or {})
+        setting, typical = finder.setting, self._parameters(self.typical)
         if not finder.numbers or typical.keys() <= setting.model.parameters.keys():
             return
+        self._numbers |= finder.numbers
         if typical == (own := self._parameters(setting.inputs)):
             self._layout = self._layout or Layout.of(finder.faces)
             return
-        if self._layout is None:
-            at_typical = dataclasses.replace(setting, inputs={**setting.inputs, **typical})
-            meshed = self._meshed(at_typical, stated_meshing(at_typical))
-            self._layout = Layout.of(self._faces(meshed, setting))
+        self._layout = self._layout or self._layout_at(setting, typical)
         now = Layout.of(finder.faces)
         check_numbers(finder.numbers, self.path.name, (self._layout, typical), (now, own))

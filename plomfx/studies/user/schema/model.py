@@ -37,6 +37,8 @@ class Model(TomlTable):
     solver: SolverName = "auto"
     order: Annotated[int, Field(ge=1, le=2)] | None = None
     length_unit: Annotated[str, pydantic.AfterValidator(known_unit)] | None = None
+    bonding_tolerance: Positive | None = None
+    round_facets: bool = True
     mesh_size: Value | None = None
     cells_per_circle: Annotated[Number, Field(ge=0)] | None = None
     local_sizes: Annotated[list[LocalSize], pydantic.BeforeValidator(listed)] = []
@@ -93,10 +95,11 @@ class Model(TomlTable):
 
 
 #: The keys that a fixed mesh has no use for.
-MESHING_KEYS = ("length_unit", "mesh_size", "cells_per_circle", "local_sizes")
+MESHING_KEYS = ("length_unit", "bonding_tolerance", "mesh_size", "cells_per_circle", "local_sizes")
 _KEYS_OF_KINDS = {
     "geometry": (
         *("parameters", "timeout", "ranks", "solver", "order", "mesh_check", "plane", "thickness"),
+        "round_facets",
         *MESHING_KEYS,
     ),
     "python": ("parameters", "timeout", "files"),

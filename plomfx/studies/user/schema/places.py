@@ -59,10 +59,10 @@ class Cylinder(TomlTable):
         return " ".join(["the cylinder", *words])
 
 
-def _face(given: Any) -> int | str:
-    if isinstance(given, bool) or not isinstance(given, int | str):
-        raise ValueError(f"should be the number of a face or a name, not {given!r:.60}")
-    return given
+def _face(given: Any) -> Any:
+    if isinstance(given, bool) or not isinstance(given, int | str | dict | Selection):
+        raise ValueError(f"should be the number of a face, a name or a table, not {given!r:.60}")
+    return given if isinstance(given, int) else _place(given)
 
 
 def _side(given: Any, validate: Any) -> Any:
@@ -124,7 +124,7 @@ class Selection(TomlTable):
             return " with ".join(map(str, self.places)) + " alone" * (len(self.places) == 1)
         parts = [str(each) for each in (self.cylinder, self.plane) if each]
         if self.face:
-            faces = _joined([repr(each) for each in self.face])
+            faces = _joined([f"({x})" if isinstance(x, Selection) else repr(x) for x in self.face])
             parts.insert(0, f"face{'s' * (len(self.face) > 1)} {faces}")
         if self.edge:
             parts.insert(
@@ -137,7 +137,8 @@ class Selection(TomlTable):
     @property
     def members(self) -> list[Any]:
         """The places and the names that it is made of."""
-        return [x for x in self.face or () if isinstance(x, str)] + (self.edge or self.places or [])
+        faces = [x for x in self.face or () if not isinstance(x, int)]
+        return faces + (self.edge or self.places or [])
 
     def values(self) -> Iterator[float | str]:
         """Give its numbers, and those of its members."""

@@ -73,7 +73,7 @@ class Ladder:
     def _refine_all_over(self) -> bool:
         """Solve the two finer meshes. Return whether the first was made from the geometry."""
         comm, setting, surveys = self.model.comm, self._settings[0], self.surveys[0]
-        own = meshes.refinable(self.meshes[0])
+        own = meshes.refinable(self.meshes[0], setting)
         first, second = (min(comm.allgather(meshes.most_cells(own, k, comm.size))) for k in (0, 1))
         remeshed = None
         # If gmsh fails at the finer sizes, the cells that there are can still be split.
@@ -81,7 +81,7 @@ class Ladder:
             sizes = meshes.remeshing(self.meshes[0], meshes.hot_cells(surveys), first)
             remeshed = self.model.shape.finer(setting, *sizes)
         if remeshed:
-            finer = meshes.refinable(remeshed)
+            finer = meshes.refinable(remeshed, setting)
         elif len(own.cell_labels) == len(self.meshes[0].cell_labels):
             finer = refined(own, meshes.urgent_cells(surveys), first)
         else:

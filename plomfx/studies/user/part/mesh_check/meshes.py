@@ -33,9 +33,9 @@ _LEAST_ENERGY = 1e-9
 _SPOT_CELLS = {2: 60, 3: 400}
 
 
-def refinable(mesh: Mesh) -> Mesh:
+def refinable(mesh: Mesh, setting: Setting) -> Mesh:
     """Return a mesh with cells that do not lock, and that do not fold when they are split."""
-    mesh = fem.mesh_of_order(mesh)
+    mesh = fem.mesh_of_order(mesh, round_facets=setting.model.round_facets)
     ((kind, nodes),) = mesh.blocks
     sides, is_inner = Sides.of(mesh.blocks), np.ones(len(mesh.points), dtype=bool)
     is_inner[sides.corners[sides.opposites() < 0]] = False
