@@ -1,4 +1,4 @@
-"""Checks that a model makes of its own solutions, in the runs for which a study asks for them."""
+"""Checks that a model makes of its own solutions when a study asks, and how it reports failure."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -156,7 +156,9 @@ def _fitted(number: int, surface: Surface, facets: np.ndarray) -> Face:
     spreads, axes = np.linalg.eigh(normals.T * weights @ normals / weights.sum())
     if spreads[1] < FLAT**2 / 4:
         return replace(face, kind="plane", normal=axes[:, 2] * np.sign(normals[0] @ axes[:, 2]))
-    is_extruded = spreads[0] < 0.02 and np.abs(normals @ axes[:, 0]) @ weights < 0.1 * weights.sum()
+    # Flat triangles tilt to and fro on a cylinder, the more the fewer they are.
+    tilt = 0.25 if surface.is_flat[facets].all() else 0.1
+    is_extruded = np.abs(normals @ axes[:, 0]) @ weights < tilt * weights.sum()
     # Between the corners, the nodes of straight or mended cells do not lie on the face.
     for nodes in (surface.nodes, surface.corners) if is_extruded else ():
         points = surface.mesh.points[np.unique(nodes[facets])] - centre

@@ -156,3 +156,11 @@ def test_a_folder_is_told_if_some_runs_are_of_rubber(tmp_path):
         return study(tmp_path, BAR, "2", more=more).model(tmp_path).sources
 
     assert sources(0.3) == sources(0.41) != sources(0.45)
+
+
+def test_a_hole_of_few_linear_cells_is_still_a_cylinder(tmp_path):
+    shape = """Box(1) = {0, 0, 0, 40, 20, 5}; Cylinder(2) = {20, 10, 0, 0, 0, 5, 5};
+        BooleanDifference{Volume{1}; Delete;}{Volume{2}; Delete;}"""
+    keys = "order = 1\ncells_per_circle = 0\nmesh_size = 12"
+    points = loaded(study(tmp_path, OCC + shape, "{ cylinder = { radius = 5 } }", keys))[2]
+    np.testing.assert_allclose(np.hypot(*(points[:, :2] - [20, 10]).T), 5)
