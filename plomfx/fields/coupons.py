@@ -53,6 +53,7 @@ class Scatter:
             raise ValueError(
                 f"coupon must be three positive sizes, or two in a plane: {sizes.tolist()}"
             )
+        sizes = sizes[:2] if germs.is_plane else sizes
         spans = sizes / germs.three_lengths()[0, : len(sizes)]
         whole = _variance_reduction(germs.correlation, tuple(spans))
         section = _variance_reduction(germs.correlation, tuple(np.delete(spans, sizes.argmax())))

@@ -84,6 +84,19 @@ def test_a_plane_field_has_the_scatter_of_its_coupons_and_without_rng_the_mean(t
 
 
 @pytest.mark.parametrize(
+    ("coupon", "axes"),
+    [("[24, 6, 3]", ""), ("[3, 24, 6]", "orientation = { first = [0, 0, 1], second = [1, 0, 0] }")],
+)
+def test_nothing_averages_out_across_a_plane_body(coupon, axes, tmp_path):
+    material = "young = 70e3\npoisson = 0.33\nyoung_dispersion = 0.03\ncorrelation_length = 2\n"
+    found, flat = (
+        compliances(tmp_path, f"{material}coupon = {x}\n{axes}", rng=np.random.default_rng(0))
+        for x in (coupon, "[24, 6]")
+    )
+    np.testing.assert_allclose(found, flat)
+
+
+@pytest.mark.parametrize(
     ("material", "cause"),
     [
         (NINE.replace("G13 = 4\n", ""), "G13 would be missing"),

@@ -14,6 +14,8 @@ from plomfx.studies.user.schema.materials import CONSTANTS, Material, Orientatio
 _FIELD_KEYS = ("young_dispersion", "class_dispersion", "spectrum_uncertainty", "lower", "upper")
 #: A point of the plane at which no frame is likely to have its axis.
 _ANYWHERE = np.array([[np.e, np.pi, 0]])
+#: In a curved frame, correlation lengths lie along its own axes.
+_UNTURNED = {"first": None, "second": None, "degrees": 0.0}
 
 
 def assign_materials(
@@ -90,7 +92,7 @@ def _field(given: Material, setting: Setting) -> fields.ElasticityField:
         _stiffness(given, setting),
         setting.number(given.dispersion),
         lengths,
-        coupon=given.coupon and setting.numbers(given.coupon),
+        coupon=_coupon(given, setting) if given.coupon else None,
         symmetry=given.symmetry,
         correlation=given.correlation
         if smoothness is None
@@ -98,6 +100,20 @@ def _field(given: Material, setting: Setting) -> fields.ElasticityField:
         frame=frame,
         **_numbers(given, _FIELD_KEYS, setting),
     )
+
+
+def _coupon(given: Material, setting: Setting) -> np.ndarray:
+    """A plane body's field is the same through its thickness, so nothing averages out there."""
+    sizes = setting.numbers(given.coupon or [])
+    if setting.dimension == 3 or not (sizes > 0).all():
+        return sizes
+    across, orientation = 2, given.orientation
+    if orientation:
+        if orientation.frame != "global":
+            orientation = orientation.model_copy(update=_UNTURNED)
+        across = int(np.abs(frame_of(orientation, setting).axes(_ANYWHERE)[..., 2]).argmax())
+    in_plane = np.delete(sizes, across) if len(sizes) == 3 else sizes
+    return np.insert(in_plane, across, 1e-9 * in_plane.min())
 
 
 def _numbers(given: Material, keys: tuple[str, ...], setting: Setting) -> dict[str, Any]:
