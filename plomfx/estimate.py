@@ -4,11 +4,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 CONFIDENCE = 0.95
 #: The standard errors from an estimate to an end of its interval.
 Z = special.ndtri((1 + CONFIDENCE) / 2)
+#: Numbers that differ by less than this share get no further digits for it.
+_ROUND_OFF = 1e-9
 
 
 @dataclass(frozen=True)
@@ -26,12 +29,32 @@ class Estimate:
     def sqrt(self) -> "Estimate":
         return Estimate(*np.sqrt(np.maximum([self.value, self.low, self.high], 0)))
 
+    def digits(self, limit: float | None = None) -> int:
+        """Return the digits that tell its ends apart, and on which side of a limit each lies."""
+        return digits_for([self.value, self.low, self.high], limit)
+
     def __format__(self, style: str) -> str:
-        value, low, high = (format(x, style or ".4g") for x in (self.value, self.low, self.high))
+        style = style or f".{self.digits()}g"
+        value, low, high = (format(x, style) for x in (self.value, self.low, self.high))
         return f"{value} [{low}, {high}]"
 
     def __str__(self) -> str:
         return format(self)
+
+
+def digits_for(numbers: ArrayLike, limit: float | None = None) -> int:
+    """Return four, or the significant digits that show the numbers' range and a limit's side."""
+    values, digits = np.asarray(numbers, float), 4
+    if not len(values := values[np.isfinite(values)]):
+        return digits
+    size, width = np.abs(values).max(), np.ptp(values)
+    if width > _ROUND_OFF * size:
+        digits = max(digits, int(np.floor(np.log10(size)) - np.floor(np.log10(width / 3))) + 1)
+    while limit is not None and digits < 12:
+        if all(np.sign(float(f"{x:.{digits}g}") - limit) == np.sign(x - limit) for x in values):
+            break
+        digits += 1
+    return digits
 
 
 def are_equal(values: np.ndarray) -> bool:

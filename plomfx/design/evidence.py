@@ -36,6 +36,11 @@ class ErrorParts:
         ends = {"sampling low": self.sampling.low, "sampling high": self.sampling.high}
         return ends | {"mesh error": self.mesh.value if np.isfinite(self.mesh.high) else np.inf}
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether neither part is worth showing, as for a mass."""
+        return self.is_negligible and self.sampling.low == self.sampling.high
+
     def with_worst_mesh(self, constraint: Constraint) -> Estimate:
         """Return the interval that more runs would narrow, where the mesh's error may put it."""
         return Estimate(*np.add(astuple(self.sampling), constraint.worst(self.mesh)))
@@ -43,7 +48,8 @@ class ErrorParts:
     def __str__(self) -> str:
         low, high = self.sampling.low, self.sampling.high
         mesh = f"{self.mesh.value:+.2g}" if np.isfinite(self.mesh.high) else "unbounded"
-        return f"sampling [{low:.4g}, {high:.4g}], mesh {mesh}"
+        digits = self.sampling.digits()
+        return f"sampling [{low:.{digits}g}, {high:.{digits}g}], mesh {mesh}"
 
 
 @dataclass(frozen=True)
@@ -64,7 +70,10 @@ class Evidence:
     extremes: Mapping[str, Sequence[float]] = field(default_factory=dict)
 
     def find(self, statistic: Statistic, worst: int, confidence: float = CONFIDENCE) -> Finding:
-        """Estimate a statistic, for which ``worst`` is 1 if larger is worse, and otherwise −1."""
+        """Estimate a statistic. Failed runs count as large if ``worst`` is 1, or small if −1.
+
+        With 0, they only widen the interval.
+        """
         name = statistic.output
         if (value := self._only_value(name)) is not None:
             return self._of_constant(statistic, value)

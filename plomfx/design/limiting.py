@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from plomfx.design.evidence import ErrorParts
+from plomfx.design.numbers import with_interval
 from plomfx.design.statistics import Constraint, Statistic
 from plomfx.estimate import Estimate, are_equal
 from plomfx.runs import FIDELITY, succeeded
+from plomfx.units import Units
 
 #: A search keeps a margin for its runs to confirm. So a limit is active within this many
 #: half-widths of the interval, or else within this share of itself.
@@ -38,6 +40,27 @@ class Criterion:
     runs: pd.DataFrame
     constraint: Constraint | None = None
     error_parts: ErrorParts | None = None
+    #: The tighter limit that a search kept to, to leave room for the error of a mesh.
+    aim: Constraint | None = None
+
+    @property
+    def shown(self) -> Estimate:
+        """The estimate, without an interval that is too narrow to matter."""
+        parts, limit = self.error_parts, self.constraint
+        is_settled = limit is None or limit.holds(self.estimate) is not None
+        return parts.sampling if parts and parts.is_exact and is_settled else self.estimate
+
+    def written(self, units: Units) -> str:
+        """Return the same as "2.5 [2.4, 2.7] mm", in ASCII."""
+        limit = None if self.constraint is None else self.constraint.limit
+        return units.after(with_interval(self.shown, limit, "inf"), self.statistic)
+
+    @property
+    def mesh_room(self) -> float:
+        """How far the ``aim`` is inside the limit, in the output's unit."""
+        if self.aim is None or self.constraint is None:
+            return 0.0
+        return abs(self.statistic.level_of(self.constraint) - self.aim.statistic.level_of(self.aim))
 
     @cached_property
     def sample(self) -> pd.Series:
@@ -74,8 +97,9 @@ class Criterion:
             return self.constraint is not None
         limit, estimate = self.on_output.constraint, self.on_output.estimate
         assert limit is not None
-        widths = np.abs(np.array([estimate.low, estimate.high]) - estimate.value)
-        reach = _HALF_WIDTHS * widths[np.isfinite(widths)].max(initial=0)
+        sampling = self.error_parts.sampling if self.error_parts else estimate
+        sampling = sampling if self.on_output is self else estimate
+        reach = (_HALF_WIDTHS - 1) * _half_width(sampling) + _half_width(estimate) + self.mesh_room
         return bool(self.margin <= _SHARE or abs(limit.limit - estimate.value) <= reach)
 
     @cached_property
@@ -88,3 +112,9 @@ class Criterion:
         )
         nearest = np.lexsort([-self.worst * sample, np.abs(sample - target)])[0]
         return self.runs.loc[self.sample.index[nearest]]
+
+
+def _half_width(estimate: Estimate) -> float:
+    """Return the distance to the further of the ends that are finite."""
+    widths = np.abs(np.array([estimate.low, estimate.high]) - estimate.value)
+    return widths[np.isfinite(widths)].max(initial=0)

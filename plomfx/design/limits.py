@@ -32,7 +32,7 @@ class LimitCheck:
         """About how many runs would establish it, if it is open and any would."""
         if self._by_interval is not None or self.finding.doubt or self.runs == 1:
             return None
-        if self.objection:
+        if self.objection or self.failed:
             return None
         parts, estimate = self.finding.parts, self.finding.estimate
         narrowing = parts.with_worst_mesh(self.constraint) if parts else estimate

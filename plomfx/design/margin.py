@@ -12,6 +12,9 @@ from plomfx.design.surfaces import Surfaces
 from plomfx.estimate import CONFIDENCE, Estimate
 from plomfx.runs import planners_table
 
+#: Room for the error of a mesh is worth naming from this share of the limit.
+_LEAST_ROOM = 0.01
+
 
 def about_the_margin(result: Result) -> str:
     """Describe the optimum on the limits themselves, or return "" if the design has no margin.
@@ -42,9 +45,25 @@ def about_the_margin(result: Result) -> str:
     )
     limits = np.array([constraint.limit for constraint in problem.constraints])
     distances = np.abs(values[0, 1:, 0] - limits) / values[1:, 1:, 0].std(axis=0).clip(1e-150)
+    size = abs(result.objective.value)
+    share = f", or {100 * gains[0] / size:.2g} %" if gains[0] < size else ""
+    gain = result.units.after(with_interval(gains, 2), problem.objective) + share
     return (
         f"The optimum itself is estimated from all runs, unverified, at {design}, where "
         f"{problem.constraints[distances.argmin()]} is active and {problem.objective} is better by "
-        f"{with_interval(gains, 2)}. The design keeps a margin so that its runs can confirm it; a "
-        "larger budget narrows that."
+        f"{gain}. The design keeps a margin so that its runs can confirm it; a larger budget "
+        f"narrows that.{_about_the_mesh(result)}"
     )
+
+
+def _about_the_mesh(result: Result) -> str:
+    aims = [
+        x.statistic.with_level(x.aim, float(f"{level:.3g}"))
+        for x in result.criteria
+        if x.aim is not None
+        and x.mesh_room > _LEAST_ROOM * abs(level := x.aim.statistic.level_of(x.aim))
+    ]
+    return (
+        " The estimate leaves out the error of the mesh. To leave room for the largest that it "
+        f"met, the search kept to {' and '.join(map(str, aims))}; a finer mesh narrows that."
+    ) * bool(aims)

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from plomfx.design.mesh_checker import FinerSolves, MeshChecker
+from plomfx.design.numbers import number
 from plomfx.design.problem import DesignProblem
 from plomfx.design.result import Result
 from plomfx.design.search.allowance import Allowance, widened
@@ -20,7 +21,7 @@ from plomfx.design.search.schedule import least_budget
 from plomfx.design.search.sequential import Sequential
 from plomfx.design.search.state import EarlierFits
 from plomfx.design.statistics import Statistic
-from plomfx.estimate import Estimate
+from plomfx.estimate import Estimate, digits_for
 from plomfx.runs import Campaign, Simulator, run_campaign, write_records
 
 MAX_POINTS = 20
@@ -35,6 +36,13 @@ class Front:
     points: list[Result]
     second: Statistic
     second_values: list[Estimate]
+    maximize_second: bool = False
+
+    @property
+    def goals(self) -> str:
+        """Such as "minimize mean(mass) and maximize mean(life)"."""
+        second = f"{'maximize' if self.maximize_second else 'minimize'} {self.second}"
+        return f"{self.points[0].problem.describe()['objective']} and {second}"
 
     @property
     def runs(self) -> pd.DataFrame:
@@ -49,15 +57,11 @@ class Front:
         """Return a row for each design, with each statistic and the ends of its interval."""
         rows = []
         for point, second in zip(self.points, self.second_values, strict=True):
-            first, *limited = point.problem.statistics
-            names, values = (
-                [first, self.second, *limited],
-                [point.objective, second, *point.constraints],
-            )
+            first, *others = ((x.statistic, x.estimate) for x in (*point.criteria, *point.further))
             row: dict[str, Any] = {
                 "variable_" * (name == "feasible") + name: x for name, x in point.design.items()
             }
-            for name, x in zip(names, values, strict=True):
+            for name, x in (first, (self.second, second), *others):
                 row |= {f"{name}": x.value, f"{name} low": x.low, f"{name} high": x.high}
             rows.append(row | {"feasible": point.feasible})
         return pd.DataFrame(rows)
@@ -65,7 +69,7 @@ class Front:
     def save(self, folder: str | Path) -> None:
         """Write ``front.csv``, ``runs.csv`` and ``result.json``."""
         each = [point.to_dict() for point in self.points]
-        own = ("design", "objective", "constraints", "feasible", "mesh_check")
+        own = ("design", "objective", "constraints", "statistics", "feasible", "mesh_check")
         front = [
             {name: point[name] for name in own if name in point}
             | {"second_objective": {"name": str(self.second), **vars(second)}}
@@ -81,15 +85,17 @@ class Front:
         )
 
     def __str__(self) -> str:
-        table = self.table()
-        shown = table[[name for name in table if not name.endswith((" low", " high"))]]
-        designs = pd.DataFrame(x.problem.space.written(x.design, 4) for x in self.points)
-        shown = shown.assign(**dict(zip(shown, designs.to_numpy().T, strict=False)))
-        problem, units = self.points[0].problem, self.points[0].units
-        subjects = [*problem.variables, *problem.statistics, self.second]
-        shown = shown.rename(columns={str(x): units.heading(x) for x in subjects})
-        lines = shown.to_string(index=False, float_format="{:.4g}".format)
-        return "\n".join([lines, *self.notices])
+        first, table = self.points[0], self.table()
+        shown = pd.DataFrame(x.problem.space.written(x.design, 4) for x in self.points)
+        shown = shown.rename(columns=first.units.heading)
+        objective, *others = (x.statistic for x in (*first.criteria, *first.further))
+        limits = {x.statistic: x.limit for x in first.problem.constraints}
+        for x in objective, self.second, *others:
+            digits = digits_for(table[str(x)], limits.get(x))
+            shown[first.units.heading(x)] = [number(value, digits) for value in table[str(x)]]
+        shown.insert(shown.shape[1], "feasible", table["feasible"], allow_duplicates=True)
+        lines = [f"Designs that {self.goals}:", shown.to_string(index=False), *self.notices]
+        return "\n".join(lines)
 
 
 def pareto_front(
@@ -149,7 +155,7 @@ def pareto_front(
                 results.append(result)
                 seconds.append(value)
             if not (allowance and allowance.learns_from(*results)):
-                return Front(results, second, seconds)
+                return Front(results, second, seconds, maximize_second)
 
     return run_campaign(
         simulate,

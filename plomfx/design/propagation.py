@@ -1,7 +1,7 @@
 """``plomfx.propagate``: the distribution of a simulator's outputs at given designs."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -15,6 +15,7 @@ from plomfx.design.evidence import ErrorParts, Evidence, Finding
 from plomfx.design.limiting import Criterion
 from plomfx.design.limits import LimitCheck
 from plomfx.design.mesh_checker import FinerSolves, MeshChecker
+from plomfx.design.numbers import aligned, number, with_interval
 from plomfx.design.randomness import IF_MEANT_TO_BE_RANDOM, Randomness
 from plomfx.design.statistics import Constraint, Statistic, mean, quantile, std
 from plomfx.estimate import Estimate
@@ -36,7 +37,6 @@ from plomfx.runs.workers import DRAWS
 from plomfx.units import Units
 
 _MOST_NOTICES, _MOST_DESIGNS = 6, 8
-_DIGITS = "{:.4g}".format
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,11 @@ class Propagation:
         others = {*RESERVED_COLUMNS, *self._inputs}
         return [name for name in self.runs if name not in others]
 
+    @property
+    def own_outputs(self) -> list[str]:
+        """The same without the random inputs."""
+        return [name for name in self.outputs if name not in self.random_inputs]
+
     @cached_property
     def _inputs(self) -> list[str]:
         return list(dict.fromkeys(name for design in self.designs for name in design))
@@ -83,13 +88,21 @@ class Propagation:
         converged mesh would add.
         """
         rows = []
-        for number, statistic, finding in self._findings:
-            row = {"design": number, "statistic": str(statistic), **vars(finding.estimate)}
+        for k, statistic, finding in self._findings:
+            row = {"design": k, "statistic": str(statistic), **vars(finding.estimate)}
             if self.mesh_check and self.mesh_check.runs:
                 row |= (finding.parts or ErrorParts(finding.estimate, Estimate(0, 0, 0))).columns
-            values = self.designs[number].items()
+            values = self.designs[k].items()
             rows.append(row | {"variable_" * (name in row) + name: x for name, x in values})
         return pd.DataFrame(rows)
+
+    @cached_property
+    def estimates(self) -> dict[tuple[int, Statistic], Estimate]:
+        """The same as it is shown, by the design's position and the statistic."""
+        return {
+            (k, statistic): x.parts.sampling if x.parts and x.parts.is_exact else x.estimate
+            for k, statistic, x in self._findings
+        }
 
     @property
     def asked(self) -> list[Statistic]:
@@ -109,8 +122,8 @@ class Propagation:
             Criterion(
                 statistic, x.estimate, 1 if limit is None else limit.sign, own, limit, x.parts
             )
-            for number, statistic, x in self._findings
-            if number == design and statistic in asked
+            for k, statistic, x in self._findings
+            if k == design and statistic in asked
             for limit in tuple(c for c in self.constraints if c.statistic == statistic) or (None,)
         ]
 
@@ -127,14 +140,14 @@ class Propagation:
         check = self.mesh_check or MeshCheck()
         return [
             LimitCheck(
-                number,
+                k,
                 constraint,
                 finding,
                 failed.shape[1],
-                int(failed[number].sum()),
+                int(failed[k].sum()),
                 check.objection([statistic.output]),
             )
-            for number, statistic, finding in self._findings
+            for k, statistic, finding in self._findings
             for constraint in self.constraints
             if constraint.statistic == statistic
         ]
@@ -153,8 +166,14 @@ class Propagation:
     @property
     def notices(self) -> list[str]:
         """What to know before relying on the statistics, besides their intervals."""
-        shown = {*map(mean, self.outputs), *self.asked}
-        found = [x.doubt for _, statistic, x in self._findings if statistic in shown]
+        shown = self.asked or [*map(mean, self.own_outputs)]
+        found = [x.statistic.about_side(x.sign) for x in self.constraints]
+        if self.failures and self._findings:
+            found.append(
+                "The values are those of the runs that succeeded. The intervals and the verdicts "
+                "allow for any value in those that failed."
+            )
+        found += [x.doubt for _, statistic, x in self._findings if statistic in shown]
         if self.asked and not self._findings:
             names = listed(self.asked)
             found.append(
@@ -167,9 +186,8 @@ class Propagation:
 
     @cached_property
     def _randomness(self) -> Randomness:
-        outputs = [name for name in self.outputs if name not in self.random_inputs]
         shared = [name for name in self._inputs if all(name in x for x in self.designs)]
-        return Randomness(self.runs[succeeded(self.runs)], shared, outputs, self.draws)
+        return Randomness(self.runs[succeeded(self.runs)], shared, self.own_outputs, self.draws)
 
     @cached_property
     def _findings(self) -> list[tuple[int, Statistic, Finding]]:
@@ -181,20 +199,19 @@ class Propagation:
             return []
         elif len(self.designs) == 1:
             wanted += map(mean, self.outputs)
-        worst = {x.statistic: x.sign for x in self.constraints}
         found = []
-        for number in range(len(self.designs) if wanted else 0):
-            own = Evidence(self.runs.iloc[number * count : (number + 1) * count], self._randomness)
+        for k in range(len(self.designs) if wanted else 0):
+            own = Evidence(self.runs.iloc[k * count : (k + 1) * count], self._randomness)
             for statistic in dict.fromkeys(wanted):
-                find = partial(self._find, statistic, worst.get(statistic, 1))
+                find = partial(self._find, statistic)
                 finding = (
                     self.mesh_check.widened(statistic, own, find) if self.mesh_check else find(own)
                 )
-                found.append((number, statistic, finding))
+                found.append((k, statistic, finding))
         return found
 
-    def _find(self, statistic: Statistic, worst: int, own: Evidence) -> Finding:
-        return _exact(statistic, own.runs) if self.deterministic else own.find(statistic, worst)
+    def _find(self, statistic: Statistic, own: Evidence) -> Finding:
+        return _exact(statistic, own.runs) if self.deterministic else own.find(statistic, 0)
 
     def save(self, folder: str | Path) -> None:
         """Write ``runs.csv``, ``result.json`` and, if there are statistics, ``summary.csv``."""
@@ -227,31 +244,33 @@ class Propagation:
         return f"Values {source}" if self.summary.empty else f"95 % intervals {source}"
 
     def __str__(self) -> str:
-        """What was asked for comes first, with the verdict."""
-        is_single = len(self.designs) == 1
-        first = [self._printed(self.headline)] if len(self.headline) else []
-        first = first * (len(self.designs) <= _MOST_DESIGNS) + [self.verdict] * bool(self.limits)
-        rest = [self.basis, *(self.mesh_check.findings if self.mesh_check else ()), *self.notices]
-        if is_single and self.summary.empty:
-            values = self.runs[self.outputs].iloc[0].rename(self.units.heading)
-            rest.insert(0, values.to_string(float_format=_DIGITS))
-        elif is_single and len(others := self._further_rows):
-            rest.insert(0, self._printed(others))
+        """What was asked for comes first, with the verdict, and then each output in brief."""
+        first = [*self._asked_lines(), *filter(None, [self.verdict])]
+        rest = self._output_lines() if len(self.designs) == 1 else []
+        rest += [self.basis, *(self.mesh_check.findings if self.mesh_check else ()), *self.notices]
         return "\n\n".join("\n".join(lines) for lines in (first, rest) if lines)
 
-    @property
-    def _further_rows(self) -> pd.DataFrame:
-        """The rows of ``summary`` that were not asked for, but for those of random inputs."""
-        is_output = [x.output not in self.random_inputs for _, x, _ in self._findings]
-        return self.summary.loc[is_output].drop(self.headline.index, errors="ignore")
+    def _asked_lines(self) -> Iterator[str]:
+        for k, design in enumerate(self.designs * (len(self.designs) <= _MOST_DESIGNS)):
+            rows = {str(x.statistic): x.written(self.units) for x in self.criteria(k)}
+            if rows and len(self.designs) > 1:
+                yield f"At {describe_design(design, self.units)}:"
+            yield from aligned([*rows.items()])
 
-    def _printed(self, rows: pd.DataFrame) -> str:
-        table = rows.set_index("statistic").rename_axis(None)
-        last = list(table).index("mesh error" if "mesh error" in table else "high")
-        table = table.iloc[:, 1 : last + 1 if len(self.designs) == 1 else None]
-        if any(units := [self.units.of(self._findings[k][1]) for k in rows.index]):
-            table.insert(3, "unit", units, allow_duplicates=True)
-        return table.to_string(float_format=_DIGITS)
+    def _output_lines(self) -> list[str]:
+        """Beside statistics that were asked for, an output gets just its mean and its scatter."""
+        names, heading = self.own_outputs, self.units.heading
+
+        def written(statistic: Statistic) -> str:
+            return with_interval(self.estimates[0, statistic], infinity="inf")
+
+        if not self._findings:
+            return aligned([(heading(x), number(self.runs[x].iloc[0])) for x in names])
+        if self.asked and len(self.runs) > 1:
+            rows = [(heading(x), written(mean(x)), written(std(x))) for x in names]
+            return aligned([("", "mean", "standard deviation"), *rows])
+        others = (x for _, x in self.estimates if x.output in names and x not in self.asked)
+        return aligned([(str(x), self.units.after(written(x), x)) for x in others])
 
 
 def _exact(statistic: Statistic, runs: pd.DataFrame) -> Finding:

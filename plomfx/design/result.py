@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,13 @@ from plomfx.design.evidence import ErrorParts
 from plomfx.design.experiments.measured import MeasuredRow
 from plomfx.design.failures import despite_failures
 from plomfx.design.limiting import Criterion, runs_at
+from plomfx.design.numbers import aligned
 from plomfx.design.problem import DesignProblem
+from plomfx.design.propagation import Propagation
 from plomfx.design.randomness import IF_MEANT_TO_BE_RANDOM
 from plomfx.design.search.deterministic import ranked_runs
 from plomfx.design.search.planner import MAX_BUDGET, VERIFY
+from plomfx.design.statistics import Constraint, Statistic
 from plomfx.estimate import Estimate
 from plomfx.runs import (
     FAILURE,
@@ -74,6 +78,10 @@ class Result:
     mesh_check: MeshCheck | None = None
     #: For the objective and each constraint, its sampling error and its mesh's error apart.
     error_parts: Sequence[ErrorParts | None] = ()
+    #: For each constraint, the limit that the search kept to, if it left room for a mesh's error.
+    aims: Sequence[Constraint] = ()
+    #: Statistics to give at the design, besides the problem's.
+    statistics: Sequence[Statistic] = ()
     #: The units of the variables and the outputs, for printing and for the report.
     units: Units = field(default_factory=Units, repr=False)
 
@@ -102,11 +110,29 @@ class Result:
         """The objective and then each limit, with the runs at the design."""
         problem, own = self.problem, runs_at(self.runs, self.design)
         estimates, limits = [self.objective, *self.constraints], [None, *problem.constraints]
+        aims = [None, *(self.aims or problem.constraints)]
         columns = problem.statistics, estimates, problem.worst_sides, limits, self._error_parts
         return [
-            Criterion(statistic, x, worst, own, limit, parts)
-            for statistic, x, worst, limit, parts in zip(*columns, strict=True)
+            Criterion(statistic, x, worst, own, limit, parts, aim)
+            for statistic, x, worst, limit, parts, aim in zip(*columns, aims, strict=True)
         ]
+
+    @cached_property
+    def further(self) -> list[Criterion]:
+        """The ``statistics``, from the full model's independent fresh runs at the design."""
+        wanted = [x for x in self.statistics if x not in self.problem.statistics]
+        if not wanted:
+            return []
+        if self.deterministic:
+            runs = runs_at(self.runs, self.design)[:1]
+        else:
+            fidelities = self._verified_fidelities()
+            runs = self.runs.loc[fidelities.index[fidelities == 0]]
+            runs = runs[~runs["mirrored"]].drop_duplicates("realization", keep="last")
+        check, is_exact = self.mesh_check, self.deterministic
+        return Propagation(
+            [self.design], runs, wanted, self.seed, {}, mesh_check=check, deterministic=is_exact
+        ).criteria()
 
     @property
     def feasible(self) -> bool | None:
@@ -205,6 +231,8 @@ class Result:
                 + f" {IF_MEANT_TO_BE_RANDOM}"
                 * (self.mesh_check is None)
             )
+        sides = zip(self.problem.statistics, self.problem.worst_sides, strict=True)
+        found += filter(None, (statistic.about_side(worst) for statistic, worst in sides))
         found += self.caveats
         found += self.mesh_check.notices if self.mesh_check else []
         if self.best_row:
@@ -257,7 +285,7 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the content of ``result.json``. An unbounded end of an interval is None."""
-
+        further = [{"name": str(x.statistic), **plain(x.estimate)} for x in self.further]
         first, *parts = [plain(x) or {} for x in self._error_parts]
         rows = zip(self.problem.constraints, self.constraints, parts, strict=True)
         return {
@@ -267,6 +295,7 @@ class Result:
                 {"name": str(c), "limit": c.limit, **plain(x), "holds": c.holds(x), **own}
                 for c, x, own in rows
             ],
+            **({"statistics": further} if further else {}),
             **({"mesh_check": self.mesh_check.to_dict()} if self.mesh_check else {}),
             **({"best_row": plain(self.best_row)} if self.best_row else {}),
             "feasible": self.feasible,
@@ -290,18 +319,21 @@ class Result:
         write_records(folder, self.runs, self.to_dict() | extra, self.failures)
 
     def __str__(self) -> str:
-        names = [self.problem.objective, *self.problem.constraints]
-        estimates = [self.objective, *self.constraints]
-        width = max(len(str(name)) for name in names)
-        parts = [f"  {x}" if x and not x.is_negligible else "" for x in self._error_parts]
-        rows = zip(names, estimates, parts, strict=True)
+        rows = [
+            (
+                str(x.statistic if x.constraint is None else x.constraint),
+                x.written(self.units),
+                str(x.error_parts) if x.error_parts and not x.error_parts.is_negligible else "",
+            )
+            for x in (*self.criteria, *self.further)
+        ]
         ending = [*(self.mesh_check.findings if self.mesh_check else ()), self.conclusion]
         if self.best_row:
             ending = [self.verdict, str(self.best_row), *self.notices]
         return "\n".join(
             [
                 "Design: " + self.problem.space.describe_design(self.design, self.units),
-                *(f"  {name!s:{width}}  {self.units.after(x, name)}{own}" for name, x, own in rows),
+                *aligned(rows),
                 f"{self.basis}; {len(self.runs)} runs in all.",
                 *ending,
             ]

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from plomfx.design.limiting import Criterion
+from plomfx.design.numbers import interval, number
 from plomfx.design.space import DesignSpace, Labels, Range, Variable, as_written
 from plomfx.design.space.rules import comparisons, values_of
 from plomfx.expressions import Expression
 from plomfx.io.names import listed
-from plomfx.report.numbers import interval, number
 from plomfx.units import Units
 
 VERDICTS = {True: "holds", False: "violated", None: "not established"}
@@ -30,10 +30,11 @@ def criteria_table(
     rows = []
     for each in criteria:
         limit = None if each.constraint is None else each.constraint.limit
+        value = number(each.estimate.value, each.shown.digits(limit))
         rows.append(
             {
-                "value": units.after(number(each.estimate.value, limit), each.statistic),
-                "95 % interval": interval(each.estimate, limit),
+                "value": units.after(value, each.statistic),
+                "95 % interval": interval(each.shown, limit),
                 "verdict": _verdict(each, is_searched),
                 **_error_parts(each),
             }
@@ -60,11 +61,18 @@ def _error_parts(criterion: Criterion) -> dict[str, str]:
 def _verdict(criterion: Criterion, is_searched: bool) -> str:
     if (limit := criterion.constraint) is None:
         return ""
-    if (holds := limit.holds(criterion.estimate)) and is_searched and criterion.is_at_limit:
-        return "holds, and is active"
-    if holds and limit.limit and limit.statistic.has_output_unit:
-        return f"holds, by {float(f'{100 * criterion.margin:.2g}'):,g} %"
-    return VERDICTS[holds]
+    if not (holds := limit.holds(criterion.estimate)):
+        return VERDICTS[holds]
+    active = ", and is active" * (is_searched and criterion.is_at_limit)
+    return ", by ".join(filter(None, ["holds", margin_of(criterion)])) + active
+
+
+def margin_of(criterion: Criterion) -> str:
+    """Return the same as "16 %", where a statistic is inside its limit by a share of that."""
+    limit = criterion.constraint
+    if limit is None or not (limit.limit and limit.statistic.has_output_unit):
+        return ""
+    return f"{float(f'{100 * criterion.margin:.2g}'):,g} %" * bool(criterion.margin > 0)
 
 
 def design_table(space: DesignSpace, design: Mapping[str, Any], units: Units) -> pd.DataFrame:

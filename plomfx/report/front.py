@@ -1,11 +1,15 @@
 """The report of a Pareto front."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from plomfx.design import Front
-from plomfx.report.answer import active_rules, bounds_reached
-from plomfx.report.numbers import with_interval
+from plomfx.design.margin import about_the_margin
+from plomfx.design.numbers import with_interval
+from plomfx.report.answer import active_rules, bounds_reached, margin_of
 from plomfx.report.page import Picture, Section
 from plomfx.report.plots import LEARNED, REAL, label, panels
 
@@ -16,9 +20,9 @@ def front_section(front: Front) -> Section:
     """Return the trade-off between two objectives."""
     first, count = front.points[0], len(front.points)
     feasible = sum(point.feasible is True for point in front.points)
-    verdict = f"{count} designs trade {first.problem.objective} against {front.second}."
+    verdict = f"{count} designs trade between two objectives: {front.goals}."
     if count == 1:
-        verdict = f"One design is best for both {first.problem.objective} and {front.second}."
+        verdict = f"One design is best for both objectives: {front.goals}."
     if first.problem.constraints or feasible < count:
         verdict += f" Shown to be feasible: {feasible} of {count}."
     caption = f"Each design has {first.verification_runs} fresh runs, and 95 % intervals."
@@ -26,7 +30,18 @@ def front_section(front: Front) -> Section:
         caption = "Each point is the run at its design."
     caption += " Orange ones are not shown to be feasible." * (feasible < count)
     items = [_picture(front, caption), _statistics(front), _designs(front), *front.notices]
+    items += _margins(front)
     return Section("Pareto front", items, verdict, feasible == count or None)
+
+
+def _margins(front: Front) -> Iterator[str]:
+    """Say what the margin for verification costs at each end that a limit holds."""
+    first, last = front.points[0], front.points[-1]
+    turned = replace(last.problem, objective=front.second, maximize=front.maximize_second)
+    last = replace(last, problem=turned, objective=front.second_values[-1])
+    for place, end in (1, first), (len(front.points), last):
+        if any(x.is_at_limit for x in end.criteria) and (text := about_the_margin(end)):
+            yield f"Design {place} is the best for {end.problem.objective}. {text}"
 
 
 def _picture(front: Front, caption: str) -> Picture:
@@ -47,10 +62,11 @@ def _statistics(front: Front) -> pd.DataFrame:
     rows = []
     for point, second in zip(front.points, front.second_values, strict=True):
         problem, heading = point.problem, point.units.heading
-        row = {heading(problem.objective): with_interval(point.objective)}
+        row = {heading(problem.objective): with_interval(point.criteria[0].shown)}
         row[heading(front.second)] = with_interval(second)
         for limit, estimate in zip(problem.constraints, point.constraints, strict=True):
             row[point.units.after(limit, limit)] = with_interval(estimate, limit.limit)
+        row |= {heading(x.statistic): with_interval(x.shown) for x in point.further}
         rows.append(row | {"feasible": _FEASIBLE[point.feasible]})
     return _numbered(rows)
 
@@ -60,7 +76,11 @@ def _designs(front: Front) -> pd.DataFrame:
     for point in front.points:
         space, design = point.problem.space, point.design
         row = {point.units.heading(name): x for name, x in space.written(design, 4).items()}
-        causes = [str(x.constraint) for x in point.criteria if x.is_at_limit]
+        causes = [
+            f"{x.constraint}" + f", with a margin of {margin_of(x)}" * bool(margin_of(x))
+            for x in point.criteria
+            if x.is_at_limit
+        ]
         causes += active_rules(space, design)
         causes += [f"{side} bound of {x}" for x, side in bounds_reached(space, design).items()]
         rows.append(row | {"active limits and bounds": "; ".join(causes) or "none"})

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from plomfx.design.limiting import Criterion
-from plomfx.report.numbers import number
+from plomfx.design.numbers import number
+from plomfx.estimate import digits_for
 from plomfx.report.page import Section
 from plomfx.report.scatter import varying
 from plomfx.units import Units
@@ -33,7 +34,8 @@ def limiting_sections(
 def which_run(criterion: Criterion, units: Units) -> str:
     """Say which row of runs.csv it is, why that one, its value and its rank."""
     run, name = criterion.run, criterion.statistic.output
-    value, count = units.after(number(run[name]), name), len(criterion.sample)
+    digits, count = digits_for(criterion.sample), len(criterion.sample)
+    value = units.after(number(run[name], digits), name)
     subject = f"Run {run['run']} of runs.csv"
     if not criterion.scatters:
         same = f", as in all {count:,} runs of this design" * (count > 1)
@@ -43,9 +45,8 @@ def which_run(criterion: Criterion, units: Units) -> str:
     if np.isinf(own.estimate.value):
         reason = f"is the worst that succeeded, as failed runs leave {own.statistic} unbounded"
     elif own.statistic.is_place(own.estimate.value, own.sample.to_numpy()):
-        reason = (
-            f"is the nearest to {own.statistic} = {units.after(number(own.estimate.value), name)}"
-        )
+        target = units.after(number(own.estimate.value, digits), name)
+        reason = f"is the nearest to {own.statistic} = {target}"
     if own is not criterion:
         reason += f", the quantile that decides {criterion.constraint}"
     rank = _rank(criterion.sample, run[name])
@@ -58,9 +59,13 @@ def run_table(criterion: Criterion, names: Sequence[str], units: Units) -> pd.Da
     """Return the run's values, and where each lies among those of the design's runs."""
     run, runs = criterion.run, criterion.runs
     shown, scattered = [x for x in names if x in runs][:_MOST_ROWS], varying(runs, names)
-    columns = {f"run {run['run']}": [units.after(number(run[x]), x) for x in shown]}
+
+    def written(value: float, name: str) -> str:
+        return units.after(number(value, digits_for(runs[name])), name)
+
+    columns = {f"run {run['run']}": [written(run[x], x) for x in shown]}
     if scattered:
-        columns["median"] = [units.after(number(runs[x].median()), x) for x in shown]
+        columns["median"] = [written(runs[x].median(), x) for x in shown]
         columns[f"rank among {len(runs):,}"] = [
             _rank(runs[x], run[x]) if x in scattered else "" for x in shown
         ]

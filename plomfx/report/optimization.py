@@ -65,6 +65,9 @@ def answer_section(
     for name, (*cells, count) in others.items():
         name += f" ({count} runs)" * bool(count)
         design[name], statistics[name] = cells[: len(design)], cells[len(design) :]
+    if further := result.further:
+        more = criteria_table(further, [str(x.statistic) for x in further], units, False)
+        statistics = pd.concat([statistics, more]).fillna("")
     items: list[str | pd.DataFrame | Picture] = [
         statistics,
         " ".join([_basis(result), *about_the_mesh(criteria)]),
@@ -75,8 +78,9 @@ def answer_section(
     if result.best_row:
         items.append(str(result.best_row))
     else:
+        outputs = list(dict.fromkeys(x.statistic.output for x in (*criteria, *further)))
         items += filter(None, [about_the_margin(result)])
-        items += histograms(criteria[0].runs, problem.outputs, criteria, units)
+        items += histograms(criteria[0].runs, outputs, [*criteria, *further], units)
     return Section("Answer", items, result.verdict, result.feasible)
 
 

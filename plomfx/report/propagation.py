@@ -5,9 +5,8 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from plomfx.design import Propagation, Statistic, mean, quantile, std
-from plomfx.estimate import Estimate
+from plomfx.design.numbers import number, with_interval
 from plomfx.report.answer import about_the_mesh, criteria_table
-from plomfx.report.numbers import number, with_interval
 from plomfx.report.page import Picture, Section
 from plomfx.report.plots import REAL, label, panels
 from plomfx.report.provenance import failure_sections, provenance
@@ -27,17 +26,13 @@ def propagation_sections(
 
 def answered_outputs(result: Propagation) -> list[str]:
     """Return the outputs that statistics were asked of, or else all but the random inputs."""
-    return list(dict.fromkeys(x.output for x in result.asked)) or _own_outputs(result)
+    return list(dict.fromkeys(x.output for x in result.asked)) or result.own_outputs
 
 
 def varied_inputs(result: Propagation) -> list[str]:
     """Return the inputs that differ between the designs."""
     designs = pd.DataFrame(result.designs)
     return [name for name in designs if designs[name].nunique(dropna=False) > 1]
-
-
-def _own_outputs(result: Propagation) -> list[str]:
-    return [name for name in result.outputs if name not in result.random_inputs]
 
 
 def _answer(result: Propagation) -> Section:
@@ -65,21 +60,21 @@ def _at_one(result: Propagation, said: Sequence[str]) -> list[str | pd.DataFrame
         *said,
         *about_the_mesh(criteria),
         *drawn,
-        "Each output, with 95 % intervals:",
+        "Each output:" if result.deterministic else "Each output, with 95 % intervals:",
         _outputs(result),
     ]
 
 
 def _outputs(result: Propagation) -> pd.DataFrame:
     """Return a row for each output. One that does not vary has only its value."""
-    runs, estimates = result.runs_of(0), _estimates(result)
-    names = _own_outputs(result)[:_MOST_OUTPUTS]
+    runs, estimates = result.runs_of(0), result.estimates
+    names = result.own_outputs[:_MOST_OUTPUTS]
     scattered, rows = varying(runs, names), {}
     for name in names:
         statistics: dict[str, Statistic] = {"mean": mean(name), "standard deviation": std(name)}
         statistics |= {f"{p} % quantile": quantile(name, p / 100) for p in (5, 95)}
         if name in scattered:
-            row = {key: with_interval(estimates[0, str(x)]) for key, x in statistics.items()}
+            row = {key: with_interval(estimates[0, x]) for key, x in statistics.items()}
         elif scattered:
             row = {"mean": number(runs[name].mean()), "standard deviation": "no scatter"}
         else:
@@ -102,19 +97,15 @@ def _at_several(result: Propagation, said: Sequence[str]) -> list[str | pd.DataF
 
 def _by_design(result: Propagation, varied: Sequence[str]) -> pd.DataFrame:
     """Return a row for each design, with what was asked for, or else each output's mean."""
-    estimates, units, rows = _estimates(result), result.units, []
-    statistics = result.asked or [*map(mean, _own_outputs(result)[:_MOST_OUTPUTS])]
+    estimates, units, rows = result.estimates, result.units, []
+    statistics = result.asked or [*map(mean, result.own_outputs[:_MOST_OUTPUTS])]
+    levels = {x.statistic: x.limit for x in result.constraints}
     for k in range(len(result.designs)):
-        row = {units.heading(x): with_interval(estimates[k, str(x)]) for x in statistics}
+        row = {units.heading(x): with_interval(estimates[k, x], levels.get(x)) for x in statistics}
         limits = (x for x in result.limits if x.design == k)
         rows.append(row | {str(x.constraint): x.verdict.removeprefix("is ") for x in limits})
     designs = ({name: x[name] for name in varied if name in x} for x in result.designs)
     return pd.DataFrame(rows, [describe_design(x, units) for x in designs])
-
-
-def _estimates(result: Propagation) -> dict[tuple[int, str], Estimate]:
-    rows = result.summary.reindex(columns=["design", "statistic", "value", "low", "high"])
-    return {(k, name): Estimate(*ends) for k, name, *ends in rows.itertuples(index=False)}
 
 
 def _against_variables(

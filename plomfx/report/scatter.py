@@ -55,7 +55,7 @@ def _mark(panel: Axes, criterion: Criterion, values: np.ndarray) -> None:
         equivalent = statistic.limit_on_output(statistic <= 0.5)
         level, kind = None if equivalent.statistic == statistic else equivalent.limit, "level"
     if level is not None and abs(level - values.mean()) < 3 * np.ptp(values):
-        panel.axvline(level, color=LIMIT, label=f"{kind} {level:g}")
+        panel.axvline(level, color=LIMIT, label=f"{kind} {level:.12g}")
 
 
 def _finite(runs: pd.DataFrame, name: str) -> np.ndarray:

@@ -173,7 +173,7 @@ def test_a_study_file_can_name_it_once_it_is_registered(command, monkeypatch, tm
     status, printed = command("optimize", "study.toml", "--workers", 1)
     assert status == 0 and "variance(y) <= 2" in printed and "is feasible" in printed, printed
     (report,) = tmp_path.rglob("report.html")
-    assert "minimize mean_plus(y, 3.0)" in report.read_text()
+    assert "minimize mean_plus(y, 3)" in report.read_text()
 
 
 def test_a_ratio_is_searched_though_it_has_no_value_without_scatter():

@@ -9,17 +9,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import plomfx
+from plomfx.design.numbers import number
 from plomfx.design.space import DesignSpace
+from plomfx.estimate import digits_for
 from plomfx.report import optimization_sections
 from plomfx.report.answer import active_rules, bounds_reached
 from plomfx.report.influence import influence_sections
-from plomfx.report.numbers import number
 
 
 @given(st.floats(1e-9, 1e12), st.floats(-1e-3, 1e-3).filter(lambda x: abs(x) > 1e-9))
 def test_rounding_never_moves_a_value_across_its_limit(limit, offset):
     value = limit * (1 + offset)
-    assert np.sign(float(number(value, limit)) - limit) == np.sign(offset)
+    assert np.sign(float(number(value, digits_for([value], limit))) - limit) == np.sign(offset)
     assert float(number(value)) == pytest.approx(value, rel=5e-4)
 
 
@@ -45,7 +46,8 @@ def test_a_search_says_what_holds_its_design_and_what_each_variable_does():
     result = plomfx.optimize(problem, simulate, budget=100, random_state=0, workers=1)
     answer, around, cost = optimization_sections(result)
     assert answer.is_good and cost.heading == "How it was computed"
-    assert list(answer.items[0]["verdict"]) == ["", "holds, and is active", "holds, by 90 %"]
+    assert list(answer.items[0]["verdict"])[::2] == ["", "holds, by 90 %"]
+    assert answer.items[0]["verdict"].iloc[1].endswith(" %, and is active")
     held = "come up against the limit mean(load) <= 0.6; the lower bound of a."
     assert any(held in x for x in answer.items if isinstance(x, str))
     changes = [float(x.split()[0]) for x in around.items[1]["mean(cost)"]]

@@ -71,7 +71,7 @@ def test_run_gives_the_statistics_first_and_reuses_its_runs(tmp_path):
     path.write_text(FILE)
     (tmp_path / "model.py").write_text(MODEL)
     first = Study(path).run(folder, [{}], workers=1)
-    assert len(first.runs) == 30 and str(first).splitlines()[1].startswith("exceedance(y, 300")
+    assert len(first.runs) == 30 and str(first).startswith("  exceedance(y, 300) ")
     assert [x.holds for x in first.limits] == [True, False, None]
     assert first.limits[2].runs_needed == pytest.approx(np.log(0.025) / np.log(0.99), rel=0.02)
     second = Study(path).run(folder, [{}], statistics=["cvar(y, 0.5)"], workers=1)

@@ -58,7 +58,7 @@ def units_of(given):
 )
 def test_units_follow_from_length_and_force(length, force, stress):
     content = units_of({"length": length, "FORCE": force})
-    assert content.named_units == {"pull": force, "sag": length, "peak": stress}
+    assert content.named_units == {"pull": force, "sag": length, "peak": stress, "strength": stress}
     assert content.unit_of("moment") == f"{force} {length}" and not content.unit_of("ratio")
 
 

@@ -83,6 +83,7 @@ class Allowance:
             constraints=[x.estimate for x in findings[1:]],
             error_parts=[x.parts for x in findings],
             mesh_check=check,
+            aims=self.tightened(problem).constraints,
             objection=check.objection([x.statistic.output for x in problem.constraints]),
         )
 

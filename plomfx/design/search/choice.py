@@ -43,14 +43,16 @@ def choose(
     antithetic: bool = False,
     extra_variances: Mapping[str, float] | None = None,
     caution: float = _CAUTION,
+    confirmed: int | None = None,
 ) -> Choice:
     """Search the surfaces. ``extra_variances`` add to those of each output's verification runs.
 
     A design must lie inside each limit by the half-width of the interval that ``verification_runs``
-    will give, and further by ``caution`` standard errors of those runs and the surfaces.
+    will give, and further by ``caution`` standard errors of those runs and the surfaces. With
+    ``confirmed``, only that many of the first limits need a margin.
     """
     problem, pool = surfaces.problem, Candidates.spread(surfaces)
-    margins = Margins.of(pool, verification_runs, antithetic, extra_variances)
+    margins = Margins.of(pool, verification_runs, antithetic, extra_variances, confirmed)
     aim = margins.aim
 
     def best(pool: Candidates) -> int:
@@ -82,17 +84,26 @@ class Margins:
     half_width: np.ndarray
     #: Where the runs could not confirm a limit at any design, there is no margin to aim for.
     is_confirmable: bool
+    #: How many of the first limits are to be confirmed, or None for all.
+    confirmed: int | None = None
 
     @classmethod
     def of(
-        cls, pool: Candidates, runs: int, antithetic: bool, extra: Mapping[str, float] | None
+        cls,
+        pool: Candidates,
+        runs: int,
+        antithetic: bool,
+        extra: Mapping[str, float] | None,
+        confirmed: int | None = None,
     ) -> "Margins":
         """Take the scatter from the best of the candidates."""
         half_width = np.zeros((len(pool.surfaces.problem.constraints), 1))
         if runs and len(half_width):
             nominal = pool.designs[pool.best()]
             half_width[:, 0] = _half_widths(pool.surfaces, nominal, runs, antithetic, extra or {})
-        return cls(np.nan_to_num(half_width, posinf=0), bool(np.isfinite(half_width).all()))
+        half_width[len(half_width[:confirmed]) :] = 0
+        is_confirmable = bool(np.isfinite(half_width).all())
+        return cls(np.nan_to_num(half_width, posinf=0), is_confirmable, confirmed)
 
     @property
     def aim(self) -> np.ndarray:
@@ -101,7 +112,9 @@ class Margins:
 
     def errors(self, pool: Candidates) -> np.ndarray:
         """Return the (constraints, designs) standard errors of the surfaces and the runs."""
-        return np.hypot(pool.values[1:, 1:].std(axis=0), self.half_width / Z)
+        errors = np.hypot(pool.values[1:, 1:].std(axis=0), self.half_width / Z)
+        errors[len(errors[: self.confirmed]) :] = 0
+        return errors
 
     def chances(self, pool: Candidates) -> np.ndarray:
         """Return the chance that each design is confirmed."""

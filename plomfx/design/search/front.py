@@ -9,12 +9,13 @@ import pandas as pd
 from plomfx.design.answer import Answer, SurfaceFit
 from plomfx.design.problem import DesignProblem
 from plomfx.design.search import deterministic
-from plomfx.design.search.choice import Choice
+from plomfx.design.search.choice import Choice, choose
 from plomfx.design.search.planner import REFINE, VERIFY, Batch
 from plomfx.design.search.refinement import designs_around, untried_first, with_repeats
 from plomfx.design.search.state import SearchState, fit_quickly
 from plomfx.design.statistics import Constraint, Statistic
 from plomfx.design.surfaces import Surfaces
+from plomfx.estimate import CONFIDENCE
 
 #: A limit that every design meets.
 _NO_LIMIT = 1e100
@@ -119,7 +120,16 @@ class TradeOff:
 
         def best(problem: DesignProblem, weight: float) -> Choice:
             blended = dataclasses.replace(surfaces, problem=problem, tie_break=weight)
-            return state.choose(blended, runs)
+            # The limit on the other objective only spaces the designs, so it needs no margin.
+            return choose(blended, runs, confirmed=len(first.constraints))
+
+        def end(problem: DesignProblem, weight: float) -> Choice:
+            choice = best(problem, weight)
+            limit = _limit_of_rivals(dataclasses.replace(surfaces, problem=problem), choice)
+            if limit is None:
+                return choice
+            limits = [*first.constraints, limit]
+            return best(dataclasses.replace(problem, constraints=limits), weight)
 
         # The extent of the front is first taken as that of the runs, and then from its ends.
         designs, ratio = surfaces.visited(), sign
@@ -127,7 +137,7 @@ class TradeOff:
             extents = np.ptp(surfaces(designs)[0, [0, -1]], axis=1)
             if extents.all():
                 ratio = sign * extents[0] / extents[1]
-            ends = best(both, _TIE_BREAK * ratio), best(turned_both, _TIE_BREAK / ratio)
+            ends = end(both, _TIE_BREAK * ratio), end(turned_both, _TIE_BREAK / ratio)
             designs = np.array([end.design for end in ends])
         worst, least = surfaces(designs)[0, -1]
         limited = [
@@ -135,6 +145,21 @@ class TradeOff:
             for limit in np.linspace(worst, least, self.points)[1:-1]
         ]
         return [ends[0], *(best(each, _TIE_BREAK * ratio) for each in limited), ends[1]]
+
+
+def _limit_of_rivals(surfaces: Surfaces, end: Choice) -> Constraint | None:
+    """Return a limit on the other objective that keeps to texts which are better for it.
+
+    An end needs that where such texts may be the best for its own objective too, since noise must
+    not choose steel over aluminium.
+    """
+    other, is_text = surfaces.problem.constraints[-1], surfaces.problem.space.is_text
+    if not len(rivals := end.optima[(end.optima != end.design)[:, is_text].any(axis=1)]):
+        return None
+    own, *costs = other.sign * surfaces(np.vstack([end.design, rivals]))[0, -1]
+    if len(better := [x for x in costs if x < own]) < (1 - CONFIDENCE) / 2 * len(end.optima):
+        return None
+    return dataclasses.replace(other, limit=other.sign * float(max(better)))
 
 
 def _batch_size(state: SearchState) -> int:

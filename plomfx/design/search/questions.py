@@ -4,6 +4,7 @@ A new question searches on all the earlier runs, and verifies with its own.
 """
 
 import dataclasses
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -89,6 +90,8 @@ def _asked(store: RunStore) -> list[list[Any]]:
 def _is_same(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
     def unordered(statement: Mapping[str, Any]) -> dict[str, Any]:
         lists = ("constraints", "integers", "log", "rules")
+        # A level of 1.0 is one of 1.
+        statement = json.loads(json.dumps(statement).replace(".0)", ")"))
         return {**statement, **{x: set(statement.get(x, ())) for x in lists}}
 
     return unordered(one) == unordered(other)

@@ -58,8 +58,9 @@ class Statistic(abc.ABC):
         """As ``estimate``, where NaN stands for a run that failed, and so may have had any value.
 
         The value is that of the runs that succeeded, and the interval is unbounded wherever the
-        others could move it. A probability or a quantile instead counts a failed run as extreme
-        on the side ``worst``. ``unseen`` are values that can occur, though the sample lacks them.
+        others could move it. Unless ``worst`` is 0, the value of a probability or a quantile
+        instead counts a failed run as extreme on that side. ``unseen`` are values that can occur,
+        though the sample lacks them.
         """
         failed = np.isnan(sample).reshape(len(sample), -1).any(axis=1)
         if (~failed).sum() < 2:
@@ -124,6 +125,10 @@ class Statistic(abc.ABC):
     def runs_to_bound(self, is_upper: bool) -> int | None:
         """Return the fewest runs that bound it on one side, if a number of runs is sure to."""
         return None
+
+    def about_side(self, worst: int) -> str:
+        """Return a sentence if it ignores the values on the side ``worst``, and otherwise ""."""
+        return ""
 
     def output_behind(self, value: float, sample: np.ndarray, worst: int) -> float:
         """Return the output of a run that would stand for this ``value``, for a report to show."""

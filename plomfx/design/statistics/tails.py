@@ -21,7 +21,8 @@ class _Count(Statistic):
         self, sample: np.ndarray, failed: np.ndarray, worst: int, confidence: float
     ) -> Estimate:
         sides = {s: self.estimate(np.where(failed, s * 1e300, sample), confidence) for s in (-1, 1)}
-        ends = np.array([sides[worst].value, sides[-1].low, sides[1].high])
+        value = sides[worst].value if worst else self.value(sample[~failed])
+        ends = np.array([value, min(value, sides[-1].low), max(value, sides[1].high)])
         return Estimate(*np.where(np.abs(ends) > 1e200, np.copysign(np.inf, ends), ends))
 
     def _with_unseen(
@@ -58,15 +59,38 @@ class quantile(_Tail, _Count):
 
 
 class cvar(_Tail, Moment):
-    """The mean of Y beyond its quantile at the given probability."""
+    """The mean of Y beyond its quantile: above it, or below it for a probability under 0.5."""
+
+    @property
+    def side(self) -> int:
+        """1 for the upper tail, and −1 for the lower."""
+        return 1 if self.probability >= 0.5 else -1
+
+    def about_side(self, worst: int) -> str:
+        if worst == self.side:
+            return ""
+        own, other = ("highest", "lowest")[:: self.side]
+        return (
+            f"{self} is the mean of the {own} {100 * self._tail:.10g} % of {self.output}, which "
+            f"are the favourable ones here. For the {other}, give a probability "
+            f"{'below' if self.side > 0 else 'above'} 0.5."
+        )
+
+    @property
+    def _tail(self) -> float:
+        return min(self.probability, 1 - self.probability)
 
     def _nominal(self, sample: np.ndarray, confidence: float) -> Estimate:
+        found = self._of_upper_tail(self.side * sample, confidence)
+        return found if self.side > 0 else Estimate(-found.value, -found.high, -found.low)
+
+    def _of_upper_tail(self, sample: np.ndarray, confidence: float) -> Estimate:
         """It is the mean of q + max(Y − q, 0) / (1 − p), and needs three values in the tail."""
-        threshold = np.quantile(sample, self.probability, method="inverted_cdf")
-        tail = 1 - self.probability
+        tail, probability = self._tail, max(self.probability, 1 - self.probability)
+        threshold = np.quantile(sample, probability, method="inverted_cdf")
         estimate = estimate_mean(threshold + (sample - threshold).clip(0) / tail, confidence)
         if len(sample) * tail < 3:
-            floor = quantile(self.output, self.probability).estimate(sample, confidence).low
+            floor = quantile(self.output, probability).estimate(sample, confidence).low
             return Estimate(estimate.value, floor, np.inf)
         # Only the values in the tail tell how wide it is.
         t = special.stdtrit([len(sample) * tail - 1, len(sample) - 1], (1 + confidence) / 2)
@@ -115,7 +139,7 @@ class exceedance(_Count):
         return float(np.median(beyond)) if len(beyond) else self.level
 
     def describe_behind(self, sample: np.ndarray, worst: int) -> str:
-        side = f"{self.output} {'>' if worst > 0 else '<='} {self.level:g}"
+        side = f"{self.output} {'>' if worst > 0 else '<='} {self.level:.12g}"
         if count := np.sum((sample > self.level) == (worst > 0)):
             return (
                 f"is the median of the {count:,} with {side}" if count > 1 else f"alone has {side}"

@@ -4,12 +4,13 @@ import itertools
 import json
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from plomfx.io.names import find_name, unknown_name
+from plomfx.io.names import find_name
 from plomfx.runs import Command, Run, SimulationError, realization_rng, team_for
 from plomfx.runs.folders import check_run_folders
 from plomfx.studies.user import schema
@@ -127,9 +128,9 @@ def build_model(
         model = WithExpressions(model, content.expressions, content.labels)
     used = {*used, *filter(None, (find_name(x, typical) for x in content.formulas(given).names))}
     for name in (name for name in typical if name not in {*used, *ruled, *random.used}):
-        raise ValueError(
-            f"nothing uses {name!r}: {unknown_name('such name in the model as', name, known)}"
-        )
+        close = get_close_matches(name, known, 1)
+        hint = f"did you mean {close[0]!r}?" if close else "remove it, or use it there"
+        raise ValueError(f"nothing uses {name!r}, in the model or in an expression; {hint}")
     alter_nothing = {"timeout", "ranks", "solver", "mesh_check"}
     tables: dict[str, Any] = {key: given.model_dump(exclude=alter_nothing, exclude_defaults=True)}
     if given.geometry:

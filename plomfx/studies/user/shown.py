@@ -27,13 +27,14 @@ class Shown:
     def of_search(cls, result: Result | Front) -> "Shown":
         """Of a front, it is the design with the least margin, or without limits the middle one."""
         if isinstance(result, Result):
-            criteria = result.criteria
+            criteria = [*result.criteria, *result.further]
             return cls(result, result.design, criteria[0].runs, criteria)
         margins = [min(x.margin for x in point.criteria) for point in result.points]
         k = int(np.argmin(margins)) if np.isfinite(margins).any() else len(margins) // 2
         point = result.points[k]
         first, *limits = point.criteria
-        second = Criterion(result.second, result.second_values[k], 1, first.runs)
+        worst = -1 if result.maximize_second else 1
+        second = Criterion(result.second, result.second_values[k], worst, first.runs)
         label = f"This is design {k + 1} of the front."
         return cls(point, point.design, first.runs, [first, second, *limits], label)
 

@@ -7,6 +7,7 @@ from plomfx.design import STATISTICS, Constraint, Statistic
 from plomfx.io.names import look_up
 
 _CALL = re.compile(r"\s*(\w+)\s*\((.*)\)\s*")
+_WHOLE = re.compile(r"\s*-?[0-9]{1,15}\s*")
 _COMPARISON = re.compile(r"(.*\))\s*(<=?|>=?|≤|≥)(.*)")
 
 
@@ -18,7 +19,9 @@ def parse_statistic(text: str) -> Statistic:
     name, *numbers = match[2].rsplit(",", len(parameters))
     if len(numbers) < len(parameters):
         raise ValueError(f"{text!r} should be {match[1]}(NAME, {', '.join(parameters)})")
-    return kind(name.strip().strip("'\""), *(_number(word, text) for word in numbers))
+    # A whole number is shown as it was written.
+    values = (int(x) if _WHOLE.fullmatch(x) else _number(x, text) for x in numbers)
+    return kind(name.strip().strip("'\""), *values)
 
 
 def parse_constraint(text: str) -> Constraint:

@@ -1,9 +1,9 @@
 """What can be done with a study file: optimize, propagate, and suggest."""
 
-import dataclasses
 import functools
 import hashlib
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -59,11 +59,10 @@ class Study:
             with at_key("constraints"):
                 parsed_limits = map(parse_constraint, content.constraints)
                 self.constraints = [
-                    dataclasses.replace(x, statistic=self._known(x.statistic))
-                    for x in parsed_limits
+                    replace(x, statistic=self._known(x.statistic)) for x in parsed_limits
                 ]
             with at_key("statistics"):
-                #: What ``run`` gives first.
+                #: To give besides the objectives and the constraints.
                 self.statistics = [self._known(parse_statistic(x)) for x in content.statistics]
 
     @property
@@ -135,10 +134,11 @@ class Study:
             first = result.points[0] if isinstance(result, Front) else result
             model.add_failed_draws(first.runs, first.seed)
         if isinstance(result, Front):
-            points = [self._labelled(x) for x in result.points]
-            result = dataclasses.replace(result, points=points)
+            further = [x for x in self.statistics if x != result.second]
+            points = [replace(self._labelled(x), statistics=further) for x in result.points]
+            result = replace(result, points=points)
         else:
-            result = self._labelled(result)
+            result = replace(self._labelled(result), statistics=self.statistics)
         if is_coordinator():
             from plomfx.studies.user.report import Subject, write_optimization
 
@@ -196,7 +196,7 @@ class Study:
             finer=self._finer,
         )
         model.add_failed_draws(result.runs, result.seed)
-        result = dataclasses.replace(
+        result = replace(
             self._labelled(result), random_inputs=list(self.random), deterministic=is_exact
         )
         if is_coordinator():
@@ -268,7 +268,8 @@ class Study:
 
     @property
     def _statistics(self) -> list[Any]:
-        return [x for x, _ in self.objectives] + [x.statistic for x in self.constraints]
+        limited = (x.statistic for x in self.constraints)
+        return [*(x for x, _ in self.objectives), *limited, *self.statistics]
 
     @property
     def _finer(self) -> FinerSolves | None:
@@ -282,7 +283,7 @@ class Study:
     def _labelled(self, result: _Found) -> _Found:
         """Give a result the file's units, and let it say if a part's mesh is unchecked."""
         check = result.mesh_check or (MeshCheck() if self.content.model.geometry else None)
-        return dataclasses.replace(result, units=self.content.named_units, mesh_check=check)
+        return replace(result, units=self.content.named_units, mesh_check=check)
 
     def _check_folder(self, folder: str | Path, written: Mapping[str, object]) -> None:
         """``written`` says of each file that only some studies write whether this one does."""
@@ -298,7 +299,7 @@ class Study:
             if not (model.geometry or model.patterns):
                 return statistic
             raise ValueError(unknown_name("output", statistic.output, outputs))
-        return dataclasses.replace(statistic, output=name)
+        return replace(statistic, output=name)
 
     def _isolated(self, model: StudyModel, key: str = "model") -> Any:
         """Put a model in a process of its own, unless ranks share it."""

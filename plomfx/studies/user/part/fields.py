@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from plomfx.design.numbers import number
 from plomfx.fields import stress_components
 from plomfx.report import Picture
-from plomfx.report.numbers import number
 from plomfx.report.viewer import Layer, Mark, scene
 from plomfx.report.views import field_mesh, paraview_tensor, write_for_paraview
 from plomfx.studies.user import schema

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from plomfx.design.limiting import Criterion
+from plomfx.design.numbers import number
 from plomfx.estimate import Estimate, estimate_share
 from plomfx.io.names import listed
-from plomfx.report.numbers import number
 from plomfx.studies.user import schema
 from plomfx.studies.user.models import PLACES
 from plomfx.studies.user.part.whereabouts import Whereabouts

@@ -8,11 +8,11 @@ import pandas as pd
 
 from plomfx.design import quantile
 from plomfx.design.limiting import Criterion
+from plomfx.design.numbers import number
 from plomfx.io.names import listed
 from plomfx.machine import check_memory
 from plomfx.report import Picture, Section
 from plomfx.report.limiting import run_table, which_run
-from plomfx.report.numbers import number
 from plomfx.studies.user import schema
 from plomfx.studies.user.models import StudyModel
 from plomfx.studies.user.part.fields import RunFields

@@ -88,7 +88,7 @@ def _described(model: schema.Model) -> str:
     if model.command:
         text = f"the command {shlex.join(model.command)}"
         text += f", with the inputs written into {listed(model.templates)}" * bool(model.templates)
-        return f"{text}, and the outputs read from {model.results or 'what it prints'}"
+        return f"{text}. Its outputs are read from {model.results or 'what it prints'}"
     if model.python:
         name, _, function = model.python.partition(":")
         return f"the Python function {function or 'simulate'} in {name}"

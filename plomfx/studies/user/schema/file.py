@@ -25,7 +25,7 @@ from plomfx.studies.user.schema.tables import (
     TomlTable,
     listed,
 )
-from plomfx.studies.user.schema.units import units_of_part, units_of_quantities
+from plomfx.studies.user.schema.units import units_of_part, units_of_quantities, with_expressions
 from plomfx.studies.user.schema.variables import Variable, variable_keys
 from plomfx.units import Units
 
@@ -94,6 +94,8 @@ class StudyFile(TomlTable):
             raise ValueError("only a model with a geometry has places")
         if "table" in kinds and self.outputs:
             raise ValueError("a table of runs has no [outputs]; give each output a column")
+        if "table" in kinds and self.statistics:
+            raise ValueError("a table of runs takes no statistics but those of the problem")
         if len(self.cases) > MAX_CASES:
             raise ValueError(f"it has more than the limit of {MAX_CASES} load cases")
         if "table" in kinds and (self.random or self.cheap_model):
@@ -139,12 +141,16 @@ class StudyFile(TomlTable):
     @property
     def named_units(self) -> Units:
         """The units of the inputs and the outputs."""
-        if not (self.units and self.materials):
-            return Units(self.units)
-        cheap = self.cheap_model.parameters if self.cheap_model else {}
-        inputs = dict.fromkeys([*self.variables, *self.random, *self.model.parameters, *cheap])
-        tables = self.model_dump(include={"model", "materials", "supports", "loads", "outputs"})
-        return units_of_part(self.units, inputs, tables)
+        if not self.units:
+            return Units()
+        units = Units(self.units)
+        if self.materials:
+            cheap = self.cheap_model.parameters if self.cheap_model else {}
+            inputs = dict.fromkeys([*self.variables, *self.random, *self.model.parameters, *cheap])
+            tables = self.model_dump(include={"model", "materials", "supports", "loads", "outputs"})
+            units = units_of_part(self.units, inputs, tables)
+        statements = [*self.minimize, *self.constraints, *self.statistics]
+        return with_expressions(units, self.formulas(self.model).expressions, statements)
 
     def unit_of(self, name: str) -> str:
         """Return the unit of a quantity such as "stress", or of an input or an output, or ""."""
