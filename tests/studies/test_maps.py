@@ -127,6 +127,23 @@ def test_two_regions_of_one_material_keep_their_own_strengths(mapped):
     assert expected.any() and "probability_factor_above_1" not in mesh.point_data
 
 
+def test_only_an_output_that_its_local_field_gives_has_a_probability_map(mapped):
+    bars = (
+        BARS
+        + """outputs.weld = { quantity = "von_mises", on = "soft" }
+    outputs.net = { quantity = "stress", component = 11, on = "right", take = "mean" }
+    outputs.tip = { quantity = "displacement", at = [4, 1] }
+    outputs.total = { expression = "stress + weld" }
+    outputs.relative = { expression = "stress / abs(net)" }
+    """
+    )
+    names = ["net", "tip", "total", "relative"]
+    runs, mesh, text = mapped(f"statistics = {[f'exceedance({x}, 1.5)' for x in names]}\n", 6, bars)
+    drawn = {x.split("_")[1] for x in mesh.point_data if x.startswith("probability")}
+    assert "mapped for net, tip, total" in text and drawn == {"relative"}
+    assert f"as it did in {(runs['relative'] > 1.5).sum()} of 6 runs" in text
+
+
 def test_failed_runs_widen_the_intervals(mapped):
     bars = BARS + 'outputs.root = { expression = "sqrt(pull - 0.3)" }\n'
     runs, mesh, text = mapped("maps.level = 1e4\n", 30, bars)

@@ -17,6 +17,10 @@ from plomfx.studies.user.values import Evaluator, Inputs
 #: An output's reach is this at the points of its place, 1 at other points where its limit means
 #: something, and 0 elsewhere.
 IN_PLACE = 2
+#: Whether a level is passed anywhere in its place, and whether the map fails to give the output.
+ANYWHERE, STRAYS = -2, -1
+#: A map averages stresses across the border of a region, so it may differ from a peak by this.
+_SLACK = 0.03
 _WORDS = {"max": "largest", "min": "least", "furthest": "furthest from zero"}
 
 
@@ -80,7 +84,7 @@ class Field:
 class Level:
     """That a field passes a level, or an expression does with fields in place of its outputs.
 
-    As an event of a tally, it has an entry for each point, and a last one for the whole part.
+    As an event of a tally, it has an entry for each point, and then ``ANYWHERE`` and ``STRAYS``.
     """
 
     #: The output, and the field that stands for each output that it rests on.
@@ -95,6 +99,8 @@ class Level:
     evaluator: Evaluator
     #: The load case, where the fields are those of each case in turn.
     case: str = ""
+    #: Whether the subject is an output of the study, and not just a field that [maps] names.
+    is_output: bool = False
 
     def __call__(self, offer: Offer, values: Mapping[str, Any]) -> np.ndarray:
         known, reach = {**self.parameters, **values}, self.reach(offer.frame)
@@ -103,8 +109,25 @@ class Level:
         for name, each in self.fields.items():
             is_within = self._reach_of(each, offer.frame) > 0
             known[name] = np.where(is_within, offer.arrays[each.title].astype(float), 0)
-        passes = (self.side * (self.value(known) - level) > 0) & (reach > 0)
-        return np.append(passes, passes[reach == IN_PLACE].any())
+        local = self.side * self.value(known)
+        passes = (local > self.side * level) & (reach > 0)
+        if self.case or not self.is_output:
+            return np.append(passes, [passes[reach == IN_PLACE].any(), False])
+        worst = np.where((reach == IN_PLACE) & ~np.isnan(local), local, -np.inf).argmax()
+        own = values[self.subject]
+        return np.append(passes, [self.side * (own - level) > 0, self._strays(known, worst, own)])
+
+    def _strays(self, known: Mapping[str, Any], point: np.intp, own: float) -> bool:
+        """Return whether the expression at its worst point is not the run's output."""
+        at_point = {name: known[name][point] for name in self.fields}
+        changes = {name: _SLACK * x.side * abs(at_point[name]) for name, x in self.fields.items()}
+        ends = [
+            self.value(
+                {**known, **{name: x + sign * changes[name] for name, x in at_point.items()}}
+            )
+            for sign in (-1, 0, 1)
+        ]
+        return bool(self.expressions) and not min(ends) <= own <= max(ends)
 
     def value(self, known: Mapping[str, Any]) -> Any:
         known = dict(known)
@@ -126,7 +149,7 @@ class Level:
     def key(self) -> str:
         """All that it depends on, but for the tables that a store knows its model by."""
         fields = [(x.title, str(x.output.on)) for x in self.fields.values()]
-        return f"{self.title}, of {fields}, with {dict(self.parameters)}"
+        return f"{self.title}, of {fields}, with {dict(self.parameters)}, {self.is_output}"
 
     @property
     def title(self) -> str:

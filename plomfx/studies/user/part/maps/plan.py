@@ -29,6 +29,8 @@ class Maps:
     #: Each field, with the probabilities of its quantiles. Those of the limits come first.
     fields: Mapping[Field, Sequence[float]]
     levels: Sequence[Level]
+    #: The outputs with a limit or a level that no field has at each point.
+    unmapped: Sequence[str]
     #: It holds the totals, once the study has ended.
     tally: Tally
 
@@ -40,7 +42,7 @@ def plan_maps(
 
     They are of the runs at a design, or with None of those that verify an optimum.
     """
-    fields, levels = _fields_and_levels(model.content, model.typical, statistics)
+    fields, levels, unmapped = _fields_and_levels(model.content, model.typical, statistics)
     if (needed := len(fields) * model.node_count * ENTRY_BYTES) > total_memory() / 2:
         warnings.warn(
             f"there will be no maps, since they need {needed / 1e9:,.1f} GB, which is over half "
@@ -49,16 +51,17 @@ def plan_maps(
         )
         return None
     model.mapped, events = list(fields), {level.key: level for level in levels}
-    return Maps(fields, [*events.values()], _tally([x.title for x in fields], events, design))
+    tally = _tally([x.title for x in fields], events, design)
+    return Maps(fields, [*events.values()], unmapped, tally)
 
 
 def _fields_and_levels(
     content: schema.StudyFile, typical: Inputs, statistics: Sequence[Statistic | Constraint]
-) -> tuple[dict[Field, list[float]], list[Level]]:
+) -> tuple[dict[Field, list[float]], list[Level], list[str]]:
     assert content.maps is not None
     planner, cases = _Planner(content, typical), content.cases
     quantiles: dict[Field, list[float]] = {}
-    stated = list[Level]()
+    stated, unmapped = list[Level](), list[str]()
     for key, mapped in content.maps.stated.items():
         with at_key(key):
             quantiles[field := Field.of(mapped, cases)] = []
@@ -67,11 +70,14 @@ def _fields_and_levels(
     levels, replaced = list(stated), {x for level in stated for x in level.fields.values()}
     for each in statistics:
         statistic = each.statistic if isinstance(each, Constraint) else each
-        if fields := planner.fields_under(statistic.output):
-            for field in fields.values():
-                quantiles.setdefault(field, []).extend(_probabilities(statistic, field, fields))
-            if replaced.isdisjoint(fields.values()):
-                levels += planner.levels_of(each, fields)
+        fields = planner.fields_under(statistic.output)
+        peaks = {name: x for name, x in fields.items() if x.output.is_peak}
+        for field in (peaks or fields).values():
+            quantiles.setdefault(field, []).extend(_probabilities(statistic, field, fields))
+        if fields and replaced.isdisjoint(peaks.values()) and (limit := _limit_of(each)):
+            level = planner.level_of(statistic.output, peaks, *limit)
+            levels += [level] if level else []
+            unmapped += [] if level else [statistic.output]
     usual = [Field.of(schema.Output(quantity=x), cases) for x in ("von_mises", "displacement")]
     apart = cases if 1 < len(cases) <= MOST_CASES else []
     tail = next((max(p, 1 - p) for each in quantiles.values() for p in each), QUANTILE)
@@ -87,7 +93,7 @@ def _fields_and_levels(
         field: [*dict.fromkeys(content.maps.quantile or own or [_on_side(tail, field)])]
         for field, own in quantiles.items()
     }
-    return chosen, levels
+    return chosen, levels, unmapped
 
 
 @dataclass(frozen=True)
@@ -96,36 +102,23 @@ class _Planner:
     typical: Inputs
 
     def fields_under(self, name: str) -> dict[str, Field]:
-        """Return the outputs in an output that a map takes at each point, with their fields.
-
-        Those are the extremes of fields. A mean or a point's value is one only if it stands alone.
-        """
+        """Return the outputs in an output that are taken from a field, with their fields."""
         outputs = {x: self.content.outputs[x] for x in self.content.rests_on(name)}
-        outputs = {x: output for x, output in outputs.items() if output.is_field}
-        return {
-            x: Field.of(output, self.content.cases)
-            for x, output in outputs.items()
-            if output.is_peak or len(outputs) == 1
-        }
+        return {name: Field.of(x, self.content.cases) for name, x in outputs.items() if x.is_field}
 
-    def levels_of(self, each: Statistic | Constraint, fields: Mapping[str, Field]) -> list[Level]:
-        """A limit on a probability has its statistic's level.
+    def level_of(
+        self, name: str, peaks: Mapping[str, Field], side: int, value: float
+    ) -> Level | None:
+        """Return an output's level, with the local fields in place of the ``peaks`` in it.
 
-        One on a spread has none, and neither has one on the ratio or the difference of two peaks.
+        Some point passes the level where the extreme does, so the side is that of large fields.
+        The ratio or the difference of two peaks has no such side.
         """
-        statistic = each.statistic if isinstance(each, Constraint) else each
-        if (value := getattr(statistic, "level", None)) is not None:
-            side = each.sign if isinstance(each, Constraint) else 1
-        elif isinstance(each, Constraint) and _follows_output(statistic):
-            value, side = each.limit, each.sign
-        else:
-            return []
-        level = self.level(statistic.output, fields, side, value)
-        if not all(x.output.is_peak for x in fields.values()):
-            return [level]
-        # Some point passes the level where the extreme does, so the side is that of large fields.
-        sides = {self._trend(level, name) for name in fields} - {0} or {side}
-        return [dataclasses.replace(level, side=sides.pop())] if len(sides) == 1 else []
+        level = self.level(name, peaks, side, value)
+        sides = {self._trend(level, each) for each in peaks} - {0} or {side}
+        if not peaks or len(sides) > 1:
+            return None
+        return dataclasses.replace(level, side=sides.pop(), is_output=True)
 
     def _trend(self, level: Level, name: str) -> int:
         """Return 1 if the subject grows as one of its fields gets worse, and −1 if it falls."""
@@ -144,9 +137,13 @@ class _Planner:
         return Level(subject, fields, side, value, own, parameters, evaluator)
 
 
-def _follows_output(statistic: Statistic) -> bool:
-    """Whether the statistic of a constant is that constant, as a mean's is."""
-    return bool(statistic.of_constants(np.array([2.0]))[0] == 2)
+def _limit_of(each: Statistic | Constraint) -> tuple[int, float] | None:
+    """Return the side and the level of an output, which a limit on a spread does not have."""
+    statistic, side = (each.statistic, each.sign) if isinstance(each, Constraint) else (each, 1)
+    if (level := getattr(statistic, "level", None)) is not None:
+        return side, level
+    follows_output = statistic.of_constants(np.array([2.0]))[0] == 2
+    return (side, each.limit) if isinstance(each, Constraint) and follows_output else None
 
 
 def _probabilities(

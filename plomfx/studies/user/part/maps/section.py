@@ -1,14 +1,16 @@
 """The maps in the report, and in a file for ParaView."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from plomfx.design import quantile
+from plomfx.design.numbers import with_interval
 from plomfx.estimate import Estimate
+from plomfx.io.names import listed
 from plomfx.report import Picture, Section
 from plomfx.report.viewer import Layer, Mark, scene
 from plomfx.report.views import pyvista, write_for_paraview
@@ -16,7 +18,7 @@ from plomfx.runs.tallies import estimates
 from plomfx.runs.tallies.estimates import Estimates
 from plomfx.runs.tallies.sketch import TAIL
 from plomfx.studies.user import schema
-from plomfx.studies.user.part.maps.fields import IN_PLACE, Field, Level
+from plomfx.studies.user.part.maps.fields import ANYWHERE, IN_PLACE, STRAYS, Field, Level
 from plomfx.studies.user.part.maps.plan import Maps
 from plomfx.studies.user.part.model import FiniteElementModel
 
@@ -41,12 +43,13 @@ class _Map:
         return ": ".join(filter(None, [self.subject, self.statistic]))
 
     @property
-    def at_worst(self) -> str:
+    def worst_value(self) -> str:
         estimate = Estimate(*(x[self.worst] for x in self.estimates))
-        return (
-            f"{estimate:.{4 if self.statistic else 3}g}".replace("inf", "∞")
-            + f" {self.unit}".rstrip()
-        )
+        return with_interval(estimate) if self.statistic else f"{estimate:.3g}"
+
+    @property
+    def at_worst(self) -> str:
+        return f"{self.worst_value} {self.unit}".rstrip()
 
 
 def maps_sections(maps: Maps, model: FiniteElementModel, path: Path) -> list[Section]:
@@ -59,6 +62,7 @@ def maps_sections(maps: Maps, model: FiniteElementModel, path: Path) -> list[Sec
         return []
     frame = totals.frame
     mesh = pyvista.UnstructuredGrid({int(frame["type"]): frame["cells"]}, frame["points"])
+    maps = _without_strays(maps)
     chances = [_probability_map(maps, level) for level in maps.levels]
     moments = [x for field in maps.fields for x in _field_maps(maps, field, content)]
     _write(mesh, frame["material"], [*chances, *moments], path)
@@ -69,16 +73,29 @@ def maps_sections(maps: Maps, model: FiniteElementModel, path: Path) -> list[Sec
     elif chances:
         items.append("No run reaches a limit at any point, so those maps are zero and not drawn.")
         items += (f"{x.title}: {x.at_worst} at each point." for x in chances)
-    else:
+    elif not maps.unmapped:
         items.append("No limit sets a level, so no probability is mapped. Give one under [maps].")
+    if maps.unmapped:
+        items.append(
+            f"No probability is mapped for {listed(dict.fromkeys(maps.unmapped))}. A map can stand "
+            "only for an output that is the worst value of one field, and not for a mean, a value "
+            "at a point, or an expression of peaks that lie apart."
+        )
     items.append(f"{path.name} holds all these maps for ParaView, with their intervals' ends.")
     return [Section(HEADING, items)]
+
+
+def _without_strays(maps: Maps) -> Maps:
+    """Drop the levels of the expressions whose local values did not give the output in some run."""
+    strays = [x.subject for x in maps.levels if maps.tally.totals.hits[x.key][STRAYS]]
+    levels = [x for x in maps.levels if not (x.is_output and x.subject in strays)]
+    return replace(maps, levels=levels, unmapped=[*maps.unmapped, *strays])
 
 
 def _probability_map(maps: Maps, level: Level) -> _Map:
     """Its worst point is in the limit's own place."""
     totals = maps.tally.totals
-    found = estimates.share(totals.hits[level.key][:-1], len(totals.runs), maps.tally.missing)
+    found = estimates.share(totals.hits[level.key][:ANYWHERE], len(totals.runs), maps.tally.missing)
     reach, first = level.reach(totals.frame), next(iter(level.fields.values()))
     # Of points with equal counts, as when all are 0 or 1, the most loaded stands for the others.
     load = np.abs(totals.sketches[first.title].mean_and_variance()[0])
@@ -148,8 +165,9 @@ def _table(maps: Sequence[_Map]) -> pd.DataFrame:
     rows: dict[str, dict[str, list[str]]] = {}
     for each in maps:
         share, _, statistic = each.statistic.rpartition(" % ")
-        column = rows.setdefault(each.subject, {}).setdefault(f"worst {statistic}", [])
-        column.append(f"{share} %: " * bool(share) + each.at_worst)
+        heading = ", ".join(filter(None, [each.subject, each.unit]))
+        column = rows.setdefault(heading, {}).setdefault(f"worst {statistic}", [])
+        column.append(f"{share} %: " * bool(share) + each.worst_value)
     return pd.DataFrame.from_dict(rows, orient="index").map("; ".join)
 
 
@@ -196,7 +214,7 @@ def _about_levels(maps: Maps, chances: Sequence[_Map]) -> Iterator[str]:
     for level, chance in zip(maps.levels, chances, strict=True):
         if level.case:
             continue
-        hits = totals.hits[level.key][-1:]
+        hits = totals.hits[level.key][[ANYWHERE]]
         anywhere = Estimate(*np.ravel(estimates.share(hits, len(totals.runs), maps.tally.missing)))
         terms = [f"{name} = {x.text}" for name, x in reversed(list(level.expressions.items()))]
         terms += [f"{name} is the local {x.quantity}" for name, x in level.fields.items()]
