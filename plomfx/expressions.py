@@ -66,6 +66,11 @@ class Number:
             return self.head(*(operand(values) for operand in self.operands))
         return values[self.head] if isinstance(self.head, str) else self.head
 
+    @property
+    def is_extreme(self) -> bool:
+        """Whether it is the largest or the least of its operands."""
+        return self.head in (np.minimum, np.maximum)
+
     def size(self, values: Values) -> Any:
         """Return the sum of its terms' magnitudes, which its round-off is in proportion to."""
         if self.head in (np.add, np.subtract, np.negative, np.abs):
@@ -174,13 +179,16 @@ def words_in(text: str) -> list[str]:
 
 def with_numbers(text: str, numbers: Mapping[str, float], others: Collection[str]) -> str:
     """Put these numbers in the place of their names. The ``others`` are names that stay."""
+    texts = {name: repr(number).removesuffix(".0") for name, number in numbers.items()}
+    return with_texts(text, {k: f"({x})" if x[0] == "-" else x for k, x in texts.items()}, others)
+
+
+def with_texts(text: str, texts: Mapping[str, str], others: Collection[str]) -> str:
+    """Likewise, put these texts in the place of their names."""
 
     def replace(token: re.Match[str]) -> str:
-        name = find_name(token["word"] or token["quoted"] or "", [*others, *numbers])
-        if name is None or name not in numbers or token["call"]:
-            return token[0]
-        number = repr(numbers[name]).removesuffix(".0")
-        return f"({number})" if number.startswith("-") else number
+        name = find_name(token["word"] or token["quoted"] or "", dict.fromkeys([*others, *texts]))
+        return texts[name] if name in texts and not token["call"] else token[0]
 
     return _TOKEN.sub(replace, text)
 

@@ -3,6 +3,7 @@
 # If PETSc started MPI, it would not allow the threads that feed other ranks.
 import mpi4py.MPI  # noqa: F401
 
+from plomfx.fem.adaptive import VaryingLoad
 from plomfx.fem.boxes import box_mesh
 from plomfx.fem.coefficients import QuadratureCoefficient, RandomCoefficient
 from plomfx.fem.conversion import mesh_of_order
@@ -18,6 +19,7 @@ from plomfx.fem.peaks import peak_stress, stress_measure
 from plomfx.fem.physics.elasticity import Elasticity, QuadratureStiffness, Solution
 from plomfx.fem.physics.heat import HeatConduction
 from plomfx.fem.properties import MaterialProperty
+from plomfx.fem.reactions import Reaction
 from plomfx.fem.resultants import Bore, resultant_forces
 from plomfx.fem.solvers.work import memory_needed
 from plomfx.fem.strains import kelvin_vector, plane_strain, plane_stress, strain
@@ -36,10 +38,12 @@ __all__ = [
     "QuadratureCoefficient",
     "QuadratureStiffness",
     "RandomCoefficient",
+    "Reaction",
     "Solution",
     "Specimen",
     "Supports",
     "TaggedMesh",
+    "VaryingLoad",
     "box_mesh",
     "fit_lines",
     "generated_mesh",

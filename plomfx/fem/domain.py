@@ -174,6 +174,10 @@ class TaggedMesh:
         """Return the outer facets whose corners are all among some nodes."""
         return self._own_facets(self._find_facets(self.source_nodes[nodes]))
 
+    def outer_source_facets(self, nodes: np.ndarray) -> np.ndarray:
+        """Return the same by the numbers of the source, for nodes that have those too."""
+        return self._find_facets(nodes)
+
     def midpoints(self) -> np.ndarray:
         """Return the (cells, 3) centres of the cells."""
         if self.grid is None:

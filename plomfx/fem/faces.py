@@ -162,13 +162,15 @@ def _fitted(number: int, surface: Surface, facets: np.ndarray) -> Face:
     # Between the corners, the nodes of straight or mended cells do not lie on the face.
     for nodes in (surface.nodes, surface.corners) if is_extruded else ():
         points = surface.mesh.points[np.unique(nodes[facets])] - centre
-        if cylinder := _cylinder(points, axes[:, 0]):
+        if cylinder := fitted_cylinder(points, axes[:, 0]):
             axis, point, radius = cylinder
             return replace(face, kind="cylinder", axis=axis, point=centre + point, radius=radius)
     return face
 
 
-def _cylinder(points: np.ndarray, axis: np.ndarray) -> tuple[np.ndarray, np.ndarray, float] | None:
+def fitted_cylinder(
+    points: np.ndarray, axis: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, float] | None:
     """Fit a circle whose centre drifts along the axis, and tilt the axis by the drift."""
     scale = np.abs(points).max()
     for drifts in (True, True, True, False):

@@ -1,18 +1,13 @@
 """The points, edges, facets or cells that a load acts on, ready to integrate it in every run."""
 
-from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
+from plomfx.fem.adaptive import VaryingLoad, boxes_around, net_matrix, resolved, roughness
 from plomfx.fem.domain import TaggedMesh
-from plomfx.fem.quadrature import Samples, rule, sample
-
-#: A load is rough where a parabola misses it by this share of its largest value.
-_ROUGH = 3e-3
-#: The fine rule takes this many entities at a time.
-_CHUNK = 128
+from plomfx.fem.quadrature import Rule, Samples, rule, sample
 
 
 class Patch:
@@ -60,6 +55,14 @@ class Patch:
         return cls(mesh, 1, edges) if covered == len(nodes) else cls(mesh, 0, nodes)
 
     @classmethod
+    def of_any(cls, mesh: TaggedMesh, boundary: str) -> "Patch":
+        """Return the same, and the nodes of a surface that has stray ones."""
+        try:
+            return cls.of_boundary(mesh, boundary)
+        except ValueError:
+            return cls(mesh, 0, source_nodes_of(mesh, boundary))
+
+    @classmethod
     def of_cells(cls, mesh: TaggedMesh, cells: np.ndarray) -> "Patch":
         """Return the cells of which each rank gives its own."""
         cells = np.concatenate(mesh.comm.allgather(mesh.source_cells[cells]))
@@ -68,6 +71,22 @@ class Patch:
     def samples(self, sort: str) -> list[Samples]:
         """Return all entities' points, by one of the sorts of ``quadrature.rule``."""
         return [self._sample(number, cells, sort) for number, cells in self._cells.items()]
+
+    @property
+    def entities(self) -> list[np.ndarray]:
+        """Rows of the dimension, the cell and the number within it, as ``samples`` has them.
+
+        A node stands in the place of both the cell and the number.
+        """
+        if self.dimension == 0:
+            return [self._cell_nodes * [0, 1, 1]]
+        groups = self._cells.items()
+        return [x[:, None] * [0, 1, 0] + [self.dimension, 0, number] for number, x in groups]
+
+    @cached_property
+    def nodes(self) -> np.ndarray:
+        """Its nodes, by the numbers of the mesh's source."""
+        return np.unique(np.concatenate([x.nodes for x in self._gauss], axis=None))
 
     @cached_property
     def points(self) -> np.ndarray:
@@ -90,39 +109,54 @@ class Patch:
         """Return the (nodes, dimension) forces ∫ N_a t of tractions t at the ``points``."""
         return self._spreading @ np.broadcast_to(tractions, self.points.shape)
 
-    def integrate(self, load: Callable[[Samples], np.ndarray]) -> np.ndarray:
-        """Return the forces of a ``load`` that varies, and that may jump within a facet or a cell.
+    def integrate(
+        self, load: VaryingLoad, densities: np.ndarray | None = None, is_pressure: bool = False
+    ) -> np.ndarray:
+        """Return the forces of a load that varies, to ``adaptive.ACCURACY`` however it jumps.
 
-        It must return (entities, points, dimension) values. Where it is rough, it is integrated
-        at some hundred points.
+        Args:
+            densities: A factor on the load in each cell of the mesh's source.
+            is_pressure: Its one component pushes along the normal.
         """
-        whole = np.zeros(self.coordinates.shape)
-        for samples, values in self._resolved(load):
-            shares = samples.rule.shapes.T @ (samples.weights[..., None] * values)
-            np.add.at(whole, samples.nodes, shares)
+        whole, rough, total = np.zeros(self.coordinates.shape), [], 0.0
+
+        def add(nodes: np.ndarray, shapes: np.ndarray, amounts: np.ndarray) -> None:
+            for axis, shares in enumerate((shapes.mT @ amounts).T):
+                whole[:, axis] += np.bincount(nodes.T.ravel(), shares.ravel(), len(whole))
+
+        for samples, boxes in zip(self._gauss, self._boxes, strict=True):
+            values = load.at(samples.points)
+            factors = np.ones(len(values)) if densities is None else densities[samples.cells]
+            is_rough = roughness(load, boxes, values, samples.rule.misfit) > 0
+            amounts = values * (samples.weights * (factors * ~is_rough)[:, None])[..., None]
+            total += np.sqrt(np.einsum("epi,epi->ep", amounts, amounts)).sum()
+            amounts = -amounts * samples.normals if is_pressure else amounts
+            add(samples.nodes, samples.rule.shapes, amounts)
+            if (is_rough := is_rough & (factors != 0)).any():
+                nodes = samples.nodes[is_rough]
+                nets = self._nets(samples.rule, nodes)
+                rough.append((samples, nodes, samples.signs[is_rough], nets, factors[is_rough]))
+        if rough:
+            groups = [(samples.rule, nets, factors) for samples, _, _, nets, factors in rough]
+            for group, entities, shapes, amounts, normals in resolved(load, groups, total):
+                _, nodes, signs, *_ = rough[group]
+                pushes = -normals * signs[entities, None, None] if is_pressure else 1
+                add(nodes[entities], shapes, amounts * pushes)
         forces = np.zeros((len(self.mesh.source_nodes), self.mesh.dimension))
         forces[: len(self._owned)] = whole[self._owned]
         return forces
 
-    def _resolved(
-        self, load: Callable[[Samples], np.ndarray]
-    ) -> Iterator[tuple[Samples, np.ndarray]]:
-        loads = [load(samples) for samples in self._gauss]
-        limit = _ROUGH * max(np.abs(values).max() for values in loads)
-        for number, samples, values in zip(self._cells, self._gauss, loads, strict=True):
-            # A load that is zero at every point may lie between them.
-            is_rough = np.abs(samples.rule.misfit @ values).max(axis=(1, 2)) >= limit
-            is_rough &= limit > 0 or self.dimension < self.mesh.dimension
-            yield samples, values * ~is_rough[:, None, None]
-            rough = samples.cells[is_rough]
-            for start in range(0, len(rough), _CHUNK):
-                fine = self._sample(number, rough[start : start + _CHUNK], "lattice")
-                yield fine, load(fine)
+    def _nets(self, own: Rule, nodes: np.ndarray) -> np.ndarray:
+        origins = self.coordinates[nodes[:, :1]]
+        return origins + net_matrix(*own.entity) @ (self.coordinates[nodes] - origins)
 
-    def _flat(self, arrays: list[np.ndarray]) -> np.ndarray:
-        """Join the values at the points that have a weight."""
-        used = [x[:, own.rule.weights != 0] for x, own in zip(arrays, self._gauss, strict=True)]
-        return np.concatenate([x.reshape(-1, *x.shape[2:]) for x in used])
+    @cached_property
+    def _boxes(self) -> list[np.ndarray]:
+        return [boxes_around(self._nets(x.rule, x.nodes)) for x in self._gauss]
+
+    @staticmethod
+    def _flat(arrays: list[np.ndarray]) -> np.ndarray:
+        return np.concatenate([x.reshape(-1, *x.shape[2:]) for x in arrays])
 
     @cached_property
     def _gauss(self) -> list[Samples]:
@@ -133,8 +167,7 @@ class Patch:
         """The (nodes, points) values N_a dA."""
         blocks = []
         for samples in self._gauss:
-            used = samples.rule.weights != 0
-            values = samples.weights[:, used, None] * samples.rule.shapes[used]
+            values = samples.weights[..., None] * samples.rule.shapes
             rows = np.broadcast_to(samples.nodes[:, None], values.shape).ravel()
             starts = np.arange(0, values.size + 1, values.shape[2])
             shape = len(self.coordinates), len(starts) - 1

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import basix
@@ -11,10 +12,7 @@ from plomfx.fem.elements import Element, element
 
 #: The degree that the usual rule integrates, by dimension.
 _DEGREES = {1: 7, 2: 6, 3: 4}
-#: The number of points of a lattice, and its steps. With a prime number, no two points are level
-#: along any side, so a jump that follows the lines of a mesh is placed as finely as any other.
-_LATTICES = {1: (509, [1]), 2: (997, [1, 379]), 3: (701, [1, 215, 660])}
-#: Points that stand for the corners or the nodes lie this share of the way to the centre.
+#: Points that stand for the nodes lie this share of the way to the centre.
 _INSET = 1e-7
 
 
@@ -22,6 +20,8 @@ _INSET = 1e-7
 class Rule:
     """Points ξ on one entity of a reference cell, such as its third facet."""
 
+    #: The kind of the cell, the entity's dimension, and its number.
+    entity: tuple[str, int, int]
     weights: np.ndarray
     #: The places in the cell of the entity's nodes.
     nodes: np.ndarray
@@ -30,13 +30,8 @@ class Rule:
     slopes: np.ndarray
     #: For a facet, +1 if the normal of its tangents points out of the reference cell, else −1.
     outward: float
-    #: The (points, monomials) polynomials up to degree 2.
-    monomials: np.ndarray
-
-    @functools.cached_property
-    def misfit(self) -> np.ndarray:
-        """Takes values at the points to what a parabola through them leaves over."""
-        return np.eye(len(self.weights)) - self.monomials @ np.linalg.pinv(self.monomials)
+    #: The ``misfit_of`` its points.
+    misfit: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -52,6 +47,8 @@ class Samples:
     weights: np.ndarray
     #: Of a facet, the outward unit normals. Otherwise zero.
     normals: np.ndarray
+    #: For each facet, +1 if the normal of its tangents is the outward one, and else −1.
+    signs: np.ndarray
 
 
 @functools.cache
@@ -59,32 +56,54 @@ def rule(kind: str, dimension: int, entity: int, sort: str) -> Rule:
     """Return a rule on an entity of one of ``KINDS``.
 
     Args:
-        sort: "gauss", whose corners have no weight and only show a jump; "lattice", for a jump;
-            or "nodes", which has a point at each node.
+        sort: "gauss", or "nodes", which has a point at each node.
     """
-    scalar = element(kind).scalar.basix_element
+    scalar, key = element(kind).scalar.basix_element, (kind, dimension, entity)
     cell, nodes = scalar.cell_type, np.array(scalar.entity_closure_dofs[dimension][entity])
     if dimension == 0:
-        return Rule(np.ones(1), nodes, np.ones((1, 1)), np.ones((1, 0, 1)), 1.0, np.ones((1, 1)))
-    shape = basix.cell.sub_entity_type(cell, dimension, entity)
-    corners = basix.geometry(cell)[basix.topology(cell)[dimension][entity]]
-    own_corners = basix.geometry(shape)
-    edges = np.linalg.lstsq(own_corners, corners - corners[0])[0].round()
-    if sort == "lattice":
-        points, weights = _lattice(shape, dimension)
-    elif sort == "nodes":
-        points = _inset((scalar.points[nodes] - corners[0]) @ np.linalg.pinv(edges))
+        one = np.ones((1, 1))
+        return Rule(key, one[0], nodes, one, np.ones((1, 0, 1)), 1.0, 0 * one)
+    shape, origin, edges = _placement(*key)
+    if sort == "nodes":
+        points = (scalar.points[nodes] - origin) @ np.linalg.pinv(edges)
+        points += _INSET * (points.mean(axis=0) - points)
         weights = np.full(len(nodes), basix.cell.volume(shape) / len(nodes))
     else:
         points, weights = basix.make_quadrature(shape, _DEGREES[dimension])
-        points = np.vstack([points, _inset(own_corners)])
-        weights = np.pad(weights, (0, len(own_corners)))
-    values = scalar.tabulate(1, corners[0] + points @ edges)[:, :, nodes, 0]
+    values = scalar.tabulate(1, origin + points @ edges)[:, :, nodes, 0]
     outward = 1.0
     if dimension == edges.shape[1] - 1:
         outward = np.sign(_normal_of(edges) @ basix.cell.facet_outward_normals(cell)[entity])
     slopes = np.einsum("ti,ipa->pta", edges, values[1:])
-    return Rule(weights, nodes, values[0], slopes, outward, _monomials(points, 2))
+    return Rule(key, weights, nodes, values[0], slopes, outward, misfit_of(points))
+
+
+def entity_shapes(
+    kind: str, dimension: int, entity: int
+) -> tuple[basix.CellType, Callable[[np.ndarray], np.ndarray]]:
+    """Return an entity's shape, and what gives its nodes' N_a at points of that."""
+    scalar, (shape, origin, edges) = element(kind), _placement(kind, dimension, entity)
+    nodes = rule(kind, dimension, entity, "gauss").nodes
+    return shape, lambda points: scalar.shapes(origin + points @ edges)[:, nodes]
+
+
+@functools.cache
+def _placement(
+    kind: str, dimension: int, entity: int
+) -> tuple[basix.CellType, np.ndarray, np.ndarray]:
+    """Return an entity's shape, and where that shape's origin and axes lie in the cell."""
+    cell = element(kind).scalar.cell_type
+    shape = basix.cell.sub_entity_type(cell, dimension, entity)
+    corners = basix.geometry(cell)[basix.topology(cell)[dimension][entity]]
+    edges = np.linalg.lstsq(basix.geometry(shape), corners - corners[0])[0].round()
+    return shape, corners[0], edges
+
+
+def misfit_of(points: np.ndarray) -> np.ndarray:
+    """Return the matrix that takes values at some points to what a parabola leaves over."""
+    powers = itertools.product(range(3), repeat=points.shape[1])
+    monomials = (points[:, None] ** [x for x in powers if sum(x) <= 2]).prod(axis=2)
+    return np.eye(len(points)) - monomials @ np.linalg.pinv(monomials)
 
 
 def sample(
@@ -98,15 +117,25 @@ def sample(
     points = origins + own.shapes @ offsets
     tangents = own.slopes.reshape(-1, len(own.nodes)) @ offsets
     tangents = tangents.reshape(*points.shape[:2], dimension, element.dimension)
-    if dimension != element.dimension - 1:
-        sizes = np.sqrt(np.linalg.det(tangents @ tangents.mT).clip(0))
-        normals = np.broadcast_to(0.0, points.shape)
-        return Samples(own, cells, nodes, points, sizes * own.weights, normals)
-    jacobians = element.gradients[0].T @ (coordinates[cell_nodes] - origins)
-    signs = own.outward * np.sign(np.linalg.det(jacobians))
-    sizes = np.linalg.norm(normals := _normal_of(tangents), axis=2)
-    normals *= (signs[:, None] / sizes.clip(1e-300))[..., None]
-    return Samples(own, cells, nodes, points, sizes * own.weights, normals)
+    sizes, normals = measures(tangents)
+    signs = np.ones(len(cells))
+    if dimension == element.dimension - 1:
+        jacobians = element.gradients[0].T @ (coordinates[cell_nodes] - origins)
+        signs = own.outward * np.sign(np.linalg.det(jacobians))
+        normals = normals * signs[:, None, None]
+    return Samples(own, cells, nodes, points, sizes * own.weights, normals, signs)
+
+
+def measures(tangents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the sizes that (..., count, dimension) tangents span, and a facet's unit normals."""
+    count, dimension = tangents.shape[-2:]
+    none = np.broadcast_to(0.0, (*tangents.shape[:-2], dimension))
+    if count == dimension:
+        return np.abs(np.vecdot(_normal_of(tangents[..., 1:, :]), tangents[..., 0, :])), none
+    if count < dimension - 1:
+        return np.linalg.norm(tangents, axis=-1).prod(axis=-1), none
+    sizes = np.linalg.norm(normals := _normal_of(tangents), axis=-1)
+    return sizes, normals / sizes.clip(1e-300)[..., None]
 
 
 def _normal_of(tangents: np.ndarray) -> np.ndarray:
@@ -114,26 +143,3 @@ def _normal_of(tangents: np.ndarray) -> np.ndarray:
     if tangents.shape[-1] == 2:
         return tangents[..., 0, ::-1] * [1, -1]
     return np.cross(tangents[..., 0, :], tangents[..., 1, :])
-
-
-def _inset(points: np.ndarray) -> np.ndarray:
-    return points + _INSET * (points.mean(axis=0) - points)
-
-
-def _lattice(shape: basix.CellType, dimension: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return evenly spread points, with the most even weights that integrate cubics exactly."""
-    count, steps = _LATTICES[dimension]
-    points = (np.outer(np.arange(count), steps) % count + 0.5) / count
-    if dimension > 1:
-        normals = basix.cell.facet_outward_normals(shape)
-        limits = (basix.geometry(shape) @ normals.T).max(axis=0)
-        points = points[(points @ normals.T < limits - 1e-9).all(axis=1)]
-    weights = np.full(len(points), basix.cell.volume(shape) / len(points))
-    exact_points, exact_weights = basix.make_quadrature(shape, 3)
-    cubics, integrals = _monomials(points, 3).T, exact_weights @ _monomials(exact_points, 3)
-    return points, weights + np.linalg.lstsq(cubics, integrals - cubics @ weights)[0]
-
-
-def _monomials(points: np.ndarray, degree: int) -> np.ndarray:
-    powers = itertools.product(range(degree + 1), repeat=points.shape[1])
-    return (points[:, None] ** [x for x in powers if sum(x) <= degree]).prod(axis=2)

@@ -3,22 +3,32 @@
 A plane body has the same vectors as a solid here, with its moments along x3.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
 
+from plomfx.fem.faces import fitted_cylinder
 from plomfx.fem.normals import MOST_UNCERTAINTY, surface_normals
 from plomfx.fem.patches import Patch
 from plomfx.fem.supports import Supports
 
 #: A bore's normals may miss its axis by this angle, as those of a drafted hole do.
 _OUT_OF_ROUND = 0.06
-#: A direction lies in a plane of symmetry within this angle.
-_IN_PLANE = 0.02
+#: If its nodes lie on a cylinder, its facets may miss that by this angle, as a hexagon's do.
+_COARSEST = 0.7
+#: A cut through a bore lies in a plane of symmetry within the first angle, and a load within the
+#: second.
+_NEAR_PLANE, _IN_PLANE = 0.02, 1e-3
 _MOST_STEPS = 60
 
 
 def resultant_forces(
-    patch: Patch, force: ArrayLike = 0.0, moment: ArrayLike = 0.0, at: ArrayLike | None = None
+    patch: Patch,
+    force: ArrayLike = 0.0,
+    moment: ArrayLike = 0.0,
+    at: ArrayLike | None = None,
+    mirrors: Sequence[tuple[np.ndarray, np.ndarray]] = (),
 ) -> np.ndarray:
     """Return the (nodes, dimension) forces of a ``force`` and a ``moment`` on a patch.
 
@@ -28,21 +38,29 @@ def resultant_forces(
     Args:
         moment: Its three components, also in a plane. By default there is none.
         at: Where the force acts. By default that is the centroid.
+        mirrors: The patch's ``Supports.mirrors``. If the load is its own image in one, the
+            traction is that of the patch and its image together, and the plane takes the rest.
     """
     size, weights = patch.mesh.dimension, patch.weights
     force, moment = np.full(size, force, dtype=float), np.full(3, moment, dtype=float)
-    levers = 0.0
-    if at is not None:
-        lever = np.asarray(at) - patch.centroid
-        moment = moment + np.cross(_in_space(lever), _in_space(force))
-        levers = (np.abs(lever).max() + np.ptp(patch.points, axis=0).max()) * np.abs(force).max()
-    if not moment.any():
+    if at is None and not moment.any():
         return patch.forces(force / weights.sum())
-    arms = _in_space(patch.points - patch.centroid)
+    lever = np.zeros(3) if at is None else _in_space(np.asarray(at) - patch.centroid)
+    arms, pull = _in_space(patch.points - patch.centroid), _in_space(force)
+    moment, reach = moment + np.cross(lever, pull), np.abs(arms).max()
+    scale = max(np.abs(moment).max(), (np.abs(lever).max() + reach) * np.abs(force).max())
+    #: The projector on the axes that b may have.
+    axes = np.eye(3)
+    for point, normal in (map(_in_space, x) for x in mirrors):
+        turn = moment + np.cross(_in_space(patch.centroid) - point, pull)
+        misses = np.linalg.norm(np.cross(turn, normal)), reach * abs(pull @ normal)
+        if max(misses) <= _IN_PLANE * scale:
+            is_parallel = normal @ axes @ normal > np.cos(_IN_PLANE)
+            axes = np.outer(normal, normal) * is_parallel
     second_moments = (weights * arms.T) @ arms
-    inertia = np.trace(second_moments) * np.eye(3) - second_moments
+    inertia = axes @ (np.trace(second_moments) * np.eye(3) - second_moments) @ axes
     twist = np.linalg.lstsq(inertia, moment, rcond=1e-10)[0]
-    if np.abs(inertia @ twist - moment).max() > 1e-5 * max(np.abs(moment).max(), levers):
+    if np.abs(inertia @ twist - axes @ moment).max() > 1e-5 * scale:
         raise ValueError(
             "a point cannot take a moment, nor a line one about itself; load a surface"
         )
@@ -65,34 +83,22 @@ class Bore:
         self.surface, normals = surface, surface_normals(surface)
         points = _in_space(surface.coordinates[normals.nodes] - surface.centroid)
         inward = -_in_space(normals.vectors)
-        spreads, axes = np.linalg.eigh(inward.T @ inward)
+        allowed = _OUT_OF_ROUND + normals.uncertainties.clip(max=MOST_UNCERTAINTY)
         #: The unit vector along the axis, and two across it.
-        self.axis, self._across = axes[:, 0], axes[:, 1:]
-        # The centre is the point nearest to all normals' lines.
-        tangents = np.cross(self.axis, inward)
-        centre = np.linalg.lstsq(tangents @ self._across, np.vecdot(tangents, points))[0]
+        self.axis, self._across, centre = _axis_of_bore(points, inward, allowed)
         #: The point of the axis that is level with the centroid.
         self.centre = _in_space(surface.centroid) + self._across @ centre
         pushes = self._radial(points @ self._across - centre, inward)
-        misses = np.linalg.norm(pushes @ self._across.T - inward, axis=1)
-        allowed = _OUT_OF_ROUND + normals.uncertainties.clip(max=MOST_UNCERTAINTY)
-        if spreads[1] < 1e-3 * spreads[2] or (misses > allowed).any():
-            raise ValueError(
-                "a bearing load needs a round bore, or several on one axis, and no other faces; "
-                "give each hole a load of its own"
-            )
         arms = _in_space(surface.points) - self.centre
         self._pushes = self._radial(arms @ self._across, -_in_space(surface.normals))
         self._levels = arms @ self.axis / np.linalg.norm(arms, axis=1).max()
         #: The direction of the pressure at each cut that is a plane of symmetry.
         self._mirrors = np.zeros((0, 2))
-        if supports is not None:
-            size = surface.mesh.dimension
-            is_guided = supports.held_shares(normals.nodes, tangents[:, :size]) > 0.9
-            is_guided &= supports.held_shares(normals.nodes, inward[:, :size]) < 0.1
-            guided = pushes[is_guided]
-            cuts = [x for x in self._cuts(pushes) if (guided @ x > np.cos(_IN_PLANE)).any()]
-            self._mirrors = np.reshape(cuts, (-1, 2))
+        for _, normal in supports.mirrors(surface) if supports else ():
+            along = np.cross(self.axis, _in_space(normal)) @ self._across
+            cuts = self._cuts(pushes) @ along
+            found = np.outer(np.sign(cuts[np.abs(cuts) > np.cos(_NEAR_PLANE)]), along)
+            self._mirrors = np.vstack([self._mirrors, found / np.linalg.norm(along).clip(0.5)])
 
     def forces(self, force: ArrayLike) -> np.ndarray:
         """Return the (nodes, dimension) forces. All of the bore takes the axial part."""
@@ -107,12 +113,14 @@ class Bore:
 
     def _pressure(self, direction: np.ndarray) -> np.ndarray:
         """Return the pressure of a unit force, by Newton's method on the area of contact."""
-        cosines, axes = self._mirrors @ direction, np.array([direction, direction[::-1] * [-1, 1]])
+        cosines = self._mirrors @ direction
         is_along = cosines > np.cos(_IN_PLANE)
         if (~is_along & (cosines > _IN_PLANE)).any():
             raise ValueError(
                 "a plane of symmetry cuts the loaded half of the bore, so the force must lie in it"
             )
+        direction = self._mirrors[is_along.argmax()] if is_along.any() else direction
+        axes = np.array([direction, direction[::-1] * [-1, 1]])
         modes = self._pushes @ axes[: 1 if is_along.any() else 2].T
         modes = np.hstack([modes, modes * self._levels[:, None]])
         wanted, pressure = np.eye(modes.shape[1])[0], modes[:, 0].clip(0)
@@ -138,6 +146,36 @@ class Bore:
         gaps = np.diff(angles[order], append=angles.min() + 2 * np.pi)
         ends = pushes[order[[gaps.argmax(), (gaps.argmax() + 1) % len(order)]]]
         return ends if gaps.max() > np.pi - 0.1 else ends[:0]
+
+
+def _axis_of_bore(
+    points: np.ndarray, normals: np.ndarray, allowed: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return its direction, two (3, 2) axes across it, and its place along those.
+
+    It is the line nearest to those of all normals, if they miss it by the ``allowed`` angles.
+    Coarse facets miss it by more, and then it is that of a cylinder through the points.
+    """
+    spreads, axes = np.linalg.eigh(normals.T @ normals)
+    tangents = np.cross(axes[:, 0], normals)
+    centre = np.linalg.lstsq(tangents @ axes[:, 1:], np.vecdot(tangents, points))[0]
+
+    def is_round(across: np.ndarray, centre: np.ndarray, angles: ArrayLike) -> bool:
+        arms = points @ across - centre
+        along = np.abs(np.vecdot(arms, normals @ across))
+        return bool((along >= np.cos(angles) * np.linalg.norm(arms, axis=1)).all())
+
+    if spreads[1] >= 1e-3 * spreads[2]:
+        if is_round(axes[:, 1:], centre, allowed):
+            return axes[:, 0], axes[:, 1:], centre
+        if cylinder := fitted_cylinder(points, axes[:, 0]):
+            across = np.linalg.svd(cylinder[0][None])[2][1:].T
+            if is_round(across, cylinder[1] @ across, _COARSEST):
+                return cylinder[0], across, cylinder[1] @ across
+    raise ValueError(
+        "a bearing load needs a round bore, or several on one axis, and no other faces; give each "
+        "hole a load of its own"
+    )
 
 
 def _in_space(vectors: np.ndarray) -> np.ndarray:

@@ -1,12 +1,13 @@
 """Supports: conditions d · u = g on the displacement u of a node, along unit directions d."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from plomfx.fem.domain import TaggedMesh
-from plomfx.fem.frames import Frames
+from plomfx.fem.frames import Frames, components
 from plomfx.fem.normals import ROUNDING, Directions, surface_normals
 from plomfx.fem.patches import Patch, source_nodes_of
 
@@ -14,6 +15,8 @@ from plomfx.fem.patches import Patch, source_nodes_of
 _SAME_DIRECTION = 1e-3, 0.36
 #: Values agree to this share of the largest one.
 _SAME_VALUE = 1e-5
+#: A node lies in a plane within this share of the body's extent.
+_IN_PLANE = 1e-4
 #: The weight of a condition that gives way to the others.
 _YIELDING = 1e-9
 
@@ -41,14 +44,21 @@ class Supports:
 
     Attributes:
         parts: The directions of each support, and ``held`` has them all.
+        stated: The boundary of each and what it holds, if they were given by name.
         fixed: Whether each of this rank's (nodes, dimension) unknowns is held.
         frames: The nodes whose unknowns lie along axes of their own, if there are any.
     """
 
-    def __init__(self, mesh: TaggedMesh, parts: Sequence[Directions]) -> None:
-        self.mesh, self.parts, size = mesh, parts, mesh.dimension
+    def __init__(
+        self,
+        mesh: TaggedMesh,
+        parts: Sequence[Directions],
+        stated: Sequence[tuple[str, Sequence[int] | str]] = (),
+    ) -> None:
+        self.mesh, self.parts, self.stated, size = mesh, parts, stated, mesh.dimension
         self.held = held = Directions.joined([_along_axes(np.zeros((0, size))), *parts])
-        self._owners = np.repeat(np.arange(len(parts)), [len(x.nodes) for x in parts])
+        #: The support that each of ``held`` belongs to.
+        self.owners = np.repeat(np.arange(len(parts)), [len(x.nodes) for x in parts])
         self._nodes, self._places = np.unique(held.nodes, return_inverse=True)
         grams = self._grams(np.ones(len(held.nodes)))
         self._is_held, self._axes = (
@@ -80,9 +90,15 @@ class Supports:
     ) -> "Supports":
         """Read what each boundary holds, or whether each of (nodes, dimension) components is."""
         if isinstance(given, Mapping):
-            return cls(mesh, [held_directions(mesh, *support) for support in given.items()])
+            stated = list(given.items())
+            return cls(mesh, [held_directions(mesh, *support) for support in stated], stated)
         held = np.broadcast_to(given, (len(mesh.source_nodes), mesh.dimension))
         return cls(mesh, [_along_axes(mesh.gather(held))])
+
+    @cached_property
+    def patches(self) -> list[Patch]:
+        """The facets, edges or points of each of the ``stated`` supports."""
+        return [Patch.of_any(self.mesh, boundary) for boundary, _ in self.stated]
 
     def points(self, part: int) -> np.ndarray:
         """Return the place of each of a support's directions."""
@@ -92,7 +108,7 @@ class Supports:
         self,
         displacements: Sequence[ArrayLike],
         *,
-        yielding: Sequence[int] = (),
+        yielding: np.ndarray | None = None,
         names: Sequence[str] = (),
     ) -> np.ndarray:
         """Return the (nodes, dimension) displacements that give each support its own.
@@ -100,7 +116,7 @@ class Supports:
         Args:
             displacements: For each support, a number, which goes along each of its directions, or
                 a vector, of which it takes the held part. Or a row of either at each of ``points``.
-            yielding: The supports that give way to others along the directions that they share.
+            yielding: Which of the directions in ``held`` give way to others that they meet.
             names: Of the supports, for the message.
 
         Raises:
@@ -115,14 +131,14 @@ class Supports:
                 for x, part in zip(given, self.parts, strict=True)
             ]
         )
-        gives_way = np.isin(self._owners, yielding)
+        gives_way = np.zeros(len(values), dtype=bool) if yielding is None else yielding
         weights = np.where(gives_way, _YIELDING, 1.0)
         moved = self._solve(weights, self._summed((weights * values)[:, None] * vectors))
         gaps = np.abs(np.vecdot(vectors, moved[self._places]) - values) * ~gives_way
         allowed = _SAME_VALUE * np.abs(values).max() + self._angles * np.linalg.norm(moved, axis=1)
         if (is_unmet := gaps > allowed[self._places]).any():
             row = (gaps * is_unmet).argmax()
-            parts = np.unique(self._owners[is_unmet & (self._places == self._places[row])])
+            parts = np.unique(self.owners[is_unmet & (self._places == self._places[row])])
             who = " and ".join(names[x] if names else f"support {x}" for x in parts)
             point = self.mesh.source.points[self.held.nodes[row], : self.mesh.dimension]
             raise ValueError(
@@ -131,30 +147,50 @@ class Supports:
             )
         return self._on_this_rank(moved)
 
-    def reactions(self, unbalanced: np.ndarray, parts: ArrayLike | None = None) -> np.ndarray:
-        """Return the forces that some supports, or all, exert on the body.
-
-        Those that hold a node along the same direction take equal shares of its force.
+    def reactions(self, unbalanced: np.ndarray) -> np.ndarray:
+        """Return the forces that all supports exert. A :class:`Reaction` has those on one place.
 
         Args:
             unbalanced: K u − f, with shape (nodes, dimension). So has the result.
         """
-        forces, vectors = np.zeros(self._is_held.shape), self.held.vectors
-        forces[self._own_places] = unbalanced[self._own]
-        shares = self._solve(np.ones(len(vectors)), self.mesh.comm.allreduce(forces))
-        sizes = np.vecdot(shares[self._places], vectors)
-        if parts is not None:
-            sizes *= np.isin(self._owners, parts)
-        reactions = self._on_this_rank(self._summed(sizes[:, None] * vectors))
-        # One rank takes the whole force on a node that several share.
-        reactions[self.mesh.dolfinx.geometry.index_map().size_local :] = 0
-        return reactions
+        return components(unbalanced, self.fixed, self.frames)
 
-    def held_shares(self, nodes: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-        """Return how much of the square of a unit vector is held, at some of the source's nodes."""
+    def spans(self, nodes: np.ndarray) -> np.ndarray:
+        """Return the projector on what is held, at some of the source's nodes."""
         places = np.searchsorted(self._nodes, nodes).clip(max=len(self._nodes) - 1)
-        squares = np.vecdot(self._axes[places], vectors[:, None]) ** 2 * self._is_held[places]
-        return squares.sum(axis=1) * (self._nodes[places] == nodes)
+        is_held = self._is_held[places] & (self._nodes[places] == nodes)[:, None]
+        return self._axes[places].mT @ (self._axes[places] * is_held[..., None])
+
+    def projectors(self, nodes: np.ndarray, grams: np.ndarray) -> np.ndarray:
+        """Return the projector on some of the directions d at held nodes, from their Σ d dᵀ."""
+        squares, axes = np.linalg.eigh(grams)
+        angles = self._angles[np.searchsorted(self._nodes, nodes), None].clip(*_SAME_DIRECTION)
+        return axes * (squares > angles**2)[:, None] @ axes.mT
+
+    def mirrors(self, patch: Patch) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Return a point and the normal of each plane of symmetry that a patch borders on.
+
+        That is a plane that is held along its normal alone, with the whole body on one side.
+        """
+        points, (nodes, vectors, _) = patch.coordinates, self.held
+        body = points[np.unique(self.mesh.source_corners)]
+        slack, found = _IN_PLANE * np.ptp(body, axis=0).max(), []
+        is_sliding = self._is_held.sum(axis=1)[self._places] == 1
+        nodes, vectors = nodes[is_sliding], vectors[is_sliding]
+        # The patch's own nodes may be held by other supports too.
+        cells = self.mesh.source_cell_nodes
+        left = np.isin(nodes, cells[np.isin(cells, patch.nodes).any(axis=1)])
+        while left.any():
+            point, normal = points[nodes[left.argmax()]], vectors[left.argmax()]
+            is_in = np.abs(vectors @ normal) > np.cos(_SAME_DIRECTION[0])
+            is_in &= np.abs((points[nodes] - point) @ normal) <= slack
+            left &= ~is_in
+            if np.linalg.matrix_rank(points[nodes[is_in]] - point, slack) < len(point) - 1:
+                continue
+            heights, own = (body - point) @ normal, (points[patch.nodes] - point) @ normal
+            if min(heights.max(), -heights.min()) <= slack and np.abs(own).min() <= slack:
+                found.append((point, normal))
+        return found
 
     def _summed(self, values: np.ndarray) -> np.ndarray:
         sums = np.zeros((len(self._nodes), *values.shape[1:]))

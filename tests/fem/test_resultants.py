@@ -38,14 +38,19 @@ def test_any_cell_integrates_a_pressure_and_a_jump_within_it(kind):
         np.testing.assert_allclose(
             face.weights @ face.normals, outward * np.eye(size)[0], atol=1e-12
         )
-    for patch, tolerance in ((face, 2e-3), (whole, 4e-3)):
-        smooth = patch.integrate(lambda x: x.points[..., 1:2] ** 2 * np.ones(size))[:, 0]
-        assert smooth @ mesh.nodes()[:, 1] == pytest.approx(1 / 4)
-        for level in (0.01, 0.37, 0.5):
-            step = patch.integrate(
-                lambda x, level=level: (x.points[..., 1:2] < level) * np.ones(size)
-            )
-            assert step[:, 0].sum() == pytest.approx(level, abs=tolerance)
+    smooth = fem.VaryingLoad(lambda x: x[..., 1:2] ** 2 * np.ones(size))
+    for patch in face, whole:
+        assert patch.integrate(smooth)[:, 0] @ mesh.nodes()[:, 1] == pytest.approx(1 / 4)
+        for level in (0.07, 0.5):
+
+            def spread(low, high, level=level):
+                is_cut = (low[:, 1] < level) & (level < high[:, 1])
+                return 1.0 * is_cut, is_cut
+
+            step = fem.VaryingLoad(lambda x, y=level: (x[..., 1:2] < y) * np.ones(size), spread)
+            forces = patch.integrate(step)[:, 0]
+            assert forces.sum() == pytest.approx(level, rel=1e-3)
+            assert forces @ mesh.nodes()[:, 1] == pytest.approx(level**2 / 2, abs=1e-3 * level)
 
 
 @quickly
@@ -81,8 +86,33 @@ def test_half_a_bore_on_a_plane_of_symmetry_has_half_of_the_cosine():
     bore = fem.Bore(surface, fem.Supports.of(mesh, {"start": "normal", "end": (1,)}))
     exact = surface.forces(2 / np.pi * surface.points[:, :1].clip(0) * surface.points)
     np.testing.assert_allclose(bore.forces([0.5, 0]), exact, atol=1e-4)
-    with pytest.raises(ValueError, match="must lie in it"):
-        bore.forces([1, 1])
+    assert bore.forces([0.5, 4e-4])[:, 0].sum() == pytest.approx(0.5, rel=1e-6)
+    for force in [1, 1], [1, 0.02], [1, -0.02]:
+        with pytest.raises(ValueError, match="must lie in it"):
+            bore.forces(force)
+
+
+@pytest.mark.parametrize("length", [0, 1.5])
+def test_a_bore_of_few_flat_facets_takes_a_pin(length):
+    source = ring(360, length, 1, 1.0)
+    mesh = fem.TaggedMesh(moved(source, shift=100) if length else source)
+    force = TURN @ [3, 4, 0] if length else np.array([3, 4])
+    forces = fem.Bore(fem.Patch.of_surface(mesh, "bore")).forces(force)
+    np.testing.assert_allclose(forces.sum(axis=0), force, atol=1e-6)
+
+
+def test_a_load_that_is_its_own_image_is_spread_as_on_the_whole():
+    mesh = fem.TaggedMesh(moved(ring(90, 1.0), shift=100))
+    top = fem.Patch.of_surface(mesh, "top")
+    mirrors = fem.Supports.of(mesh, {"start": "normal", "bottom": (0, 1, 2)}).mirrors(top)
+    x = ((top.points - 100) @ TURN)[:, :1]
+    x -= top.weights @ x / top.weights.sum()
+    bending = top.forces(x / (top.weights @ x**2) * TURN[:, 2])
+    found = fem.resultant_forces(top, moment=-TURN[:, 1], mirrors=mirrors)
+    np.testing.assert_allclose(found, bending, atol=1e-9)
+    # The plane may be a smooth wall, so any other load keeps all of its resultants.
+    found = fem.resultant_forces(top, moment=[1, 2, 3], mirrors=mirrors)
+    np.testing.assert_allclose(resultants(mesh, found, 100), [[0, 0, 0], [1, 2, 3]], atol=1e-9)
 
 
 @quickly

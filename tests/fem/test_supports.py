@@ -49,7 +49,12 @@ def test_a_turned_sector_between_planes_of_symmetry_is_lames_tube(solver, reques
     assert solution.solver == names[solver] and solution.iterations < 35
     # Each cut carries the hoop force p a, and the plane that meets both carries nothing.
     unbalanced = body.internal_forces(solution.displacements)[0] - forces
-    start, _, bottom = (body.supports.reactions(unbalanced, [i]).sum(axis=0) for i in range(3))
+    start, bottom = (
+        fem.Reaction(body.supports, x)
+        .forces(body, solution.displacements[0], unbalanced)
+        .sum(axis=0)
+        for x in ("start", "bottom")
+    )
     np.testing.assert_allclose(start @ TURN / scale**2, [0, -1, 0], atol=1e-4)
     np.testing.assert_allclose(bottom / scale**2, 0, atol=1e-4)
 
@@ -61,7 +66,8 @@ def test_an_interference_fit_has_lames_pressure(no_room_for_a_factor):
     solution = body.solve([0 * prescribed], prescribed, check=True)
     exact = lame_field(body.mesh.nodes() @ TURN)
     np.testing.assert_allclose(solution.displacements[0] @ TURN, exact, atol=3e-3 * lame(1))
-    pushes = body.supports.reactions(body.internal_forces(solution.displacements)[0], [0])
+    unbalanced = body.internal_forces(solution.displacements)[0]
+    pushes = fem.Reaction(body.supports, "bore").forces(body, solution.displacements[0], unbalanced)
     chord = 2 * np.sin(np.radians(25))
     assert np.linalg.norm(pushes.sum(axis=0)) == pytest.approx(chord, rel=2e-3)
 

@@ -7,7 +7,7 @@ import gmsh
 import numpy as np
 import pytest
 
-from plomfx.fem import gmsh_model
+from plomfx.fem import Reaction, gmsh_model
 from plomfx.fields import stress_components
 from plomfx.studies.user import Study
 from tests.fem.rings import ring
@@ -61,6 +61,14 @@ def stress(solved):
     return stress_components(body.nodal_stress(solved.displacements, body.mesh.cells()))
 
 
+def reaction(solved, place):
+    """The force of the supports on a place, in each case."""
+    each = zip(solved.body.cases, solved.displacements, solved.unbalanced, strict=True)
+    return np.array(
+        [Reaction(case.supports, place).forces(solved.body, *x).sum(axis=0) for case, *x in each]
+    )
+
+
 def statics(solved):
     """The force of the supports in each case, and its moment about the origin."""
     moments = np.cross(solved.body.mesh.nodes(), solved.reactions)
@@ -73,7 +81,7 @@ def test_each_case_is_balanced_as_statics_says(solve):
         + """loads = [
             { acceleration = [0, 0, -1] },
             { case = "Remote", on = "right", force = [0, 1, 0], at = [10, 0, 3] },
-            { case = "remote", on = "top", moment = [1, 2, 3] },
+            { case = "Remote", on = "top", moment = [1, 2, 3] },
             { case = "edge", on = "edge", force = [2, 0, 0] },
             { case = "corner", on = "corner", force = [0, 0, 1] },
             { case = "water", on = "front", pressure = "3 * (0.5 - z)" },
@@ -156,8 +164,10 @@ def test_an_interference_fit_needs_no_loads(solve):
     text = QUARTER.replace("]", ', { on = "bore", hold = "normal", displacement = -0.005 }]')
     solved = solve(text, "quarter", STRESS)
     pressure = 0.005 * 3 * YOUNG / 5
-    for index, force in enumerate([[0, -pressure], [-pressure, 0], [pressure, pressure]]):
-        np.testing.assert_allclose(solved.reactions_of([index])[0].sum(axis=0), force, atol=2e-3)
+    for place, signs in {"start": [0, -1], "end": [-1, 0], "bore": [1, 1]}.items():
+        np.testing.assert_allclose(
+            reaction(solved, place)[0], pressure * np.array(signs), atol=2e-3
+        )
 
 
 def test_a_support_of_one_case_acts_in_no_other_and_replaces_a_general_one(solve):
@@ -176,9 +186,7 @@ def test_a_support_of_one_case_acts_in_no_other_and_replaces_a_general_one(solve
         stress(solved)[..., 0], [2 + 0 * y, 10 + 0 * y, 10 * y, 0 * y], atol=1e-3
     )
     np.testing.assert_allclose(solved.displacements[3] - [0, 0, -0.1], 0, atol=1e-6)
-    np.testing.assert_allclose(
-        solved.reactions_of([1])[..., 0].sum(axis=1), [0, 20, 0, 0], atol=1e-4
-    )
+    np.testing.assert_allclose(reaction(solved, "right")[:, 0], [0, 20, 0, 0], atol=1e-4)
 
 
 @pytest.mark.parametrize("name", ["x", "X"])
@@ -213,6 +221,13 @@ def support(keys):
         (load("pressure = 1"), "bar", STRESS, "bar.msh is a solid"),
         (load("pressure = 1"), "bar", "thickness = 1", "a thickness needs plane"),
         (CLAMP, "bar", "", "needs loads"),
+        (
+            load("pressure = 1, case = 'Pull' }, { on = 'top', pressure = 1, case = 'pull'"),
+            "bar",
+            "",
+            r"loads\[2\].case: 'pull' and 'Pull' differ only",
+        ),
+        (load('pressure = "1 / (y - 0.3)**2"'), "bar", "", r"loads\[1\]: it cannot be integrated"),
         (support("displacement = 1"), "bar", "", "one value of displacement"),
         (support('hold = "sleeve"'), "bar", "", r'supports\[2\].hold: .*"normal"'),
         (support("displacement = [0, 0, 1]"), "bar", "", r"\[1\] and supports\[2\] contradict"),
@@ -255,12 +270,13 @@ import sys, numpy as np
 from pathlib import Path
 from mpi4py import MPI
 from plomfx.studies.user import Study
+from tests.studies.test_loading import reaction
 
 def solved(comm, solver):
     model = Study(sys.argv[1], solver=solver).model(Path(sys.argv[1]).parent).model
     model.comm = comm
     part = model.solve({}, None)
-    reactions = [comm.allreduce(part.reactions_of([i]).sum(axis=1)) for i in range(4)]
+    reactions = [reaction(part, place) for place in ("end", "rim", "bottom")]
     return part.body.mesh.gather(part.displacements.transpose(1, 0, 2)), np.array(reactions)
 
 alone = solved(MPI.COMM_SELF, "direct")

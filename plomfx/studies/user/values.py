@@ -9,6 +9,7 @@ import numpy as np
 from plomfx.expressions import Expression
 from plomfx.io.names import find_name, unknown_name
 from plomfx.studies.user.mistakes import at_key
+from plomfx.studies.user.ranges import Range, range_of
 
 Inputs = Mapping[str, Any]
 COORDINATES = ("x", "y", "z")
@@ -52,6 +53,18 @@ class Evaluator:
             where = ", ".join(f"{x:.6g}" for x in points[is_bad][0])
             raise ValueError(f"{value!r} is {numbers[is_bad][0]} at ({where}), not a finite number")
         return numbers
+
+    def range(self, value: float | str, inputs: Inputs, low: np.ndarray, high: np.ndarray) -> Range:
+        """Return the bounds of a value in boxes with these (boxes, dimension) corners."""
+        if not isinstance(value, str):
+            return Range(value, value)
+        sides = dict(zip(COORDINATES, map(Range, low.T, high.T), strict=False))
+        return range_of(self._expression(value, inputs, True), sides | dict(inputs))
+
+    def inputs_in(self, values: Sequence[float | str], inputs: Inputs) -> dict[str, Any]:
+        """Return the inputs that some values depend on."""
+        used = (self._expression(x, inputs, True).names for x in values if isinstance(x, str))
+        return {name: inputs[name] for names in used for name in names if name in inputs}
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_expressions": {}}

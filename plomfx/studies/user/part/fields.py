@@ -15,7 +15,7 @@ from plomfx.report import Picture
 from plomfx.report.viewer import Layer, Mark, scene
 from plomfx.report.views import field_mesh, paraview_tensor, write_for_paraview
 from plomfx.studies.user import schema
-from plomfx.studies.user.part.outputs import output_field, read_outputs
+from plomfx.studies.user.part.outputs import output_field, read_every_output
 from plomfx.studies.user.part.setting import Reading, SolvedPart
 
 _MOST_CASES = 6
@@ -32,7 +32,7 @@ class RunFields:
 
     @cached_property
     def readings(self) -> dict[str, Reading]:
-        return read_outputs(self.solved)
+        return read_every_output(self.solved)
 
     @property
     def source(self) -> str:
@@ -144,7 +144,7 @@ class RunFields:
 
     @property
     def _outputs(self) -> dict[str, schema.Output]:
-        return self.solved.setting.content.outputs
+        return self.solved.setting.content.every_output
 
     def _of_case(self, quantity: str, k: int) -> np.ndarray:
         output = schema.Output(quantity=quantity).model_copy(

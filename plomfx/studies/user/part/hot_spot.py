@@ -50,7 +50,7 @@ def hot_spot_sections(model: StudyModel, shown: Shown, path: Path | None) -> lis
         if not sections:
             items.append(_table(criterion, fields, where))
             items += [f"{path.name} holds these fields for ParaView."] if path else []
-        output = part.content.outputs.get(fields.source)
+        output = part.content.every_output.get(fields.source)
         if output and output.is_peak and (output.quantity != "displacement" or not sections):
             items += governing_spots(criterion, shown, part.content, where)
         heading = f"The run at the limit on {name}" if sections else "The hot spot"
@@ -67,7 +67,7 @@ def drawn_criteria(shown: Shown, content: schema.StudyFile) -> list[Criterion]:
 
     def kind(name: str) -> int:
         """Return 0 for an output that rests on a stress, 1 on a displacement, and otherwise 2."""
-        under = (content.outputs[x] for x in content.rests_on(name))
+        under = (content.every_output[x] for x in content.rests_on(name))
         return min((x.quantity == "displacement" for x in under if x.is_field), default=2)
 
     asked = [x for x in shown.criteria if x.statistic.output in content.outputs and len(x.sample)]
@@ -94,7 +94,7 @@ def _tail_of(name: str, output: schema.Output, runs: pd.DataFrame) -> Criterion:
 def _findings(run: int, fields: RunFields, where: Whereabouts) -> Iterator[str]:
     """Say where the output is found in a run, and what is worse than it."""
     content, source = fields.solved.setting.content, fields.source
-    output, unit = content.outputs.get(source), content.named_units.of(source)
+    output, unit = content.every_output.get(source), content.named_units.of(source)
 
     def found(reading: Reading, unit: str, is_peak: bool = True) -> str:
         text = f"{number(reading.value)} {unit}".strip()

@@ -6,7 +6,6 @@ import numpy as np
 
 from plomfx import fem
 from plomfx.fem.frames import components
-from plomfx.fem.quadrature import Samples
 from plomfx.studies.user import schema
 from plomfx.studies.user.mistakes import at_key
 from plomfx.studies.user.part.materials import masses
@@ -23,8 +22,12 @@ def nodal_forces(body: SupportedBody, setting: Setting) -> np.ndarray:
     cases, thickness = setting.content.cases, setting.thickness
     forces = np.zeros((len(cases), *body.fixed.shape))
     for index, load in enumerate(setting.content.loads):
-        own = forces_of_load(body, setting, index) / (thickness if load.is_total else 1)
-        forces[[load.acts_in(case) for case in cases]] += own
+        # A total is spread with regard to the planes of symmetry, which may differ between cases.
+        own: dict[bytes | None, np.ndarray] = {}
+        for k in (k for k, name in enumerate(cases) if load.acts_in(name)):
+            if (key := body.cases[k].held if load.is_total else None) not in own:
+                own[key] = forces_of_load(body, setting, index, body.cases[k])
+            forces[k] += own[key] / (thickness if load.is_total else 1)
     return forces
 
 
@@ -51,8 +54,10 @@ def _cases_of(body: SupportedBody, setting: Setting, load: schema.Load) -> list[
     return [case for name, case in named if load.acts_in(name)]
 
 
-def forces_of_load(body: SupportedBody, setting: Setting, index: int) -> np.ndarray:
-    """Return the (nodes, dimension) forces of one of ``content.loads``."""
+def forces_of_load(
+    body: SupportedBody, setting: Setting, index: int, case: CaseSupports | None = None
+) -> np.ndarray:
+    """Return the (nodes, dimension) forces of a load, by default in its first case."""
     load = setting.content.loads[index]
     with at_key(f"loads[{index + 1}]"):
         if load.is_total or load.angular_velocity:
@@ -62,8 +67,8 @@ def forces_of_load(body: SupportedBody, setting: Setting, index: int) -> np.ndar
         if index not in body.patches:
             body.patches[index] = _boundary(body.mesh, load)
         if load.is_total:
-            return _total(body, setting, index)
-        return _on_surface(body.patches[index], setting, load)
+            return _total(body, setting, index, case or _cases_of(body, setting, load)[0])
+        return _on_surface(body, setting, index)
 
 
 def _check_uniform(setting: Setting, load: schema.Load) -> None:
@@ -86,29 +91,60 @@ def _boundary(mesh: fem.TaggedMesh, load: schema.Load) -> fem.Patch:
     return fem.Patch.of_surface(mesh, place)
 
 
-def _total(body: SupportedBody, setting: Setting, index: int) -> np.ndarray:
+def _total(body: SupportedBody, setting: Setting, index: int, case: CaseSupports) -> np.ndarray:
     load, patch = setting.content.loads[index], body.patches[index]
     if setting.model.plane == "stress" and setting.model.thickness is None:
         raise ValueError(f"a total {load.kind} in plane stress needs a thickness beside plane")
+    key = index, case.held
+    if load.bearing:
+        if key not in body.bores:
+            body.bores[key] = fem.Bore(patch, case.supports)
+        return body.bores[key].forces(setting.vector(load.values))
+    if load.force and not load.at:
+        return fem.resultant_forces(patch, setting.vector(load.force))
+    if key not in body.mirrors:
+        body.mirrors[key] = case.supports.mirrors(patch)
     if load.moment:
-        return fem.resultant_forces(patch, moment=_axial_vector(setting, load.moment))
-    if load.force:
-        at = setting.vector(load.at) if load.at else None
-        return fem.resultant_forces(patch, setting.vector(load.force), at=at)
-    if index not in body.bores:
-        body.bores[index] = fem.Bore(patch, _cases_of(body, setting, load)[0].supports)
-    return body.bores[index].forces(setting.vector(load.values))
+        moment = _axial_vector(setting, load.moment)
+        return fem.resultant_forces(patch, moment=moment, mirrors=body.mirrors[key])
+    force, at = setting.vector(load.values), setting.vector(load.at or ())
+    return fem.resultant_forces(patch, force, at=at, mirrors=body.mirrors[key])
 
 
-def _on_surface(surface: fem.Patch, setting: Setting, load: schema.Load) -> np.ndarray:
+def _on_surface(body: SupportedBody, setting: Setting, index: int) -> np.ndarray:
+    load, surface = setting.content.loads[index], body.patches[index]
     values = setting.components(load.traction) if load.traction else load.values
-
-    def tractions(amounts: np.ndarray, normals: np.ndarray) -> np.ndarray:
-        return amounts if load.traction else -amounts * normals
-
     if setting.varies(values):
-        return surface.integrate(lambda x: tractions(setting.at(values, x.points), x.normals))
-    return surface.forces(tractions(setting.numbers(values), surface.normals))
+        return _integrated(body, setting, index, values)
+    amounts = setting.numbers(values)
+    return surface.forces(amounts if load.traction else -amounts * surface.normals)
+
+
+def _integrated(
+    body: SupportedBody,
+    setting: Setting,
+    index: int,
+    values: Sequence[float | str],
+    densities: np.ndarray | None = None,
+) -> np.ndarray:
+    """Return the forces of values that depend on the position. The latest ones are kept."""
+
+    def spread(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        widths, is_broken = np.zeros(len(low)), np.zeros(len(low), dtype=bool)
+        for x in (setting.evaluator.range(value, setting.inputs, low, high) for value in values):
+            with np.errstate(invalid="ignore"):
+                widths, is_broken = np.fmax(widths, x.high - x.low), is_broken | x.is_broken
+        return widths, is_broken
+
+    key = (
+        setting.evaluator.inputs_in(values, setting.inputs),
+        np.asarray(densities, float).tobytes(),
+    )
+    if index not in body.integrated or body.integrated[index][0] != key:
+        load = fem.VaryingLoad(lambda points: setting.at(values, points), spread)
+        is_pressure = setting.content.loads[index].kind == "pressure"
+        body.integrated[index] = key, body.patches[index].integrate(load, densities, is_pressure)
+    return body.integrated[index][1]
 
 
 def _on_volume(body: SupportedBody, setting: Setting, index: int) -> np.ndarray:
@@ -125,22 +161,17 @@ def _on_volume(body: SupportedBody, setting: Setting, index: int) -> np.ndarray:
     densities = np.zeros(len(mesh.source_cell_nodes))
     densities[mesh.source_cells] = amounts.sum(axis=1) / body.volumes.sum(axis=1)
     densities = mesh.comm.allreduce(densities)
-
-    def per_volume(samples: Samples) -> np.ndarray:
-        if load.angular_velocity:
-            per_amount = _centrifugal(setting, load, samples.points)
-        else:
-            per_amount = setting.at(setting.components(load.values), samples.points)
-        return densities[samples.cells, None, None] * per_amount
-
-    return body.patches[index].integrate(per_volume)
+    if not load.angular_velocity:
+        return _integrated(body, setting, index, setting.components(load.values), densities)
+    return body.patches[index].integrate(_centrifugal(setting, load), densities)
 
 
-def _centrifugal(setting: Setting, load: schema.Load, points: np.ndarray) -> np.ndarray:
+def _centrifugal(setting: Setting, load: schema.Load) -> fem.VaryingLoad:
     """Return −ω × (ω × r)."""
     spin, size = _axial_vector(setting, load.values), setting.dimension
-    arms = points - setting.vector(load.at) if load.at else points
-    return arms @ (spin @ spin * np.eye(3) - np.outer(spin, spin))[:size, :size]
+    matrix = (spin @ spin * np.eye(3) - np.outer(spin, spin))[:size, :size]
+    centre = setting.vector(load.at) if load.at else 0
+    return fem.VaryingLoad(lambda points: (points - centre) @ matrix)
 
 
 def _axial_vector(setting: Setting, values: Sequence[float | str]) -> np.ndarray:

@@ -24,6 +24,12 @@ def read_outputs(solved: SolvedPart, nearest: bool = False) -> dict[str, Reading
     Args:
         nearest: Read a point outside the mesh at the nearest place in it, however far that is.
     """
+    readings = read_every_output(solved, nearest)
+    return {name: readings[name] for name in solved.setting.content.outputs}
+
+
+def read_every_output(solved: SolvedPart, nearest: bool = False) -> dict[str, Reading]:
+    """Return those of ``content.every_output``, among which is each one's ``source``."""
     setting, readings = solved.setting, read_quantities(solved, nearest)
     formulas = setting.content.formulas(setting.model)
     values = {**setting.inputs, **{name: x.value for name, x in readings.items()}}
@@ -36,13 +42,13 @@ def read_outputs(solved: SolvedPart, nearest: bool = False) -> dict[str, Reading
             ranks[x] = influence > 0, readings[x].point is not None, influence
         governing = readings[max(ranks, key=ranks.__getitem__)] if ranks else Reading(0.0)
         readings[name] = dataclasses.replace(governing, value=values[name])
-    return {name: readings[name] for name in setting.content.outputs}
+    return readings
 
 
 def read_quantities(solved: SolvedPart, nearest: bool = False) -> dict[str, Reading]:
     """Return the outputs that are no expressions."""
     readings = {}
-    for name, output in solved.setting.content.outputs.items():
+    for name, output in solved.setting.content.every_output.items():
         if output.quantity:
             with at_key(f"outputs.{name}"):
                 readings[name] = dataclasses.replace(_read(solved, output, nearest), source=name)

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from plomfx import fem
 from plomfx.studies.user.mistakes import at_key
 from plomfx.studies.user.part.setting import Setting
-from plomfx.studies.user.part.supports import CaseSupports, SupportedBody, place_of
+from plomfx.studies.user.part.supports import CaseSupports, SupportedBody
 
 
 def prescribed_displacements(body: SupportedBody, setting: Setting) -> np.ndarray:
@@ -22,7 +23,23 @@ def _of_case(case: CaseSupports, setting: Setting) -> np.ndarray:
             wanted = support.displacement or [0.0]
             wanted = wanted if len(wanted) == 1 else list(setting.components(wanted))
             values.append(setting.at(wanted, case.supports.points(part)))
-    # A support of one case replaces the values that one of all cases has on the same place.
-    replaced = {place_of(support) for support in given if support.case}
-    yielding = [i for i, x in enumerate(given) if not x.case and place_of(x) in replaced]
+    yielding = _replaced(case.supports, [bool(support.case) for support in given])
     return case.supports.prescribed(values, yielding=yielding, names=names)
+
+
+def _replaced(supports: fem.Supports, is_of_case: list[bool]) -> np.ndarray:
+    """Tell which of the held directions have a value that one of this case's own replaces.
+
+    The two places are both surfaces, edges or points, and one of them lies within the other.
+    """
+    replaced = np.zeros(len(supports.owners), dtype=bool)
+    for general in np.flatnonzero(np.logical_not(is_of_case)) if any(is_of_case) else ():
+        place = supports.patches[general]
+        own = [x for x, y in zip(supports.patches, is_of_case, strict=True) if y]
+        own = [x for x in own if x.dimension == place.dimension]
+        nodes = [x.nodes for x in own]
+        if not (nodes and np.isin(place.nodes, np.concatenate(nodes)).all()):
+            nodes = [x for x in nodes if np.isin(x, place.nodes).all()]
+        is_within = np.isin(supports.held.nodes, np.concatenate([[], *nodes]))
+        replaced |= is_within & (supports.owners == general)
+    return replaced

@@ -93,14 +93,12 @@ class SolvedPart:
 
         As with ``forces``, ranks that share a node each have a part, so sum over the ranks.
         """
-        return self.reactions_of(range(len(self.setting.content.supports)))
-
-    def reactions_of(self, supports: Sequence[int]) -> np.ndarray:
-        """Return the part of ``reactions`` that some of ``content.supports`` exert, by index."""
-        return self.body.reactions(self._unbalanced, supports)
+        pairs = zip(self.body.cases, self.unbalanced, strict=True)
+        return np.array([case.supports.reactions(forces) for case, forces in pairs])
 
     @cached_property
-    def _unbalanced(self) -> np.ndarray:
+    def unbalanced(self) -> np.ndarray:
+        """K u − f, with the same shape."""
         return self.body.internal_forces(self.displacements) - self.forces
 
 

@@ -1,8 +1,8 @@
 """The supports of a part, which may differ between its load cases."""
 
-from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -20,8 +20,12 @@ class CaseSupports:
     #: Their places in ``content.supports``.
     indices: list[int]
     supports: fem.Supports
-    #: Each place, with each axis or "normal" that is held there.
-    held: frozenset[tuple[str, int | str]]
+
+    @cached_property
+    def held(self) -> bytes:
+        """The same for cases that hold the same directions at the same nodes."""
+        nodes, vectors, _ = self.supports.held
+        return np.unique(np.column_stack([nodes, vectors + 0.0]), axis=0).tobytes()
 
 
 class SupportedBody(fem.Elasticity):
@@ -36,14 +40,18 @@ class SupportedBody(fem.Elasticity):
         self.cases = _case_supports(mesh, content)
         #: What the loads have prepared on this mesh, by their places in ``content.loads``.
         self.patches: dict[int, fem.Patch] = {}
-        self.bores: dict[int, fem.Bore] = {}
+        #: The latest forces of each load that varies, after what they depend on.
+        self.integrated: dict[int, tuple[object, np.ndarray]] = {}
+        #: What they have prepared with regard to the directions that a case holds.
+        self.bores: dict[tuple[int, bytes], fem.Bore] = {}
+        self.mirrors: dict[tuple[int, bytes], list[tuple[np.ndarray, np.ndarray]]] = {}
         first = self.cases[0]
         is_alike = all(case.held == first.held for case in self.cases)
         with nullcontext() if is_alike else at_key(f"in the case {names[0]!r}"):
             super().__init__(
                 mesh, first.supports, plane=model.plane, solver=model.solver, tolerance=1e-6
             )
-        others: dict[frozenset, fem.Elasticity] = {}
+        others: dict[bytes, fem.Elasticity] = {}
         for name, case in zip(names, self.cases, strict=True):
             if case.held != first.held and case.held not in others:
                 with at_key(f"in the case {name!r}"):
@@ -65,15 +73,6 @@ class SupportedBody(fem.Elasticity):
             moved[cases] = body.solve(forces[cases], prescribed[cases]).displacements
         return moved
 
-    def reactions(self, unbalanced: np.ndarray, indices: Sequence[int]) -> np.ndarray:
-        """Return the part of each case's K u − f that some of ``content.supports`` exert."""
-        return np.array(
-            [
-                case.supports.reactions(forces, np.flatnonzero(np.isin(case.indices, indices)))
-                for case, forces in zip(self.cases, unbalanced, strict=True)
-            ]
-        )
-
 
 def _check_dimension(mesh: fem.TaggedMesh, model: schema.Model) -> None:
     if mesh.dimension == 2 and not model.plane:
@@ -87,13 +86,12 @@ def _check_dimension(mesh: fem.TaggedMesh, model: schema.Model) -> None:
 
 
 def _case_supports(mesh: fem.TaggedMesh, content: schema.StudyFile) -> list[CaseSupports]:
-    directions, held = [], []
+    directions, stated = [], []
     for number, support in enumerate(content.supports, 1):
         with at_key(f"supports[{number}].hold"):
-            hold = _hold(support, mesh.dimension)
+            stated.append((str(support.on), _hold(support, mesh.dimension)))
         with at_key(f"supports[{number}].on"):
-            directions.append(held_directions(mesh, str(support.on), hold))
-        held.append({(place_of(support), x) for x in ([hold] if isinstance(hold, str) else hold)})
+            directions.append(held_directions(mesh, *stated[-1]))
     acting = [
         tuple(index for index, support in enumerate(content.supports) if support.acts_in(case))
         for case in content.cases
@@ -101,8 +99,7 @@ def _case_supports(mesh: fem.TaggedMesh, content: schema.StudyFile) -> list[Case
     distinct = {
         indices: CaseSupports(
             list(indices),
-            fem.Supports(mesh, [directions[index] for index in indices]),
-            frozenset(x for index in indices for x in held[index]),
+            fem.Supports(mesh, [directions[k] for k in indices], [stated[k] for k in indices]),
         )
         for indices in dict.fromkeys(acting)
     }
@@ -115,7 +112,3 @@ def _hold(support: schema.Support, dimension: int) -> list[int] | str:
     if dimension == 2 and 3 in support.hold and len(set(support.hold)) < 3:
         raise ValueError("a plane body has only the axes 1 and 2")
     return [axis for axis in range(dimension) if axis + 1 in support.hold]
-
-
-def place_of(support: schema.Support) -> str:
-    return str(support.on).strip().casefold()

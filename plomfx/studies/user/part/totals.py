@@ -3,7 +3,6 @@
 import numpy as np
 
 from plomfx import fem
-from plomfx.fem.patches import source_nodes_of
 from plomfx.studies.user import schema
 from plomfx.studies.user.part.materials import masses
 from plomfx.studies.user.part.measures import measure, within_cells
@@ -36,8 +35,7 @@ def _reaction(solved: SolvedPart, output: schema.Output) -> np.ndarray:
     mesh, setting = solved.body.mesh, solved.setting
     probes = Probes(mesh, setting)
     place = None if is_whole(output.on, mesh.source, "nodes", "surface") else str(output.on)
-    supports, nodes = probes.keep(("held", place), lambda: _supports_of(solved, place))
-    forces, points = solved.reactions_of(supports)[:, nodes], mesh.nodes()[nodes]
+    forces, points = _held_forces(solved, place)
     if output.quantity == "reaction_moment":
         if mesh.dimension == 2 and output.component in ("1", "2"):
             raise ValueError("the moment on a plane body has only the component 3")
@@ -45,30 +43,40 @@ def _reaction(solved: SolvedPart, output: schema.Output) -> np.ndarray:
         in_space = np.eye(3)[: mesh.dimension]
         forces = np.cross((points - centre) @ in_space, forces @ in_space)
     if output.component:
-        return mesh.comm.allreduce(measure(setting, output, forces, points, "").sum(axis=1))
-    return np.linalg.norm(mesh.comm.allreduce(forces.sum(axis=1)), axis=1)
+        return measure(setting, output, forces, points, "").sum(axis=1)
+    return np.linalg.norm(forces.sum(axis=1), axis=1)
 
 
-def _supports_of(solved: SolvedPart, place: str | None) -> tuple[list[int], np.ndarray]:
-    """Return the supports that a place means, and this rank's nodes of it.
+def _held_forces(solved: SolvedPart, place: str | None) -> tuple[np.ndarray, np.ndarray]:
+    """Return the (cases, nodes, dimension) forces of the supports on a place, and their points."""
+    body, mesh = solved.body, solved.body.mesh
+    points = mesh.source.points[:, : mesh.dimension]
+    if place is None:
+        nodes = np.unique(np.concatenate([case.supports.held.nodes for case in body.cases]))
+        forces = mesh.gather(mesh.sum_over_ranks(solved.reactions.transpose(1, 0, 2)))
+        return forces[nodes].transpose(1, 0, 2), points[nodes]
+    probes = Probes(mesh, solved.setting)
+    reactions = probes.keep(("reactions", place), lambda: _reactions(solved, place))
+    nodes = np.unique(np.concatenate([reaction.nodes for reaction in reactions]))
+    forces = np.zeros((len(reactions), len(nodes), mesh.dimension))
+    for k, reaction in enumerate(reactions):
+        forces[k, np.searchsorted(nodes, reaction.nodes)] = reaction.forces(
+            body, solved.displacements[k], solved.unbalanced[k]
+        )
+    return forces, points[nodes]
 
-    It may be a support's own place, a part of one, or several together. None is all of them.
-    """
-    mesh, supports = solved.body.mesh, solved.setting.content.supports
-    held = [source_nodes_of(mesh, str(support.on)) for support in supports]
-    nodes = np.concatenate(held) if place is None else source_nodes_of(mesh, place)
-    around = [k for k, x in enumerate(held) if np.isin(nodes, x).all()]
-    inside = [k for k, x in enumerate(held) if np.isin(x, nodes).all()]
-    if not (around or inside):
-        places = ", ".join(dict.fromkeys(repr(str(support.on)) for support in supports))
-        raise ValueError(f"{place!r} has no reaction, since the supports are on {places}")
-    if place is not None and around:
-        meant = [k for k in around if k in inside] or around
-    elif np.isin(nodes, np.concatenate([held[k] for k in inside])).all():
-        meant = inside
-    else:
-        meant = list(range(len(held)))
-    return meant, np.flatnonzero(np.isin(mesh.source_nodes, nodes))
+
+def _reactions(solved: SolvedPart, place: str) -> list[fem.Reaction]:
+    """Return that of each load case."""
+    distinct = {id(case): case.supports for case in solved.body.cases}
+    found = {key: fem.Reaction(x, place) for key, x in distinct.items()}
+    if not any(len(reaction.nodes) for reaction in found.values()):
+        places = dict.fromkeys(repr(str(support.on)) for support in solved.setting.content.supports)
+        raise ValueError(
+            f"{place!r} has no reaction, since the supports are on {', '.join(places)}; a part of "
+            "a supported surface must be a surface too"
+        )
+    return [found[id(case)] for case in solved.body.cases]
 
 
 def _centroid(probes: Probes, place: str | None) -> np.ndarray:

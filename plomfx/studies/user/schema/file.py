@@ -1,6 +1,7 @@
 """A whole study file, and messages about mistakes in it."""
 
 import tomllib
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -11,7 +12,8 @@ from plomfx.expressions import with_numbers, words_in
 from plomfx.runs.store import check_names
 from plomfx.solver_names import SolverName, check_solver
 from plomfx.studies.user.formulas import Formulas
-from plomfx.studies.user.schema.loading import MAX_CASES, Load, Support, case_names
+from plomfx.studies.user.schema.by_case import case_by_case
+from plomfx.studies.user.schema.loading import MAX_CASES, Load, Support, case_names, check_spellings
 from plomfx.studies.user.schema.maps import Maps, switched
 from plomfx.studies.user.schema.materials import Material
 from plomfx.studies.user.schema.model import Model
@@ -96,6 +98,8 @@ class StudyFile(TomlTable):
             raise ValueError("a table of runs has no [outputs]; give each output a column")
         if "table" in kinds and self.statistics:
             raise ValueError("a table of runs takes no statistics but those of the problem")
+        check_spellings("loads", self.loads)
+        check_spellings("supports", self.supports)
         if len(self.cases) > MAX_CASES:
             raise ValueError(f"it has more than the limit of {MAX_CASES} load cases")
         if "table" in kinds and (self.random or self.cheap_model):
@@ -109,6 +113,9 @@ class StudyFile(TomlTable):
             for name in (name for name in model.parameters if name in (*inputs, *self.outputs)):
                 raise ValueError(f"the name {name!r} is used twice")
             self.formulas(model)
+            for name, x in () if model.geometry else self.outputs.items():
+                if not x.quantity and (x.case or x.take):
+                    raise ValueError(f"outputs.{name}: only a model with a geometry has load cases")
         return self
 
     @property
@@ -122,16 +129,27 @@ class StudyFile(TomlTable):
 
     def formulas(self, model: Model) -> Formulas:
         """Read the expressions. Where a model's outputs are not listed, any word may be one."""
-        names = [*self.variables, *self.random, *model.parameters]
-        names += self.outputs if model.geometry else model.patterns
-        if not (model.geometry or model.patterns):
-            names += [word for text in self.expressions.values() for word in words_in(text)]
-        return Formulas.read(self.expressions, names, self.labels)
+        names, texts = [*self.variables, *self.random, *model.parameters], self.expressions
+        if model.geometry:
+            names += self.every_output
+            texts = {k: str(x.expression) for k, x in self.every_output.items() if not x.quantity}
+        elif not model.patterns:
+            names += [word for text in texts.values() for word in words_in(text)]
+        return Formulas.read(texts, [*names, *model.patterns], self.labels)
+
+    @cached_property
+    def every_output(self) -> dict[str, Output]:
+        """The outputs, and those of single load cases that the expressions among them need."""
+        names = [*self.variables, *self.random, *self.outputs]
+        names += [x for model in (self.model, self.cheap_model) if model for x in model.parameters]
+        formulas = Formulas.read(self.expressions, names, self.labels)
+        return case_by_case(self.outputs, formulas.expressions, self.cases)
 
     def rests_on(self, name: str) -> list[str]:
-        """Return the outputs with a quantity that an output is, or is an expression of."""
+        """Return those of ``every_output`` with a quantity that an output is, or is made of."""
         used = self.formulas(self.model).rests_on(name)
-        return [each for each in self.outputs if each in used]
+        outputs = self.every_output if self.model.geometry else self.outputs
+        return [each for each in outputs if each in used]
 
     @pydantic.model_validator(mode="after")
     def _consistent_units(self) -> Self:

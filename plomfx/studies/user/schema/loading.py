@@ -53,6 +53,17 @@ def case_names(tables: Iterable[InCase]) -> list[str]:
     return list(names.values()) or [""]
 
 
+def check_spellings(key: str, tables: Iterable[InCase]) -> None:
+    """Refuse names that may be meant as two load cases, and would be taken as one."""
+    names: dict[str, str] = {}
+    for number, case in enumerate((table.case for table in tables), 1):
+        if case and (first := names.setdefault(case.casefold(), case)) != case:
+            raise ValueError(
+                f"{key}[{number}].case: {case!r} and {first!r} differ only in their letter case; "
+                "spell one load case alike, or give two their own names"
+            )
+
+
 class Support(InCase):
     on: Place
     hold: Annotated[list[int] | Literal["normal"], pydantic.BeforeValidator(_hold)] = [1, 2, 3]

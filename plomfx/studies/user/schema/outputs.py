@@ -64,8 +64,10 @@ class Output(TomlTable):
         self.exactly_one("quantity", "expression")
         given = [key for key in Output.model_fields if getattr(self, key) is not None]
         if self.quantity is None:
-            for key in (key for key in given if key != "expression"):
+            for key in (key for key in given if key not in ("expression", "case", "take")):
                 raise ValueError(f"an expression has no {key!r}; give it to the outputs in it")
+            if self.take == "mean":
+                raise ValueError('an expression takes the "max" or the "min" of the load cases')
             return self
         _, keys, components = _QUANTITIES[self.quantity]
         if self.component not in components:
@@ -95,6 +97,11 @@ class Output(TomlTable):
     def is_field(self) -> bool:
         """Whether its quantity has a value at each point of the body."""
         return self.quantity is not None and "at" in _QUANTITIES[self.quantity].keys
+
+    @property
+    def takes_any_case(self) -> bool:
+        """Whether its quantity depends on the loads, and it names no load case."""
+        return not self.case and bool(self.quantity and "case" in _QUANTITIES[self.quantity].keys)
 
     @property
     def is_peak(self) -> bool:
@@ -128,7 +135,11 @@ class Output(TomlTable):
     def describe(self) -> str:
         """Return a phrase for a report, such as "the largest von Mises stress on fillet"."""
         if self.quantity is None:
-            return self.noun
+            if self.take and not self.case:
+                return (
+                    f"{self.noun}, the {'least' if self.take == 'min' else 'largest'} of the cases"
+                )
+            return self.noun + f", in the case {self.case}" * bool(self.case)
         words = {"max": "largest", "min": "least", "size": "largest size of the"}
         phrases = ["the", self.noun]
         if self.smooth:

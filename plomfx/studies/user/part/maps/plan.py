@@ -103,7 +103,7 @@ class _Planner:
 
     def fields_under(self, name: str) -> dict[str, Field]:
         """Return the outputs in an output that are taken from a field, with their fields."""
-        outputs = {x: self.content.outputs[x] for x in self.content.rests_on(name)}
+        outputs = {x: self.content.every_output[x] for x in self.content.rests_on(name)}
         return {name: Field.of(x, self.content.cases) for name, x in outputs.items() if x.is_field}
 
     def level_of(
@@ -122,7 +122,7 @@ class _Planner:
 
     def _trend(self, level: Level, name: str) -> int:
         """Return 1 if the subject grows as one of its fields gets worse, and −1 if it falls."""
-        known = {**self.typical, **dict.fromkeys(self.content.outputs, 1.0)}
+        known = {**self.typical, **dict.fromkeys(self.content.every_output, 1.0)}
         side = level.fields[name].side
         small, large = (level.value(known | {name: side * size}) for size in (1e-15, 1e15))
         return int(large > small) - int(large < small)

@@ -65,7 +65,7 @@ class Site:
         elsewhere = "or take the output away from there, with on or at"
         loaded = self._point_loads or self._here([x.on for x in self.setting.content.loads])
         held = self._clamps or self._here([x.on for x in self.setting.content.supports])
-        is_stress = self.setting.content.outputs[name].quantity not in (
+        is_stress = self.setting.content.every_output[name].quantity not in (
             "displacement",
             "compliance",
         )

@@ -44,7 +44,7 @@ class Survey:
 
     @classmethod
     def of(cls, solved: SolvedPart) -> "Survey":
-        mesh, outputs = solved.body.mesh, solved.setting.content.outputs
+        mesh, outputs = solved.body.mesh, solved.setting.content.every_output
         readings = read_quantities(solved, nearest=True)
         materials = [patch.cells for patch in Probes(mesh, solved.setting).region(None)]
         errors = StressErrors.of(solved.body, solved.stress, materials)
