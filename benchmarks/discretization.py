@@ -66,6 +66,11 @@ SINGULAR = {
     "corner": Part(_shoulder(0)),
     "clamp": Part("Rectangle(9) = {0, 0, 0, 50, 20};", hold=(1, 2)),
     "clamp behind a shallow notch": Part(f"{_STRIP} Disk(2) = {{25, 55, 0, 40}}; {_CUT}", (1, 2)),
+    "shallow corner": Part(
+        f"{_STRIP} Rectangle(2) = {{25, 17, 0, 60, 20}}; Rectangle(3) = {{5, 17, 0, 20, 20}};"
+        "Rotate{{0, 0, 1}, {25, 17, 0}, -Pi / 12}{Surface{3};}"
+        "BooleanDifference(9) = {Surface{1}; Delete;}{Surface{2, 3}; Delete;};"
+    ),
     "V-notch": Part(
         f"{_STRIP} Rectangle(2) = {{25, 16, 0, 20, 20}};"
         f"Rotate{{{{0, 0, 1}}, {{25, 16, 0}}, Pi / 4}}{{Surface{{2}};}} {_CUT}",

@@ -19,6 +19,9 @@ from plomfx.io.names import listed
 from plomfx.runs import plain
 from plomfx.runs.run import describe_design
 
+#: The most singular places that a notice names.
+_MOST_PLACES = 4
+
 
 class Convergence(enum.StrEnum):
     """How an output behaves on finer meshes, from the best to the worst."""
@@ -37,6 +40,18 @@ class Convergence(enum.StrEnum):
 
 
 @dataclass(frozen=True)
+class SingularPlace:
+    #: As in "the edge of the support on base".
+    cause: str
+    #: Where it has its worst value on the model's own mesh.
+    point: Sequence[float]
+    value: float
+
+    def __str__(self) -> str:
+        return f"{self.cause}, with {self.value:.4g} at {describe_point(self.point)}"
+
+
+@dataclass(frozen=True)
 class MeshError:
     """One output in one run, on the model's own mesh and on finer ones."""
 
@@ -50,6 +65,36 @@ class MeshError:
     point: Sequence[float] | None = None
     #: What is wrong there and what to do, or "".
     remark: str = ""
+    #: Whether the error is chance, as at a point of a random field that the cells do not resolve.
+    is_scatter: bool = False
+    #: The singular places that a peak is sought in, but that did not set it on the finer meshes.
+    left_out: Sequence[SingularPlace] = ()
+    #: The keys that would take away most of a large error, or "".
+    advice: str = ""
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> "MeshError":
+        parts = {
+            "error": Estimate(**stored["error"]),
+            "convergence": Convergence(stored["convergence"]),
+            "left_out": [SingularPlace(**x) for x in stored.get("left_out", ())],
+        }
+        return cls(**{**stored, **parts})
+
+    def notices(self, name: str) -> list[str]:
+        found = [self.remark]
+        if self.advice:
+            found.append(f"For a smaller error in {name}, give {self.advice} in [model].")
+        if self.left_out:
+            places = "; ".join(map(str, self.left_out[:_MOST_PLACES]))
+            if more := len(self.left_out[_MOST_PLACES:]):
+                places += f"; and {more} more"
+            found.append(
+                f"{name} is {self.values[0]:.4g} in a checked run, and is also sought where a "
+                f"stress can be singular. On this mesh, that is {places}. A fine enough mesh would "
+                "pass any value there, so its interval and verdict leave that growth out."
+            )
+        return found
 
 
 @dataclass(frozen=True)
@@ -65,13 +110,7 @@ class CheckedRun:
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "CheckedRun":
         """Undo ``dataclasses.asdict``."""
-        outputs = {
-            name: MeshError(
-                **x
-                | {"error": Estimate(**x["error"]), "convergence": Convergence(x["convergence"])}
-            )
-            for name, x in stored["outputs"].items()
-        }
+        outputs = {name: MeshError.from_dict(x) for name, x in stored["outputs"].items()}
         return cls(**{**stored, "outputs": outputs})
 
 
@@ -84,6 +123,8 @@ class OutputError:
     is_relative: bool
     #: The run that converges worst, or else the first.
     worst: MeshError
+    #: The standard deviation of the error from run to run.
+    scatter: float
 
     @classmethod
     def of(cls, runs: Sequence[MeshError]) -> "OutputError":
@@ -91,7 +132,12 @@ class OutputError:
         errors = np.array([dataclasses.astuple(x.error) for x in runs])
         errors /= [[x.values[0] if is_relative else 1] for x in runs]
         worst = max(runs, key=lambda x: x.convergence.rank)
-        return cls(Estimate(errors[:, 0].mean(), errors.min(), errors.max()), is_relative, worst)
+        likely, bound = errors[:, 0], np.abs(errors).max()
+        if worst.is_scatter and np.isfinite(bound):
+            # So few runs may share a sign by chance.
+            return cls(Estimate(0, -bound, bound), is_relative, worst, np.sqrt(np.mean(likely**2)))
+        error = Estimate(likely.mean(), errors.min(), errors.max())
+        return cls(error, is_relative, worst, likely.std(ddof=len(runs) > 1))
 
     @property
     def is_bounded(self) -> bool:
@@ -103,10 +149,17 @@ class OutputError:
     def __str__(self) -> str:
         if not self.is_bounded:
             return str(self.worst.convergence)
+        if self.worst.is_scatter:
+            size = (
+                f"{100 * self.error.high:.3g} %" if self.is_relative else f"{self.error.high:.3g}"
+            )
+            return f"up to ±{size} from run to run"
         if not self.is_relative:
             return format(self.error, "+.2g")
         if max(-self.error.low, self.error.high) < NEGLIGIBLE:
             return f"under {100 * NEGLIGIBLE:g} %"
+        if self.error.value > 1:
+            return f"a factor of {Estimate(*np.add(dataclasses.astuple(self.error), 1)):.3g}"
         shares = (round(100 * x, 2) + 0 for x in dataclasses.astuple(self.error))
         return f"{Estimate(*shares):+.3g} %"
 
@@ -148,8 +201,8 @@ class MeshCheck:
         found = [shifted(likely), shifted(low), shifted(high)]
         if not statistic.shifts_with_output and runs[name].nunique() > 1:
             # A measure of scatter moves most where the error goes with the output, or against it.
-            is_high = runs[name] > runs[name].median()
-            found += [shifted(np.where(is_high, *x)) for x in ((low, high), (high, low))]
+            steps = output.scatter * np.where(runs[name] > runs[name].median(), 1, -1)
+            found += [shifted(likely + steps), shifted(likely - steps)]
         changes = np.array([x.value - own.value for x in found])
         least, most = changes.min(), changes.max()
         low, high = min(x.low for x in (own, *found)), max(x.high for x in (own, *found))
@@ -196,8 +249,9 @@ class MeshCheck:
 
     @property
     def notices(self) -> list[str]:
-        """What is singular or unresolved, or that there was no check."""
-        remarks = [x.worst.remark for x in self.outputs.values()] if self.runs else [self.summary]
+        """What is singular, unresolved or left out, or that there was no check."""
+        remarks = [y for name, x in self.outputs.items() for y in x.worst.notices(name)]
+        remarks = remarks if self.runs else [self.summary]
         return list(dict.fromkeys(filter(None, remarks)))
 
     @property
@@ -214,7 +268,8 @@ class MeshCheck:
                 "own mesh": x.worst.values[0],
                 "finest mesh": x.worst.values[-1],
                 "change on a converged mesh": str(x) if x.is_bounded else "no bound",
-                "convergence": str(x.worst.convergence),
+                "convergence": x.worst.convergence
+                + ", but for singular places" * bool(x.worst.left_out),
                 "where": describe_point(x.worst.point) if x.worst.point else "",
             }
             for name, x in self.outputs.items()
@@ -228,6 +283,7 @@ class MeshCheck:
                 "error": x.error,
                 "is_relative": x.is_relative,
                 "point": x.worst.point,
+                "left_out": x.worst.left_out,
             }
             for name, x in self.outputs.items()
         }

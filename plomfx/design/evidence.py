@@ -47,8 +47,8 @@ class ErrorParts:
 
     def __str__(self) -> str:
         low, high = self.sampling.low, self.sampling.high
-        mesh = f"{self.mesh.value:+.2g}" if np.isfinite(self.mesh.high) else "unbounded"
-        digits = self.sampling.digits()
+        change, digits = float(f"{self.mesh.value:.2g}"), self.sampling.digits()
+        mesh = f"{change:+g}" if np.isfinite(self.mesh.high) else "unbounded"
         return f"sampling [{low:.{digits}g}, {high:.{digits}g}], mesh {mesh}"
 
 

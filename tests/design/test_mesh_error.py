@@ -10,7 +10,7 @@ from scipy import stats
 
 import plomfx
 from plomfx.design import STATISTICS
-from plomfx.design.discretization import CheckedRun, Convergence, MeshError
+from plomfx.design.discretization import CheckedRun, Convergence, MeshError, OutputError
 from plomfx.estimate import Estimate
 from plomfx.runs import SimulationError
 
@@ -60,6 +60,34 @@ def test_a_search_leaves_room_for_the_error_and_resumes_without_a_check(limit, t
     assert written["mesh"]["value"] >= 0 and "would change stress by +10 [" in str(result)
     again = plomfx.optimize(lightest(limit), bar, finer=finer, **how)
     assert len(finer.calls) == 2 and str(again) == str(result)
+
+
+def test_a_search_learns_of_a_large_error_in_time_and_says_what_it_costs():
+    limit = plomfx.quantile("stress", 0.8) <= 80
+    result = plomfx.optimize(lightest(limit), bar, budget=100, finer=Finer(lambda _: 0.5), **QUIET)
+    least = 1.5 * 100 * (1 + SCATTER * stats.norm.ppf(0.8)) / 80
+    assert result.feasible and least < result.design["area"] < 1.12 * least
+    refining = result.runs["area"][result.runs["stage"] == "refine"]
+    assert refining.median() == pytest.approx(result.design["area"], rel=0.1)
+    assert "stress may be 50 % higher" in result.conclusion
+
+
+def test_a_doubt_that_all_runs_share_only_scales_a_standard_deviation():
+    asked = [plomfx.std("stress")]
+    result = plomfx.propagate(
+        bar, {"area": 1}, 20, statistics=asked, finer=Finer(doubt=0.05), **QUIET
+    )
+    (row,) = result.headline.to_dict("records")
+    assert row["high"] == pytest.approx(1.15 * row["sampling high"])
+
+
+def test_errors_by_chance_are_no_bias():
+    errors = [
+        MeshError([1, 1 + x], Estimate(x, x, x), Convergence.CONVERGES, True, is_scatter=True)
+        for x in (-0.06, -0.1, -0.13)
+    ]
+    assert str(OutputError.of(errors)) == "up to ±13 % from run to run"
+    assert OutputError.of(errors).error.value == 0
 
 
 def test_a_deterministic_search_heeds_an_error_that_grows_towards_its_answer():

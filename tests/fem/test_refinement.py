@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from plomfx.fem.corners import inward_turns, shared_nodes
 from plomfx.fem.elements import KINDS, element
-from plomfx.fem.error_indicators import reentrant_angle
 from plomfx.fem.refinement import cells_around, edge_spans, refined
+from plomfx.fem.surface import Surface
 from plomfx.io import Mesh
 from tests.fem.shapes import sphere_in_cube, unit_cell
 
@@ -87,5 +88,9 @@ def test_only_an_inward_turn_of_the_outline_is_reentrant(kind):
     nodes = whole.blocks[0][1]
     kept = nodes[(whole.points[nodes].mean(axis=1)[:, :2] < 0.5).any(axis=1)]
     mesh = Mesh(whole.points, [(kind, kept)], whole.node_labels, np.arange(len(kept)), {}, {}, {})
-    points = np.array([[0.5, 0.5, 0], [0.5, 0, 0], [0, 1, 0]])[:, : element(kind).dimension]
-    assert [reentrant_angle(mesh, x) for x in points] == pytest.approx([90, 0, 0], abs=1e-4)
+    turns = inward_turns(surface := Surface(mesh), has_true_planes=False)
+    assert turns.angles[turns.is_corner] == pytest.approx(np.pi / 2)
+    assert not turns.angles[~turns.is_corner].any()
+    assert np.unique(mesh.points[shared_nodes(surface)[turns.is_corner], :2]) == pytest.approx(
+        [0.5]
+    )

@@ -94,6 +94,87 @@ def test_a_clamp_that_overtakes_a_notch_only_on_finer_meshes_is_found(tmp_path):
     assert found["notch"].convergence is Convergence.CONVERGES
 
 
+@pytest.mark.parametrize(
+    ("geometry", "keys"), [("part.geo", ""), ("part.geo", ", order = 1"), ("part.msh", "")]
+)
+def test_a_shallow_corner_between_straight_edges_is_singular(geometry, keys, tmp_path):
+    path = study(
+        tmp_path,
+        SINGULAR["shallow corner"],
+        STEEL,
+        SLIDING,
+        PULLED,
+        PEAK,
+        keys=keys,
+        geometry=geometry,
+    )
+    peak = check(path)["peak"]
+    assert peak.convergence is Convergence.SINGULAR and "re-entrant corner" in peak.remark
+
+
+def test_a_smooth_outline_is_never_singular_however_coarse_its_cells(tmp_path):
+    tables = STEEL, SLIDING, PULLED, PEAK
+    straight = "Mesh.SecondOrderLinear = 1; Mesh.MeshSizeFromCurvature = 24;"
+    peak = check(study(tmp_path, SHAPES["hole"], *tables, more=straight))["peak"]
+    assert peak.convergence is Convergence.CONVERGES and "roughly" in peak.remark
+    notch = Part(
+        SHAPES["hole"].script.replace(
+            "{0, 0, 0, 5}",
+            "{25, 20, 0, 0.5, 0.25}; Rotate{{0, 0, 1}, {25, 20, 0}, Pi / 2}{Surface{2};} e = 1e-3",
+        )
+    )
+    coarse = ", cells_per_circle = 0, mesh_size = 4"
+    peak = check(study(tmp_path, notch, *tables, keys=coarse, geometry="part.geo"))["peak"]
+    assert peak.convergence is Convergence.UNRESOLVED
+    path = study(tmp_path, notch, *tables, keys=f"{coarse}, {peak.advice}", geometry="part.geo")
+    # Inglis's factor on half an ellipse is 1 + 2 a / b, and a free edge adds up to 12 %.
+    assert 500 < check(path)["peak"].values[-1] < 560
+
+
+def test_singular_places_below_a_peak_are_named_with_their_height(tmp_path):
+    tables = """
+        supports = [
+            { on = "root" },
+            { on = "axis", hold = [2] },
+            { on = { point = [50, 20] }, hold = [2], case = "other" },
+        ]
+        loads = [
+            { on = "end", pressure = -100, case = "pull" },
+            { on = "end", pressure = -1, case = "other" },
+        ]
+        outputs.peak = { quantity = "von_mises", case = "pull" }
+        outputs.root = { quantity = "von_mises", on = "root" }
+        outputs.away = { quantity = "von_mises", on = { cylinder = { radius = 6 } }, case = "pull" }
+    """
+    found = check(study(tmp_path, SHAPES["notch"], STEEL, tables))
+    (place,) = found["peak"].left_out
+    assert found["peak"].convergence is Convergence.CONVERGES and not found["away"].left_out
+    assert place.cause == "the edge of the support on root" and place.point == [0, 20]
+    assert place.value <= found["root"].values[0] < found["peak"].values[0]
+    assert str(place) in " ".join(found["peak"].notices("peak"))
+
+
+def test_a_displacement_is_singular_under_a_force_on_a_point_and_only_there(tmp_path):
+    tables = """
+        supports = [{ on = "root" }]
+        loads = [{ on = { point = [50, 4] }, force = [0, -1] }]
+        outputs.tip = { quantity = "displacement" }
+        outputs.middle = { quantity = "displacement", at = [25, 2] }
+        outputs.work = { quantity = "compliance" }
+    """
+    found = check(study(tmp_path, Part("Rectangle(9) = {0, 0, 0, 50, 4};"), STEEL, tables))
+    assert [str(x.convergence) for x in found.values()] == ["singular", "converges", "singular"]
+
+
+def test_default_cells_resolve_a_tiny_fillet_better_the_more_there_are(tmp_path):
+    fillet, peaks = Part(SHAPES["sharp fillet"].script.replace("0.3", "0.05")), []
+    for count in 72, 300:
+        keys = f", mesh_size = 4, cells_per_circle = {count}"
+        path = study(tmp_path, fillet, STEEL, SLIDING, PULLED, PEAK, keys=keys, geometry="part.geo")
+        peaks.append(Study(path).model(tmp_path).model({}, np.random.default_rng(0))["peak"])
+    assert peaks[0] == pytest.approx(peaks[1], rel=0.01)
+
+
 def test_the_free_edge_of_a_joint_is_singular(tmp_path):
     halves = Part("Rectangle(8) = {0, 0, 0, 25, 20}; Rectangle(9) = {25, 0, 0, 25, 20}; Coherence;")
     soft = "materials.soft = { young = 10e3, poisson = 0.35 }"

@@ -1,7 +1,7 @@
 """The room that a search leaves inside its limits for the error of the mesh.
 
-A search puts its design at the limits, so it must know that error before it verifies one. It checks
-the mesh at the design that it would choose, and from then on plans for tighter limits.
+A search puts its runs and its design at the limits, so it must know that error early. It checks the
+mesh near the design that it would choose, and from then on plans for tighter limits.
 """
 
 import dataclasses
@@ -18,13 +18,18 @@ from plomfx.design.limiting import runs_at
 from plomfx.design.mesh_checker import MeshChecker, limiting_realizations
 from plomfx.design.problem import DesignProblem
 from plomfx.design.result import Result
-from plomfx.design.search.planner import VERIFY, Batch
+from plomfx.design.search.planner import EXPLORE, VERIFY, Batch
 from plomfx.design.statistics import Constraint, Statistic
 from plomfx.runs import users_table
 
 _SETTING = "mesh allowances"
-#: Another design has another mesh, whose error may be larger by this share.
-_CUSHION = 0.3
+#: The first check comes after this share of the budget, while most runs are still to be placed.
+_EARLY = 0.15
+#: Another design has another mesh, whose error may be larger by the first share of itself, or at
+#: most by the second share of the output.
+_CUSHION, _MOST_CUSHION = 0.3, 0.05
+#: Room of more than this share of an output is worth a notice.
+_COSTLY = 0.1
 #: With this many fresh runs, a design has one near each limit.
 _LEAST_RUNS = 20
 #: The most checks that one question heeds.
@@ -50,15 +55,22 @@ class Allowance:
                 limits[index] = _tightened(limits[index], stated, check, entry["cushion"])
         return dataclasses.replace(problem, constraints=limits) if self._heeded else problem
 
-    def learns_before(self, batch: Batch, runs: pd.DataFrame, is_halfway: bool) -> bool:
-        """Make any check that is due before a batch. If so, the batch is to be planned anew."""
+    def learns_before(self, batch: Batch, runs: pd.DataFrame, spent: float) -> bool:
+        """Make any check that is due before a batch. If so, the batch is to be planned anew.
+
+        Args:
+            spent: The share of the budget that is gone.
+        """
         if not self.problem.constraints or len(self._heeded) >= _MOST_CHECKS:
             return False
         first, last = (self.problem.named(batch.designs[k]) for k in (0, -1))
         is_verifying = batch.stage == VERIFY
-        if not self._heeded and (is_verifying or is_halfway):
+        # A front verifies many designs at once, whose meshes differ most at its ends.
+        is_front = is_verifying and first != last
+        is_due = is_verifying or spent >= (0.5 if batch.stage == EXPLORE else _EARLY)
+        if is_due and len(self._heeded) <= is_front:
             realizations = [*map(int, dict.fromkeys(batch.realizations))][:2]
-            for design in [first, last] if is_verifying and first != last else [first]:
+            for design in [first, last] if is_front else [first]:
                 self._heed(design, realizations, _CUSHION)
             return True
         if is_verifying and first == last and self._chosen(first) is None:
@@ -84,6 +96,7 @@ class Allowance:
             error_parts=[x.parts for x in findings],
             mesh_check=check,
             aims=self.tightened(problem).constraints,
+            caveats=[*result.caveats, *_costs(problem, check)],
             objection=check.objection([x.statistic.output for x in problem.constraints]),
         )
 
@@ -132,14 +145,31 @@ def widened(check: MeshCheck, answer: Answer, statistic: Statistic, worst: int) 
     return check.widened(statistic, answer.evidence, lambda runs: runs.find(statistic, worst))
 
 
+def _costs(problem: DesignProblem, check: MeshCheck) -> list[str]:
+    """Return a sentence on each limit that the mesh's error takes much of."""
+    found = []
+    for limit in problem.constraints:
+        output = check.outputs.get(name := limit.statistic.output)
+        if output and output.is_bounded and output.is_relative:
+            share = output.error.high if limit.is_upper else -output.error.low
+            if share > _COSTLY:
+                found.append(
+                    f"The mesh is coarse: {name} may be {100 * share:.0f} % "
+                    f"{'higher' if limit.is_upper else 'lower'} than it shows, and the search left "
+                    f"that much room inside {limit}. If that limit decides the design, a finer "
+                    "mesh gives a better one."
+                )
+    return found
+
+
 def _tightened(now: Constraint, stated: Constraint, check: MeshCheck, cushion: float) -> Constraint:
     """Return the tighter of a constraint, and the one that leaves room for a check's error."""
     output = check.outputs.get(stated.statistic.output)
     if output is None or not output.is_bounded:
         return now
     low, high = output.error.low, output.error.high
-    room = cushion * max(-low, high)
     level = stated.statistic.level_of(stated)
+    room = min(cushion * max(-low, high), _MOST_CUSHION * (1 if output.is_relative else abs(level)))
     levels = [now.statistic.level_of(now)]
     for error in low - room, high + room:
         if output.is_relative:

@@ -92,8 +92,8 @@ def spend(
                 # Other questions came since, so their runs now count as earlier ones too.
                 question, progress.done = question.posed(store), 0
                 continue
-            is_halfway = 2 * (store.planned() - question.first) >= budget
-            if allowance and allowance.learns_before(batch, runs, is_halfway):
+            spent = (store.planned() - question.first) / budget
+            if allowance and allowance.learns_before(batch, runs, spent):
                 continue
             progress.stage = batch.stage
             designs = [problem.named(design) for design in batch.designs]

@@ -1,7 +1,7 @@
 """The sizes of the cells of gmsh's current model, where its script leaves them open."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import gmsh
@@ -20,6 +20,8 @@ _TRIANGLES = 1500
 _MOST_CELLS = 40_000
 #: Away from small cells, the size grows by this share of the distance.
 _GROWTH = 0.5
+#: In a plane, where cells cost little, it grows this many times more slowly.
+_PLANE_SLOWER = 3
 #: gmsh's MeshSizeMax, if nothing sets it.
 _NO_SIZE = 1e22
 
@@ -96,6 +98,7 @@ def set_sizes(
         sizes = {tag: max(size, least) for tag, size in sizes.items()}
         chosen |= {"cells_per_circle": circle, "coarse_faces": coarse} if sizes else {}
     sizes |= {tag: min(size, sizes.get(tag, largest)) for tag, size in walls.items()}
+    graded = dict(sizes)
     if "Background" not in words and (sizes or is_default):
         _set_fields(sizes, largest, grades=bool(meshing.size or not has_point_sizes()))
         sizes = {}
@@ -103,8 +106,9 @@ def set_sizes(
     for tag in (tag for tag, number in faces.items() if number in local):
         sizes[tag] = min(local[faces[tag]] / scale, sizes.get(tag, math.inf))
     put("Mesh.MeshSizeFactor", get("Mesh.MeshSizeFactor") * meshing.factor)
-    if sizes or meshing.spots or meshing.box_sizes:
-        _set_local_sizes(meshing, sizes)
+    ends = _edge_ends([*graded.items(), *sizes.items()])
+    if sizes or len(ends) or meshing.spots or meshing.box_sizes:
+        _set_local_sizes(meshing, sizes, ends)
     if get("Mesh.MeshSizeMax") < _NO_SIZE:
         chosen["size"] = get("Mesh.MeshSizeMax") * get("Mesh.MeshSizeFactor") * scale
     return chosen | {"thin_faces": len(walls)}
@@ -157,7 +161,7 @@ def _set_fields(sizes: Mapping[int, float], largest: float, grades: bool) -> Non
         add("Constant", VIn=min(sizes[tag] for tag in tags), **{lists[-1]: tags})
     if grades:
         every = {x: [tag for _, tag in gmsh.model.getEntities(n)] for n, x in enumerate(lists, 1)}
-        growth = _GROWTH if dimension == 3 else _GROWTH / 3
+        growth = _GROWTH if dimension == 3 else _GROWTH / _PLANE_SLOWER
         add("Extend", SizeMax=largest, DistMax=largest / growth, **every)
         gmsh.option.setNumber("Mesh.MeshSizeExtendFromBoundary", 0)
     add("Min", FieldsList=list(fields))
@@ -166,7 +170,20 @@ def _set_fields(sizes: Mapping[int, float], largest: float, grades: bool) -> Non
     gmsh.option.setNumber("Mesh.LcIntegrationPrecision", 1e-4)
 
 
-def _set_local_sizes(meshing: Meshing, sizes: Mapping[int, float]) -> None:
+def _edge_ends(sizes: Sequence[tuple[int, float]]) -> np.ndarray:
+    """Return x, y, z and the size at each end of the edges of a plane body that have one.
+
+    The next edge must start with cells as small, since the body's cells take their size from it.
+    """
+    rows = [
+        [*gmsh.model.getValue(0, point, []), size]
+        for tag, size in (sizes if body_dimension() == 2 else ())
+        for _, point in gmsh.model.getBoundary([(1, tag)], combined=False, oriented=False)
+    ]
+    return np.reshape(rows, (-1, 4))
+
+
+def _set_local_sizes(meshing: Meshing, sizes: Mapping[int, float], ends: np.ndarray) -> None:
     """A callback, unlike a field, leaves the script's own field in force."""
     scale, factor = (gmsh.option.getNumber(f"Mesh.{x}Factor") for x in ("Scaling", "MeshSize"))
     least = gmsh.option.getNumber("Mesh.MeshSizeMin")
@@ -197,6 +214,9 @@ def _set_local_sizes(meshing: Meshing, sizes: Mapping[int, float]) -> None:
             arms = centres - ((x,), (y,), (z,))
             gaps = np.maximum(np.sqrt((arms * arms).sum(axis=0)), radii) - radii
             size = min(size, (own_sizes + _GROWTH * gaps).min() / factor)
+        if dimension == 1 and len(ends):
+            distances = np.linalg.norm(ends[:, :3] - point, axis=1)
+            size = min(size, (ends[:, 3] + _GROWTH / _PLANE_SLOWER * distances).min())
         for ranges, own in boxes:
             gaps = (max(a - p, p - b, 0) for p, (a, b) in zip(point, ranges, strict=True))
             size = min(size, own + _GROWTH * math.hypot(*gaps))

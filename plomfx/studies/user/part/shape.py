@@ -109,7 +109,7 @@ class Shape:
     def finer(
         self, setting: Setting, factor: float, spots: Sequence[tuple[Any, float, float]] = ()
     ) -> Mesh | None:
-        """Mesh the geometry anew, with the same sets. Return None if its cells are fixed.
+        """Mesh the geometry anew with quadratic cells, or return None if its cells are fixed.
 
         Args:
             factor: It multiplies all sizes.
@@ -121,7 +121,8 @@ class Shape:
         z = made.meshed.mesh.points[0, 2]
         own = [Spot(np.append(x, z)[:3].tolist(), float(r), float(size)) for x, r, size in spots]
         own += [x._replace(size=x.size * factor) for x in made.meshing.spots]
-        meshing = made.meshing._replace(factor=float(factor), spots=own)
+        meshing = made.meshing._replace(factor=float(factor), spots=own, order=2)
+        setting = dataclasses.replace(setting, model=setting.model.model_copy(update={"order": 2}))
         return self._placed(setting, meshing, finds_sizes=False)[0].mesh
 
     def defaults_used(self, setting: Setting) -> list[str]:

@@ -7,15 +7,17 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.spatial import KDTree
 
-from plomfx.design.discretization import Convergence, MeshError
+from plomfx.design.discretization import Convergence, MeshError, SingularPlace
 from plomfx.estimate import Estimate
 from plomfx.fem.refinement import cells_around, edge_spans
 from plomfx.io import Mesh
 from plomfx.io.mesh import CELL_TYPES
 from plomfx.studies.user.part.field_resolution import RESOLVED, field_ratios
 from plomfx.studies.user.part.mesh_check.causes import Site
-from plomfx.studies.user.part.mesh_check.survey import SMALL, Survey
+from plomfx.studies.user.part.mesh_check.features import Feature, Kind
+from plomfx.studies.user.part.mesh_check.survey import SMALL, Survey, scored
 from plomfx.studies.user.part.setting import Setting
 
 #: The meshes that refine all over: the part's own, and two more. Later ones probe single points.
@@ -25,11 +27,12 @@ _GENERAL = 3
 _SETTLED, _SETTLED_OVERALL = 0.02, 5e-4
 #: A stress that grows by this share with each halving, at a sharp feature, needs no more proof.
 _PLAINLY_SINGULAR = 0.08
+#: One that grows by more than this at a slight kink of the outline is not known even roughly.
+_WILD = 0.25
 #: Changes that keep this share of their size from mesh to mesh do not add up to a limit.
 _UNABATED = 0.7
-#: A hot spot that may pass the peak by this share is probed, if it is at a sharp feature or where
-#: the outline turns by these degrees.
-_THREAT, _BEND = 0.15, 3
+#: A hot spot that may pass the peak by this share is probed, if it is at a sharp feature.
+_THREAT = 0.15
 #: The most of its error in energy that the finest mesh is taken to keep.
 _MOST_LEFT = 0.6
 #: The share of an output, and of the largest of its kind, that the solver leaves in doubt.
@@ -44,6 +47,7 @@ class Series:
     setting: Setting
     meshes: Sequence[Mesh]
     surveys: Sequence[Survey]
+    features: Sequence[Feature]
 
     @cached_property
     def values(self) -> np.ndarray:
@@ -60,40 +64,52 @@ class Series:
     def is_local(self) -> bool:
         return self.name in self.surveys[-1].hot_spots
 
+    def site_on(self, mesh: Mesh, point: np.ndarray) -> Site:
+        return Site(mesh, self.setting, self._features, point)
+
     @cached_property
     def site(self) -> Site:
-        """The place of a local stress. For another output, that with the most error in energy."""
+        """The place of a local stress, or of a force on a point. Else that with the most error."""
         mesh, survey = self.meshes[-1], self.surveys[-1]
         if self.is_local:
             point = survey.readings[self.name].point
-            return Site(
-                mesh, self.setting, survey.hot_spots[self.name].point if point is None else point
-            )
+            return self.site_on(mesh, survey.hot_spots[self.name].point if point is None else point)
+        if self._under_force is not None:
+            return self.site_on(mesh, self._under_force)
         ((kind, nodes),) = mesh.blocks
         corners = nodes[:, : CELL_TYPES[kind].corners]
         at_nodes = np.bincount(corners.ravel(), survey.energies.repeat(corners.shape[1]))
         at_nodes /= np.bincount(corners.ravel()).clip(1) ** 0.5
-        return Site(mesh, self.setting, mesh.points[at_nodes.argmax(), : self.setting.dimension])
+        return self.site_on(mesh, mesh.points[at_nodes.argmax(), : self.setting.dimension])
+
+    @cached_property
+    def has_coarse_field(self) -> bool:
+        """Whether the part's own cells are too long for a random field, where a stress is taken."""
+        return bool(self._unresolved_field(0))
 
     @cached_property
     def is_singular(self) -> bool:
         probes = len(self.values) - _GENERAL
-        if not probes or self._is_settled or self._is_artefact:
+        if not probes or self._is_settled or self._is_artefact or self._is_rough:
             return False
         before, last = self.rates[-2:] * np.sign(self.rates[-1])
         if not (before > 0 and last >= _UNABATED * before):
             return False
-        if self.is_local and min(before, last) > _PLAINLY_SINGULAR and self.site.is_sharp:
+        if not self.is_local:
+            return probes >= 2 and bool(self.site.near(Kind.PIN, Kind.LOAD))
+        if min(before, last) > _PLAINLY_SINGULAR and self.site.is_sharp:
             return True
-        return probes >= (2 if self.site.is_sharp or not self.is_local else 4)
+        return probes >= (2 if self.site.is_sharp else 4)
 
     def unsettled_points(self) -> list[np.ndarray]:
         """Return where the next mesh must be finer, for this output to be judged."""
-        points = [] if self._is_settled or self._is_artefact else [self.site.point]
+        if self._is_artefact or self._is_rough:
+            return []
+        points = [] if self._is_settled else [self.site.point]
         spots = self.surveys[-1].hot_spots.get(self.name)
-        if spots and spots.threats[0] > _THREAT and not self._is_artefact:
-            rival = Site(self.meshes[-1], self.setting, spots.point)
-            if rival.is_sharp or rival.angle > _BEND:
+        if spots and spots.threats[0] > _THREAT:
+            rival = self.site_on(self.meshes[-1], spots.point)
+            if rival.is_sharp or rival.near(Kind.ROUGH):
                 points.append(spots.point)
         return points
 
@@ -112,17 +128,74 @@ class Series:
             convergence = Convergence.ZERO
         point = self.site.point if remark else self.surveys[-1].readings[self.name].point
         place = None if point is None else self.site.rounded(point)
-        return MeshError(self.values.tolist(), error, convergence, bool(is_large), place, remark)
+        return MeshError(
+            self.values.tolist(),
+            error,
+            convergence,
+            bool(is_large),
+            place,
+            remark,
+            is_scatter=bool(self.setting.content.outputs[self.name].at) and self.has_coarse_field,
+            left_out=self._left_out() if convergence is Convergence.CONVERGES else [],
+        )
+
+    @cached_property
+    def _features(self) -> list[Feature]:
+        output, idle = self.setting.content.outputs[self.name], self.surveys[0].idle
+        return [x for x in self.features if x.bears_on(output) and x.table not in idle]
+
+    def _left_out(self) -> list[SingularPlace]:
+        """Return the worst point of each singular feature in a peak's place, the worst first."""
+        spots, output = (
+            self.surveys[0].hot_spots.get(self.name),
+            self.setting.content.outputs[self.name],
+        )
+        if spots is None or spots.field is None:
+            return []
+        nodes = np.unique(self.meshes[0].blocks[0][1])
+        points, values = self.meshes[0].points[nodes, : self.setting.dimension], spots.field[nodes]
+        scores, tree, found = scored(values, output), KDTree(points), []
+        for feature in (x for x in self._features if x.is_real):
+            nearest = tree.query(feature.points)[1]
+            if np.isfinite(scores[worst := nearest[scores[nearest].argmax()]]):
+                place = self.site.rounded(points[worst])
+                found.append(
+                    (-scores[worst], SingularPlace(feature.phrase, place, float(values[worst])))
+                )
+        return [place for _, place in sorted(found, key=lambda pair: pair[0])]
+
+    @cached_property
+    def _under_force(self) -> np.ndarray | None:
+        """Where a displacement or an energy is taken under a force on a point or a line."""
+        output, point = (
+            self.setting.content.outputs[self.name],
+            self.surveys[0].readings[self.name].point,
+        )
+        if output.quantity not in ("displacement", "compliance"):
+            return None
+        for force in (x for x in self._features if x.kind is Kind.LOAD and x.table):
+            if point is not None and force.is_near(
+                point, 1e-6 * np.ptp(self.meshes[0].points, axis=0).max()
+            ):
+                return point
+            if point is None and (output.quantity == "compliance" or output.on == force.table.on):
+                return force.points[0]
+        return None
 
     def _verdict(self) -> tuple[Convergence, str]:
         if self.is_singular:
             growth = np.sqrt(1 + 2 * abs(self.rates[-1])) - 1
             return Convergence.SINGULAR, self.site.about_singularity(self.name, growth)
-        if ratio := self._unresolved_field():
+        if ratio := self._unresolved_field(-1):
             return Convergence.UNRESOLVED, (
                 f"The finest mesh that the check can afford does not resolve the random field: "
                 f"where {self.name} may peak, its cells are {ratio:.2g} correlation lengths long. "
                 "The peak may be much higher; use cells of about one correlation length."
+            )
+        if self._is_rough:
+            return Convergence.UNRESOLVED, (
+                f"{self.name} peaks at {self.site}, where the cells are too large to follow the "
+                "curved outline, so the check cannot find its value. Refine the mesh there."
             )
         if self._is_artefact:
             return Convergence.CONVERGES, self.site.about_artefact(self.name)
@@ -157,12 +230,22 @@ class Series:
 
         There, and not at a corner, the worst cell keeps its error in energy as it is halved.
         """
-        if self.is_local:
+        if self.is_local or not any(x.kind in (Kind.PIN, Kind.LOAD) for x in self._features):
             return abs(self.rates[-1]) <= _SETTLED
+        if self._under_force is not None:
+            return len(self.values) > _GENERAL and abs(self.rates[-1]) <= _ROUND_OFF
         before, last = (survey.energies.max() for survey in self.surveys[-2:])
         is_first = len(self.values) == _GENERAL
         is_abating = is_first and last < _UNABATED * before and abs(self.rates[-1]) <= _SETTLED
         return is_abating or abs(self.rates[-1]) <= _SETTLED_OVERALL
+
+    @cached_property
+    def _is_rough(self) -> bool:
+        """Whether it grows at a corner that only coarse cells give to a smooth outline."""
+        if not self.is_local or self._is_settled or self.site.is_sharp:
+            return False
+        is_wild = abs(self.rates[-1]) > _WILD and self._is_halved
+        return bool(self.site.near(Kind.ROUGH, *[Kind.KINK] * is_wild))
 
     @cached_property
     def _is_artefact(self) -> bool:
@@ -170,22 +253,25 @@ class Series:
 
         Then the cells need be no smaller than it takes to resolve the facets there.
         """
-        if not self.is_local or self._is_settled:
+        if not self.is_local or self._is_settled or self._is_rough or self.site.is_sharp:
             return False
-        if not (self.site.is_kink(self.meshes[0]) or self.site.is_mirrored_field):
-            return False
+        return bool(self.site.near(Kind.KINK) or self.site.is_mirrored_field) and self._is_halved
+
+    @cached_property
+    def _is_halved(self) -> bool:
+        """Whether the finest cells at the site are half as long as the shortest of its own."""
         own, finest = (
             np.linalg.norm(edge_spans(x)[cells_around(x, self.site.point)[:4]], axis=2)
             for x in (self.meshes[0], self.meshes[-1])
         )
-        return finest.mean() <= own.min(axis=1).mean() / 2
+        return bool(finest.mean() <= own.min(axis=1).mean() / 2)
 
-    def _unresolved_field(self) -> float:
+    def _unresolved_field(self, level: int) -> float:
         """Return the cells' length in correlation lengths, if too long where the peak may be."""
         if not self.is_local:
             return 0.0
-        warm = self.surveys[-1].hot_spots[self.name].warm
-        ratios = field_ratios(self.meshes[-1], self.setting)[warm]
+        warm = self.surveys[level].hot_spots[self.name].warm
+        ratios = field_ratios(self.meshes[level], self.setting)[warm]
         if not ratios.any():
             return 0.0
         typical = np.average(ratios, weights=ratios**self.setting.dimension)
@@ -223,7 +309,9 @@ def with_expressions(setting: Setting, measured: Mapping[str, MeshError]) -> dic
         found[name] = MeshError(values, error, Convergence.CONVERGES, is_proportional)
         if sources:
             worst = measured[max(sources, key=lambda x: (measured[x].convergence.rank, doubts[x]))]
-            found[name] = dataclasses.replace(found[name], point=worst.point)
+            found[name] = dataclasses.replace(
+                found[name], point=worst.point, is_scatter=worst.is_scatter
+            )
             if not np.isfinite(worst.error.high):
                 found[name] = dataclasses.replace(
                     found[name], error=_unbounded(values[0], change), convergence=worst.convergence

@@ -9,17 +9,19 @@ singular.
 import contextlib
 import copy
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from plomfx.design.discretization import CheckedRun
+from plomfx.design.discretization import CheckedRun, MeshError
 from plomfx.fem.refinement import refined
 from plomfx.io import Mesh
 from plomfx.runs import SimulationError
 from plomfx.studies.user.part.mesh_check import meshes
+from plomfx.studies.user.part.mesh_check.advice import finer_keys
 from plomfx.studies.user.part.mesh_check.convergence import Series, with_expressions
+from plomfx.studies.user.part.mesh_check.features import Feature, find_features
 from plomfx.studies.user.part.mesh_check.survey import Survey
 from plomfx.studies.user.part.model import FiniteElementModel
 from plomfx.studies.user.part.setting import Setting
@@ -31,6 +33,8 @@ Draws = Mapping[int, tuple[Inputs, np.random.Generator]]
 
 #: The second finer mesh may have this many times the cells of the first, however fine that is.
 _LEAST_GROWTH = 1.8
+#: No probe has more than this many times the cells that the second finer mesh may have.
+_PROBE_ROOM = 2
 _FIXED = (
     "The finer meshes keep this mesh's own outline, so the check does not see how far that is "
     "from the part's true shape."
@@ -54,24 +58,33 @@ class Ladder:
     meshes: list[Mesh] = field(default_factory=list)
     #: For each mesh, the survey of each run.
     surveys: list[list[Survey]] = field(default_factory=list)
+    features: list[Feature] = field(default_factory=list)
+    #: Whether the first finer mesh was made from the geometry.
+    is_remeshed: bool = False
 
     def climbed(self, design: Mapping[str, Any]) -> list[CheckedRun]:
         self._survey(self.model.body(self._settings[0].inputs))
-        is_remeshed = self._refine_all_over()
-        judged = self._probe()
-        cells, notes = [len(x.cell_labels) for x in self.meshes], [] if is_remeshed else [_FIXED]
+        judged = self._probe(_PROBE_ROOM * self._refine_all_over())
+        cells = [len(x.cell_labels) for x in self.meshes]
+        notes = [] if self.is_remeshed else [_FIXED]
         found = []
         for run, (number, setting) in enumerate(zip(self.draws, self._settings, strict=True)):
-            errors = with_expressions(setting, {x: own[run].error() for x, own in judged.items()})
+            errors = with_expressions(
+                setting, {x: self._error(own[run]) for x, own in judged.items()}
+            )
             found.append(CheckedRun(dict(design), number, cells, errors, notes))
         return found
+
+    def _error(self, series: Series) -> MeshError:
+        error = series.error()
+        return replace(error, advice=finer_keys(series, error, self.model.shape, self.is_remeshed))
 
     @property
     def _settings(self) -> list[Setting]:
         return [self.model.setting(inputs) for inputs, _ in self.draws.values()]
 
-    def _refine_all_over(self) -> bool:
-        """Solve the two finer meshes. Return whether the first was made from the geometry."""
+    def _refine_all_over(self) -> float:
+        """Solve the two finer meshes. Return the bound on the cells of the second."""
         comm, setting, surveys = self.model.comm, self._settings[0], self.surveys[0]
         own = meshes.refinable(self.meshes[0], setting)
         first, second = (min(comm.allgather(meshes.most_cells(own, k, comm.size))) for k in (0, 1))
@@ -80,36 +93,34 @@ class Ladder:
         with contextlib.suppress(ValueError):
             sizes = meshes.remeshing(self.meshes[0], meshes.hot_cells(surveys), first)
             remeshed = self.model.shape.finer(setting, *sizes)
-        if remeshed:
-            finer = meshes.refinable(remeshed, setting)
-        elif len(own.cell_labels) == len(self.meshes[0].cell_labels):
+        self.is_remeshed = remeshed is not None
+        finer = meshes.refinable(remeshed, setting) if remeshed else own
+        self.features = find_features(finer, setting, self.is_remeshed)
+        if not remeshed and len(own.cell_labels) == len(self.meshes[0].cell_labels):
             finer = refined(own, meshes.urgent_cells(surveys), first)
-        else:
-            finer = own
         self._solve(finer := meshes.resolving_fields(finer, setting, second))
         most = max(second, _LEAST_GROWTH * len(finer.cell_labels))
         self._solve(refined(finer, meshes.urgent_cells(self.surveys[1]), most))
-        return remeshed is not None
+        return most
 
-    def _probe(self) -> dict[str, list[Series]]:
+    def _probe(self, most: float) -> dict[str, list[Series]]:
         """Return each measured output in each run, on the meshes that it took to judge it.
 
         One run that shows an output to be singular is enough.
         """
-        judged: dict[str, list[Series]] = {}
+        judged, settled = dict[str, list[Series]](), set[str]()
         for left in range(meshes.most_probes(self.meshes[-1]), -1, -1):
-            points = []
-            for name in [x for x in self.surveys[0][0].readings if x not in judged]:
+            points, solved = [], tuple(self.meshes)
+            for name in (x for x in self.surveys[0][0].readings if x not in settled):
                 runs = zip(self._settings, zip(*self.surveys, strict=True), strict=True)
-                series = [Series(name, x, tuple(self.meshes), surveys) for x, surveys in runs]
+                series = [Series(name, x, solved, surveys, self.features) for x, surveys in runs]
                 is_done = not left or any(x.is_singular for x in series)
-                if own := [] if is_done else [y for x in series for y in x.unsettled_points()]:
-                    points += own
-                else:
-                    judged[name] = series
-            if not points:
+                own = [] if is_done else [y for x in series for y in x.unsettled_points()]
+                judged[name], points = series, points + own
+                settled.update([] if own else [name])
+            if not points or (finer := meshes.quartered_at(solved[-1], points, most)) is None:
                 break
-            self._solve(meshes.quartered_at(self.meshes[-1], points))
+            self._solve(finer)
         return judged
 
     def _solve(self, mesh: Mesh) -> None:

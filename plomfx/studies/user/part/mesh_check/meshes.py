@@ -119,7 +119,8 @@ def most_probes(mesh: Mesh) -> int:
     return 4 if element(mesh.blocks[0][0]).is_simplex else 2
 
 
-def quartered_at(mesh: Mesh, points: list[np.ndarray]) -> Mesh:
+def quartered_at(mesh: Mesh, points: list[np.ndarray], limit: float) -> Mesh | None:
+    """Return None if that takes more than ``limit`` cells."""
     for _ in range(2):
         cells = _in_turn([cells_around(mesh, point) for point in points])
         inner = _in_turn([cells_around(mesh, point, ring=False) for point in points])
@@ -127,6 +128,8 @@ def quartered_at(mesh: Mesh, points: list[np.ndarray]) -> Mesh:
         most = _PROBE_GROWTH * len(mesh.cell_labels)
         order = np.append(inner, cells[~np.isin(cells, inner)]) if is_simplex else inner
         mesh = refined(mesh, order, most, least=len(inner))
+        if len(mesh.cell_labels) > limit:
+            return None
     return mesh
 
 

@@ -17,6 +17,8 @@ _JUMPS = 1.5
 SMALL = 0.05
 #: A cell is hot if it may come this near to a peak, and if its jump is more than round-off.
 _HOT, _WARM, _LEAST_JUMP = 0.07, 0.2, 1e-4
+#: A support is idle if it carries less than this share of all forces.
+_IDLE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class HotSpots:
     point: np.ndarray
     #: The further cells in which a random material could put the peak.
     warm: np.ndarray
+    #: Of a peak, the value at each node, which is NaN outside its place.
+    field: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,8 @@ class Survey:
     energies: np.ndarray
     #: For each stress or strain that is a peak or is taken at a point.
     hot_spots: dict[str, HotSpots]
+    #: The supports that carry nothing, such as one that only stops a rigid motion.
+    idle: list[schema.Support]
 
     @classmethod
     def of(cls, solved: SolvedPart) -> "Survey":
@@ -62,11 +68,25 @@ class Survey:
                 hot_spots[name] = HotSpots(cells, np.zeros(len(cells)), reading.point, cells[:1])
             else:
                 hot_spots[name] = _hot_spots(solved, output, errors, scales[name])
-        return cls(readings, scales, errors.energies, hot_spots)
+        return cls(readings, scales, errors.energies, hot_spots, _idle_supports(solved))
 
     def size(self, name: str) -> float:
         """Return what a change in an output is compared with."""
         return max(abs(self.readings[name].value), SMALL * self.scales[name]) or 1.0
+
+
+def _total(solved: SolvedPart, forces: np.ndarray) -> float:
+    """Return the sum of the sizes of (cases, nodes, dimension) forces, in the largest case."""
+    mesh = solved.body.mesh
+    return (
+        np.abs(mesh.gather(mesh.sum_over_ranks(forces.transpose(1, 0, 2)))).sum(axis=(0, 2)).max()
+    )
+
+
+def _idle_supports(solved: SolvedPart) -> list[schema.Support]:
+    least = _IDLE * (_total(solved, solved.forces) + _total(solved, solved.reactions))
+    supports = enumerate(solved.setting.content.supports)
+    return [x for index, x in supports if _total(solved, solved.reactions_of([index])) <= least]
 
 
 def _scale(solved: SolvedPart, output: schema.Output, errors: StressErrors) -> float:
@@ -77,9 +97,8 @@ def _scale(solved: SolvedPart, output: schema.Output, errors: StressErrors) -> f
         return (errors.strains if output.quantity == "strain" else errors.stresses).max()
     if output.quantity not in ("reaction", "reaction_moment"):
         return 0.0
-    forces = mesh.gather(mesh.sum_over_ranks(solved.reactions.transpose(1, 0, 2)))
     arm = 1 if output.quantity == "reaction" else np.ptp(mesh.source.points, axis=0).max()
-    return arm * solved.setting.thickness * np.abs(forces).sum(axis=(0, 2)).max()
+    return arm * solved.setting.thickness * _total(solved, solved.reactions)
 
 
 def _hot_spots(
@@ -92,8 +111,9 @@ def _hot_spots(
     patches = probes.region(output.on) if is_region else probes.boundary(output.on)
     own = mesh.source_nodes[np.concatenate([patch.nodes for patch in patches])]
     nodes = np.concatenate(mesh.comm.allgather(own))
-    scores = np.full(len(mesh.source.points), -np.inf)
-    scores[nodes] = mesh.gather(-field if output.rule == "min" else field)[nodes]
+    values = np.full(len(mesh.source.points), np.nan)
+    values[nodes] = mesh.gather(field)[nodes]
+    scores = scored(values, output)
     peak, scores = scores.max(), scores[mesh.source_cell_nodes]
     jumps = errors.jumps * scale / (errors.stresses.max() or 1)
     threats = (scores.max(axis=1) + _JUMPS * jumps - peak) / (max(abs(peak), SMALL * scale) or 1)
@@ -103,9 +123,14 @@ def _hot_spots(
     node = mesh.source_cell_nodes[cells[0], scores[cells[0]].argmax()]
     point = mesh.source.points[node, : mesh.dimension]
     # No single cell decides a smooth mean.
-    return HotSpots(
-        cells, threats[cells] * (not output.smooth), point, np.flatnonzero(threats > -_WARM)
-    )
+    own_threats, warm = threats[cells] * (not output.smooth), np.flatnonzero(threats > -_WARM)
+    return HotSpots(cells, own_threats, point, warm, None if output.smooth else values)
+
+
+def scored(values: np.ndarray, output: schema.Output) -> np.ndarray:
+    """Return numbers of which the largest marks the worst value. NaN is the best."""
+    scores = {"max": values, "min": -values}.get(output.rule, np.abs(values))
+    return np.where(np.isnan(scores), -np.inf, scores)
 
 
 def ranked(values: np.ndarray, step: float) -> np.ndarray:

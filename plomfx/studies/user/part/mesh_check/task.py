@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -56,6 +57,9 @@ def finer_solves(
     each = tuple((x, mirrors and x % 2 == 1) for x in realizations)
     labels = store.planned(), dict(design), store.seed, *each[0], "mesh check"
     run = _CheckRun(*labels, effort=_EFFORT, realizations=each)
+    if campaign.show_progress:
+        count = f"{len(each)} run{'s' * (len(each) > 1)}"
+        print(f"checking the mesh: solving {count} again on finer ones", file=sys.stderr)
     campaign.workers.execute([run], (), lambda _, outcome: outcomes.append(outcome))
     if outcomes[0].failure:
         raise SimulationError(outcomes[0].failure.removeprefix("ValueError: "))
