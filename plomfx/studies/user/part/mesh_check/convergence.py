@@ -244,7 +244,7 @@ class Series:
         """Whether it grows at a corner that only coarse cells give to a smooth outline."""
         if not self.is_local or self._is_settled or self.site.is_sharp:
             return False
-        is_wild = abs(self.rates[-1]) > _WILD and self._is_halved
+        is_wild = bool(abs(self.rates[-1]) > _WILD) and self._is_halved
         return bool(self.site.near(Kind.ROUGH, *[Kind.KINK] * is_wild))
 
     @cached_property
