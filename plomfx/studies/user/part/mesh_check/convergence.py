@@ -135,20 +135,20 @@ class Series:
             bool(is_large),
             place,
             remark,
-            is_scatter=bool(self.setting.content.outputs[self.name].at) and self.has_coarse_field,
+            is_scatter=bool(self.setting.content.every_output[self.name].at) and self.has_coarse_field,
             left_out=self._left_out() if convergence is Convergence.CONVERGES else [],
         )
 
     @cached_property
     def _features(self) -> list[Feature]:
-        output, idle = self.setting.content.outputs[self.name], self.surveys[0].idle
+        output, idle = self.setting.content.every_output[self.name], self.surveys[0].idle
         return [x for x in self.features if x.bears_on(output) and x.table not in idle]
 
     def _left_out(self) -> list[SingularPlace]:
         """Return the worst point of each singular feature in a peak's place, the worst first."""
         spots, output = (
             self.surveys[0].hot_spots.get(self.name),
-            self.setting.content.outputs[self.name],
+            self.setting.content.every_output[self.name],
         )
         if spots is None or spots.field is None:
             return []
@@ -168,7 +168,7 @@ class Series:
     def _under_force(self) -> np.ndarray | None:
         """Where a displacement or an energy is taken under a force on a point or a line."""
         output, point = (
-            self.setting.content.outputs[self.name],
+            self.setting.content.every_output[self.name],
             self.surveys[0].readings[self.name].point,
         )
         if output.quantity not in ("displacement", "compliance"):
