@@ -1,13 +1,10 @@
 """What an output's values on finer and finer meshes say about its error."""
 
-import dataclasses
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from plomfx.design.discretization import Convergence, MeshError, SingularPlace
 from plomfx.estimate import Estimate
@@ -16,12 +13,13 @@ from plomfx.io import Mesh
 from plomfx.io.mesh import CELL_TYPES
 from plomfx.studies.user.part.field_resolution import RESOLVED, field_ratios
 from plomfx.studies.user.part.mesh_check.causes import Site
+from plomfx.studies.user.part.mesh_check.exposure import Exposure
 from plomfx.studies.user.part.mesh_check.features import Feature, Kind
-from plomfx.studies.user.part.mesh_check.survey import SMALL, Survey, scored
+from plomfx.studies.user.part.mesh_check.survey import SMALL, Survey
 from plomfx.studies.user.part.setting import Setting
 
 #: The meshes that refine all over: the part's own, and two more. Later ones probe single points.
-_GENERAL = 3
+GENERAL = 3
 #: An output has settled if halving the cells changes it by less than this share: a local stress,
 #: and any other output.
 _SETTLED, _SETTLED_OVERALL = 0.02, 5e-4
@@ -57,7 +55,7 @@ class Series:
     def rates(self) -> np.ndarray:
         """The change to each mesh, as a share of the output, for each halving of the cells."""
         sizes = [survey.size(self.name) for survey in self.surveys]
-        halvings = np.where(np.arange(1, len(sizes)) < _GENERAL, 1, 2)
+        halvings = np.where(np.arange(1, len(sizes)) < GENERAL, 1, 2)
         return np.diff(self.values) / sizes[:-1] / halvings
 
     @property
@@ -65,7 +63,7 @@ class Series:
         return self.name in self.surveys[-1].hot_spots
 
     def site_on(self, mesh: Mesh, point: np.ndarray) -> Site:
-        return Site(mesh, self.setting, self._features, point)
+        return Site(mesh, self.setting, self._exposure.features, point)
 
     @cached_property
     def site(self) -> Site:
@@ -74,8 +72,8 @@ class Series:
         if self.is_local:
             point = survey.readings[self.name].point
             return self.site_on(mesh, survey.hot_spots[self.name].point if point is None else point)
-        if self._under_force is not None:
-            return self.site_on(mesh, self._under_force)
+        if self._exposure.under_force is not None:
+            return self.site_on(mesh, self._exposure.under_force)
         ((kind, nodes),) = mesh.blocks
         corners = nodes[:, : CELL_TYPES[kind].corners]
         at_nodes = np.bincount(corners.ravel(), survey.energies.repeat(corners.shape[1]))
@@ -89,7 +87,7 @@ class Series:
 
     @cached_property
     def is_singular(self) -> bool:
-        probes = len(self.values) - _GENERAL
+        probes = len(self.values) - GENERAL
         if not probes or self._is_settled or self._is_artefact or self._is_rough:
             return False
         before, last = self.rates[-2:] * np.sign(self.rates[-1])
@@ -118,69 +116,27 @@ class Series:
         change, doubt = self._extrapolated()
         doubt += _ROUND_OFF * scale
         convergence, remark = self._verdict()
-        error, is_large = (
-            Estimate(change, change - doubt, change + doubt),
-            abs(first) > SMALL * scale,
-        )
+        error = Estimate(change, change - doubt, change + doubt)
+        is_large = bool(abs(first) > SMALL * scale)
         if convergence is not Convergence.CONVERGES:
-            error = _unbounded(first, change)
+            error = unbounded(first, change)
         elif not is_large and abs(first + change) <= max(doubt, abs(change)):
             convergence = Convergence.ZERO
         point = self.site.point if remark else self.surveys[-1].readings[self.name].point
         place = None if point is None else self.site.rounded(point)
-        return MeshError(
-            self.values.tolist(),
-            error,
-            convergence,
-            bool(is_large),
-            place,
-            remark,
-            is_scatter=bool(self.setting.content.every_output[self.name].at) and self.has_coarse_field,
-            left_out=self._left_out() if convergence is Convergence.CONVERGES else [],
-        )
+        left_out = [
+            SingularPlace(feature.phrase, self.site.rounded(where), value)
+            for feature, where, value in self._exposure.worst_points()
+            if convergence is Convergence.CONVERGES
+        ]
+        is_scatter = bool(self._exposure.output.at) and self.has_coarse_field
+        values = self.values.tolist()
+        return MeshError(values, error, convergence, is_large, place, remark, is_scatter, left_out)
 
     @cached_property
-    def _features(self) -> list[Feature]:
-        output, idle = self.setting.content.every_output[self.name], self.surveys[0].idle
-        return [x for x in self.features if x.bears_on(output) and x.table not in idle]
-
-    def _left_out(self) -> list[SingularPlace]:
-        """Return the worst point of each singular feature in a peak's place, the worst first."""
-        spots, output = (
-            self.surveys[0].hot_spots.get(self.name),
-            self.setting.content.every_output[self.name],
-        )
-        if spots is None or spots.field is None:
-            return []
-        nodes = np.unique(self.meshes[0].blocks[0][1])
-        points, values = self.meshes[0].points[nodes, : self.setting.dimension], spots.field[nodes]
-        scores, tree, found = scored(values, output), KDTree(points), []
-        for feature in (x for x in self._features if x.is_real):
-            nearest = tree.query(feature.points)[1]
-            if np.isfinite(scores[worst := nearest[scores[nearest].argmax()]]):
-                place = self.site.rounded(points[worst])
-                found.append(
-                    (-scores[worst], SingularPlace(feature.phrase, place, float(values[worst])))
-                )
-        return [place for _, place in sorted(found, key=lambda pair: pair[0])]
-
-    @cached_property
-    def _under_force(self) -> np.ndarray | None:
-        """Where a displacement or an energy is taken under a force on a point or a line."""
-        output, point = (
-            self.setting.content.every_output[self.name],
-            self.surveys[0].readings[self.name].point,
-        )
-        if output.quantity not in ("displacement", "compliance"):
-            return None
-        for force in (x for x in self._features if x.kind is Kind.LOAD and x.table):
-            if point is not None and force.is_near(
-                point, 1e-6 * np.ptp(self.meshes[0].points, axis=0).max()
-            ):
-                return point
-            if point is None and (output.quantity == "compliance" or output.on == force.table.on):
-                return force.points[0]
-        return None
+    def _exposure(self) -> Exposure:
+        output = self.setting.content.every_output[self.name]
+        return Exposure(self.name, output, self.meshes[0], self.surveys[0], self.features)
 
     def _verdict(self) -> tuple[Convergence, str]:
         if self.is_singular:
@@ -222,7 +178,7 @@ class Series:
         first, finest = (self.surveys[k].energies.sum() for k in (0, -1))
         left = min(finest / first, _MOST_LEFT) if first else 0
         rest = change * left / (1 - left)
-        return change + rest, abs(rest) + abs(values[_GENERAL - 1] - values[_GENERAL - 2]) / 2
+        return change + rest, abs(rest) + abs(values[GENERAL - 1] - values[GENERAL - 2]) / 2
 
     @property
     def _is_settled(self) -> bool:
@@ -230,12 +186,14 @@ class Series:
 
         There, and not at a corner, the worst cell keeps its error in energy as it is halved.
         """
-        if self.is_local or not any(x.kind in (Kind.PIN, Kind.LOAD) for x in self._features):
+        if self.is_local or not any(
+            x.kind in (Kind.PIN, Kind.LOAD) for x in self._exposure.features
+        ):
             return abs(self.rates[-1]) <= _SETTLED
-        if self._under_force is not None:
-            return len(self.values) > _GENERAL and abs(self.rates[-1]) <= _ROUND_OFF
+        if self._exposure.under_force is not None:
+            return len(self.values) > GENERAL and abs(self.rates[-1]) <= _ROUND_OFF
         before, last = (survey.energies.max() for survey in self.surveys[-2:])
-        is_first = len(self.values) == _GENERAL
+        is_first = len(self.values) == GENERAL
         is_abating = is_first and last < _UNABATED * before and abs(self.rates[-1]) <= _SETTLED
         return is_abating or abs(self.rates[-1]) <= _SETTLED_OVERALL
 
@@ -278,42 +236,6 @@ class Series:
         return typical if typical > RESOLVED else 0.0
 
 
-def _unbounded(value: float, change: float) -> Estimate:
+def unbounded(value: float, change: float) -> Estimate:
     """Of an output with no limit, only one that is positive and rises is known not to fall."""
     return Estimate(change, 0 if value > 0 and change > 0 else -np.inf, np.inf)
-
-
-def with_expressions(setting: Setting, measured: Mapping[str, MeshError]) -> dict[str, MeshError]:
-    """Add the errors of the expressions, which follow from those of the outputs in them."""
-    formulas, found = setting.content.formulas(setting.model), dict(measured)
-
-    def at(values: Mapping[str, float]) -> dict[str, float]:
-        return formulas({**setting.inputs, **values})
-
-    own = {name: x.values[0] for name, x in measured.items()}
-    converged = {name: own[name] + x.error.value for name, x in measured.items()}
-    series = [at({x: y.values[k] for x, y in measured.items()}) for k in range(_GENERAL)]
-    once, twice = (at({x: factor * y for x, y in own.items()}) for factor in (1.01, 1.01**2))
-    likely, at_bounds = at(converged), {}
-    for source, x in measured.items():
-        bound = own[source] + x.error.high if np.isfinite(x.error.high) else own[source]
-        at_bounds[source] = at(converged | {source: bound})
-    for name in formulas.expressions:
-        values = [each[name] for each in series]
-        sources = [x for x in measured if x in formulas.rests_on(name)]
-        doubts = {x: abs(at_bounds[x][name] - likely[name]) for x in sources}
-        change, doubt = likely[name] - values[0], sum(doubts.values())
-        error = Estimate(change, change - doubt, change + doubt)
-        is_power = values[0] != 0 and math.isclose(once[name] ** 2, values[0] * twice[name])
-        is_proportional = is_power and all(measured[x].is_proportional for x in sources)
-        found[name] = MeshError(values, error, Convergence.CONVERGES, is_proportional)
-        if sources:
-            worst = measured[max(sources, key=lambda x: (measured[x].convergence.rank, doubts[x]))]
-            found[name] = dataclasses.replace(
-                found[name], point=worst.point, is_scatter=worst.is_scatter
-            )
-            if not np.isfinite(worst.error.high):
-                found[name] = dataclasses.replace(
-                    found[name], error=_unbounded(values[0], change), convergence=worst.convergence
-                )
-    return {name: found[name] for name in setting.content.outputs}

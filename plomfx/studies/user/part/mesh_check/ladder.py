@@ -20,7 +20,8 @@ from plomfx.io import Mesh
 from plomfx.runs import SimulationError
 from plomfx.studies.user.part.mesh_check import meshes
 from plomfx.studies.user.part.mesh_check.advice import finer_keys
-from plomfx.studies.user.part.mesh_check.convergence import Series, with_expressions
+from plomfx.studies.user.part.mesh_check.convergence import Series
+from plomfx.studies.user.part.mesh_check.expressions import with_expressions
 from plomfx.studies.user.part.mesh_check.features import Feature, find_features
 from plomfx.studies.user.part.mesh_check.survey import Survey
 from plomfx.studies.user.part.model import FiniteElementModel

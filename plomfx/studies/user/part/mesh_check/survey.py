@@ -17,8 +17,6 @@ _JUMPS = 1.5
 SMALL = 0.05
 #: A cell is hot if it may come this near to a peak, and if its jump is more than round-off.
 _HOT, _WARM, _LEAST_JUMP = 0.07, 0.2, 1e-4
-#: A support is idle if it carries less than this share of all forces.
-_IDLE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -45,8 +43,8 @@ class Survey:
     energies: np.ndarray
     #: For each stress or strain that is a peak or is taken at a point.
     hot_spots: dict[str, HotSpots]
-    #: The supports that carry nothing, such as one that only stops a rigid motion.
-    idle: list[schema.Support]
+    #: The (nodes, dimension) sizes of the reactions in their worst case, as shares of all forces.
+    reactions: np.ndarray
 
     @classmethod
     def of(cls, solved: SolvedPart) -> "Survey":
@@ -68,25 +66,19 @@ class Survey:
                 hot_spots[name] = HotSpots(cells, np.zeros(len(cells)), reading.point, cells[:1])
             else:
                 hot_spots[name] = _hot_spots(solved, output, errors, scales[name])
-        return cls(readings, scales, errors.energies, hot_spots, _idle_supports(solved))
+        forces, reactions = (_sizes(solved, x) for x in (solved.forces, solved.reactions))
+        shares = reactions.max(axis=1) / ((forces + reactions).sum(axis=(0, 2)).max() or 1)
+        return cls(readings, scales, errors.energies, hot_spots, shares)
 
     def size(self, name: str) -> float:
         """Return what a change in an output is compared with."""
         return max(abs(self.readings[name].value), SMALL * self.scales[name]) or 1.0
 
 
-def _total(solved: SolvedPart, forces: np.ndarray) -> float:
-    """Return the sum of the sizes of (cases, nodes, dimension) forces, in the largest case."""
+def _sizes(solved: SolvedPart, forces: np.ndarray) -> np.ndarray:
+    """Return the sizes of some forces at the source's nodes, as (nodes, cases, dimension)."""
     mesh = solved.body.mesh
-    return (
-        np.abs(mesh.gather(mesh.sum_over_ranks(forces.transpose(1, 0, 2)))).sum(axis=(0, 2)).max()
-    )
-
-
-def _idle_supports(solved: SolvedPart) -> list[schema.Support]:
-    least = _IDLE * (_total(solved, solved.forces) + _total(solved, solved.reactions))
-    supports = enumerate(solved.setting.content.supports)
-    return [x for index, x in supports if _total(solved, solved.reactions_of([index])) <= least]
+    return np.abs(mesh.gather(mesh.sum_over_ranks(forces.transpose(1, 0, 2))))
 
 
 def _scale(solved: SolvedPart, output: schema.Output, errors: StressErrors) -> float:
@@ -98,7 +90,7 @@ def _scale(solved: SolvedPart, output: schema.Output, errors: StressErrors) -> f
     if output.quantity not in ("reaction", "reaction_moment"):
         return 0.0
     arm = 1 if output.quantity == "reaction" else np.ptp(mesh.source.points, axis=0).max()
-    return arm * solved.setting.thickness * _total(solved, solved.reactions)
+    return arm * solved.setting.thickness * _sizes(solved, solved.reactions).sum(axis=(0, 2)).max()
 
 
 def _hot_spots(
