@@ -188,7 +188,7 @@ def with_texts(text: str, texts: Mapping[str, str], others: Collection[str]) -> 
 
     def replace(token: re.Match[str]) -> str:
         name = find_name(token["word"] or token["quoted"] or "", dict.fromkeys([*others, *texts]))
-        return texts[name] if name in texts and not token["call"] else token[0]
+        return token[0] if name is None or token["call"] else texts.get(name, token[0])
 
     return _TOKEN.sub(replace, text)
 

@@ -135,7 +135,8 @@ def resolved(
             weights, normals = _weights(cube, own, factors)
             amounts = weights[..., None] * (cube.fit @ values if on_lattice else values)
             places = own.origins[:, None] + own.sides[:, None] * cube.points
-            shapes = _shapes(*rules[group].entity, np.vstack(places)).reshape(*weights.shape, -1)
+            shapes = _shapes(rules[group].entity, places.reshape(weights.size, -1))
+            shapes = shapes.reshape(*weights.shape, -1)
             yield Resolved(group, own.entities - starts[group], shapes, amounts, normals)
 
 
@@ -236,12 +237,12 @@ def _cube(dimension: int) -> _Cube:
 def net_matrix(kind: str, dimension: int, entity: int) -> np.ndarray:
     """Return the matrix that takes the positions of an entity's nodes to its net."""
     points = _cube(dimension).points
-    return np.linalg.lstsq(_bernstein(points), _shapes(kind, dimension, entity, points))[0]
+    return np.linalg.lstsq(_bernstein(points), _shapes((kind, dimension, entity), points))[0]
 
 
-def _shapes(kind: str, dimension: int, entity: int, points: np.ndarray) -> np.ndarray:
+def _shapes(entity: tuple[str, int, int], points: np.ndarray) -> np.ndarray:
     """Return N_a at points of an entity's cube."""
-    shape, shapes = entity_shapes(kind, dimension, entity)
+    shape, shapes = entity_shapes(*entity)
     places = points.copy()
     # Each of these shrinks some axes to nothing at the far end of another.
     for along, shrunk in _COLLAPSES.get(shape, ()):

@@ -92,7 +92,7 @@ def _face_normals(coordinates: np.ndarray, face: _FacetNodes) -> tuple[Direction
     np.add.at(means, places, face.normals)
     means = _unit(means)
     kinks = np.linalg.norm(face.normals - means[places], axis=1)
-    uncertainty = 2 * np.sqrt((kinks**2).sum() / counts[counts > 1].sum().clip(1))
+    uncertainty = 2 * float(np.sqrt((kinks**2).sum() / counts[counts > 1].sum().clip(1)))
 
     def found(vectors: np.ndarray, angle: float) -> Directions:
         return Directions(nodes, vectors, np.full(len(nodes), max(angle, ROUNDING)))

@@ -83,10 +83,15 @@ class Patch:
         groups = self._cells.items()
         return [x[:, None] * [0, 1, 0] + [self.dimension, 0, number] for number, x in groups]
 
+    @property
+    def entity_nodes(self) -> list[np.ndarray]:
+        """The (entities, nodes) nodes of ``entities``."""
+        return [x.nodes for x in self._gauss]
+
     @cached_property
     def nodes(self) -> np.ndarray:
         """Its nodes, by the numbers of the mesh's source."""
-        return np.unique(np.concatenate([x.nodes for x in self._gauss], axis=None))
+        return np.unique(np.concatenate(self.entity_nodes, axis=None))
 
     @cached_property
     def points(self) -> np.ndarray:

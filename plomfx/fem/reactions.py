@@ -106,7 +106,8 @@ def _holds(supports: Supports) -> _Holds:
         order = np.argsort(part.nodes, kind="stable")
         for entities, samples in _groups(patch):
             nodes, count = samples.nodes.ravel(), samples.nodes.shape[1]
-            first, end = (np.searchsorted(part.nodes[order], nodes, x) for x in ("left", "right"))
+            first = np.searchsorted(part.nodes[order], nodes)
+            end = np.searchsorted(part.nodes[order], nodes, "right")
             options = np.minimum(first[:, None] + np.arange((end - first).max()), end[:, None] - 1)
             vectors = part.vectors[order[options]]
             if isinstance(hold, str):

@@ -175,22 +175,27 @@ class Supports:
         points, (nodes, vectors, _) = patch.coordinates, self.held
         body = points[np.unique(self.mesh.source_corners)]
         slack, found = _IN_PLANE * np.ptp(body, axis=0).max(), []
-        is_sliding = self._is_held.sum(axis=1)[self._places] == 1
-        nodes, vectors = nodes[is_sliding], vectors[is_sliding]
-        # The patch's own nodes may be held by other supports too.
-        cells = self.mesh.source_cell_nodes
-        left = np.isin(nodes, cells[np.isin(cells, patch.nodes).any(axis=1)])
+        left = np.isin(nodes, patch.nodes)
         while left.any():
             point, normal = points[nodes[left.argmax()]], vectors[left.argmax()]
             is_in = np.abs(vectors @ normal) > np.cos(_SAME_DIRECTION[0])
             is_in &= np.abs((points[nodes] - point) @ normal) <= slack
             left &= ~is_in
-            if np.linalg.matrix_rank(points[nodes[is_in]] - point, slack) < len(point) - 1:
-                continue
-            heights, own = (body - point) @ normal, (points[patch.nodes] - point) @ normal
-            if min(heights.max(), -heights.min()) <= slack and np.abs(own).min() <= slack:
-                found.append((point, normal))
+            if self._slides(nodes[is_in], normal):
+                heights = (body - point) @ normal
+                found += [(point, normal)] if min(heights.max(), -heights.min()) <= slack else []
         return found
+
+    def _slides(self, nodes: np.ndarray, normal: np.ndarray) -> bool:
+        """Tell whether some nodes of a plane make up held facets, and none is held along it."""
+        is_among, holds = np.zeros(len(self.mesh.source.points), dtype=bool), []
+        is_among[nodes] = True
+        for (_, hold), patch in zip(self.stated, self.patches, strict=True):
+            is_surface = patch.dimension == len(normal) - 1
+            if is_surface and any(is_among[x].all(axis=1).any() for x in patch.entity_nodes):
+                holds.append(hold)
+        axes = [axis for hold in holds if not isinstance(hold, str) for axis in hold]
+        return bool(holds) and bool((np.abs(normal[axes]) > np.cos(_SAME_DIRECTION[0])).all())
 
     def _summed(self, values: np.ndarray) -> np.ndarray:
         sums = np.zeros((len(self._nodes), *values.shape[1:]))

@@ -171,3 +171,10 @@ def test_a_force_is_spread_along_an_edge_and_shared_between_points():
         fem.resultant_forces(fem.Patch.of_boundary(mesh, "edge"), moment=[0, 1, 0])
     with pytest.raises(ValueError, match="is no surface"):
         fem.Patch.of_boundary(mesh, "sloppy")
+
+
+def test_a_plane_of_symmetry_is_held_along_its_normal_alone():
+    mesh = fem.box_mesh((1, 1, 1), (2, 2, 1))
+    end, faces = fem.Patch.of_surface(mesh, "x1_max"), {"x3_min": (2,), "x3_max": "normal"}
+    for hold, count in ((1,), 3), ((0, 1), 2), ((0,), 2):
+        assert len(fem.Supports.of(mesh, faces | {"x2_min": hold}).mirrors(end)) == count

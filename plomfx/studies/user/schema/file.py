@@ -1,7 +1,6 @@
 """A whole study file, and messages about mistakes in it."""
 
 import tomllib
-from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -131,13 +130,14 @@ class StudyFile(TomlTable):
         """Read the expressions. Where a model's outputs are not listed, any word may be one."""
         names, texts = [*self.variables, *self.random, *model.parameters], self.expressions
         if model.geometry:
-            names += self.every_output
-            texts = {k: str(x.expression) for k, x in self.every_output.items() if not x.quantity}
+            outputs = self.every_output
+            names += outputs
+            texts = {k: str(x.expression) for k, x in outputs.items() if not x.quantity}
         elif not model.patterns:
             names += [word for text in texts.values() for word in words_in(text)]
         return Formulas.read(texts, [*names, *model.patterns], self.labels)
 
-    @cached_property
+    @property
     def every_output(self) -> dict[str, Output]:
         """The outputs, and those of single load cases that the expressions among them need."""
         names = [*self.variables, *self.random, *self.outputs]
