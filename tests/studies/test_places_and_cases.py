@@ -108,3 +108,9 @@ def test_an_expression_is_worked_out_in_one_case_or_in_each(tmp_path):
 def test_an_expression_never_mixes_cases_unasked(keys, message, tmp_path):
     with pytest.raises(ValueError, match=message):
         model_of(tmp_path, PULLED, {"y": keys} | STRESSES)
+
+
+def test_an_output_in_one_case_has_its_unit(tmp_path):
+    outputs = {"y": "expression = 'along - across', case = 'pull'"} | STRESSES
+    model = model_of(tmp_path, "units.stress = 'MPa'\n" + PULLED, outputs)
+    assert model.content.unit_of(read_outputs(model.solve({}, None))["y"].source) == "MPa"
