@@ -166,7 +166,7 @@ class StudyFile(TomlTable):
             cheap = self.cheap_model.parameters if self.cheap_model else {}
             inputs = dict.fromkeys([*self.variables, *self.random, *self.model.parameters, *cheap])
             tables = self.model_dump(include={"model", "materials", "supports", "loads"})
-        tables["outputs"] = {name: x.model_dump() for name, x in self.every_output.items()}
+            tables["outputs"] = {name: x.model_dump() for name, x in self.every_output.items()}
             units = units_of_part(self.units, inputs, tables)
         statements = [*self.minimize, *self.constraints, *self.statistics]
         return with_expressions(units, self.formulas(self.model).expressions, statements)
