@@ -19,6 +19,8 @@ from plomfx.io.names import listed
 from plomfx.runs import plain
 from plomfx.runs.run import describe_design
 
+#: An error above this share of an output is worth advice on the mesh.
+LARGE = 0.1
 #: The most singular places that a notice names.
 _MOST_PLACES = 4
 
@@ -121,7 +123,7 @@ class OutputError:
     #: What to add to the output, or if ``is_relative``, what share of itself.
     error: Estimate
     is_relative: bool
-    #: The run that converges worst, or else the first.
+    #: The run that converges worst, or else the first with advice, or the first.
     worst: MeshError
     #: The standard deviation of the error from run to run.
     scatter: float
@@ -131,7 +133,7 @@ class OutputError:
         is_relative = all(x.is_proportional for x in runs)
         errors = np.array([dataclasses.astuple(x.error) for x in runs])
         errors /= [[x.values[0] if is_relative else 1] for x in runs]
-        worst = max(runs, key=lambda x: x.convergence.rank)
+        worst = max(runs, key=lambda x: (x.convergence.rank, bool(x.advice)))
         likely, bound = errors[:, 0], np.abs(errors).max()
         if worst.is_scatter and np.isfinite(bound):
             # So few runs may share a sign by chance.

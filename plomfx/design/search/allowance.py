@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from plomfx.design.answer import Answer
-from plomfx.design.discretization import MeshCheck
+from plomfx.design.discretization import LARGE, MeshCheck
 from plomfx.design.evidence import Finding
 from plomfx.design.limiting import runs_at
 from plomfx.design.mesh_checker import MeshChecker, limiting_realizations
@@ -28,8 +28,6 @@ _EARLY = 0.15
 #: Another design has another mesh, whose error may be larger by the first share of itself, or at
 #: most by the second share of the output.
 _CUSHION, _MOST_CUSHION = 0.3, 0.05
-#: Room of more than this share of an output is worth a notice.
-_COSTLY = 0.1
 #: With this many fresh runs, a design has one near each limit.
 _LEAST_RUNS = 20
 #: The most checks that one question heeds.
@@ -152,7 +150,7 @@ def _costs(problem: DesignProblem, check: MeshCheck) -> list[str]:
         output = check.outputs.get(name := limit.statistic.output)
         if output and output.is_bounded and output.is_relative:
             share = output.error.high if limit.is_upper else -output.error.low
-            if share > _COSTLY:
+            if limit.sign * output.error.value > LARGE:
                 found.append(
                     f"The mesh is coarse: {name} may be {100 * share:.0f} % "
                     f"{'higher' if limit.is_upper else 'lower'} than it shows, and the search left "

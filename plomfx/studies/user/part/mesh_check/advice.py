@@ -2,21 +2,21 @@
 
 import numpy as np
 
-from plomfx.design.discretization import Convergence, MeshError
+from plomfx.design.discretization import LARGE, Convergence, MeshError
 from plomfx.fem.refinement import edge_spans
 from plomfx.io.mesh import linear_kind
 from plomfx.studies.user.part.mesh_check.convergence import Series
 from plomfx.studies.user.part.shape import Shape
 
-#: An error above the first share gets advice, which aims at the second, as if it fell with h².
-_LARGE, _AIM = 0.05, 0.01
+#: The advice aims at an error of this share, as if it fell with h².
+_AIM = 0.01
 
 
 def finer_keys(series: Series, error: MeshError, shape: Shape, can_be_resized: bool) -> str:
     """Return a phrase such as "mesh_size = 2", or "" if the mesh will do or no key would help."""
     share = abs(error.error.value / error.values[0]) if error.is_proportional else 0
     is_open = error.convergence is Convergence.UNRESOLVED
-    if not (is_open or (error.convergence is Convergence.CONVERGES and share > _LARGE)):
+    if not (is_open or (error.convergence is Convergence.CONVERGES and share > LARGE)):
         return ""
     kind = series.meshes[0].blocks[0][0]
     keys = ["order = 2"] * (kind == linear_kind(kind))
