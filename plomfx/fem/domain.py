@@ -62,6 +62,7 @@ class TaggedMesh:
             )
         if self.dimension == 2:
             _check_flat(source.points[self.source_corners.ravel()])
+        _check_shared_nodes(self.source_cell_nodes, self.element.from_corners > 0)
         given = slice(None if comm.rank == 0 else 0)
         #: The ``dolfinx.mesh.Mesh``.
         self.dolfinx = dolfinx.mesh.create_mesh(
@@ -75,10 +76,6 @@ class TaggedMesh:
         self.source_cells = np.array(self.dolfinx.topology.original_cell_index)
         self.source_nodes = np.empty(len(self.dolfinx.geometry.x), dtype=np.int64)
         self.source_nodes[self.cell_nodes] = self.source_cell_nodes[self.source_cells]
-        # DOLFINx joins cells by their corners alone.
-        differs = self.source_nodes[self.cell_nodes] != self.source_cell_nodes[self.source_cells]
-        if not self.on_all_ranks(not differs.any()):
-            raise ValueError(UNSHARED_NODES)
         self._own_cells = np.full(len(source.cell_labels), -1)
         self._own_cells[self.source_cells] = np.arange(len(self.source_cells))
         self.regions = {name: self.own_cells(cells) for name, cells in source.regions.items()}
@@ -337,6 +334,30 @@ def check_size(kind: str, cells: int, ranks: int = 1) -> None:
     if cells > MAX_CELLS:
         raise ValueError(f"the mesh has more than the limit of {MAX_CELLS:,} cells")
     check_memory(KINDS[kind].cell_bytes * cells / ranks, f"a solve on {cells:,} cells")
+
+
+def _check_shared_nodes(cells: np.ndarray, lies_between: np.ndarray) -> None:
+    """Each edge or face must have one node, and each node one place.
+
+    DOLFINx joins cells by their corners alone, and otherwise writes past the end of its arrays.
+
+    Args:
+        lies_between: For each node of a cell, which of the cell's corners it lies between.
+    """
+    count, corners = lies_between.shape
+    if count == corners:
+        return
+    codes = np.random.default_rng(0).integers(2**60, size=cells.max() + 1)
+    places = codes[cells[:, :corners]] @ lies_between.T
+    codes[cells] = places
+    if (codes[cells] != places).any():
+        raise ValueError(
+            "some nodes are a corner of one cell and the middle of another's edge, or the middle "
+            "of two edges, so the cells do not fit together; check the order of the cells' nodes"
+        )
+    used = np.flatnonzero(np.bincount(cells.ravel()))
+    if len(np.unique(codes[used])) < len(used):
+        raise ValueError(UNSHARED_NODES)
 
 
 def _check_flat(points: np.ndarray) -> None:

@@ -6,6 +6,7 @@ import pytest
 from benchmarks import plain_dolfinx
 from plomfx.fem import Elasticity, TaggedMesh, nodal_areas, nodal_integrals, traction_forces
 from plomfx.fields import ElasticityField, isotropic
+from plomfx.io import Mesh
 from tests.fem.shapes import ALL_KINDS, block
 from tests.helpers import random_stiffness
 
@@ -77,3 +78,12 @@ def test_a_loose_piece_and_a_folded_cell_are_named():
     cubes.points[np.abs(cubes.points - 0.5).sum(axis=1).argmin()] = 1.4
     with pytest.raises(ValueError, match="inside out"):
         Elasticity(TaggedMesh(cubes), CLAMP)
+
+
+def test_a_node_that_hangs_on_a_neighbours_edge_is_refused_before_dolfinx_sees_it():
+    points = np.array([[0, 0], [2, 0], [0, 2], [1, 0], [1, 1], [0, 1], [2, 2], [2, 1], [1.5, 0.5]])
+    points = np.pad(np.vstack([points, [[1.5, 1.5]]]), [(0, 0), (0, 1)])
+    cells = np.array([[0, 1, 2, 3, 4, 5], [1, 6, 4, 7, 9, 8]])
+    mesh = Mesh(points, [("triangle6", cells)], np.arange(10), np.arange(2), {}, {}, {})
+    with pytest.raises(ValueError, match="corner of one cell and the middle of another"):
+        TaggedMesh(mesh)

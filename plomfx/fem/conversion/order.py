@@ -60,7 +60,7 @@ def mesh_of_order(
     kinds = [kind for kind, _ in mesh.blocks]
     shapes, changes = set(map(linear_kind, kinds)), []
     has_linear = bool(shapes & set(kinds))
-    is_cut = len(shapes) > 1 or "pyramid" in shapes or _is_collapsed(mesh)
+    is_cut = _is_collapsed(mesh) or len(shapes) > 1 or "pyramid" in shapes
     if len(kinds) == 1 and not (has_linear or is_cut):
         return mesh
     notices = tuple(notice for notice in mesh.notices if LOCKING not in notice)
@@ -97,8 +97,13 @@ def _check_size(mesh: Mesh, is_cut: bool, ranks: int) -> None:
 
 
 def _is_collapsed(mesh: Mesh) -> bool:
-    corners = (cells[:, : CELL_TYPES[kind].corners] for kind, cells in mesh.blocks)
-    return not all(np.diff(np.sort(x, axis=1)).all() for x in corners)
+    """Return whether some cell has a node at two corners. Refuse one with too few for a volume."""
+    types = [(CELL_TYPES[kind], cells) for kind, cells in mesh.blocks]
+    steps = [np.diff(np.sort(cells[:, : own.corners], axis=1)) for own, cells in types]
+    counts = np.concatenate([np.count_nonzero(x, axis=1) for x in steps])
+    if len(flat := mesh.cell_labels[counts < types[0][0].dimension]):
+        raise ValueError(f"{len(flat):,} cells are flat, such as number {flat[0]}")
+    return not all(x.all() for x in steps)
 
 
 def _is_fine_grid(mesh: Mesh) -> bool:
