@@ -92,9 +92,9 @@ class MeshError:
             if more := len(self.left_out[_MOST_PLACES:]):
                 places += f"; and {more} more"
             found.append(
-                f"{name} is {self.values[0]:.4g} in a checked run, and is also sought where a "
-                f"stress can be singular. On this mesh, that is {places}. A fine enough mesh would "
-                "pass any value there, so its interval and verdict leave that growth out."
+                f"{name} also covers where a stress can be singular: {places}. That is on this "
+                f"mesh, in a run where {name} is {self.values[0]:.4g}. On ever finer meshes it "
+                "would grow there without limit, which the interval and the verdict leave out."
             )
         return found
 

@@ -14,7 +14,7 @@ from plomfx.design.discretization import Convergence
 from plomfx.fem import gmsh_model
 from plomfx.runs import SimulationError
 from plomfx.studies.user import Study
-from plomfx.studies.user.part.mesh_check import meshes
+from plomfx.studies.user.part.mesh_check import ladder, meshes
 from plomfx.studies.user.part.mesh_check.ladder import check_runs
 from plomfx.studies.user.part.mesh_check.other_spots import runs_at_other_spots
 from plomfx.studies.user.schema import Output
@@ -205,6 +205,12 @@ def test_a_field_that_the_mesh_does_not_resolve_is_named_and_quantified(tmp_path
         unaffordable = check(path)["peak"]
     assert peak.convergence is Convergence.CONVERGES and peak.error.low > 0
     assert unaffordable.convergence is Convergence.UNRESOLVED and "field" in unaffordable.remark
+
+
+def test_probes_end_where_their_cells_would_pass_a_bound(tmp_path, monkeypatch):
+    monkeypatch.setattr(ladder, "_PROBE_ROOM", 0)
+    peak = check(study(tmp_path, SINGULAR["corner"], STEEL, SLIDING, PULLED, PEAK))["peak"]
+    assert peak.convergence is Convergence.UNRESOLVED and len(peak.values) == 3
 
 
 def test_a_finer_mesh_that_does_not_fit_is_refused(tmp_path, monkeypatch):

@@ -111,7 +111,7 @@ class Ladder:
         """
         judged, settled = dict[str, list[Series]](), set[str]()
         for left in range(meshes.most_probes(self.meshes[-1]), -1, -1):
-            points, solved = [], tuple(self.meshes)
+            points, solved = list[np.ndarray](), tuple(self.meshes)
             for name in (x for x in self.surveys[0][0].readings if x not in settled):
                 runs = zip(self._settings, zip(*self.surveys, strict=True), strict=True)
                 series = [Series(name, x, solved, surveys, self.features) for x, surveys in runs]
