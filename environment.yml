@@ -7,7 +7,7 @@ dependencies:
   - setuptools
   # Finite elements
   - fenics-dolfinx=0.11
-  - python-gmsh
+  - python-gmsh=4.15  # Its next version changes the options of the Extend field.
   - mpich
   - mpi4py
   - petsc4py

@@ -15,7 +15,7 @@ from plomfx.cli import field, learning, studies, study_file, suggest
 from plomfx.cli.common import say
 
 _FINITE_ELEMENT_MODULES = ("dolfinx", "gmsh", "ufl", "basix", "petsc4py", "mpi4py", "pyvista")
-_INSTALL = "conda install -c conda-forge fenics-dolfinx=0.11 python-gmsh pyvista mesalib"
+_INSTALL = "conda install -c conda-forge fenics-dolfinx=0.11 python-gmsh=4.15 pyvista mesalib"
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 for command in (
