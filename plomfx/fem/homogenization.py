@@ -8,7 +8,7 @@ from scipy import linalg
 from scipy.spatial import KDTree
 
 from plomfx.fem.domain import TaggedMesh
-from plomfx.fem.loads import nodal_areas
+from plomfx.fem.loading.nodal import nodal_areas
 from plomfx.fem.physics.elasticity import Elasticity
 from plomfx.fem.properties import Material
 from plomfx.fem.solvers.blocks import cells

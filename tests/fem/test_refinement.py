@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from plomfx.fem.corners import inward_turns, shared_nodes
 from plomfx.fem.elements import KINDS, element
+from plomfx.fem.places.corners import inward_turns, shared_nodes
+from plomfx.fem.places.surface import Surface
 from plomfx.fem.refinement import cells_around, edge_spans, refined
-from plomfx.fem.surface import Surface
 from plomfx.io import Mesh
 from tests.fem.shapes import sphere_in_cube, unit_cell
 

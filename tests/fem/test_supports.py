@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from plomfx import fem
-from plomfx.fem.normals import surface_normals
+from plomfx.fem.supports.normals import surface_normals
 from plomfx.fields import isotropic
 from tests.fem.rings import TURN, joined, moved, ring
 from tests.fem.shapes import unit_cell

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from plomfx import fem
 from plomfx.fem.elements import element
-from plomfx.fem.locating import locate
+from plomfx.fem.places.locating import locate
 from plomfx.fields import kelvin
 from plomfx.io import Mesh
 from plomfx.studies.user import Study

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from plomfx.fem import Geometry, Patch, TaggedMesh, gmsh_model
-from plomfx.fem.faces import Faces
-from plomfx.fem.places import in_plane, on_cylinder
+from plomfx.fem.places.faces import Faces
+from plomfx.fem.places.shapes import in_plane, on_cylinder
 from plomfx.studies.user import Study
 from plomfx.studies.user.part.model import FiniteElementModel
 

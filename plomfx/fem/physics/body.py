@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 
 from plomfx.fem.compilation import compile_expression
 from plomfx.fem.domain import TaggedMesh
-from plomfx.fem.frames import Frames, components
 from plomfx.fem.pieces import check_apart, connected_pieces
 from plomfx.fem.properties import MaterialProperty
 from plomfx.fem.solvers.choice import LinearSolver, Solved
 from plomfx.fem.solvers.protocol import Limits
+from plomfx.fem.supports.frames import Frames, components
 from plomfx.simd import kernel
 
 

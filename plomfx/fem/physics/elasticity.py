@@ -16,13 +16,13 @@ from plomfx.fem.physics.body import Body
 from plomfx.fem.physics.pressure import Pressure
 from plomfx.fem.physics.pressure_iteration import USUAL_SOLVES, with_pressure
 from plomfx.fem.properties import MaterialProperty
-from plomfx.fem.rigid_motions import check_supports, rigid_body_modes
 from plomfx.fem.solvers.accelerators import elastic_accelerator, elastic_difficulty
 from plomfx.fem.solvers.blocks import cells as kernels
 from plomfx.fem.solvers.choice import LinearSolver
 from plomfx.fem.solvers.protocol import Limits, Operator
 from plomfx.fem.strains import plane_stress, strain
-from plomfx.fem.supports import Supports
+from plomfx.fem.supports.directions import Supports
+from plomfx.fem.supports.rigid_motions import check_supports, rigid_body_modes
 
 #: Takes a Kelvin vector of the plane, 11 22 12, to all six components.
 _FROM_PLANE = ufl.as_matrix(np.eye(6, dtype=int)[:, [0, 1, 5]].tolist())

@@ -7,7 +7,7 @@ import ufl
 from dolfinx import fem
 
 from plomfx.fem.domain import TaggedMesh
-from plomfx.fem.loads import nodal_loads
+from plomfx.fem.loading.nodal import nodal_loads
 from plomfx.fem.physics.body import Body
 from plomfx.fem.properties import MaterialProperty
 from plomfx.fem.solvers.choice import LinearSolver

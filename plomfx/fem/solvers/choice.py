@@ -11,11 +11,11 @@ from mpi4py import MPI
 
 from plomfx.checks import Check, is_check_wanted, record_check
 from plomfx.fem.errors import ILL_CONDITIONED, ConvergenceError
-from plomfx.fem.frames import components
 from plomfx.fem.solvers import work
 from plomfx.fem.solvers.krylov import quotients
 from plomfx.fem.solvers.petsc import DirectSolver, GamgSolver
 from plomfx.fem.solvers.protocol import Limits, Operator, Solver, Work
+from plomfx.fem.supports.frames import components
 from plomfx.machine import total_memory
 from plomfx.solver_names import check_solver
 

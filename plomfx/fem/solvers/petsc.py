@@ -10,10 +10,10 @@ from petsc4py import PETSc
 from scipy import sparse
 
 from plomfx.fem.errors import INDEFINITE, ConvergenceError
-from plomfx.fem.frames import Frames, in_own_axes
 from plomfx.fem.solvers import work
 from plomfx.fem.solvers.krylov import Convergence, conjugate_gradients
 from plomfx.fem.solvers.protocol import Attempt, Limits, Operator, Work
+from plomfx.fem.supports.frames import Frames, in_own_axes
 
 #: A sound factor needs far fewer iterations than this.
 _MOST_REFINEMENTS = 200

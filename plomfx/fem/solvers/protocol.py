@@ -12,7 +12,7 @@ from scipy import sparse
 
 from plomfx.fem.compilation import compile_form
 from plomfx.fem.domain import TaggedMesh
-from plomfx.fem.frames import Frames
+from plomfx.fem.supports.frames import Frames
 
 
 @dataclass(frozen=True)

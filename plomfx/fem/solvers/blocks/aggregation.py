@@ -4,9 +4,9 @@ import numpy as np
 from scipy import linalg, sparse
 
 from plomfx.fem.errors import INDEFINITE, ConvergenceError
-from plomfx.fem.frames import Frames
 from plomfx.fem.solvers.blocks import matrices as blocks
 from plomfx.fem.solvers.blocks.matrices import Blocks
+from plomfx.fem.supports.frames import Frames
 from plomfx.simd import aligned_zeros, kernel
 
 #: A level with no more unknowns than this is inverted, not coarsened.

@@ -6,15 +6,15 @@ import numpy as np
 from scipy import sparse
 
 from plomfx.fem.elements import KINDS
-from plomfx.fem.frames import in_mesh_axes, in_own_axes
 from plomfx.fem.properties import MaterialProperty
-from plomfx.fem.rigid_motions import rigid_body_modes
 from plomfx.fem.solvers import work
 from plomfx.fem.solvers.blocks import cells
 from plomfx.fem.solvers.blocks import matrices as blocks
 from plomfx.fem.solvers.blocks.aggregation import BlockLevel
 from plomfx.fem.solvers.krylov import Convergence, conjugate_gradients
 from plomfx.fem.solvers.protocol import Attempt, Limits, Operator, Work
+from plomfx.fem.supports.frames import in_mesh_axes, in_own_axes
+from plomfx.fem.supports.rigid_motions import rigid_body_modes
 from plomfx.simd import aligned_zeros
 
 _MOST_LOADS = 8

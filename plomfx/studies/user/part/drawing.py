@@ -10,8 +10,8 @@ import numpy as np
 from scipy import spatial
 
 from plomfx import fem
-from plomfx.fem.faces import Face
-from plomfx.fem.surface import Surface
+from plomfx.fem.places.faces import Face
+from plomfx.fem.places.surface import Surface
 from plomfx.report import Picture
 from plomfx.report.viewer import Layer, Mark, scene
 from plomfx.report.views import pyvista

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from plomfx.fem.faces import tidied
 from plomfx.fem.geometry import Meshed
+from plomfx.fem.places.faces import tidied
 from plomfx.io.lengths import unit_named
 from plomfx.io.mesh import CELL_TYPES
 from plomfx.studies.user.part.setting import Setting

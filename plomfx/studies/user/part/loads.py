@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from plomfx import fem
-from plomfx.fem.frames import components
+from plomfx.fem.supports.frames import components
 from plomfx.studies.user import schema
 from plomfx.studies.user.mistakes import at_key
 from plomfx.studies.user.part.materials import masses

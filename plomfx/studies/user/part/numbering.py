@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from plomfx.fem.renumbering import Layout, partners
+from plomfx.fem.places.renumbering import Layout, partners
 from plomfx.studies.user.values import Inputs
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from plomfx import fem
-from plomfx.fem.locating import chord_gap, locate
+from plomfx.fem.places.locating import chord_gap, locate
 from plomfx.io.names import find_name
 from plomfx.io.set_names import Kind
 from plomfx.studies.user.part.places import cells_of, is_whole, nodes_of

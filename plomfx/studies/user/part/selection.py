@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from plomfx.fem import places
-from plomfx.fem.box_places import BoxPlace
-from plomfx.fem.faces import Faces
+from plomfx.fem.places import shapes
+from plomfx.fem.places.faces import Faces
+from plomfx.fem.places.in_box import BoxPlace
 from plomfx.fem.scripts.request import Cut
 from plomfx.io import Mesh
 from plomfx.io.names import find_name, listed
@@ -107,11 +107,11 @@ class Finder:
         facets = self._facets(place)
         if place.plane:
             point, normal = self._plane(place)
-            flat = places.in_plane(self.faces, point, normal)
+            flat = shapes.in_plane(self.faces, point, normal)
             if facets is not None and not (flat & facets).any():
                 return self._among(self._line(facets, point, normal), place)
             if not flat.any():
-                near = places.near_plane(self.faces, point, normal)
+                near = shapes.near_plane(self.faces, point, normal)
                 raise ValueError(f"no face lies in {place.plane}; {near}")
             facets = flat if facets is None else flat & facets
         if place.box:
@@ -177,7 +177,7 @@ class Finder:
         facets = None
         if place.face:
             self.numbers.update(numbers := [x for x in place.face if isinstance(x, int)])
-            facets = places.on_faces(self.faces, numbers)
+            facets = shapes.on_faces(self.faces, numbers)
             for name in (x for x in place.face if not isinstance(x, int)):
                 keys = self.find(name, "boundary").keys
                 if keys is None or (own := self.surface.find(keys)).min(initial=0) < 0:
@@ -189,7 +189,7 @@ class Finder:
                 among = np.isin(
                     self.faces.numbers, BoxPlace(self.faces, self.box(place), facets).met
                 )
-            found = places.on_cylinder(
+            found = shapes.on_cylinder(
                 self.faces,
                 None if given.radius is None else self.setting.number(given.radius),
                 self.position(given.point) if given.point else None,
@@ -200,10 +200,10 @@ class Finder:
         return facets
 
     def _point(self, point: np.ndarray) -> Found:
-        node, is_there = places.nearest_node(self.faces, point)
+        node, is_there = shapes.nearest_node(self.faces, point)
         if not is_there:
             self.cuts.append(Cut("point", [], [point.tolist()]))
-            raise ValueError(f"no node lies at that point; {places.near_point(self.faces, point)}")
+            raise ValueError(f"no node lies at that point; {shapes.near_point(self.faces, point)}")
         return Found(nodes=np.array([node]))
 
     def _edge(self, place: Selection) -> Found:
@@ -214,13 +214,13 @@ class Finder:
         if not len(nodes):
             raise ValueError(f"{' and '.join(map(str, place.edge or ()))} do not meet")
         if place.plane:
-            nodes = nodes[np.abs(places.heights(self.faces, *self._plane(place)))[nodes] <= 1]
+            nodes = nodes[np.abs(shapes.heights(self.faces, *self._plane(place)))[nodes] <= 1]
         return self._among(nodes, place)
 
     def _line(self, facets: np.ndarray, point: np.ndarray, normal: np.ndarray) -> np.ndarray:
         """Return the nodes where a plane meets some facets."""
-        levels, nodes = places.heights(self.faces, point, normal), self.surface.nodes_of(facets)
-        if (crossed := places.crossed_facets(self.faces, facets, levels)).any():
+        levels, nodes = shapes.heights(self.faces, point, normal), self.surface.nodes_of(facets)
+        if (crossed := shapes.crossed_facets(self.faces, facets, levels)).any():
             numbers = np.unique(self.faces.numbers[crossed]).tolist()
             self.cuts.append(Cut("plane", numbers, [point.tolist(), normal.tolist()]))
             raise ValueError(
@@ -247,7 +247,7 @@ class Finder:
                 self.cuts.append(Cut("box", [], corners.tolist()))
             if not len(cells):
                 raise ValueError(
-                    f"no cell lies in {place}; {places.near_point(self.faces, middle)}"
+                    f"no cell lies in {place}; {shapes.near_point(self.faces, middle)}"
                 )
             if crossed:
                 self._notices.append(
@@ -267,7 +267,7 @@ class Finder:
                 return Found(nodes=nodes)
             raise ValueError(
                 f"{place} holds no part of a face, and no whole edge; "
-                + places.near_point(self.faces, middle)
+                + shapes.near_point(self.faces, middle)
             )
         if patch.cut_faces:
             self.cuts.append(Cut("box", patch.cut_faces, corners.tolist()))
@@ -280,7 +280,7 @@ class Finder:
                 raise ValueError(f"{jagged}. {_FIXED}")
             self._notices.append(jagged)
         if not patch.facets.any():
-            raise ValueError(f"no facet lies in {place}; {places.near_point(self.faces, middle)}")
+            raise ValueError(f"no facet lies in {place}; {shapes.near_point(self.faces, middle)}")
         return self._of_facets(patch.facets)
 
 

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plomfx import fem
-from plomfx.fem.faces import Face, Faces
 from plomfx.fem.geometry import SUFFIXES, Meshed
-from plomfx.fem.renumbering import Layout, partners
+from plomfx.fem.places.faces import Face, Faces
+from plomfx.fem.places.renumbering import Layout, partners
 from plomfx.fem.scripts.request import Meshing, Spot
 from plomfx.io import Mesh, mesh_files, read_mesh
 from plomfx.io.mesh import linear_kind

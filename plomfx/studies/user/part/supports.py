@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from plomfx import fem
-from plomfx.fem.supports import held_directions
+from plomfx.fem.supports.directions import held_directions
 from plomfx.io.mesh import linear_kind
 from plomfx.studies.user import schema
 from plomfx.studies.user.mistakes import at_key

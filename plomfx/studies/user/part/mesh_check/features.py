@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plomfx.fem.corners import LEAST_TURN, inward_turns, shared_nodes
-from plomfx.fem.surface import Surface
+from plomfx.fem.places.corners import LEAST_TURN, inward_turns, shared_nodes
+from plomfx.fem.places.surface import Surface
 from plomfx.io import Mesh
 from plomfx.studies.user import schema
 from plomfx.studies.user.part.field_resolution import material_names

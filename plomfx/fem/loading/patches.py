@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from plomfx.fem.adaptive import VaryingLoad, boxes_around, net_matrix, resolved, roughness
 from plomfx.fem.domain import TaggedMesh
-from plomfx.fem.quadrature import Rule, Samples, rule, sample
+from plomfx.fem.loading.adaptive import VaryingLoad, boxes_around, net_matrix, resolved, roughness
+from plomfx.fem.loading.quadrature import Rule, Samples, rule, sample
 
 
 class Patch:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plomfx.fem.faces import Faces
+from plomfx.fem.places.faces import Faces
 
 
 class Layout(NamedTuple):

@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 
-from plomfx.fem.surface import FLAT, Surface
+from plomfx.fem.places.surface import FLAT, Surface
 from plomfx.io import Mesh
 from plomfx.io.cells import members_by_value
 

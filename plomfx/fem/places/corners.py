@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plomfx.fem.faces import FEATURE_ANGLE
-from plomfx.fem.surface import Surface
+from plomfx.fem.places.faces import FEATURE_ANGLE
+from plomfx.fem.places.surface import Surface
 
 #: A smaller turn is round-off.
 LEAST_TURN = np.radians(0.5)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plomfx.fem.faces import Faces
-from plomfx.fem.places import outer_first
+from plomfx.fem.places.faces import Faces
+from plomfx.fem.places.shapes import outer_first
 from plomfx.io.mesh import CELL_TYPES
 
 #: A margin is at most these shares of the body's extent, and of the width of each face in the box.

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from plomfx.fem.patches import Patch
+from plomfx.fem.loading.patches import Patch
 from plomfx.io.mesh import CELL_TYPES
 
 #: Facets that meet at a larger angle have an edge between them, where a node has both normals.

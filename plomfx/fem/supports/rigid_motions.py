@@ -4,8 +4,8 @@ import numpy as np
 from scipy import linalg
 
 from plomfx.fem.domain import TaggedMesh
-from plomfx.fem.normals import MOST_UNCERTAINTY, ROUNDING, Directions
 from plomfx.fem.pieces import REMEDY, solid_pieces
+from plomfx.fem.supports.normals import MOST_UNCERTAINTY, ROUNDING, Directions
 from plomfx.io.cells import members_by_value
 from plomfx.io.names import listed
 

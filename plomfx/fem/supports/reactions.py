@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from plomfx.fem.domain import TaggedMesh
-from plomfx.fem.patches import Patch, source_nodes_of
+from plomfx.fem.loading.patches import Patch, source_nodes_of
+from plomfx.fem.loading.quadrature import Samples
 from plomfx.fem.physics.elasticity import Elasticity
-from plomfx.fem.quadrature import Samples
-from plomfx.fem.supports import Supports
+from plomfx.fem.supports.directions import Supports
 from plomfx.fields import kelvin
 
 #: Along a direction that a surface holds too, an edge takes only this share. So does a point on

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from plomfx.fem.faces import ROUNDNESS, Face, Faces, tidied, written
+from plomfx.fem.places.faces import ROUNDNESS, Face, Faces, tidied, written
 from plomfx.io.names import listed
 
 #: What is typed may be off by this share of a radius, and by this sine of an angle between axes.

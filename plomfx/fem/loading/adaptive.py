@@ -13,7 +13,7 @@ from typing import NamedTuple
 import basix
 import numpy as np
 
-from plomfx.fem.quadrature import Rule, entity_shapes, measures, misfit_of
+from plomfx.fem.loading.quadrature import Rule, entity_shapes, measures, misfit_of
 
 #: The error of the forces, as a share of ∫ |load|.
 ACCURACY = 1e-3

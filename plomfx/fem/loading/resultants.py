@@ -8,10 +8,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from plomfx.fem.faces import fitted_cylinder
-from plomfx.fem.normals import MOST_UNCERTAINTY, surface_normals
-from plomfx.fem.patches import Patch
-from plomfx.fem.supports import Supports
+from plomfx.fem.loading.patches import Patch
+from plomfx.fem.places.faces import fitted_cylinder
+from plomfx.fem.supports.directions import Supports
+from plomfx.fem.supports.normals import MOST_UNCERTAINTY, surface_normals
 
 #: A bore's normals may miss its axis by this angle, as those of a drafted hole do.
 _OUT_OF_ROUND = 0.06

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from plomfx.fem.domain import TaggedMesh
-from plomfx.fem.frames import Frames, components
-from plomfx.fem.normals import ROUNDING, Directions, surface_normals
-from plomfx.fem.patches import Patch, source_nodes_of
+from plomfx.fem.loading.patches import Patch, source_nodes_of
+from plomfx.fem.supports.frames import Frames, components
+from plomfx.fem.supports.normals import ROUNDING, Directions, surface_normals
 
 #: Directions at a node count as one within their uncertainty, taken within these angles.
 _SAME_DIRECTION = 1e-3, 0.36

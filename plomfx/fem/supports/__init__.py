@@ -1,0 +1,1 @@
+"""What holds a body, and what it exerts on it."""
