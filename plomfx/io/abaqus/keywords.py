@@ -55,7 +55,7 @@ CHANGING_THE_STRUCTURE = _listed(
 #: These leave the structure as it is, but a user may count on them. A solve says so.
 NOTICED = {
     "TRANSFORM": "supports, loads and outputs here are along the global axes",
-    "ORIENTATION": "a material here takes its axes from its own orientation, or else the global axes",
+    "ORIENTATION": "a material here is in the global axes, or in its own orientation",
     "REFINE MESH": "the mesh is solved as it is",
     "DISTRIBUTING": "put its load or support on the surface itself",
     "DISTRIBUTING COUPLING": "put its load or support on the surface itself",
