@@ -4,7 +4,7 @@ import dataclasses
 import enum
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +18,7 @@ from plomfx.estimate import Estimate
 from plomfx.io.names import listed
 from plomfx.runs import plain
 from plomfx.runs.run import describe_design
+from plomfx.units import Units
 
 #: An error above this share of an output is worth advice on the mesh.
 LARGE = 0.1
@@ -48,9 +49,6 @@ class SingularPlace:
     #: Where it has its worst value on the model's own mesh.
     point: Sequence[float]
     value: float
-
-    def __str__(self) -> str:
-        return f"{self.cause}, with {self.value:.4g} at {describe_point(self.point)}"
 
 
 @dataclass(frozen=True)
@@ -83,20 +81,22 @@ class MeshError:
         }
         return cls(**{**stored, **parts})
 
-    def notices(self, name: str) -> list[str]:
+    def notices(self, name: str, units: Units) -> list[str]:
         found = [self.remark]
         if self.advice:
             found.append(f"For a smaller error in {name}, give {self.advice} in [model].")
-        if self.left_out:
-            places = "; ".join(map(str, self.left_out[:_MOST_PLACES]))
-            if more := len(self.left_out[_MOST_PLACES:]):
-                places += f"; and {more} more"
-            found.append(
-                f"{name} also covers where a stress can be singular: {places}. That is on this "
-                f"mesh, in a run where {name} is {self.values[0]:.4g}. On ever finer meshes it "
-                "would grow there without limit, which the interval and the verdict leave out."
-            )
-        return found
+        return [*found, self._about_left_out(name, units)] if self.left_out else found
+
+    def _about_left_out(self, name: str, units: Units) -> str:
+        worst, causes = self.left_out[0], [x.cause for x in self.left_out]
+        there, peak = (units.after(float(x), name) for x in (worst.value, self.values[0]))
+        size = "at most " if causes[1:] else "only " * (abs(worst.value) < abs(self.values[0]) / 2)
+        return (
+            f"{name} can be singular at {listed(causes, _MOST_PLACES)}: ever finer meshes would "
+            f"raise it there without limit. On this mesh it is {size}{there} there, at "
+            f"{describe_point(worst.point)}, against a peak of {peak} in the same run. The "
+            "interval and the verdict are for the peak."
+        )
 
 
 @dataclass(frozen=True)
@@ -176,6 +176,8 @@ class MeshCheck:
     runs: Sequence[CheckedRun] = ()
     #: Why the finer meshes could not be solved, or "".
     failure: str = ""
+    #: The units of the outputs, for the notices.
+    units: Units = field(default_factory=Units, repr=False, compare=False)
 
     @cached_property
     def outputs(self) -> dict[str, OutputError]:
@@ -252,7 +254,7 @@ class MeshCheck:
     @property
     def notices(self) -> list[str]:
         """What is singular, unresolved or left out, or that there was no check."""
-        remarks = [y for name, x in self.outputs.items() for y in x.worst.notices(name)]
+        remarks = [y for name, x in self.outputs.items() for y in x.worst.notices(name, self.units)]
         remarks = remarks if self.runs else [self.summary]
         return list(dict.fromkeys(filter(None, remarks)))
 

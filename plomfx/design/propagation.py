@@ -18,7 +18,7 @@ from plomfx.design.mesh_checker import FinerSolves, MeshChecker
 from plomfx.design.numbers import aligned, number, with_interval
 from plomfx.design.randomness import IF_MEANT_TO_BE_RANDOM, Randomness
 from plomfx.design.statistics import Constraint, Statistic, mean, quantile, std
-from plomfx.estimate import Estimate
+from plomfx.estimate import Estimate, are_equal
 from plomfx.io.names import listed, unknown_name
 from plomfx.runs import (
     RESERVED_COLUMNS,
@@ -64,6 +64,8 @@ class Propagation:
     deterministic: bool = False
     #: The units of the inputs and the outputs, for printing and for the report.
     units: Units = field(default_factory=Units, repr=False)
+    #: The ``notices`` about the model itself, which come first.
+    caveats: Sequence[str] = ()
 
     @property
     def outputs(self) -> list[str]:
@@ -182,7 +184,7 @@ class Propagation:
         if self._findings and not self.deterministic and self._randomness.is_deterministic:
             found.append(f"Nothing varied between the runs of a design. {IF_MEANT_TO_BE_RANDOM}")
         of_mesh = self.mesh_check.notices if self.mesh_check else []
-        return [*of_mesh, *list(dict.fromkeys(filter(None, found)))[:_MOST_NOTICES]]
+        return [*self.caveats, *of_mesh, *list(dict.fromkeys(filter(None, found)))[:_MOST_NOTICES]]
 
     @cached_property
     def _randomness(self) -> Randomness:
@@ -260,8 +262,12 @@ class Propagation:
     def _output_lines(self) -> list[str]:
         """Beside statistics that were asked for, an output gets just its mean and its scatter."""
         names, heading = self.own_outputs, self.units.heading
+        columns = {x: self.runs_of(0)[x].to_numpy(float) for x in names}
+        exact = [std(x) for x, y in columns.items() if len(y) > 1 and are_equal(y)]
 
         def written(statistic: Statistic) -> str:
+            if statistic in exact:
+                return "no scatter"
             return with_interval(self.estimates[0, statistic], infinity="inf")
 
         if not self._findings:
@@ -270,7 +276,10 @@ class Propagation:
             rows = [(heading(x), written(mean(x)), written(std(x))) for x in names]
             return aligned([("", "mean", "standard deviation"), *rows])
         others = (x for _, x in self.estimates if x.output in names and x not in self.asked)
-        return aligned([(str(x), self.units.after(written(x), x)) for x in others])
+        texts = {x: written(x) for x in others}
+        return aligned(
+            [(str(x), y if x in exact else self.units.after(y, x)) for x, y in texts.items()]
+        )
 
 
 def _exact(statistic: Statistic, runs: pd.DataFrame) -> Finding:

@@ -11,10 +11,12 @@ from plomfx.fields import kelvin
 
 @dataclass(frozen=True)
 class StressErrors:
-    """How far each cell's stress is from σ*, its average at the nodes (Zienkiewicz and Zhu)."""
+    """How far each cell's stress is from σ*, its average at the nodes (Zienkiewicz and Zhu).
 
-    #: η² = ∫ (σ − σ*) · C⁻¹ (σ − σ*) dx, as a share of the body's ∫ σ · C⁻¹ σ dx, added up over
-    #: the load cases.
+    Each array has the shape (cases, cells).
+    """
+
+    #: η² = ∫ (σ − σ*) · C⁻¹ (σ − σ*) dx, as a share of the body's ∫ σ · C⁻¹ σ dx.
     energies: np.ndarray
     #: The largest |σ − σ*| at the cell's nodes.
     jumps: np.ndarray
@@ -40,7 +42,7 @@ class StressErrors:
         errors = np.einsum("lcpi,lcpi,cp->lc", gaps, gaps @ compliance, body.volumes)
         totals = mesh.comm.allreduce(np.einsum("lcpi,lcpi,cp->l", stress, strain, body.volumes))
         tensors = cell.extrapolation @ stress - averaged, stress, strain
-        found = np.zeros((4, len(mesh.source.cell_labels)))
-        found[0, mesh.source_cells] = 1 / np.where(totals > 0, totals, np.inf) @ errors
-        found[1:, mesh.source_cells] = [np.linalg.norm(x, axis=3).max(axis=(0, 2)) for x in tensors]
+        found = np.zeros((4, len(stress), len(mesh.source.cell_labels)))
+        found[0][:, mesh.source_cells] = errors / np.where(totals > 0, totals, np.inf)[:, None]
+        found[1:, :, mesh.source_cells] = [np.linalg.norm(x, axis=3).max(axis=2) for x in tensors]
         return cls(*mesh.comm.allreduce(found))

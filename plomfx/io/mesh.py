@@ -153,3 +153,10 @@ class Mesh:
         return np.vstack([x.mean(axis=1) for x in corners]), np.vstack(
             [np.ptp(x, axis=1) for x in corners]
         )
+
+
+def about_cells(labels: np.ndarray | list[int], fault: str) -> str:
+    """Return the same as "3 cells are flat, such as number 7"."""
+    if len(labels) == 1:
+        return f"cell number {labels[0]} is {fault}"
+    return f"{len(labels):,} cells are {fault}, such as number {labels[0]}"

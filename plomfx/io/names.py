@@ -19,19 +19,25 @@ def _folded(name: str) -> str:
     return normalize("NFC", name).casefold()
 
 
-def look_up(options: Mapping[str, T], name: str, kind: str) -> T:
+def look_up(
+    options: Mapping[str, T], name: str, kind: str, meant: Mapping[str, str] | None = None
+) -> T:
     if (found := find_name(name, options)) is None:
-        raise ValueError(unknown_name(kind, name, options))
+        raise ValueError(unknown_name(kind, name, options, meant))
     return options[found]
 
 
-def unknown_name(kind: str, name: Hashable, known: Iterable[Hashable]) -> str:
-    """Return a message about a misspelt name, with the nearest valid one."""
-    names = [str(each) for each in known]
-    close = get_close_matches(str(name), names, 1)
-    hint = (
-        f"did you mean {close[0]!r}?" if close else f"there are {', '.join(names[:12]) or 'none'}"
-    )
+def unknown_name(
+    kind: str, name: Hashable, known: Iterable[Hashable], meant: Mapping[str, str] | None = None
+) -> str:
+    """Return a message about a misspelt name, with the nearest valid one.
+
+    Args:
+        meant: The valid names for some other words, which are in lower case.
+    """
+    names, usual = [str(each) for each in known], (meant or {}).get(_folded(str(name)))
+    close = [usual] if usual and find_name(usual, names) else get_close_matches(str(name), names, 1)
+    hint = f"did you mean {close[0]!r}?" if close else f"there are {listed(names, 20) or 'none'}"
     return f"there is no {kind} {name!r}; {hint}"
 
 

@@ -73,12 +73,15 @@ def _outputs(result: Propagation) -> pd.DataFrame:
     for name in names:
         statistics: dict[str, Statistic] = {"mean": mean(name), "standard deviation": std(name)}
         statistics |= {f"{p} % quantile": quantile(name, p / 100) for p in (5, 95)}
+        value = number(runs[name].mean())
+        if result.mesh_check and name in result.mesh_check.outputs and (0, mean(name)) in estimates:
+            value = with_interval(estimates[0, mean(name)])
         if name in scattered:
             row = {key: with_interval(estimates[0, x]) for key, x in statistics.items()}
         elif scattered:
-            row = {"mean": number(runs[name].mean()), "standard deviation": "no scatter"}
+            row = {"mean": value, "standard deviation": "no scatter"}
         else:
-            row = {"value": number(runs[name].mean())}
+            row = {"value": value}
         rows[result.units.heading(name)] = row
     return pd.DataFrame.from_dict(rows, orient="index").fillna("")
 

@@ -18,6 +18,7 @@ from plomfx.studies.user.part.mesh_check import ladder, meshes
 from plomfx.studies.user.part.mesh_check.ladder import check_runs
 from plomfx.studies.user.part.mesh_check.other_spots import runs_at_other_spots
 from plomfx.studies.user.schema import Output
+from plomfx.units import Units
 
 STEEL = "materials.part = { young = 200e3, poisson = 0.3 }"
 SLIDING = 'supports = [{ on = "root", hold = [1] }, { on = "axis", hold = [2] }]'
@@ -151,7 +152,33 @@ def test_singular_places_below_a_peak_are_named_with_their_height(tmp_path):
     assert found["peak"].convergence is Convergence.CONVERGES and not found["away"].left_out
     assert place.cause == "the edge of the support on root" and place.point == [0, 20]
     assert place.value <= found["root"].values[0] < found["peak"].values[0]
-    assert str(place) in " ".join(found["peak"].notices("peak"))
+    notice = found["peak"].notices("peak", Units(peak="MPa"))[-1]
+    assert place.cause in notice and f"{place.value:.4g} MPa there" in notice
+
+
+def test_a_light_load_case_is_judged_on_its_own(tmp_path):
+    heavy = '{ on = "end", pressure = -1e6, case = "heavy" }'
+    light = '{ on = "end", pressure = -1, case = "light" }'
+    outputs = """
+        outputs.held = { quantity = "reaction", on = "root", component = 1, case = "light" }
+        outputs.rim = { quantity = "stress", component = 11, at = [0, 5], case = "light" }
+        outputs.shear = { quantity = "stress", component = 12, at = [0, 12], case = "light" }
+        outputs.across = { quantity = "reaction", on = "axis", component = 2, case = "light" }
+    """
+    tables = STEEL, SLIDING, f"loads = [{heavy}, {light}]", outputs
+    found = check(study(tmp_path, SHAPES["hole"], *tables))
+    held, rim = found["held"], found["rim"]
+    assert held.error.high - held.error.low < 1e-4 * abs(held.values[0])
+    assert 0.5 < rim.error.value / (HOWLAND - rim.values[0]) < 2 and rim.error.high < 0.3
+    assert found["shear"].convergence is found["across"].convergence is Convergence.ZERO
+
+
+def test_a_small_part_of_a_load_case_has_its_own_error(tmp_path):
+    loads = 'loads = [{ on = "end", force = [1e4, 1] }]'
+    output = 'outputs.across = { quantity = "reaction", on = "axis", component = 2 }'
+    found = check(study(tmp_path, STRIP, STEEL, SLIDING, loads, output))["across"]
+    assert found.values[0] == pytest.approx(-1, rel=1e-3) and found.is_proportional
+    assert found.error.high - found.error.low < 0.01
 
 
 def test_a_displacement_is_singular_under_a_force_on_a_point_and_only_there(tmp_path):

@@ -151,7 +151,7 @@ def test_a_patch_that_a_fixed_mesh_cannot_make_is_refused(tmp_path):
     name = fixed_mesh(tmp_path, BAR, 8)
     with pytest.raises(ValueError, match=r"loads\[1\].on: .* jagged, with an area of"):
         loaded(study(tmp_path, name, "{ box = [[27, 2, 4.9], [29, 4, 5.1]] }", ""))
-    with pytest.raises(ValueError, match="mesh_size is for a geometry"):
+    with pytest.raises(ValueError, match="mesh_size is for a CAD file"):
         loaded(study(tmp_path, name, "2"))
 
 

@@ -14,7 +14,7 @@ from plomfx.fem.conversion.subdivision import subdivided
 from plomfx.fem.domain import check_size
 from plomfx.fem.grid import Grid
 from plomfx.io import Mesh
-from plomfx.io.mesh import CELL_TYPES, LOCKING, linear_kind
+from plomfx.io.mesh import CELL_TYPES, LOCKING, about_cells, linear_kind
 
 #: The quadratic cell with the fewest nodes, for each shape.
 _QUADRATIC = {
@@ -102,7 +102,7 @@ def _is_collapsed(mesh: Mesh) -> bool:
     steps = [np.diff(np.sort(cells[:, : own.corners], axis=1)) for own, cells in types]
     counts = np.concatenate([np.count_nonzero(x, axis=1) for x in steps])
     if len(flat := mesh.cell_labels[counts < types[0][0].dimension]):
-        raise ValueError(f"{len(flat):,} cells are flat, such as number {flat[0]}")
+        raise ValueError(about_cells(flat, "flat"))
     return not all(x.all() for x in steps)
 
 

@@ -15,7 +15,7 @@ from plomfx.fem.conversion.reference import ReferenceCell, reference_cell
 from plomfx.fem.conversion.sides import edge_keys
 from plomfx.fem.conversion.subdivision import subdivided
 from plomfx.io import Mesh
-from plomfx.io.mesh import CELL_TYPES
+from plomfx.io.mesh import CELL_TYPES, about_cells
 
 
 def as_simplices(mesh: Mesh) -> Mesh:
@@ -28,9 +28,7 @@ def as_simplices(mesh: Mesh) -> Mesh:
         cell, chords = reference_cell(kind), _chords(kind)[0]
         cones, rows = _cones(cell, cells[:, : cell.corners])
         if len(flat := np.setdiff1d(np.arange(len(cells)), rows)):
-            raise ValueError(
-                f"{len(flat):,} cells are flat, such as number {mesh.cell_labels[start + flat[0]]}"
-            )
+            raise ValueError(about_cells(mesh.cell_labels[start + flat], "flat"))
         corners.append(cones)
         parents.append(start + rows)
         keys.append(edge_keys(cells[:, chords]).ravel())

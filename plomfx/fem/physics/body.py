@@ -16,6 +16,7 @@ from plomfx.fem.properties import MaterialProperty
 from plomfx.fem.solvers.choice import LinearSolver, Solved
 from plomfx.fem.solvers.protocol import Limits
 from plomfx.fem.supports.frames import Frames, components
+from plomfx.io.mesh import about_cells
 from plomfx.simd import kernel
 
 
@@ -153,7 +154,5 @@ def _volumes(mesh: TaggedMesh) -> np.ndarray:
     folded = ~((signed > 0).all(axis=1) | (signed < 0).all(axis=1))
     labels = mesh.source.cell_labels[mesh.source_cells[folded]].tolist()
     if labels := mesh.comm.allreduce(labels):
-        raise ValueError(
-            f"{len(labels):,} cells are flat or turned inside out, such as number {min(labels)}"
-        )
+        raise ValueError(about_cells(sorted(labels), "flat or turned inside out"))
     return np.abs(signed)

@@ -17,6 +17,7 @@ from plomfx.studies.user import schema
 from plomfx.studies.user.formulas import WithExpressions
 from plomfx.studies.user.function import PythonFunction
 from plomfx.studies.user.inputs import WithInputs, whole_inputs
+from plomfx.studies.user.part.linearity import DISTORTION
 from plomfx.studies.user.random_inputs import RandomInputs
 
 #: The array in which each run of a part records where its outputs were found.
@@ -39,7 +40,8 @@ class StudyModel(WithInputs):
         if self.kind != "geometry":
             return super().__call__(design, rng, run)
         try:
-            return super().__call__(design, rng, run) | {PLACES: self.model.places}
+            outputs, part = super().__call__(design, rng, run), self.model
+            return outputs | {PLACES: part.places, DISTORTION: np.array([part.distortion])}
         except ValueError as error:
             # A part runs no code of the user's, so a traceback would tell them nothing.
             raise SimulationError(str(error)) from error

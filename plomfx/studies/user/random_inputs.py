@@ -29,6 +29,7 @@ _FAMILIES = dict(
 )
 _FAMILIES |= {common: _FAMILIES[name] for name, common in _COMMON_NAMES.items()}
 _FAMILIES["gaussian"] = stats.norm
+_MEANT = {"gauss": "normal", "log-normal": "lognormal", "triangular": "triang"}
 
 
 class RandomInputs(Mapping[str, Any]):
@@ -57,6 +58,8 @@ class RandomInputs(Mapping[str, Any]):
             self.used |= self._evaluator.used
             if self._evaluator.used & set(middle):
                 self._moving.append(name)
+        #: What looks like a slip.
+        self.notices = [x for name in self._tables for x in self._about_dispersion(name, middle)]
         self._variables = sorted(self.used & set(middle))
         self._latest = [middle[x] for x in self._variables], self._joint(self._laws)
         #: Each pair of inputs that is correlated, in the order of their names.
@@ -110,6 +113,15 @@ class RandomInputs(Mapping[str, Any]):
             phrases.append(f"from {ends[0]:.5g} to {ends[1]:.5g}")
         return ", ".join(phrases)
 
+    def _about_dispersion(self, name: str, design: Inputs) -> Iterator[str]:
+        keys, inputs = self._tables[name], {**self._parameters, **design}
+        key = find_name("dispersion", keys)
+        if key and (value := self._value(key, keys[key], inputs)) > 1:
+            yield (
+                f"{name} has dispersion = {value:g}, so its standard deviation is {value:g} times "
+                f"its mean. For {value:g} %, write {value / 100:g}; if it is meant, give it as std."
+            )
+
     def _law(self, name: str, design: Inputs) -> Any:
         with at_key(f"random.{name}"):
             keys, inputs = self._tables[name], {**self._parameters, **design}
@@ -143,7 +155,8 @@ def distribution(keys: Mapping[str, Any]) -> Any:
     """Return a SciPy distribution by its name and arguments, or else that of maximum entropy."""
     keys = dict(keys)
     if key := find_name("distribution", keys):
-        found = _of_family(look_up(_FAMILIES, str(keys.pop(key)), "SciPy distribution"), keys)
+        family = look_up(_FAMILIES, str(keys.pop(key)), "SciPy distribution", _MEANT)
+        found = _of_family(family, keys)
     else:
         found = maximum_entropy(**_arguments(keys, ["support", *_MOMENTS, "distribution"]))
     if not np.isfinite(found.median()):

@@ -9,6 +9,7 @@ from plomfx.io.names import look_up
 _CALL = re.compile(r"\s*(\w+)\s*\((.*)\)\s*")
 _WHOLE = re.compile(r"\s*-?[0-9]{1,15}\s*")
 _COMPARISON = re.compile(r"(.*\))\s*(<=?|>=?|≤|≥)(.*)")
+_BARE = re.compile(r"(\s*[^\W\d][^()<>≤≥]*)(<=?|>=?|≤|≥)([^()<>≤≥]*)")
 
 
 def parse_statistic(text: str) -> Statistic:
@@ -25,6 +26,13 @@ def parse_statistic(text: str) -> Statistic:
 
 
 def parse_constraint(text: str) -> Constraint:
+    if bare := _BARE.fullmatch(text):
+        name, sign, limit = (x.strip() for x in bare.groups())
+        level = 0.95 if sign[0] in "<≤" else 0.05
+        raise ValueError(
+            f"{text!r} needs a statistic, as in 'mean({name}) {sign} {limit}' or "
+            f"'quantile({name}, {level}) {sign} {limit}'"
+        )
     if not (match := _COMPARISON.fullmatch(text)):
         raise ValueError(f"{text!r} should be like mean(NAME) <= 2, or have >=")
     return Constraint(parse_statistic(match[1]), _number(match[3], text), match[2][0] in "<≤")

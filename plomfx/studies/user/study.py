@@ -23,6 +23,7 @@ from plomfx.solver_names import SolverName
 from plomfx.studies.user.designs import completed
 from plomfx.studies.user.mistakes import at_key
 from plomfx.studies.user.models import StudyModel, build_model
+from plomfx.studies.user.part.linearity import about_distortion
 from plomfx.studies.user.part.maps.plan import plan_maps
 from plomfx.studies.user.random_inputs import RandomInputs
 from plomfx.studies.user.schema import read_study_file
@@ -135,10 +136,13 @@ class Study:
             model.add_failed_draws(first.runs, first.seed)
         if isinstance(result, Front):
             further = [x for x in self.statistics if x != result.second]
-            points = [replace(self._labelled(x), statistics=further) for x in result.points]
+            designs = [x.design for x in result.points]
+            points = [
+                replace(self._labelled(x, designs), statistics=further) for x in result.points
+            ]
             result = replace(result, points=points)
         else:
-            result = replace(self._labelled(result), statistics=self.statistics)
+            result = replace(self._labelled(result, [result.design]), statistics=self.statistics)
         if is_coordinator():
             from plomfx.studies.user.report import Subject, write_optimization
 
@@ -280,10 +284,16 @@ class Study:
 
         return functools.partial(finer_solves, self.content)
 
-    def _labelled(self, result: _Found) -> _Found:
-        """Give a result the file's units, and let it say if a part's mesh is unchecked."""
+    def _labelled(self, result: _Found, designs: Sequence[Mapping[str, Any]] = ()) -> _Found:
+        """Give a result the file's units, and let it say what is in doubt about the model.
+
+        Of a search's runs, only those at the ``designs`` that it found count.
+        """
+        units = self.content.named_units
         check = result.mesh_check or (MeshCheck() if self.content.model.geometry else None)
-        return replace(result, units=self.content.named_units, mesh_check=check)
+        caveats = [*self.random.notices, *about_distortion(result, designs), *result.caveats]
+        check = check and replace(check, units=units)
+        return replace(result, units=units, mesh_check=check, caveats=caveats)
 
     def _check_folder(self, folder: str | Path, written: Mapping[str, object]) -> None:
         """``written`` says of each file that only some studies write whether this one does."""

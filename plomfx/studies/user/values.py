@@ -78,9 +78,10 @@ class Evaluator:
 
     def _read(self, text: str, inputs: Sequence[str]) -> Expression:
         """A name that stands alone needs no backticks, whatever signs it has."""
-        if (name := text.strip().removeprefix("-").strip()) in inputs:
-            text = "-" * text.strip().startswith("-") + f"`{name}`"
-        elif name.isidentifier() and not (name.lower() in COORDINATES and find_name(name, inputs)):
+        name = text.strip().removeprefix("-").strip()
+        if found := find_name(name, inputs):
+            text = "-" * text.strip().startswith("-") + f"`{found}`"
+        elif name.isidentifier():
             raise ValueError(unknown_name("variable, parameter or random input", name, inputs))
         with at_key(repr(text)):
             return Expression.number(text, inputs, self.labels)

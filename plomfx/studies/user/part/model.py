@@ -44,6 +44,8 @@ class FiniteElementModel(CachingSimulator):
         self.memory, self.node_count, self.spans_materials = 0.0, 0, False
         #: For each output of the latest run, its ``Reading.place``.
         self.places = np.empty((0, 4))
+        #: The ``SupportedBody.distortion`` of the latest run.
+        self.distortion = 0.0
         #: The fields that each run offers to a study that maps them.
         self.mapped: Sequence[Field] = ()
         #: How the solve differs from the one that the mesh's file asks for. ``check`` says it.
@@ -115,5 +117,6 @@ class FiniteElementModel(CachingSimulator):
     def __call__(self, inputs: Inputs, rng: np.random.Generator) -> dict[str, float]:
         readings = read_outputs(solved := self.solve(inputs, rng))
         self.places = np.array([x.place(self.content.cases) for x in readings.values()])
+        self.distortion = solved.body.distortion(solved.displacements)
         offer(lambda: fields_of(solved, self.mapped))
         return {name: x.value for name, x in readings.items()}

@@ -77,7 +77,7 @@ def output_field(solved: SolvedPart, output: schema.Output) -> np.ndarray | None
 
 def worst_on_share(solved: SolvedPart, output: schema.Output, share: Share) -> np.ndarray:
     """Return an output's field at the nodes of one material, each in its worst load case."""
-    values = _on_share(solved, output, share)[_cases(solved, output)]
+    values = _on_share(solved, output, share)[cases_of(solved, output)]
     worst = values[_score(values, output).argmax(axis=0), np.arange(len(share.nodes))]
     return np.abs(worst) if output.rule == "size" else worst
 
@@ -100,14 +100,14 @@ def _read(solved: SolvedPart, output: schema.Output, nearest: bool) -> Reading:
         values = _mean(solved, output) if output.is_field else total(solved, output)
     if not np.ndim(values):
         return Reading(float(values))
-    cases = _cases(solved, output)
+    cases = cases_of(solved, output)
     values = values.reshape(len(values), -1)[cases]
     case, side = np.unravel_index(_score(values, output).argmax(), values.shape)
     return Reading(float(values[case, side]), point, solved.cases[cases[case]])
 
 
 def _peak(solved: SolvedPart, output: schema.Output) -> Reading:
-    mesh, cases = solved.body.mesh, _cases(solved, output)
+    mesh, cases = solved.body.mesh, cases_of(solved, output)
     found = []
     for share in _peak_shares(solved, output):
         values = _on_share(solved, output, share)[cases]
@@ -180,7 +180,8 @@ def _is_region(probes: Probes, output: schema.Output) -> bool:
     return probes.is_region(output.on, of_nodes=output.quantity == "displacement")
 
 
-def _cases(solved: SolvedPart, output: schema.Output) -> list[int]:
+def cases_of(solved: SolvedPart, output: schema.Output) -> list[int]:
+    """Return the positions of the load cases that an output is taken from."""
     if output.case is None:
         return list(range(len(solved.cases)))
     if (case := find_name(output.case, solved.cases)) is None:

@@ -16,6 +16,7 @@ from plomfx.io.set_names import Kind
 from plomfx.studies.user.part.places import cells_of, is_whole, nodes_of
 from plomfx.studies.user.part.setting import Setting
 from plomfx.studies.user.schema import Place
+from plomfx.studies.user.schema.tables import written
 
 #: A point is taken to be on the outline if it is within these shares of both the least and the
 #: largest extent of the body, as one is whose coordinates were rounded.
@@ -178,7 +179,7 @@ class Probes:
         if not nearest and best.distance > reach and best.distance > self._hair(best.cell, within):
             nodes = mesh.source.points[mesh.source_cell_nodes[best.cell], : mesh.dimension]
             raise ValueError(
-                f"at: {_text(point, best.distance)} is {best.distance:.3g} outside "
+                f"at: {written(point.tolist())} is {best.distance:.3g} outside "
                 f"{'the part' if region is None else repr(str(region))}, whose nearest point is "
                 + _text(best.shapes @ nodes, best.distance)
             )

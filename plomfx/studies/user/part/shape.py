@@ -225,7 +225,10 @@ class Shape:
                 order = 1
         else:
             for key in (key for key in MESHING_KEYS if key in model.model_fields_set):
-                raise ValueError(f"{key} is for a geometry, and {self.path.name} is a fixed mesh")
+                raise ValueError(
+                    f"{key} is for a CAD file or a gmsh script, and {self.path.name} is already a "
+                    "mesh; leave the key out"
+                )
             meshed = Meshed(read_mesh(self.path))
         surfaces = meshed.mesh.surfaces | {f"{_FACE}{n}": x for n, x in meshed.faces.items()}
         mesh = fem.mesh_of_order(

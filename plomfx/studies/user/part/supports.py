@@ -8,7 +8,7 @@ import numpy as np
 
 from plomfx import fem
 from plomfx.fem.supports.directions import held_directions
-from plomfx.io.mesh import linear_kind
+from plomfx.io.mesh import CELL_TYPES, linear_kind
 from plomfx.studies.user import schema
 from plomfx.studies.user.mistakes import at_key
 
@@ -72,6 +72,21 @@ class SupportedBody(fem.Elasticity):
             cases = [case.held == held for case in self.cases]
             moved[cases] = body.solve(forces[cases], prescribed[cases]).displacements
         return moved
+
+    def distortion(self, displacements: np.ndarray) -> float:
+        """Return the largest |Δu| / |Δx| between corners of a cell: its rotation and strain."""
+        first, others, squares = self._chords
+        changes = displacements[:, others] - displacements[:, first]
+        own = (np.einsum("lcki,lcki->lck", changes, changes) / squares).max(initial=0)
+        return float(np.sqrt(max(self.mesh.comm.allgather(own))))
+
+    @cached_property
+    def _chords(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each cell's first corner, its other corners, and their squared distances from it."""
+        mesh, points = self.mesh, self.mesh.nodes()
+        first, others = np.hsplit(mesh.cell_nodes[:, : CELL_TYPES[mesh.element.kind].corners], [1])
+        squares = ((points[others] - points[first]) ** 2).sum(axis=2)
+        return first, others, np.where(squares > 0, squares, np.inf)
 
 
 def _check_dimension(mesh: fem.TaggedMesh, model: schema.Model) -> None:

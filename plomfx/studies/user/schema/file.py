@@ -31,6 +31,7 @@ from plomfx.studies.user.schema.variables import Variable, variable_keys
 from plomfx.units import Units
 
 MAX_BYTES = 1_000_000
+_TABLES_OF_NAMES = ("outputs", "materials", "random")
 _UNFINISHED = {"is_finished": False}
 
 
@@ -76,13 +77,23 @@ class StudyFile(TomlTable):
             return self
         is_part = any(model and model.geometry for model in (self.model, self.cheap_model))
         is_moved = any(support.displacement for support in self.supports)
-        for key in ("materials", "supports", "loads"):
+        headings = {
+            "materials": "[materials.NAME]",
+            "supports": "[[supports]]",
+            "loads": "[[loads]]",
+        }
+        for key, heading in headings.items():
             if bool(getattr(self, key) or (key == "loads" and is_moved)) != is_part:
-                raise ValueError(f"a model with a geometry needs {key}, and no other has them")
+                raise ValueError(
+                    f"a model with a geometry needs {key}, and this file has no {heading}"
+                    if is_part
+                    else f"{heading} is only for a model with a geometry"
+                )
         if (len(self.outputs) > len(self.expressions)) != is_part:
             raise ValueError(
-                "a model with a geometry needs outputs with a quantity, and any other has only "
-                "outputs that are an expression"
+                "a model with a geometry needs outputs with a quantity, under [outputs]"
+                if is_part
+                else "a model without a geometry has only outputs that are an expression"
             )
         return self
 
@@ -257,6 +268,21 @@ def _message(error: Any) -> str:
     text = error["msg"].removeprefix("Value error, ").removeprefix("Input ")
     if error["type"] == "missing":
         return f"the key {key} is missing"
-    if error["type"] != "value_error":
+    is_entry = len(error["loc"]) == 2 and error["loc"][0] in _TABLES_OF_NAMES
+    if (
+        is_entry
+        and error["loc"][1].lower() in TOP_LEVEL_KEYS
+        and not isinstance(error["input"], dict)
+    ):
+        return f"{key}: {error['loc'][1]!r} must stand above the first [table] of the file"
+    if error["type"] in ("too_long", "too_short"):
+        bound, count = (
+            ("most", "max_length") if "long" in error["type"] else ("least", "min_length")
+        )
+        count = error["ctx"][count]
+        text = f"should have at {bound} {count} item{'s' * (count > 1)}, not {len(error['input'])}"
+        if error["loc"][-1] == "box":
+            text = "should be two opposite corners, as in [[0, 0, 0], [1, 1, 1]]"
+    elif error["type"] != "value_error":
         text = f"{text}, not {error['input']!r:.60}"
     return f"{key}: {text}" if key else text

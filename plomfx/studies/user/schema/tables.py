@@ -51,6 +51,12 @@ Texts = Annotated[list[str], pydantic.BeforeValidator(listed)]
 
 #: TOML gives a key to the table above it, so these may stray into any. ``file`` lists them.
 TOP_LEVEL_KEYS: set[str] = set()
+#: The keys that some usual symbols and words stand for.
+_MEANT = {
+    **dict.fromkeys(("e", "modulus", "elastic_modulus", "youngs_modulus"), "young"),
+    **dict.fromkeys(("nu", "ν", "poissons_ratio"), "poisson"),
+    **dict.fromkeys(("rho", "ρ"), "density"),
+}
 
 
 class TomlTable(pydantic.BaseModel):
@@ -66,7 +72,7 @@ class TomlTable(pydantic.BaseModel):
             if (name := find_name(key.replace("-", "_"), cls.model_fields)) is None:
                 if key in TOP_LEVEL_KEYS:
                     raise ValueError(f"{key!r} must stand above the first [table] of the file")
-                raise ValueError(unknown_name("key", key, cls.model_fields))
+                raise ValueError(unknown_name("key", key, cls.model_fields, _MEANT))
             if name in found:
                 raise ValueError(f"the key {name!r} is given twice")
             found[name] = value

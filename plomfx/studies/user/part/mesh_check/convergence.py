@@ -33,8 +33,14 @@ _UNABATED = 0.7
 _THREAT = 0.15
 #: The most of its error in energy that the finest mesh is taken to keep.
 _MOST_LEFT = 0.6
-#: The share of an output, and of the largest of its kind, that the solver leaves in doubt.
+#: The share of an output that the solver leaves in doubt. A zero has that of its kind's largest.
 _ROUND_OFF = 1e-5
+#: Below this share of the largest of its kind, even a value that all meshes agree on is zero.
+_NOTHING = 1e-11
+#: An output that all meshes give to within this share is no noise, however small it is.
+_STEADY = 0.1
+#: A peak below this share of the largest stress may grow as noise does, in an unloaded region.
+_QUIET = 1e-3
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,8 @@ class Series:
     def rates(self) -> np.ndarray:
         """The change to each mesh, as a share of the output, for each halving of the cells."""
         sizes = [survey.size(self.name) for survey in self.surveys]
+        if self.is_local and (self._is_steady or self._is_growing):
+            sizes = np.abs(self.values).tolist()
         halvings = np.where(np.arange(1, len(sizes)) < GENERAL, 1, 2)
         return np.diff(self.values) / sizes[:-1] / halvings
 
@@ -76,7 +84,7 @@ class Series:
             return self.site_on(mesh, self._exposure.under_force)
         ((kind, nodes),) = mesh.blocks
         corners = nodes[:, : CELL_TYPES[kind].corners]
-        at_nodes = np.bincount(corners.ravel(), survey.energies.repeat(corners.shape[1]))
+        at_nodes = np.bincount(corners.ravel(), self._energies[-1].repeat(corners.shape[1]))
         at_nodes /= np.bincount(corners.ravel()).clip(1) ** 0.5
         return self.site_on(mesh, mesh.points[at_nodes.argmax(), : self.setting.dimension])
 
@@ -114,10 +122,10 @@ class Series:
     def error(self) -> MeshError:
         first, scale = self.values[0], self.surveys[0].scales[self.name]
         change, doubt = self._extrapolated()
-        doubt += _ROUND_OFF * scale
+        is_large = bool(abs(first) > SMALL * scale) or self._is_steady
+        doubt += _ROUND_OFF * (abs(first) if is_large else scale)
         convergence, remark = self._verdict()
         error = Estimate(change, change - doubt, change + doubt)
-        is_large = bool(abs(first) > SMALL * scale)
         if convergence is not Convergence.CONVERGES:
             error = unbounded(first, change)
         elif not is_large and abs(first + change) <= max(doubt, abs(change)):
@@ -137,6 +145,23 @@ class Series:
     def _exposure(self) -> Exposure:
         output = self.setting.content.every_output[self.name]
         return Exposure(self.name, output, self.meshes[0], self.surveys[0], self.features)
+
+    @property
+    def _energies(self) -> list[np.ndarray]:
+        return [survey.own_energies[self.name] for survey in self.surveys]
+
+    @property
+    def _is_steady(self) -> bool:
+        """Whether the meshes agree on it, which they do not on the noise around a zero."""
+        first, scale = abs(self.values[0]), self.surveys[0].scales[self.name]
+        return bool(first > _NOTHING * scale and np.ptp(self.values) < _STEADY * first)
+
+    @property
+    def _is_growing(self) -> bool:
+        """Whether it is a peak that every mesh raises, as at a sharp feature of a quiet region."""
+        first, scale = self.values[0], self.surveys[0].scales[self.name]
+        is_rising = (np.diff(self.values) * first > 0).all() and abs(first) > _QUIET * scale
+        return bool(is_rising and self._exposure.output.is_peak)
 
     def _verdict(self) -> tuple[Convergence, str]:
         if self.is_singular:
@@ -175,7 +200,7 @@ class Series:
         if self.is_local:
             threat = self.surveys[-1].hot_spots[self.name].threats[0].clip(0, _THREAT * 2)
             return change, last / 3 + (abs(change) + threat * self.surveys[-1].size(self.name)) / 10
-        first, finest = (self.surveys[k].energies.sum() for k in (0, -1))
+        first, finest = (self._energies[k].sum() for k in (0, -1))
         left = min(finest / first, _MOST_LEFT) if first else 0
         rest = change * left / (1 - left)
         return change + rest, abs(rest) + abs(values[GENERAL - 1] - values[GENERAL - 2]) / 2
@@ -192,7 +217,7 @@ class Series:
             return abs(self.rates[-1]) <= _SETTLED
         if self._exposure.under_force is not None:
             return len(self.values) > GENERAL and abs(self.rates[-1]) <= _ROUND_OFF
-        before, last = (survey.energies.max() for survey in self.surveys[-2:])
+        before, last = (x.max() for x in self._energies[-2:])
         is_first = len(self.values) == GENERAL
         is_abating = is_first and last < _UNABATED * before and abs(self.rates[-1]) <= _SETTLED
         return is_abating or abs(self.rates[-1]) <= _SETTLED_OVERALL

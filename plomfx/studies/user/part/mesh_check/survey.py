@@ -7,7 +7,7 @@ import numpy as np
 from plomfx.fem.error_indicators import StressErrors
 from plomfx.fem.refinement import cells_around
 from plomfx.studies.user import schema
-from plomfx.studies.user.part.outputs import output_field, read_quantities
+from plomfx.studies.user.part.outputs import cases_of, output_field, read_quantities
 from plomfx.studies.user.part.probes import Probes
 from plomfx.studies.user.part.setting import Reading, SolvedPart
 
@@ -37,13 +37,15 @@ class HotSpots:
 @dataclass(frozen=True)
 class Survey:
     readings: dict[str, Reading]
-    #: For each output, the largest of its kind in the body, such as the largest displacement.
+    #: For each output, the largest of its kind in its load case, such as the largest displacement.
     scales: dict[str, float]
     #: Each cell's error in energy. Like all cells here, they have the source's numbers.
     energies: np.ndarray
+    #: For each output, the same in its own load cases alone.
+    own_energies: dict[str, np.ndarray]
     #: For each stress or strain that is a peak or is taken at a point.
     hot_spots: dict[str, HotSpots]
-    #: The (nodes, dimension) sizes of the reactions in their worst case, as shares of all forces.
+    #: The (nodes, dimension) sizes of the reactions in their worst case, as shares of its forces.
     reactions: np.ndarray
 
     @classmethod
@@ -52,9 +54,8 @@ class Survey:
         readings = read_quantities(solved, nearest=True)
         materials = [patch.cells for patch in Probes(mesh, solved.setting).region(None)]
         errors = StressErrors.of(solved.body, solved.stress, materials)
-        scales = {
-            x: _scale(solved, outputs[x], errors) or abs(y.value) for x, y in readings.items()
-        }
+        scales = {x: _scale(solved, outputs[x], y, errors) for x, y in readings.items()}
+        energies = {x: errors.energies[cases_of(solved, outputs[x])].sum(axis=0) for x in readings}
         hot_spots = {}
         for name, reading in readings.items():
             output = outputs[name]
@@ -67,8 +68,9 @@ class Survey:
             else:
                 hot_spots[name] = _hot_spots(solved, output, errors, scales[name])
         forces, reactions = (_sizes(solved, x) for x in (solved.forces, solved.reactions))
-        shares = reactions.max(axis=1) / ((forces + reactions).sum(axis=(0, 2)).max() or 1)
-        return cls(readings, scales, errors.energies, hot_spots, shares)
+        totals = (forces + reactions).sum(axis=(0, 2))
+        shares = (reactions / np.where(totals > 0, totals, 1)[:, None]).max(axis=1)
+        return cls(readings, scales, errors.energies.sum(axis=0), energies, hot_spots, shares)
 
     def size(self, name: str) -> float:
         """Return what a change in an output is compared with."""
@@ -81,16 +83,22 @@ def _sizes(solved: SolvedPart, forces: np.ndarray) -> np.ndarray:
     return np.abs(mesh.gather(mesh.sum_over_ranks(forces.transpose(1, 0, 2))))
 
 
-def _scale(solved: SolvedPart, output: schema.Output, errors: StressErrors) -> float:
+def _scale(
+    solved: SolvedPart, output: schema.Output, reading: Reading, errors: StressErrors
+) -> float:
+    """A case in which the output is exactly zero gives no scale, so then all of its cases count."""
     mesh = solved.body.mesh
     if output.quantity == "displacement":
-        return max(mesh.comm.allgather(np.abs(solved.displacements).max()))
-    if output.is_field:
-        return (errors.strains if output.quantity == "strain" else errors.stresses).max()
-    if output.quantity not in ("reaction", "reaction_moment"):
-        return 0.0
-    arm = 1 if output.quantity == "reaction" else np.ptp(mesh.source.points, axis=0).max()
-    return arm * solved.setting.thickness * _sizes(solved, solved.reactions).sum(axis=(0, 2)).max()
+        sizes = np.max(mesh.comm.allgather(np.abs(solved.displacements).max(axis=(1, 2))), axis=0)
+    elif output.is_field:
+        sizes = (errors.strains if output.quantity == "strain" else errors.stresses).max(axis=1)
+    elif output.quantity in ("reaction", "reaction_moment"):
+        arm = 1 if output.quantity == "reaction" else np.ptp(mesh.source.points, axis=0).max()
+        sizes = arm * solved.setting.thickness * _sizes(solved, solved.reactions).sum(axis=(0, 2))
+    else:
+        return abs(reading.value)
+    cases = [solved.cases.index(reading.case)] if reading.value else cases_of(solved, output)
+    return sizes[cases].max() or abs(reading.value)
 
 
 def _hot_spots(
@@ -107,7 +115,11 @@ def _hot_spots(
     values[nodes] = mesh.gather(field)[nodes]
     scores = scored(values, output)
     peak, scores = scores.max(), scores[mesh.source_cell_nodes]
-    jumps = errors.jumps * scale / (errors.stresses.max() or 1)
+    cases = cases_of(solved, output)
+    jumps, stresses = errors.jumps[cases], errors.stresses[cases].max()
+    jumps = jumps.max(axis=0) * (
+        errors.strains[cases].max() / (stresses or 1) if output.quantity == "strain" else 1
+    )
     threats = (scores.max(axis=1) + _JUMPS * jumps - peak) / (max(abs(peak), SMALL * scale) or 1)
     cells = ranked(threats, 1e-3)
     is_hot = (threats[cells] > -_HOT) & (jumps[cells] > _LEAST_JUMP * scale)
