@@ -268,3 +268,19 @@ def test_a_run_is_added_for_each_spot_and_load_case_that_often_governs():
     assert runs_at_other_spots(outputs, runs, places, [39]) == []
     places[30:34, 0, 0], places[25:28, 0, 3], places[:10, 0, 1] = 50, 1, 50
     assert runs_at_other_spots(outputs, runs, places, [39]) == [33, 27]
+
+
+def test_a_quiet_region_is_judged_by_its_own_stress_and_a_zero_in_it_raises_no_alarm(tmp_path):
+    tables = """
+        supports = [{ on = "root", hold = [1] }, { on = "axis", hold = [2] }]
+        loads = [
+            { on = { box = [[-1, -1], [4, 21]] }, acceleration = [1e4, 0] },
+            { on = "end", pressure = -100 },
+        ]
+        materials.part = { young = 200e3, poisson = 0, density = 1 }
+        outputs.step = { quantity = "von_mises", on = { box = [[15, -1], [30, 21]] } }
+        outputs.tip = { quantity = "stress", component = 12, at = [45, 0] }
+    """
+    found = check(study(tmp_path, SINGULAR["corner"], tables))
+    assert found["step"].convergence is Convergence.SINGULAR
+    assert found["tip"].convergence is Convergence.ZERO

@@ -20,7 +20,7 @@ def about_distortion(
         return []
     chosen = {label for design in designs for label in runs_at(result.runs, design).index}
     pairs = zip(result.runs.index, result.arrays.each(DISTORTION), strict=False)
-    sizes = [x[0] for label, x in pairs if x is not None and (label in chosen or not designs)]
+    sizes = [x.item() for k, x in pairs if x is not None and (k in chosen or not designs)]
     if not (count := sum(round(x, 3) > _SMALL for x in sizes)):
         return []
     runs = f" in {count:,} of {len(sizes):,} runs" * (count < len(sizes))
