@@ -270,6 +270,7 @@ def test_a_run_is_added_for_each_spot_and_load_case_that_often_governs():
     assert runs_at_other_spots(outputs, runs, places, [39]) == [33, 27]
 
 
+@pytest.mark.filterwarnings("ignore:the box from")
 def test_a_quiet_region_is_judged_by_its_own_stress_and_a_zero_in_it_raises_no_alarm(tmp_path):
     tables = """
         supports = [{ on = "root", hold = [1] }, { on = "axis", hold = [2] }]
