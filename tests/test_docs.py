@@ -35,7 +35,7 @@ def test_a_tutorial_runs_to_its_report(name, tmp_path):
     script = "\n".join(blocks(ROOT / "docs" / f"{name}.md", "sh"))
     if "plomfx init" in script:
         script = script.replace("optimize study.toml", "optimize study.toml --budget 20")
-        script = script.replace("study.toml", "study.toml --workers 1")
+        script = re.sub(r"(run|optimize) study.toml", r"\g<0> --workers 1", script)
     finished = subprocess.run(["bash", "-ec", script], cwd=tmp_path, capture_output=True, text=True)
     assert finished.returncode == 0, finished.stderr
     assert "Design:" in finished.stdout and (tmp_path / "results/study/report.html").exists()

@@ -99,15 +99,23 @@ def test_an_expression_is_worked_out_in_one_case_or_in_each(tmp_path):
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ("expression = 'along - across'", "outputs.y: across, along may each be worst"),
-        ("expression = '1 if across < 0 and along > 0 else 0'", "may each be worst"),
         ("expression = 'along', case = 'pul'", "did you mean 'pull'"),
         ("expression = 'along', take = 'mean'", '"max" or the "min"'),
     ],
 )
-def test_an_expression_never_mixes_cases_unasked(keys, message, tmp_path):
+def test_a_mistake_in_an_expressions_case_is_named(keys, message, tmp_path):
     with pytest.raises(ValueError, match=message):
         model_of(tmp_path, PULLED, {"y": keys} | STRESSES)
+
+
+@pytest.mark.parametrize(
+    ("text", "value"), [("along - across", -8), ("1 if across < 0 and along > 0 else 0", 0)]
+)
+def test_an_expression_of_outputs_from_different_cases_says_so(text, value, tmp_path):
+    with pytest.warns(UserWarning, match="in y, each of across, along is that of its own worst"):
+        model = model_of(tmp_path, PULLED, {"y": f"expression = '{text}'"} | STRESSES)
+        model.check({})
+    assert read_outputs(model.solve({}, None))["y"].value == pytest.approx(value)
 
 
 def test_an_output_in_one_case_has_its_unit(tmp_path):

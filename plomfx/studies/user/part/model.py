@@ -97,7 +97,10 @@ class FiniteElementModel(CachingSimulator):
         self.has_pressure = bool(body.pressure())
         self.notices += idle_loads(body, setting)
         if self.key == "model":
-            self.notices += unresolved_fields(body.mesh.source, setting)
+            self.notices += (
+                *unresolved_fields(body.mesh.source, setting),
+                *self.content.case_notices,
+            )
         for notice in self.notices:
             warnings.warn(notice, stacklevel=2)
 

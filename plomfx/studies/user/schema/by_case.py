@@ -16,10 +16,8 @@ def case_by_case(
         expressions: Each comes after those that it uses.
     """
     found = dict(outputs)
-    #: The outputs whose values depend on which case is asked for, and those of them that take a
-    #: worst case of their own accord.
+    #: The outputs whose values depend on which case is asked for.
     varying = {name for name, x in outputs.items() if x.takes_any_case}
-    unsaid = {name: {name} for name in varying if outputs[name].is_peak or not outputs[name].take}
 
     def text_in(name: str, case: str) -> str:
         used = expressions[name].names
@@ -48,16 +46,34 @@ def case_by_case(
             text = f"{output.take}({','.join(f'`{name_in(name, case)}`' for case in cases)})"
         else:
             varying.add(name)
-            unsaid[name] = _unsaid_in(expression.root, unsaid, name)
             continue
         found[name] = output.model_copy(update={"expression": text})
     return found
 
 
-def _unsaid_in(node: Number | Condition, unsaid: Mapping[str, set[str]], name: str) -> set[str]:
+def mixed_cases(outputs: Mapping[str, Output], expressions: Mapping[str, Expression]) -> list[str]:
+    """Return a sentence on each expression whose outputs may come from different load cases."""
+    #: For each output, those under it that take a worst case of their own accord.
+    unsaid = {k: {k} for k, x in outputs.items() if x.takes_any_case and (x.is_peak or not x.take)}
+    notices = []
+    for name, expression in expressions.items():
+        mixed: set[str] = set()
+        if not (outputs[name].case or outputs[name].take):
+            unsaid[name] = _unsaid_in(expression.root, unsaid, mixed)
+        if mixed:
+            notices.append(
+                f"in {name}, each of {listed(sorted(mixed))} is that of its own worst load case. To "
+                'work it out case by case, give the expression take = "max" or "min", or a case'
+            )
+    return notices
+
+
+def _unsaid_in(
+    node: Number | Condition, unsaid: Mapping[str, set[str]], mixed: set[str]
+) -> set[str]:
     """Return the outputs under a node that each take their own worst case.
 
-    Only the largest or the least of several such has a meaning.
+    Add those to ``mixed`` that it combines, other than by taking the largest or the least.
     """
     if isinstance(node, Number) and isinstance(node.head, str):
         return unsaid.get(node.head, set())
@@ -68,11 +84,8 @@ def _unsaid_in(node: Number | Condition, unsaid: Mapping[str, set[str]], name: s
             parts = left, right
         case _:
             parts = ()
-    each = [own for part in parts if (own := _unsaid_in(part, unsaid, name))]
+    each = [own for part in parts if (own := _unsaid_in(part, unsaid, mixed))]
     names = set[str]().union(*each)
     if len(each) > 1 and len(names) > 1 and not (isinstance(node, Number) and node.is_extreme):
-        raise ValueError(
-            f"outputs.{name}: {listed(sorted(names))} may each be worst in another load case. Give "
-            'the expression take = "max" or "min", to work it out case by case, or give it a case'
-        )
+        mixed |= names
     return names

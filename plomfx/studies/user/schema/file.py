@@ -11,7 +11,7 @@ from plomfx.expressions import with_numbers, words_in
 from plomfx.runs.store import check_names
 from plomfx.solver_names import SolverName, check_solver
 from plomfx.studies.user.formulas import Formulas
-from plomfx.studies.user.schema.by_case import case_by_case
+from plomfx.studies.user.schema.by_case import case_by_case, mixed_cases
 from plomfx.studies.user.schema.loading import MAX_CASES, Load, Support, case_names, check_spellings
 from plomfx.studies.user.schema.maps import Maps, switched
 from plomfx.studies.user.schema.materials import Material
@@ -151,10 +151,17 @@ class StudyFile(TomlTable):
     @property
     def every_output(self) -> dict[str, Output]:
         """The outputs, and those of single load cases that the expressions among them need."""
+        return case_by_case(self.outputs, self._as_written.expressions, self.cases)
+
+    @property
+    def case_notices(self) -> list[str]:
+        return mixed_cases(self.outputs, self._as_written.expressions) if self.cases[1:] else []
+
+    @property
+    def _as_written(self) -> Formulas:
         names = [*self.variables, *self.random, *self.outputs]
         names += [x for model in (self.model, self.cheap_model) if model for x in model.parameters]
-        formulas = Formulas.read(self.expressions, names, self.labels)
-        return case_by_case(self.outputs, formulas.expressions, self.cases)
+        return Formulas.read(self.expressions, names, self.labels)
 
     def rests_on(self, name: str) -> list[str]:
         """Return those of ``every_output`` with a quantity that an output is, or is made of."""
