@@ -17,6 +17,8 @@ def mesh_check_section(check: MeshCheck, units: Units) -> Section:
     table = check.table().set_index("output").rename(units.heading)
     table[["own mesh", "finest mesh"]] = table[["own mesh", "finest mesh"]].map("{:.5g}".format)
     summary, *notes = check.findings
+    if len(check.runs) > 1:
+        summary += " The table has the values of one of the runs, and the change of them all."
     return Section("Mesh check", [summary, table, *check.notices, *_convergence(check), *notes])
 
 

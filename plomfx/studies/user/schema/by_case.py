@@ -62,8 +62,8 @@ def mixed_cases(outputs: Mapping[str, Output], expressions: Mapping[str, Express
             unsaid[name] = _unsaid_in(expression.root, unsaid, mixed)
         if mixed:
             notices.append(
-                f"in {name}, each of {listed(sorted(mixed))} is that of its own worst load case. To "
-                'work it out case by case, give the expression take = "max" or "min", or a case'
+                f"in {name}, each of {listed(sorted(mixed))} is that of its own worst load case. "
+                'To work it out case by case, give the expression take = "max" or "min", or a case'
             )
     return notices
 
