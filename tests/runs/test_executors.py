@@ -1,10 +1,13 @@
 """Any executor gives the same runs, and a new one takes one file and its registration."""
 
+import contextlib
 import os
 import random
 import subprocess
 import sys
+import tempfile
 import threading
+import time
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
@@ -288,3 +291,14 @@ def test_a_team_passes_whole_outcomes_and_lone_ranks_refuse_a_mesh_that_they_sha
     (tmp_path / "study.py").write_text(ON_RANKS)
     launch = ["mpiexec", "-n", "2", sys.executable, "-m", "mpi4py", "study.py"]
     subprocess.run(launch, cwd=tmp_path, check=True, timeout=200)
+
+
+def test_a_helper_starts_while_a_run_is_in_a_folder_that_then_vanishes(tmp_path, monkeypatch):
+    def simulate(design, rng):
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            time.sleep(0.03)
+        return {"process": os.getpid()}
+
+    monkeypatch.chdir(tmp_path)
+    runs = plomfx.propagate(simulate, {}, 30, workers=2, progress=False).runs
+    assert runs["process"].nunique() == 2

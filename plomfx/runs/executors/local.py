@@ -1,5 +1,6 @@
 """Runs on other processes of this machine."""
 
+import functools
 import os
 import secrets
 import signal
@@ -7,8 +8,12 @@ import threading
 import time
 import warnings
 from collections.abc import Callable
+from typing import Any
 
 import loky
+from loky.backend import spawn
+from loky.backend.context import LokyContext
+from loky.backend.process import LokyProcess
 
 from plomfx.machine import check_memory, total_memory
 from plomfx.runs.executors import shipping, tasks
@@ -35,8 +40,11 @@ class LocalProcesses(Pool):
         helpers, key = _count_workers(request) - 1, secrets.token_hex(8)
         if (parcel := _pack(request)) is None:
             return ThisProcess.lead(request, job)
+        context = LokyContext()
+        context.Process = functools.partial(_Helper, os.getcwd())
         processes = loky.ProcessPoolExecutor(
             helpers,
+            context=context,
             initializer=_start_helper,
             initargs=(key, parcel, os.getpid()),
             env={f"{library}_NUM_THREADS": "1" for library in _THREADED_LIBRARIES}
@@ -50,6 +58,26 @@ class LocalProcesses(Pool):
             return result
         finally:
             processes.shutdown(kill_workers=not is_finished)
+
+
+class _Helper(LokyProcess):
+    """A process that starts in the study's folder.
+
+    loky would start it wherever this process is at that moment. A run, or the compiler of a form,
+    may then be in a temporary folder that is gone before the helper gets there.
+    """
+
+    def __init__(self, home: str, **options: Any) -> None:
+        super().__init__(**options)
+        self.home = home
+
+    def start(self) -> None:
+        prepare = spawn.get_preparation_data
+        spawn.get_preparation_data = lambda *given: prepare(*given) | {"dir": self.home}
+        try:
+            super().start()
+        finally:
+            spawn.get_preparation_data = prepare
 
 
 def _count_workers(request: Request) -> int:
