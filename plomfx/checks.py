@@ -1,9 +1,12 @@
 """Checks that a model makes of its own solutions when a study asks, and how it reports failure."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -21,14 +24,19 @@ _collected: ContextVar[list[Check] | None] = ContextVar("checks", default=None)
 
 
 @contextmanager
-def collecting_checks() -> Iterator[list[Check]]:
-    """Ask the code within the block for its checks, which arrive in the list."""
-    found: list[Check] = []
-    token = _collected.set(found)
+def collecting(variable: ContextVar[list[T] | None]) -> Iterator[list[T]]:
+    """Give a variable a new list within the block."""
+    found: list[T] = []
+    token = variable.set(found)
     try:
         yield found
     finally:
-        _collected.reset(token)
+        variable.reset(token)
+
+
+def collecting_checks() -> AbstractContextManager[list[Check]]:
+    """Ask the code within the block for its checks, which arrive in the list."""
+    return collecting(_collected)
 
 
 def is_check_wanted(subject: str) -> bool:

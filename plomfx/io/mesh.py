@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import ClassVar, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from plomfx.io.set_names import Kind, sets_named
 
@@ -160,3 +161,9 @@ def about_cells(labels: np.ndarray | list[int], fault: str) -> str:
     if len(labels) == 1:
         return f"cell number {labels[0]} is {fault}"
     return f"{len(labels):,} cells are {fault}, such as number {labels[0]}"
+
+
+def in_space(vectors: ArrayLike) -> np.ndarray:
+    """Give plane vectors a third component."""
+    array = np.asarray(vectors, dtype=float)
+    return np.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, 3 - array.shape[-1])])

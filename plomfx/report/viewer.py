@@ -11,6 +11,7 @@ import matplotlib
 import numpy as np
 from numpy.typing import ArrayLike
 
+from plomfx.io.mesh import in_space
 from plomfx.report.page import Picture
 from plomfx.report.views import pyvista, view
 
@@ -72,13 +73,15 @@ def scene(
         data = fields.point_data if is_nodal else fields.cell_data
         data[f"values {number}"] = np.asarray(layer.values, dtype=float)
         if move is not None:
-            fields.point_data[f"displacements {number}"] = _in_space(move)
+            fields.point_data[f"displacements {number}"] = in_space(move)
     surface = _triangles(fields, 1)
     if surface.n_cells > MAX_TRIANGLES:
         surface = _triangles(fields, 0)
     every = [[*marks, *layer.marks] for layer in layers]
     direction = _direction(surface, next(iter(every[0]), None))
-    still = _still(surface, layers[0], every[0], direction, caption)
+    edges = _edges(surface)
+    outline = _outline(surface, *edges)
+    still = _still(surface, outline, layers[0], every[0], direction, caption)
     if surface.n_cells > MAX_TRIANGLES:
         return still
     arrays = _Arrays()
@@ -92,8 +95,8 @@ def scene(
         "factor": float(f"{_DRAWN_DISPLACEMENT * surface.length / (largest or np.inf):.1g}"),
         "points": arrays.add(surface.points - centre),
         "triangles": arrays.add(surface.regular_faces),
-        "outline": arrays.add(_outline(surface)),
-        "grid": arrays.add(_cell_edges(surface)),
+        "outline": arrays.add(outline),
+        "grid": arrays.add(_cell_edges(surface, *edges)),
         "layers": [_layer(surface, k, x, every[k], arrays) for k, x in enumerate(layers)],
     }
     return dataclasses.replace(still, turnable=content | {"arrays": arrays.encoded})
@@ -129,10 +132,10 @@ def _layer(
         "displacements": None if moves is None else arrays.add(moves),
         "marks": [
             {
-                "point": (_in_space(x.point) - surface.center).tolist(),
-                "node": 0 if moves is None else surface.find_closest_point(_in_space(x.point)),
+                "point": (in_space(x.point) - surface.center).tolist(),
+                "node": 0 if moves is None else surface.find_closest_point(in_space(x.point)),
                 "text": x.text,
-                "arrow": None if x.arrow is None else _in_space(x.arrow).tolist(),
+                "arrow": None if x.arrow is None else in_space(x.arrow).tolist(),
                 "colour": x.colour,
             }
             for x in marks
@@ -155,12 +158,6 @@ def _colours(layer: Layer) -> list[str]:
     return [matplotlib.colors.to_hex(x) for x in bands]
 
 
-def _in_space(vectors: ArrayLike) -> np.ndarray:
-    """Give plane vectors a third component."""
-    array = np.asarray(vectors, dtype=float)
-    return np.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, 3 - array.shape[-1])])
-
-
 def _triangles(mesh: Any, subdivision: int) -> Any:
     mesh.cell_data["cell"] = np.arange(mesh.n_cells)
     return mesh.extract_surface(
@@ -180,9 +177,8 @@ def _edges(surface: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return ends[firsts], firsts // 3, lasts // 3
 
 
-def _outline(surface: Any) -> np.ndarray:
+def _outline(surface: Any, ends: np.ndarray, one: np.ndarray, other: np.ndarray) -> np.ndarray:
     """Return the edges where the surface ends, or bends by more than 30°."""
-    ends, one, other = _edges(surface)
     corners = surface.points[surface.regular_faces]
     normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
     sizes = np.linalg.norm(normals, axis=1)
@@ -190,8 +186,7 @@ def _outline(surface: Any) -> np.ndarray:
     return ends[(one == other) | (cosines < np.cos(np.pi / 6) * sizes[one] * sizes[other])]
 
 
-def _cell_edges(surface: Any) -> np.ndarray:
-    ends, one, other = _edges(surface)
+def _cell_edges(surface: Any, ends: np.ndarray, one: np.ndarray, other: np.ndarray) -> np.ndarray:
     return ends[surface["cell"][one] != surface["cell"][other]]
 
 
@@ -209,18 +204,19 @@ def _direction(surface: Any, mark: Mark | None) -> tuple[float, float, float]:
 
 
 def _is_in_sight(surface: Any, point: ArrayLike, direction: tuple[float, float, float]) -> bool:
-    start, ray = _in_space(point), surface.length * np.array(direction)
+    start, ray = in_space(point), surface.length * np.array(direction)
     return not len(surface.ray_trace(start + 2e-3 * ray, start + 2 * ray, first_point=True)[1])
 
 
 def _still(
     surface: Any,
+    outline: np.ndarray,
     layer: Layer,
     marks: Sequence[Mark],
     direction: tuple[float, float, float],
     caption: str,
 ) -> Picture:
-    labels = [(_in_space(x.point), x.text) for x in marks if x.text]
+    labels = [(in_space(x.point), x.text) for x in marks if x.text]
     centres, values = surface.cell_centers().points, surface["values 0"]
     for value, name in enumerate([] if layer.has_legend else list(layer.categories or ())[:_NAMED]):
         if name and len(own := centres[values == value]):
@@ -233,7 +229,7 @@ def _still(
         "values 0",
         caption,
         title=layer.unit,
-        outline=pyvista.PolyData(surface.points, lines=np.insert(_outline(surface), 0, 2, axis=1)),
+        outline=pyvista.PolyData(surface.points, lines=np.insert(outline, 0, 2, axis=1)),
         labels=labels,
         heading=layer.title,
         direction=direction,

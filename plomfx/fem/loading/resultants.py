@@ -12,6 +12,7 @@ from plomfx.fem.loading.patches import Patch
 from plomfx.fem.places.faces import fitted_cylinder
 from plomfx.fem.supports.directions import Supports
 from plomfx.fem.supports.normals import MOST_UNCERTAINTY, surface_normals
+from plomfx.io.mesh import in_space
 
 #: A bore's normals may miss its axis by this angle, as those of a drafted hole do.
 _OUT_OF_ROUND = 0.06
@@ -45,14 +46,14 @@ def resultant_forces(
     force, moment = np.full(size, force, dtype=float), np.full(3, moment, dtype=float)
     if at is None and not moment.any():
         return patch.forces(force / weights.sum())
-    lever = np.zeros(3) if at is None else _in_space(np.asarray(at) - patch.centroid)
-    arms, pull = _in_space(patch.points - patch.centroid), _in_space(force)
+    lever = np.zeros(3) if at is None else in_space(np.asarray(at) - patch.centroid)
+    arms, pull = in_space(patch.points - patch.centroid), in_space(force)
     moment, reach = moment + np.cross(lever, pull), np.abs(arms).max()
     scale = max(np.abs(moment).max(), (np.abs(lever).max() + reach) * np.abs(force).max())
     #: The projector on the axes that b may have.
     axes = np.eye(3)
-    for point, normal in (map(_in_space, x) for x in mirrors):
-        turn = moment + np.cross(_in_space(patch.centroid) - point, pull)
+    for point, normal in (map(in_space, x) for x in mirrors):
+        turn = moment + np.cross(in_space(patch.centroid) - point, pull)
         misses = np.linalg.norm(np.cross(turn, normal)), reach * abs(pull @ normal)
         if max(misses) <= _IN_PLANE * scale:
             is_parallel = normal @ axes @ normal > np.cos(_IN_PLANE)
@@ -81,28 +82,28 @@ class Bore:
 
     def __init__(self, surface: Patch, supports: Supports | None = None) -> None:
         self.surface, normals = surface, surface_normals(surface)
-        points = _in_space(surface.coordinates[normals.nodes] - surface.centroid)
-        inward = -_in_space(normals.vectors)
+        points = in_space(surface.coordinates[normals.nodes] - surface.centroid)
+        inward = -in_space(normals.vectors)
         allowed = _OUT_OF_ROUND + normals.uncertainties.clip(max=MOST_UNCERTAINTY)
         #: The unit vector along the axis, and two across it.
         self.axis, self._across, centre = _axis_of_bore(points, inward, allowed)
         #: The point of the axis that is level with the centroid.
-        self.centre = _in_space(surface.centroid) + self._across @ centre
+        self.centre = in_space(surface.centroid) + self._across @ centre
         pushes = self._radial(points @ self._across - centre, inward)
-        arms = _in_space(surface.points) - self.centre
-        self._pushes = self._radial(arms @ self._across, -_in_space(surface.normals))
+        arms = in_space(surface.points) - self.centre
+        self._pushes = self._radial(arms @ self._across, -in_space(surface.normals))
         self._levels = arms @ self.axis / np.linalg.norm(arms, axis=1).max()
         #: The direction of the pressure at each cut that is a plane of symmetry.
         self._mirrors = np.zeros((0, 2))
         for _, normal in supports.mirrors(surface) if supports else ():
-            along = np.cross(self.axis, _in_space(normal)) @ self._across
+            along = np.cross(self.axis, in_space(normal)) @ self._across
             cuts = self._cuts(pushes) @ along
             found = np.outer(np.sign(cuts[np.abs(cuts) > np.cos(_NEAR_PLANE)]), along)
             self._mirrors = np.vstack([self._mirrors, found / np.linalg.norm(along).clip(0.5)])
 
     def forces(self, force: ArrayLike) -> np.ndarray:
         """Return the (nodes, dimension) forces. All of the bore takes the axial part."""
-        size, force = self.surface.mesh.dimension, _in_space(np.asarray(force, dtype=float))
+        size, force = self.surface.mesh.dimension, in_space(np.asarray(force, dtype=float))
         at = None if len(self._mirrors) else self.centre[:size]
         forces = resultant_forces(self.surface, (force @ self.axis * self.axis)[:size], at=at)
         across = force @ self._across
@@ -176,7 +177,3 @@ def _axis_of_bore(
         "a bearing load needs a round bore, or several on one axis, and no other faces; give each "
         "hole a load of its own"
     )
-
-
-def _in_space(vectors: np.ndarray) -> np.ndarray:
-    return np.pad(vectors, [(0, 0)] * (vectors.ndim - 1) + [(0, 3 - vectors.shape[-1])])

@@ -12,7 +12,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from plomfx.fem.conversion.curved_patches import unit
 from plomfx.fem.loading.patches import Patch
+from plomfx.io.cells import members_by_value
 from plomfx.io.mesh import CELL_TYPES
 
 #: Facets that meet at a larger angle have an edge between them, where a node has both normals.
@@ -59,7 +61,7 @@ class _FacetNodes(NamedTuple):
         ends = np.hstack(links)
         graph = sparse.coo_array((np.ones(ends.shape[1]), tuple(ends)))
         faces = connected_components(graph, directed=False)[1][facets]
-        members = np.split(np.argsort(faces, kind="stable"), np.cumsum(np.bincount(faces))[:-1])
+        members = members_by_value(faces).values()
         return [_FacetNodes(*(x[own] for x in self)) for own in members]
 
 
@@ -90,7 +92,7 @@ def _face_normals(coordinates: np.ndarray, face: _FacetNodes) -> tuple[Direction
     nodes, places, counts = np.unique(face.nodes, return_inverse=True, return_counts=True)
     means = np.zeros((len(nodes), face.normals.shape[1]))
     np.add.at(means, places, face.normals)
-    means = _unit(means)
+    means = unit(means)
     kinks = np.linalg.norm(face.normals - means[places], axis=1)
     uncertainty = 2 * float(np.sqrt((kinks**2).sum() / counts[counts > 1].sum().clip(1)))
 
@@ -103,7 +105,7 @@ def _face_normals(coordinates: np.ndarray, face: _FacetNodes) -> tuple[Direction
     across, miss = axes[:, 0], np.abs(local[:, 0]).max()
     if np.abs(means @ across).min() > 0.99 and (miss < _ON_PLANE or _is_rough_plane(local)):
         # A plane that is normal to an axis, but for rounding, is held by plain components.
-        across = _unit(across * (np.abs(across) > max(miss, 1e-9)))
+        across = unit(across * (np.abs(across) > max(miss, 1e-9)))
         return found(np.tile(across * np.sign(across @ means[0]), (len(nodes), 1)), 10 * miss), True
     # The nodes between the corners may lie on chords.
     some_nodes = np.arange(len(nodes)), np.unique(places[face.is_corner])
@@ -135,7 +137,7 @@ def _round_normals(
     lifted = np.column_stack([2 * flat, np.ones(len(flat))])
     arms = flat - np.linalg.lstsq(lifted[used], (flat[used] ** 2).sum(axis=1))[0][:2]
     miss = np.ptp(np.linalg.norm(arms[used], axis=1))
-    vectors = _unit(arms) @ across.T
+    vectors = unit(arms) @ across.T
     return vectors * np.sign(np.vdot(vectors, means)), miss if miss < ROUNDING else np.inf, True
 
 
@@ -158,7 +160,3 @@ def _quadric_normals(
     lengths = np.linalg.norm(gradients, axis=1).clip(1e-300)
     miss = (np.abs(values @ best) / lengths[used]).max()
     return gradients / lengths[:, None], miss, fitting.shape[1] == 1 and len(used) > len(i)
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-300)

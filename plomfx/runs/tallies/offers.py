@@ -1,11 +1,13 @@
 """Arrays that are too large to keep for each run, which a simulator offers to a tally."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
 import numpy as np
+
+from plomfx.checks import collecting
 
 
 @dataclass(frozen=True)
@@ -19,15 +21,9 @@ class Offer:
 _collected: ContextVar[list[Offer] | None] = ContextVar("offers", default=None)
 
 
-@contextmanager
-def collecting_offers() -> Iterator[list[Offer]]:
+def collecting_offers() -> AbstractContextManager[list[Offer]]:
     """Ask the code within the block for its arrays, which arrive in the list."""
-    found: list[Offer] = []
-    token = _collected.set(found)
-    try:
-        yield found
-    finally:
-        _collected.reset(token)
+    return collecting(_collected)
 
 
 def offer(make: Callable[[], Offer]) -> None:

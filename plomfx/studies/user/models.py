@@ -77,7 +77,7 @@ def build_model(
     given: schema.Model = getattr(content, key)
 
     def typical_at(design: Mapping[str, Any]) -> dict[str, Any]:
-        return {**given.parameters, **random.medians(design), **design}
+        return random.typical(given.parameters, design)
 
     typical = typical_at(middle)
     files = [source / name for name in (*given.files, *given.templates)]

@@ -86,8 +86,10 @@ class RandomInputs(Mapping[str, Any]):
         drawn = self.at(design).from_uniforms([rng.random() for _ in self])
         return {name: float(x) for name, x in drawn.items()}
 
-    def medians(self, design: Inputs) -> dict[str, float]:
-        return {name: float(law.median()) for name, law in self.at(design).marginals.items()}
+    def typical(self, parameters: Inputs, design: Inputs) -> dict[str, Any]:
+        """Return all of a model's inputs at a design, with each random one at its median."""
+        medians = {name: float(law.median()) for name, law in self.at(design).marginals.items()}
+        return {**parameters, **medians, **design}
 
     def describe(self) -> dict[str, str]:
         """Return a phrase for each input: its family, mean and standard deviation."""

@@ -48,7 +48,7 @@ class RunFields:
         node = np.argmax(np.where(self._is_beyond, self._severity(self._field), -np.inf))
         return Reading(self._field[node], self.solved.body.mesh.nodes()[node])
 
-    @property
+    @cached_property
     def peak_stress(self) -> Reading:
         """The largest von Mises stress of any load case."""
         fields = np.array([self._of_case("von_mises", k) for k in range(len(self.solved.cases))])

@@ -64,10 +64,11 @@ def drawn_criteria(shown: Shown, content: schema.StudyFile) -> list[Criterion]:
     Stresses come before displacements. If none was asked for, it is the worse of the 5 % and the
     95 % quantile of the first such output.
     """
+    every = content.every_output
 
     def kind(name: str) -> int:
         """Return 0 for an output that rests on a stress, 1 on a displacement, and otherwise 2."""
-        under = (content.every_output[x] for x in content.rests_on(name))
+        under = (every[x] for x in content.rests_on(name))
         return min((x.quantity == "displacement" for x in under if x.is_field), default=2)
 
     asked = [x for x in shown.criteria if x.statistic.output in content.outputs and len(x.sample)]

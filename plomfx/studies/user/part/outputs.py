@@ -18,19 +18,15 @@ from plomfx.studies.user.part.totals import total
 _TIE = 1e-4
 
 
-def read_outputs(solved: SolvedPart, nearest: bool = False) -> dict[str, Reading]:
-    """Return all outputs, in the file's order.
-
-    Args:
-        nearest: Read a point outside the mesh at the nearest place in it, however far that is.
-    """
-    readings = read_every_output(solved, nearest)
+def read_outputs(solved: SolvedPart) -> dict[str, Reading]:
+    """Return all outputs, in the file's order."""
+    readings = read_every_output(solved)
     return {name: readings[name] for name in solved.setting.content.outputs}
 
 
-def read_every_output(solved: SolvedPart, nearest: bool = False) -> dict[str, Reading]:
+def read_every_output(solved: SolvedPart) -> dict[str, Reading]:
     """Return those of ``content.every_output``, among which is each one's ``source``."""
-    setting, readings = solved.setting, read_quantities(solved, nearest)
+    setting, readings = solved.setting, read_quantities(solved)
     formulas = setting.content.formulas(setting.model)
     values = {**setting.inputs, **{name: x.value for name, x in readings.items()}}
     values |= formulas(values)
@@ -46,7 +42,11 @@ def read_every_output(solved: SolvedPart, nearest: bool = False) -> dict[str, Re
 
 
 def read_quantities(solved: SolvedPart, nearest: bool = False) -> dict[str, Reading]:
-    """Return the outputs that are no expressions."""
+    """Return the outputs that are no expressions.
+
+    Args:
+        nearest: Read a point outside the mesh at the nearest place in it, however far that is.
+    """
     readings = {}
     for name, output in solved.setting.content.every_output.items():
         if output.quantity:

@@ -57,9 +57,7 @@ def write_preview(path: Path, folder: Path, design: Mapping[str, Any]) -> Previe
         space = DesignSpace.of(**content.space)
         middle, design = completed(space, [{}, design])
         random = RandomInputs(content, middle)
-        typical, inputs = (
-            content.model.parameters | random.medians(x) | x for x in (middle, design)
-        )
+        typical, inputs = (random.typical(content.model.parameters, x) for x in (middle, design))
         geometry = path.absolute().parent / str(content.model.geometry)
         model, drawing, mistake = _as_far_as_it_goes(geometry, content, typical, inputs)
     summary = statement.mesh_sentences(model, drawing)

@@ -82,7 +82,7 @@ def _evidence(
 def _statement(model: StudyModel, shown: Shown) -> list[Section]:
     from plomfx.studies.user.part.statement import model_section
 
-    inputs = {**model.parameters, **model.random.medians(shown.design), **shown.design}
+    inputs = model.random.typical(model.parameters, shown.design)
     # A copy has no communicator, so one rank draws alone.
     section = model_section(copy.copy(model.model) if model.ranks > 1 else model.model, inputs)
     return [replace(section, items=[shown.label, *section.items]) if shown.label else section]

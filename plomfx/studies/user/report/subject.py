@@ -38,8 +38,7 @@ class Subject:
         """What may scatter besides the named inputs, or "" if nothing does."""
         if not self.is_part:
             return "other randomness"
-        has_field = any(any(x.dispersions) for x in self.content.materials.values())
-        return "random material" * has_field
+        return "random material" * self.content.has_random_material
 
     def inputs_sections(self, with_variables: bool) -> list[Section]:
         """List the variables, the random inputs and the parameters. A part states itself apart."""

@@ -219,8 +219,11 @@ class StudyFile(TomlTable):
     @property
     def is_deterministic(self) -> bool:
         """Whether it is a part with neither a random input nor a random material."""
-        has_field = any(any(x.dispersions) for x in self.materials.values())
-        return self.model.kind == "geometry" and not (self.random or has_field)
+        return self.model.kind == "geometry" and not (self.random or self.has_random_material)
+
+    @property
+    def has_random_material(self) -> bool:
+        return any(any(x.dispersions) for x in self.materials.values())
 
     @property
     def ruled_parameters(self) -> list[str]:

@@ -119,6 +119,8 @@ class Level:
 
     def _strays(self, known: Mapping[str, Any], point: np.intp, own: float) -> bool:
         """Return whether the expression at its worst point is not the run's output."""
+        if not self.expressions:
+            return False
         at_point = {name: known[name][point] for name in self.fields}
         changes = {name: _SLACK * x.side * abs(at_point[name]) for name, x in self.fields.items()}
         ends = [
@@ -127,7 +129,7 @@ class Level:
             )
             for sign in (-1, 0, 1)
         ]
-        return bool(self.expressions) and not min(ends) <= own <= max(ends)
+        return not min(ends) <= own <= max(ends)
 
     def value(self, known: Mapping[str, Any]) -> Any:
         known = dict(known)

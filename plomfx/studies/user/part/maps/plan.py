@@ -103,7 +103,8 @@ class _Planner:
 
     def fields_under(self, name: str) -> dict[str, Field]:
         """Return the outputs in an output that are taken from a field, with their fields."""
-        outputs = {x: self.content.every_output[x] for x in self.content.rests_on(name)}
+        every = self.content.every_output
+        outputs = {x: every[x] for x in self.content.rests_on(name)}
         return {name: Field.of(x, self.content.cases) for name, x in outputs.items() if x.is_field}
 
     def level_of(
