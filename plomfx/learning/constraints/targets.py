@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -17,6 +18,8 @@ from plomfx.surrogates import evenly_spaced
 #: Takes rows in the form of the data, a DataFrame or an array, and returns values for each row.
 RowFunction = Callable[[Any], ArrayLike]
 
+MOST_MOMENTS = 2000
+
 
 @dataclass(frozen=True)
 class Features:
@@ -27,6 +30,8 @@ class Features:
     names: Sequence[str]
     #: For a function too costly to call in every move, the rows that a round may evaluate.
     evaluations: int | None = None
+    #: Maps the rows and λ to the derivatives of λ·h by the columns, if they are known.
+    gradient: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
 
 
 class Target(Protocol):
@@ -35,30 +40,100 @@ class Target(Protocol):
 
 
 @dataclass(frozen=True)
-class Moments:
-    """Target means and standard deviations, by column name.
+class MomentTargets:
+    """:class:`Moments` in arrays."""
 
-    A column with a target standard deviation and no target mean keeps the data's mean.
+    #: The positions of the columns, and the mean of each.
+    columns: np.ndarray
+    means: np.ndarray
+    #: The covariance of the first few of them, with NaN where it is free.
+    covariance: np.ndarray
+
+    @cached_property
+    def pairs(self) -> tuple[np.ndarray, ...]:
+        return np.nonzero(np.triu(~np.isnan(self.covariance)))
+
+    @property
+    def targets(self) -> np.ndarray:
+        return np.append(self.means, self.covariance[self.pairs])
+
+    def values(self, cells: np.ndarray) -> np.ndarray:
+        """Return h, given the rows' cells in ``columns``."""
+        offsets, (first, second) = cells - self.means, self.pairs
+        return np.hstack([cells, offsets[:, first] * offsets[:, second]])
+
+    def names(self, labels: Sequence[Any]) -> list[str]:
+        """Name each target, given the labels of ``columns``."""
+        return [f"the mean of {label!r}" for label in labels] + [
+            f"the variance of {labels[i]!r}"
+            if i == j
+            else f"the covariance of {labels[i]!r} and {labels[j]!r}"
+            for i, j in zip(*self.pairs, strict=True)
+        ]
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Target means, standard deviations and covariances, by column name.
+
+    A column with a target spread and no target mean keeps the data's mean.
+
+    Args:
+        covariance: A DataFrame such as ``measured.cov()``, in which NaN leaves an entry free, or
+            a dict by pairs of names.
     """
 
-    mean: Mapping[Any, float] = field(default_factory=dict)
-    std: Mapping[Any, float] = field(default_factory=dict)
+    mean: Mapping[Any, float] | pd.Series = field(default_factory=dict)
+    std: Mapping[Any, float] | pd.Series = field(default_factory=dict)
+    covariance: Mapping[tuple[Any, Any], float] | pd.DataFrame = field(default_factory=dict)
+
+    def parsed(self, dataset: Dataset) -> MomentTargets:
+        std, entries = dict(self.std), self._entries()
+        if not all(value > 0 for value in std.values()):
+            raise ValueError(f"target standard deviations must be positive: {std}")
+        for name, value in std.items():
+            if not np.isclose(entries.setdefault((name, name), value**2), value**2, atol=0):
+                raise ValueError(f"std and covariance disagree on the variance of {name!r}")
+        spread = list(dict.fromkeys(itertools.chain.from_iterable(entries)))
+        centres = np.nanmean(dataset.values[:, dataset.locate(spread)], axis=0)
+        means = dict(zip(spread, centres, strict=True)) | dict(self.mean)
+        columns, places = dataset.locate(means), {name: i for i, name in enumerate(means)}
+        dataset.require_numbers(columns, "a target for a moment")
+        covariance = np.full((len(spread), len(spread)), np.nan)
+        for (first, second), value in entries.items():
+            i, j = places[first], places[second]
+            if not np.isfinite(value) or (i == j and value <= 0):
+                raise ValueError(f"{value} is no covariance of {first!r} and {second!r}")
+            if abs(value - entries.get((second, first), value)) > 1e-6 * abs(value):
+                raise ValueError(f"the covariance of {first!r} and {second!r} is not symmetric")
+            covariance[i, j] = covariance[j, i] = value
+        if len(spread) and not np.isnan(covariance).any():
+            scales = np.sqrt(np.diag(covariance))
+            if np.linalg.eigvalsh(covariance / np.outer(scales, scales))[0] < -1e-6:
+                raise ValueError("the target covariance has a negative eigenvalue")
+        return MomentTargets(columns, np.array(list(means.values()), dtype=float), covariance)
 
     def features(self, dataset: Dataset, prior: np.ndarray) -> Features:
-        spread = dataset.locate(self.std)
-        if not all(value > 0 for value in self.std.values()):
-            raise ValueError(f"target standard deviations must be positive: {dict(self.std)}")
-        means = dict(
-            zip(self.std, np.nanmean(dataset.values[:, spread], axis=0), strict=True)
-        ) | dict(self.mean)
-        columns, centres = dataset.locate(means), np.array([means[name] for name in self.std])
-        dataset.require_numbers(columns, "a target for a moment")
+        moments = self.parsed(dataset)
+        if len(moments.targets) > MOST_MOMENTS:
+            raise ValueError(
+                f"these are {len(moments.targets):,} moments, and the limit is {MOST_MOMENTS:,}; "
+                "give fewer columns, or std in place of covariance"
+            )
+        names = moments.names(list(dataset.columns[moments.columns]))
         return Features(
-            lambda rows: np.hstack([rows[:, columns], (rows[:, spread] - centres) ** 2]),
-            np.array([*means.values(), *np.square(list(self.std.values()))], dtype=float),
-            [f"the mean of {name!r}" for name in means]
-            + [f"the variance of {name!r}" for name in self.std],
+            lambda rows: moments.values(rows[:, moments.columns]), moments.targets, names
         )
+
+    def _entries(self) -> dict[tuple[Any, Any], float]:
+        given = self.covariance
+        if isinstance(given, pd.DataFrame):
+            pairs = itertools.product(given.index, given.columns)
+            cells = zip(pairs, given.to_numpy(float).ravel().tolist(), strict=True)
+            return {pair: value for pair, value in cells if not np.isnan(value)}
+        if not isinstance(given, Mapping) or any(np.shape(pair) != (2,) for pair in given):
+            raise ValueError("covariance must be a DataFrame, or a dict by pairs of column names")
+        return dict(given)
 
 
 @dataclass(frozen=True)
@@ -71,6 +146,9 @@ class Expectation:
         name: What messages call it, or each of its components.
         implicit: For a costly function. It is then called on ``evaluations`` rows in each of a
             few rounds, and a kernel surrogate stands in for it otherwise (overview 7.55).
+        gradient: Returns the function's derivatives by every column, with shape (rows,
+            components, columns), or (rows, columns) for one value. It speeds up the published
+            method. The default method needs no derivatives.
     """
 
     function: RowFunction
@@ -78,6 +156,7 @@ class Expectation:
     name: str | Sequence[str] = ""
     implicit: bool = False
     evaluations: int = 500
+    gradient: RowFunction | None = None
 
     def features(self, dataset: Dataset, prior: np.ndarray) -> Features:
         targets = np.array(self.target, dtype=float).ravel()
@@ -90,7 +169,13 @@ class Expectation:
         if self.evaluations < 50:
             raise ValueError(f"evaluations must be at least 50: {self.evaluations}")
         function = _checked(self.function, dataset, name, len(targets))
-        return Features(function, targets, names, self.evaluations if self.implicit else None)
+        return Features(
+            function,
+            targets,
+            names,
+            self.evaluations if self.implicit else None,
+            _weighted(self.gradient, dataset, name, lambda rows, multipliers: multipliers),
+        )
 
 
 @dataclass(frozen=True)
@@ -101,11 +186,13 @@ class Residual:
         function: Takes many rows at once, and returns each row's residual, a value or a vector.
         rms: The wanted √E‖R‖².
         fraction: Or else, the wanted share of its value for unconstrained learned rows.
+        gradient: The residual's derivatives, as for :class:`Expectation`.
     """
 
     function: RowFunction
     rms: float | None = None
     fraction: float = 0.3
+    gradient: RowFunction | None = None
 
     def features(self, dataset: Dataset, prior: np.ndarray) -> Features:
         if not (self.fraction if self.rms is None else self.rms) > 0:
@@ -116,7 +203,10 @@ class Residual:
             return (residual(rows) ** 2).sum(axis=1, keepdims=True)
 
         target = self.fraction**2 * square(prior).mean() if self.rms is None else self.rms**2
-        return Features(square, np.array([target]), ["the mean square residual"])
+        gradient = _weighted(
+            self.gradient, dataset, "the residual", lambda rows, factor: 2 * factor * residual(rows)
+        )
+        return Features(square, np.array([target]), ["the mean square residual"], None, gradient)
 
 
 @dataclass(frozen=True)
@@ -188,3 +278,25 @@ def _checked(
         return values
 
     return evaluate
+
+
+def _weighted(
+    jacobian: RowFunction | None,
+    dataset: Dataset,
+    name: str,
+    weights: Callable[[np.ndarray, np.ndarray], np.ndarray],
+) -> Callable[[np.ndarray, np.ndarray], np.ndarray] | None:
+    """Return the sum of the components' gradients, with ``weights`` of the rows and λ."""
+    if jacobian is None:
+        return None
+
+    def gradient(rows: np.ndarray, multipliers: np.ndarray) -> np.ndarray:
+        factors = weights(rows, multipliers)
+        table = dataset.labelled(rows.copy()) if dataset.is_frame else rows.copy()
+        values = np.asarray(jacobian(table), dtype=float)
+        shape = (len(rows), factors.shape[-1], rows.shape[1])
+        if values.shape != shape and (shape[1] > 1 or values.shape != rows.shape):
+            raise ValueError(f"the gradient of {name} must have shape {shape}, not {values.shape}")
+        return (factors[..., None, :] @ values.reshape(shape))[:, 0]
+
+    return gradient
