@@ -54,12 +54,7 @@ class ColumnGroup:
 
     def scores(self, count: int, block: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
         """Yield ``count`` learned η in blocks of ``block`` rows; the last may be shorter."""
-        waiting = self.reduction.scores[:0]
-        for matrices in self._matrices(count, rng):
-            waiting = np.vstack([waiting, matrices])
-            while count and len(waiting) >= (size := min(block, count)):
-                yield waiting[:size]
-                waiting, count = waiting[size:], count - size
+        return in_blocks(self._matrices(count, rng), count, block)
 
     def _matrices(self, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
         """Yield whole learned matrices, each shuffled and stacked, until there are enough rows."""
@@ -73,6 +68,19 @@ class ColumnGroup:
                 order = rng.permuted(np.arange(chains * size).reshape(chains, size), axis=1)
                 count -= chains * size
                 yield matrices.reshape(-1, dimension)[order.ravel()]
+
+
+def in_blocks(pieces: Iterator[np.ndarray], count: int, block: int) -> Iterator[np.ndarray]:
+    """Yield the first ``count`` rows of some pieces, in blocks of ``block`` rows or the rest."""
+    waiting: list[np.ndarray] = []
+    held = 0
+    for piece in pieces:
+        waiting.append(piece)
+        held += len(piece)
+        while count and held >= (size := min(block, count)):
+            rows = np.vstack(waiting) if len(waiting) > 1 else waiting[0]
+            yield rows[:size]
+            waiting, held, count = [rows[size:]], held - size, count - size
 
 
 def join(column_groups: list[ColumnGroup], blocks: list[np.ndarray]) -> np.ndarray:

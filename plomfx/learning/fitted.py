@@ -47,7 +47,7 @@ class Fitted:
     @classmethod
     @serial_blas
     def fit(cls, settings: dict[str, Any], dataset: Dataset, labels: Any, seed: int) -> "Fitted":
-        _check(settings)
+        check_settings(settings)
         groups = number_groups(dataset.values, labels)
         declared = declared_supports(settings, dataset)
         supports = Supports.detect(dataset.values, declared, percentages=not settings["plain"])
@@ -126,12 +126,36 @@ class Fitted:
         return self.without(held_out_rows(self.groups))
 
     def without(self, held: np.ndarray) -> "Fitted":
-        """Fit the same model without the rows of a mask, with sizes chosen anew."""
+        """Fit the same model without the rows of a mask."""
         kept = ~held
         if len(np.unique(self.groups[kept])) < 5:
             raise ValueError("holding rows out needs at least 7 independent rows")
-        settings = self.settings | {"components": None, "basis_size": None}
-        return Fitted.fit(settings, self.dataset.take(kept), self.groups[kept], self.seed)
+        settings = self.trial_settings(kept)
+        return type(self).fit(settings, self.dataset.take(kept), self.groups[kept], self.seed)
+
+    def trial_settings(self, kept: np.ndarray) -> dict[str, Any]:
+        """Return the settings for some of the rows: the same, with sizes chosen anew."""
+        return self.settings | {"components": None, "basis_size": None}
+
+    @property
+    def dimension(self) -> int:
+        """The most that are learned together. A factor is one, whatever its levels."""
+        return max(min(x.reduction.scores.shape[1], len(x.columns)) for x in self.column_groups)
+
+    def attributes(self) -> list[dict[str, Any]]:
+        """Return the settings in use, for each group of the partition."""
+        return [
+            {
+                "components": group.reduction.scores.shape[1],
+                "bandwidth": group.sampler.bandwidth,
+                "kernel_width": group.kernel_width,
+                "basis_size": group.sampler.basis.shape[1],
+                "burn_in": group.pilot.burn_in,
+                "spacing": group.pilot.spacing,
+                "spectrum": group.spectrum,
+            }
+            for group in self.column_groups
+        ]
 
     def blocks(self, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
         """Yield ``count`` learned rows, in blocks of bounded size."""
@@ -184,7 +208,7 @@ class Fitted:
         return columns, self.draw(count, self.rng(5), columns)
 
 
-def _check(settings: Mapping[str, Any]) -> None:
+def check_settings(settings: Mapping[str, Any]) -> None:
     for name in ("components", "basis_size", "burn_in", "spacing"):
         value = settings[name]
         if value is not None and not (isinstance(value, int | np.integer) and value > 0):

@@ -18,13 +18,15 @@ from plomfx.learning.checks.diagnostics import Diagnostics
 from plomfx.learning.checks.predictions import PredictionChecks
 from plomfx.learning.checks.rows import validate_rows
 from plomfx.learning.checks.validation import LEAST_GROUPS, Validation
-from plomfx.learning.column_group import ColumnGroup
 from plomfx.learning.conditionals.conditional import Conditional
 from plomfx.learning.constraints.posterior import CHAINS, Posterior
 from plomfx.learning.constraints.targets import Target
 from plomfx.learning.dataset import Dataset, check_count
 from plomfx.learning.fitted import CHECKED_COLUMNS, LEARNED_ROWS, Fitted, serial_blas
 from plomfx.learning.imputation import Imputation, impute
+from plomfx.learning.published.concentration import concentration_curve
+from plomfx.learning.published.fitted import PublishedFit
+from plomfx.learning.published.settings import PAPER, is_published
 from plomfx.learning.sensitivity.indices import sensitivity_indices
 from plomfx.surrogates import evenly_spaced, held_out_rows
 
@@ -36,25 +38,37 @@ class PLoM:
     attribute of the same name with a trailing underscore, or a list of them for a partition.
 
     Args:
+        method: "auto" for plomfx's own sampler, or "paper" for the published one (overview 7.2).
         components: ν, the number of principal components.
         pca_tolerance: The share of the variance that the automatic ν may leave out.
         bandwidth: s, of the kernel density on the normalized data.
         kernel_width: ε_DM, of the diffusion map.
-        basis_size: m, from ν + 1 to the number of rows.
+        basis_size: m, from ν + 1 to the number of rows. The paper's may start from 1.
         burn_in: The steps of a chain before its first learned matrix.
-        spacing: The steps between its learned matrices.
+        spacing: The steps between its learned matrices. Without it, the paper's has a chain to
+            each matrix.
         partition: True to learn independent groups of columns apart, or those groups as lists.
+            The paper's groups are of principal components, which are numbered from 0.
         supports: Valid values by column name, where the data should not decide: "real",
             "positive", "integer", "levels", (low, high) or a :class:`Support`.
         keep_outliers: Learn from outliers too. Otherwise they are named, and taken as gaps.
         plain: Look for no outliers, logarithmic scales, relations or typed digits, and keep
             learned rows within the ends that the real ones crowd up to. This suits simulator runs.
         random_state: A seed or a ``numpy.random.Generator``.
+        scaling: What columns are divided by before the principal components: their "range", "std"
+            or "none". This and the settings below are for ``method="paper"``.
+        jump: The ratio κ_{ν+2} / κ_{ν+1} that chooses the kernel width; 0.1.
+        damping: f0; 4.
+        step: Δr; 2π ŝ / 20.
+        normalize: What Lagrange multipliers hold of H (7.2.3): its "squares", its means and
+            "variances" (or True), or its means and "covariance".
+        normalize_tolerance: The largest error of those moments; 0.005.
     """
 
     def __init__(
         self,
         *,
+        method: str = "auto",
         components: int | None = None,
         pca_tolerance: float = 1e-6,
         bandwidth: float | None = None,
@@ -67,7 +81,14 @@ class PLoM:
         keep_outliers: bool = False,
         plain: bool = False,
         random_state: int | np.random.Generator | None = None,
+        scaling: str | None = None,
+        jump: float | None = None,
+        damping: float | None = None,
+        step: float | None = None,
+        normalize: bool | str = False,
+        normalize_tolerance: float | None = None,
     ) -> None:
+        self.method = method
         self.components = components
         self.pca_tolerance = pca_tolerance
         self.bandwidth = bandwidth
@@ -80,6 +101,12 @@ class PLoM:
         self.keep_outliers = keep_outliers
         self.plain = plain
         self.random_state = random_state
+        self.scaling = scaling
+        self.jump = jump
+        self.damping = damping
+        self.step = step
+        self.normalize = normalize
+        self.normalize_tolerance = normalize_tolerance
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
@@ -98,15 +125,18 @@ class PLoM:
         and in intervals. So do repeated rows. Of plomfx's own table of runs, only the inputs and
         outputs of the full model's good runs are learned, and each realization is a group.
         """
-        seed = _draw_seed(self.random_state)
+        is_paper, seed = is_published(self.get_params()), _draw_seed(self.random_state)
         data, groups, notes = without_bookkeeping(data, groups)
         dataset = serial_blas(Dataset.read)(
-            data, keep_outliers=self.keep_outliers, plain=self.plain
+            data, keep_outliers=self.keep_outliers, plain=self.plain or is_paper
         )
         dataset = dataclasses.replace(dataset, notes=tuple(notes))
+        fitted = (PublishedFit if is_paper else Fitted).fit(
+            self.get_params(), dataset, groups, seed
+        )
         for sentence in notices.left_out(dataset):
             warnings.warn(sentence, notices.DataNotice, stacklevel=2)
-        return self._adopt(Fitted.fit(self.get_params(), dataset, groups, seed))
+        return self._adopt(fitted)
 
     def sample(self, count: int) -> np.ndarray | pd.DataFrame:
         """Return ``count`` rows, as a DataFrame if the data were one. Each call gives new rows."""
@@ -205,7 +235,35 @@ class PLoM:
     def diagnostics(self) -> Diagnostics:
         """Return the settings in use, d², the chains' convergence and the moment errors."""
         columns, learned = self._fit.checked_rows()
-        return Diagnostics.of(self._fit.column_groups, self._fit.complete[:, columns], learned)
+        return Diagnostics.of(self._fit, self._fit.complete[:, columns], learned)
+
+    @serial_blas
+    def matrices(self, count: int) -> np.ndarray:
+        """Return new learned matrices of η (7.26), with shape (count, N, ν), like ``scores_``.
+
+        This and :meth:`restore` are for ``method="paper"``.
+        """
+        fit = self._published
+        scores = fit.reduction.scores
+        check_count(count, scores.size)
+        return np.fromiter(fit.matrices(count, fit.next_rng()), (float, scores.shape), count)
+
+    @serial_blas
+    def restore(self, scores: np.ndarray) -> np.ndarray | pd.DataFrame:
+        """Return the rows that have these η (7.27), whose last axis is of the ν components."""
+        fit, scores = self._published, np.asarray(scores, float)
+        if scores.shape[-1:] != (dimension := fit.reduction.scores.shape[1],):
+            raise ValueError(f"η has {dimension} components, but the shape is {scores.shape}")
+        return fit.dataset.wrap(fit.restore(scores.reshape(-1, dimension)))
+
+    @serial_blas
+    def concentration_curve(self, sizes: Sequence[int] | None = None) -> pd.DataFrame:
+        """Return d² (7.28) and its standard error against the basis size, for ``method="paper"``.
+
+        The chains have the model's other settings, but no normalization, as in theorem 2.
+        """
+        fit = self._published
+        return concentration_curve(fit.parts, sizes, fit.rng(11))
 
     @serial_blas
     def validate(
@@ -256,7 +314,7 @@ class PLoM:
         """Rename the columns. Samples are DataFrames from then on."""
         dataset = self._fit.dataset.rename(mapper)
         self.supports = self.supports and {mapper(name): x for name, x in self.supports.items()}
-        if not isinstance(self.partition, bool):
+        if not isinstance(self.partition, bool) and self.method != PAPER:
             self.partition = [[mapper(name) for name in names] for names in self.partition]
         fitted = dataclasses.replace(self._fit, dataset=dataset, settings=self.get_params())
         return self._adopt(fitted)
@@ -281,23 +339,34 @@ class PLoM:
             raise ValueError("this PLoM has no data yet; call fit first")
         return self._fitted
 
-    def _adopt(self, fitted: Fitted) -> Self:
-        def each(value: Callable[[ColumnGroup], Any]) -> Any:
-            return (
-                [value(group) for group in fitted.column_groups]
-                if len(fitted.column_groups) > 1
-                else value(fitted.column_groups[0])
-            )
+    @property
+    def _published(self) -> PublishedFit:
+        if not isinstance(fit := self._fit, PublishedFit):
+            raise ValueError("only the published sampler has this; fit with method='paper'")
+        return fit
 
-        self.components_ = each(lambda group: group.reduction.scores.shape[1])
+    def _adopt(self, fitted: Fitted) -> Self:
+        parts = fitted.attributes()
+        for name in [x for x in vars(self) if x.endswith("_")]:
+            delattr(self, name)
         self._fitted: Fitted = fitted
-        self.bandwidth_ = each(lambda group: group.sampler.bandwidth)
-        self.kernel_width_ = each(lambda group: group.kernel_width)
-        self.basis_size_ = each(lambda group: group.sampler.basis.shape[1])
-        self.burn_in_ = each(lambda group: group.pilot.burn_in)
-        self.spacing_ = each(lambda group: group.pilot.spacing)
-        self.spectrum_ = each(lambda group: group.spectrum)
-        self.partition_ = [fitted.dataset.columns[group.columns] for group in fitted.column_groups]
+
+        def each(name: str) -> Any:
+            return [part[name] for part in parts] if len(parts) > 1 else parts[0][name]
+
+        self.components_, self.bandwidth_ = each("components"), each("bandwidth")
+        self.kernel_width_, self.basis_size_ = each("kernel_width"), each("basis_size")
+        self.burn_in_, self.spacing_ = each("burn_in"), each("spacing")
+        self.spectrum_ = each("spectrum")
+        self.partition_: list[Any]
+        if isinstance(fitted, PublishedFit):
+            self.jump_, self.damping_, self.step_ = each("jump"), each("damping"), each("step")
+            self.basis_, self.normalization_ = each("basis"), each("normalization")
+            self.scaling_, self.scores_ = fitted.scaling, fitted.reduction.scores
+            self.variance_shares_ = fitted.reduction.variance_shares
+            self.partition_ = [part.components.tolist() for part in fitted.parts]
+        else:
+            self.partition_ = [fitted.dataset.columns[x.columns] for x in fitted.column_groups]
         self.columns_ = fitted.dataset.columns
         self.whole_columns_ = self.columns_[fitted.supports.step > 0]
         dataset = fitted.dataset
@@ -307,6 +376,8 @@ class PLoM:
         self.outliers_ = list(dataset.outliers)
         self.relations_ = list(dataset.relations)
         self.notices_ = notices.left_out(dataset) + notices.recognised(dataset)
+        if isinstance(fitted, PublishedFit):
+            self.notices_ += fitted.notices()
         return self
 
 

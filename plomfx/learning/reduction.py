@@ -8,6 +8,8 @@ import numpy as np
 
 #: The cost of a sampler step, rows² × components, may be at most this.
 MAX_WORK = 5e10
+#: What each centred column may be divided by: its standard deviation, its range, or nothing.
+SCALINGS = ("std", "range", "none")
 _CHUNK_VALUES = 2_000_000
 
 
@@ -34,8 +36,10 @@ class Reduction:
     variance_shares: np.ndarray
 
     @classmethod
-    def fit(cls, data: np.ndarray, tolerance: float, components: int | None = None) -> "Reduction":
-        """Scale each column to unit variance, and keep the leading principal components.
+    def fit(
+        cls, data: np.ndarray, tolerance: float, components: int | None = None, scaling: str = "std"
+    ) -> "Reduction":
+        """Scale the columns by one of ``SCALINGS``, and keep the leading principal components.
 
         Unless their number is given, they leave less than ``tolerance`` of the variance (7.14).
         """
@@ -47,9 +51,12 @@ class Reduction:
             shift = block.mean(axis=0)
             mean[chunk] = data[0, chunk] + shift
             block -= shift
+            if scaling == "none":
+                return block
             # Dividing by the range first keeps the squares from overflowing.
             block /= np.maximum(np.ptp(block, axis=0), np.finfo(float).tiny)
-            block /= np.maximum(np.linalg.norm(block, axis=0), np.finfo(float).tiny)
+            if scaling == "std":
+                block /= np.maximum(np.linalg.norm(block, axis=0), np.finfo(float).tiny)
             return block
 
         if columns <= rows:

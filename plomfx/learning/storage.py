@@ -16,14 +16,21 @@ from plomfx.learning.dataset import Dataset
 from plomfx.learning.encoding import Encoding
 from plomfx.learning.fitted import Fitted, declared_supports
 from plomfx.learning.limits import Limits
+from plomfx.learning.published.chains import Chains
+from plomfx.learning.published.fitted import PublishedFit
+from plomfx.learning.published.multipliers import Multipliers, history_table
+from plomfx.learning.published.part import Part
+from plomfx.learning.published.settings import UNSET, is_published, normalization_kind
 from plomfx.learning.reduction import Reduction
 from plomfx.learning.repair import Repair
 from plomfx.learning.sampling.sampler import Sampler
 from plomfx.learning.sampling.tuning import Pilot
 from plomfx.learning.supports import Support, Supports
 
-FORMAT, FORMAT_VERSION = "plomfx model", 2
+#: Only a model of the published sampler needs version 3. Others are written as version 2.
+FORMAT, FORMAT_VERSION = "plomfx model", 3
 _REDUCTION = ("mean", "scores", "variance_shares")
+_MULTIPLIERS = ("values", "means", "standard_errors", "history")
 _RECORDS = {"support": Support, "outlier": Outlier, "sum": Sum, "inequality": Inequality}
 _BIT_GENERATORS = ("PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64")
 
@@ -33,7 +40,9 @@ def save(path: str | Path, fitted: Fitted) -> None:
     arrays = {"values": dataset.values, "groups": fitted.groups, **vars(fitted.supports)}
     arrays["logarithmic"] = dataset.logarithmic
     arrays["drawn"] = fitted.complete[np.isnan(dataset.values)]
-    column_groups = []
+    column_groups, settings = [], {k: x for k, x in fitted.settings.items() if k not in UNSET}
+    if is_paper := isinstance(fitted, PublishedFit):
+        column_groups, settings = _write_published(fitted, arrays), fitted.settings
     for i, group in enumerate(fitted.column_groups):
         own = {"columns": group.columns, "basis": group.sampler.basis, "spectrum": group.spectrum}
         own |= {name: x for name, x in vars(group.reduction).items() if name in _REDUCTION}
@@ -43,8 +52,8 @@ def save(path: str | Path, fitted: Fitted) -> None:
         column_groups.append(widths | {"pilot": vars(group.pilot)})
     header = {
         "format": FORMAT,
-        "version": FORMAT_VERSION,
-        "settings": {name: _encode(value) for name, value in fitted.settings.items()},
+        "version": FORMAT_VERSION if is_paper else 2,
+        "settings": {name: _encode(value) for name, value in settings.items()},
         "columns": _encode(list(dataset.columns)) if dataset.is_frame else None,
         "skipped": _encode(dataset.skipped),
         "index": _encode([_label(each) for each in dataset.index]),
@@ -77,13 +86,13 @@ def load(path: str | Path) -> Fitted:
 def _read_fit(header: dict[str, Any], arrays: Any) -> Fitted:
     values, is_frame = arrays["values"], header["columns"] is not None
     columns = pd.Index(_decode(header["columns"])) if is_frame else pd.RangeIndex(values.shape[1])
-    settings = {name: _decode(value) for name, value in header["settings"].items()}
+    settings = UNSET | {name: _decode(value) for name, value in header["settings"].items()}
     is_first_format, names = header["version"] == 1, [field.name for field in fields(Supports)]
     # Format 1 had the crowded ends among its bounds.
     supports = Supports(*(arrays[x.removeprefix("crowded_" * is_first_format)] for x in names))
     none, skipped = np.zeros(len(columns), bool), _decode(header["skipped"])
     dataset = Dataset(values, columns, pd.RangeIndex(len(values)), is_frame, none, skipped)
-    fitted = Fitted(
+    fitted = (PublishedFit if is_published(settings) else Fitted)(
         settings, dataset, arrays["groups"], supports, values, [], header["seed"], header["calls"]
     )
     if is_first_format:
@@ -102,6 +111,9 @@ def _read_fit(header: dict[str, Any], arrays: Any) -> Fitted:
         if len(arrays["drawn"]):
             fitted.complete = values.copy()
             fitted.complete[np.isnan(values)] = arrays["drawn"]
+    if isinstance(fitted, PublishedFit):
+        fitted.learned = _read_published(fitted, header["parts"], arrays)
+        return fitted
     for i, stored in enumerate(header["parts"]):
         own = arrays[f"{i}/columns"]
         real, encoding = fitted.real_rows(own), Encoding.of(dataset, supports).take(own)
@@ -117,6 +129,36 @@ def _read_fit(header: dict[str, Any], arrays: Any) -> Fitted:
         figures = Pilot(**stored["pilot"]), stored["kernel_width"], arrays[f"{i}/spectrum"]
         fitted.column_groups.append(ColumnGroup(own, repair, sampler, *figures))
     return fitted
+
+
+def _write_published(fitted: PublishedFit, arrays: dict[str, np.ndarray]) -> list[dict[str, Any]]:
+    """Add the reduction and each part to the arrays, and return the parts' settings."""
+    arrays |= {name: getattr(fitted.reduction, name) for name in _REDUCTION}
+    for i, part in enumerate(fitted.parts):
+        own = {"components": part.components, "spectrum": part.spectrum, "basis": part.free.vectors}
+        if found := part.normalization:
+            own |= {name: np.asarray(getattr(found, name)) for name in _MULTIPLIERS}
+        arrays |= {f"{i}/{name}": values for name, values in own.items() if values is not None}
+    return [{name: _encode(x) for name, x in part.settings.items()} for part in fitted.parts]
+
+
+def _read_published(
+    fitted: PublishedFit, stored: list[dict[str, Any]], arrays: Any
+) -> tuple[Reduction, list[Part]]:
+    reduction = Reduction(fitted.coordinates, *(arrays[name] for name in _REDUCTION))
+    parts, kind = [], normalization_kind(fitted.settings)
+    for i, own in enumerate(stored):
+        components, found = arrays[f"{i}/components"], None
+        scores = np.ascontiguousarray(reduction.scores[:, components])
+        basis = arrays[f"{i}/basis"] if own["basis_size"] < len(scores) else None
+        schedule = (own[name] for name in ("damping", "step", "burn_in", "spacing"))
+        chains = Chains(scores, own["bandwidth"], basis, *schedule)
+        if kind:
+            values, means, errors, history = (arrays[f"{i}/{name}"] for name in _MULTIPLIERS)
+            found = Multipliers(values, means, errors, True, history_table(history))
+        spectrum = arrays[f"{i}/spectrum"]
+        parts.append(Part(components, chains, own["kernel_width"], spectrum, kind, found))
+    return reduction, parts
 
 
 def _label(row: Any) -> Any:

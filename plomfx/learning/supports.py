@@ -92,6 +92,12 @@ class Supports:
                 supports.atom[column] = np.nan
         return supports
 
+    @classmethod
+    def unbounded(cls, columns: int) -> "Supports":
+        """Return the supports of columns that may hold any real number."""
+        values = -np.inf, np.inf, 0.0, False, np.nan, -np.inf, np.inf
+        return cls(*(np.full(columns, value) for value in values))
+
     def describe(self, column: int) -> str:
         if self.levels[column]:
             return "its own levels"

@@ -5,13 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from plomfx.learning.column_group import ColumnGroup
+from plomfx.learning.fitted import Fitted, serial_blas
+from plomfx.learning.published.concentration import figures, overall
+from plomfx.learning.published.fitted import PublishedFit
 
 
 @dataclass(frozen=True)
 class Diagnostics:
     #: The settings and the pilot chains' figures, with a column for each group of the partition.
     #: "growth" is d² in a chain's last draw over d² in its first: 1 if the chains have converged.
+    #: For the published sampler, it is d² after twice the burn-in over d² after it.
     parts: pd.DataFrame
     #: d² of overview 7.28: 0 for copies of the data, and 2 for plain sampling.
     concentration: float
@@ -21,32 +24,30 @@ class Diagnostics:
     std_error: float
     #: The largest error of a correlation.
     correlation_error: float
+    #: The standard error of d², for the published sampler.
+    concentration_error: float | None = None
 
     @classmethod
-    def of(
-        cls, column_groups: list[ColumnGroup], real: np.ndarray, learned: np.ndarray
-    ) -> "Diagnostics":
-        table = pd.DataFrame(
-            {
-                f"part {i}": {
-                    "columns": len(group.columns),
-                    "components": group.reduction.scores.shape[1],
-                    "bandwidth": group.sampler.bandwidth,
-                    "kernel_width": group.kernel_width,
-                    "basis_size": group.sampler.basis.shape[1],
-                    **vars(group.pilot),
-                }
-                for i, group in enumerate(column_groups, 1)
-            }
-        )
-        concentration = np.average(table.loc["concentration"], weights=table.loc["components"])
-        return cls(table, float(concentration), *moment_errors(real, learned))
+    @serial_blas
+    def of(cls, fit: Fitted, real: np.ndarray, learned: np.ndarray) -> "Diagnostics":
+        if isinstance(fit, PublishedFit):
+            parts = [x.settings | figures(x, fit.rng(10, i)) for i, x in enumerate(fit.parts)]
+        else:
+            parts = [
+                {"columns": len(group.columns)} | settings | vars(group.pilot)
+                for group, settings in zip(fit.column_groups, fit.attributes(), strict=True)
+            ]
+        table = pd.DataFrame({f"part {i}": part for i, part in enumerate(parts, 1)})
+        table = table.drop("spectrum", errors="ignore").astype(float).dropna(how="all")
+        concentration, error = overall(table.T)
+        return cls(table, concentration, *moment_errors(real, learned), error)
 
     def __str__(self) -> str:
+        error = "" if self.concentration_error is None else f" ± {self.concentration_error:.2g}"
         return (
             f"{self.parts.to_string(float_format='{:.4g}'.format)}\n"
-            f"d² = {self.concentration:.3g}. Largest errors: mean {self.mean_error:.1%} of a "
-            f"standard deviation, standard deviation {self.std_error:.1%}, "
+            f"d² = {self.concentration:.3g}{error}. Largest errors: mean {self.mean_error:.1%} "
+            f"of a standard deviation, standard deviation {self.std_error:.1%}, "
             f"correlation {self.correlation_error:.3f}."
         )
 

@@ -55,8 +55,7 @@ def check_relations(
 
 
 def _enough_rows(fit: Fitted) -> HeldOutCheck:
-    """A factor is one dimension, though each of its levels has a component."""
-    dimension = max(min(x.reduction.scores.shape[1], len(x.columns)) for x in fit.column_groups)
+    dimension = fit.dimension
     groups, needed = fit.groups.max() + 1, max(_LEAST_ROWS, _ROWS_PER_COMPONENT * dimension)
     finding = (
         f"There are {groups} independent rows for {dimension} dimensions, which need {needed}."

@@ -1,11 +1,14 @@
 """The diffusion-maps basis (overview 7.20 and 7.21)."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, optimize
+from scipy.sparse.linalg import eigsh
 from scipy.spatial.distance import cdist
 
+from plomfx.machine import check_memory
 from plomfx.surrogates import evenly_spaced
 
 #: With more rows than this, the eigenvectors are computed on this many and extended (Nyström).
@@ -44,6 +47,51 @@ class DiffusionMap:
             vectors = kernel @ vectors / kernel.sum(axis=1, keepdims=True)
         return cls(kernel_width, eigenvalues, vectors)
 
+    @classmethod
+    def exact(cls, scores: np.ndarray, kernel_width: float, count: int) -> "DiffusionMap":
+        """Compute them on all rows, however many, with ⟨b ψ, ψ⟩ = 1."""
+        rows = len(scores)
+        is_few = 20 * count < rows
+        check_memory(8 * rows**2 * (1 if is_few else 3), f"the diffusion map of {rows:,} rows")
+        matrix, scales = _symmetric_markov_matrix(
+            cdist(scores, scores, "sqeuclidean"), kernel_width
+        )
+        if is_few:
+            # The shift makes Lanczos's tolerance absolute, which eigenvalues near 0 need.
+            matrix[np.diag_indices(rows)] += 1
+            start = np.random.default_rng(0).standard_normal(rows)
+            eigenvalues, vectors = eigsh(matrix, count, which="LA", v0=start)
+            eigenvalues -= 1
+        else:
+            eigenvalues, vectors = linalg.eigh(matrix, overwrite_a=True, driver="evd")
+        order = np.argsort(-eigenvalues)[:count]
+        return cls(kernel_width, eigenvalues[order], scales[:, None] * vectors[:, order])
+
+
+def least_jump_width(scores: np.ndarray, jump: float) -> float:
+    """Return ε_opt: the least ε_DM, to 0.01 %, with κ_{m+1} ≤ ``jump`` κ_m for m = ν + 1.
+
+    This is the jump of 7.21, and it implies that κ_{m+1} ≤ ``jump`` κ_2. With only m distinct
+    rows every width has it, and ν is returned.
+    """
+    dimension = scores.shape[1]
+    if len(np.unique(scores.round(6) + 0.0, axis=0)) <= dimension + 1:
+        return float(dimension)
+
+    @cache
+    def excess(log_width: float) -> float:
+        spectrum = DiffusionMap.exact(scores, np.exp(log_width), dimension + 2).eigenvalues
+        return float(np.log(max(spectrum[-1] / spectrum[-2], 1e-16) / jump))
+
+    # The ratio falls about as 1 / ε_DM.
+    here = float(np.log(dimension / jump))
+    for _ in range(20):
+        there = here + float(np.clip(excess(here) + np.copysign(0.1, excess(here)), -1, 1))
+        if excess(here) * excess(there) <= 0:
+            return float(np.exp(optimize.brentq(excess, here, there, xtol=4e-5) + 5e-5))
+        here = there
+    raise ValueError(f"no least kernel width gives a jump of {jump:g}; set kernel_width")
+
 
 def jump_width(scores: np.ndarray, size: int) -> float:
     """Return the least ε_DM, to 15 %, at which the spectrum falls by ``JUMP`` after ``size``."""
@@ -53,7 +101,7 @@ def jump_width(scores: np.ndarray, size: int) -> float:
     low, high = 1e-4 * scores.shape[1], 1e3 * scores.shape[1]
     while high > 1.15 * low:
         middle = np.sqrt(low * high)
-        eigenvalues = linalg.eigvalsh(_symmetric_markov_matrix(squares, middle)[0])[::-1]
+        eigenvalues = linalg.eigvalsh(_symmetric_markov_matrix(squares.copy(), middle)[0])[::-1]
         low, high = (low, middle) if eigenvalues[size] <= JUMP * eigenvalues[1] else (middle, high)
     return float(high)
 
@@ -70,7 +118,13 @@ def orthonormal_basis(scores: np.ndarray, diffusion: DiffusionMap, size: int) ->
 
 
 def _symmetric_markov_matrix(squares: np.ndarray, width: float) -> tuple[np.ndarray, np.ndarray]:
-    """Return b^-½ K b^-½, which has the eigenvalues of b⁻¹ K, and the diagonal of b^-½."""
-    kernel = np.exp(np.maximum(squares / (-4 * width), -60))
+    """Turn squared distances into b^-½ K b^-½, in place. Return it, and the diagonal of b^-½.
+
+    It has the eigenvalues of b⁻¹ K.
+    """
+    squares /= -4 * width
+    kernel = np.exp(np.maximum(squares, -60, out=squares), out=squares)
     scales = kernel.sum(axis=1) ** -0.5
-    return scales[:, None] * kernel * scales, scales
+    kernel *= scales[:, None]
+    kernel *= scales
+    return kernel, scales

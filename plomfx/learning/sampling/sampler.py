@@ -35,17 +35,10 @@ class Sampler:
     def drift(self) -> KernelDrift:
         return KernelDrift(self.scores * self.width / self.bandwidth, self.width, self.basis)
 
-    def steps(
-        self,
-        chains: int,
-        rng: np.random.Generator,
-        step: float | None = None,
-        damping: float | None = None,
-    ) -> Iterator[np.ndarray]:
+    def steps(self, chains: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
         """Yield Z, with shape (chains, ν, m), after each step from the training set."""
         start = np.tile(self.scores.T @ self.basis, (chains, 1, 1)).astype(np.float32)
-        step, damping = step or STEP * self.width, damping or DAMPING / self.width
-        return stormer_verlet(self.drift(), start, step, damping, rng)
+        return stormer_verlet(self.drift(), start, STEP * self.width, DAMPING / self.width, rng)
 
     def matrices(
         self, chains: int, burn_in: int, spacing: int, rng: np.random.Generator

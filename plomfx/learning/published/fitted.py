@@ -1,0 +1,174 @@
+"""A table learned as published: nothing in it is changed, and no learned row is repaired."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from plomfx.io.finite import require_finite
+from plomfx.io.names import listed
+from plomfx.learning.column_group import BLOCK_VALUES, in_blocks
+from plomfx.learning.dataset import Dataset, number_groups
+from plomfx.learning.encoding import Encoding
+from plomfx.learning.fitted import Fitted, check_settings, declared_supports, serial_blas
+from plomfx.learning.partition import independent_columns
+from plomfx.learning.published.part import Part
+from plomfx.learning.published.settings import SCALING
+from plomfx.learning.reduction import Reduction
+from plomfx.learning.supports import Support, Supports
+
+
+@dataclasses.dataclass
+class PublishedFit(Fitted):
+    """It has ``parts`` of H in place of groups of columns."""
+
+    #: The ``reduction`` and the ``parts``, once they are needed.
+    learned: tuple[Reduction, list[Part]] | None = None
+
+    @classmethod
+    def fit(cls, settings: dict[str, Any], dataset: Dataset, labels: Any, seed: int) -> Self:
+        check_settings(settings)
+        values, width = dataset.values, len(dataset.columns)
+        dataset.require_numbers(np.arange(width), "the published sampler")
+        require_finite(values, dataset.index, dataset.columns)
+        logged = _positive_columns(settings, dataset)
+        dataset = dataclasses.replace(dataset, logarithmic=logged)
+        supports = Supports.unbounded(width)
+        supports.low[logged] = 0
+        return cls(settings, dataset, number_groups(values, labels), supports, values, [], seed)
+
+    @property
+    def coordinates(self) -> np.ndarray:
+        """X of 7.7: the data, with the logarithms of the columns that are declared positive."""
+        return Encoding.of(self.dataset, self.supports).encode(self.complete)
+
+    @property
+    def scaling(self) -> str:
+        return self.settings["scaling"] or SCALING
+
+    @property
+    def reduction(self) -> Reduction:
+        return self._learn()[0]
+
+    @property
+    def parts(self) -> list[Part]:
+        return self._learn()[1]
+
+    def _learn(self) -> tuple[Reduction, list[Part]]:
+        if self.learned is None:
+            self.learned = self._reduce_and_tune()
+        return self.learned
+
+    @serial_blas
+    def _reduce_and_tune(self) -> tuple[Reduction, list[Part]]:
+        settings = self.settings
+        sizes = settings["pca_tolerance"], settings["components"]
+        reduction = Reduction.fit(self.coordinates, *sizes, self.scaling)
+        scores = reduction.scores
+        return reduction, [
+            Part.fit(scores, components, settings, self.rng(0, i))
+            for i, components in enumerate(self._component_sets(scores))
+        ]
+
+    def _component_sets(self, scores: np.ndarray) -> list[np.ndarray]:
+        partition, everything = self.settings["partition"], np.arange(scores.shape[1])
+        if isinstance(partition, bool | np.bool_):
+            return independent_columns(scores) if partition else [everything]
+        sets = [np.array(each) for each in partition]
+        are_lists = sets and all(each.ndim == 1 and each.dtype.kind in "iu" for each in sets)
+        if not are_lists or not np.array_equal(np.sort(np.concatenate(sets)), everything):
+            raise ValueError(
+                "the published partition splits principal components, not columns, so it must "
+                f"list each of 0 to {everything[-1]} exactly once"
+            )
+        return sets
+
+    def trial_settings(self, kept: np.ndarray) -> dict[str, Any]:
+        """The sizes that the user gave are the model, so they stay as far as the rows allow."""
+        settings, rows = dict(self.settings), int(kept.sum())
+        if not isinstance(settings["partition"], bool | np.bool_):
+            settings["components"] = self.reduction.scores.shape[1]
+        if settings["components"]:
+            scores = self.reduction.scores[kept]
+            most = int(np.linalg.matrix_rank(scores - scores[0]))
+            if settings["components"] > most:
+                settings |= {"components": most, "partition": bool(settings["partition"])}
+        return settings | {
+            "basis_size": settings["basis_size"] and min(settings["basis_size"], rows)
+        }
+
+    @property
+    def dimension(self) -> int:
+        return max(len(part.components) for part in self.parts)
+
+    def attributes(self) -> list[dict[str, Any]]:
+        return [
+            part.settings
+            | {
+                "spectrum": part.spectrum,
+                "basis": part.free.vectors,
+                "normalization": part.normalization,
+            }
+            for part in self.parts
+        ]
+
+    def notices(self) -> list[str]:
+        """Say where the published method does what a user may not expect."""
+        values, sentences = self.complete, []
+        is_signed = (values.min(axis=0) >= 0) & (values.mean(axis=0) < 5 * values.std(axis=0))
+        if len(names := self.dataset.columns[is_signed & ~self.dataset.logarithmic]):
+            sentences.append(
+                "As published, learned rows keep no bounds, so they may be negative in "
+                f"{listed(names)}. A column that is declared positive is learned in its logarithm."
+            )
+        if not self.settings["basis_size"] and any(x.free.vectors is None for x in self.parts):
+            sentences.append(
+                f"With {len(values) - 1} components, the basis has as many vectors as there are "
+                "rows, which is plain MCMC. Set fewer components, or a larger PCA tolerance."
+            )
+        return sentences
+
+    def matrices(self, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        """Yield ``count`` learned matrices of η, with the parts side by side (7.2.4)."""
+        order = np.argsort(np.concatenate([part.components for part in self.parts]))
+        generators = rng.spawn(len(self.parts))
+        streams = [x.chains.matrices(count, g) for x, g in zip(self.parts, generators, strict=True)]
+        return (np.hstack(each)[:, order] for each in zip(*streams, strict=True))
+
+    def restore(self, scores: np.ndarray) -> np.ndarray:
+        """Return the rows with these η, in the user's units (7.27)."""
+        rows, logged = self.reduction.restore(scores), self.dataset.logarithmic
+        rows[:, logged] = np.exp(rows[:, logged])
+        return rows
+
+    def blocks(self, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        return self.rows_of(self.matrices(-(-count // len(self.complete)), rng), count, rng)
+
+    def rows_of(
+        self, matrices: Iterator[np.ndarray], count: int, rng: np.random.Generator
+    ) -> Iterator[np.ndarray]:
+        """Yield ``count`` rows in blocks: whole matrices, and random rows of a last one."""
+        rows, width = self.complete.shape
+        chosen = np.sort(rng.permutation(rows)[: count % rows])
+        whole = itertools.islice(matrices, count // rows)
+        size = int(np.clip(BLOCK_VALUES // width, 1, 20_000))
+        scores = in_blocks(itertools.chain(whole, (x[chosen] for x in matrices)), count, size)
+        block = serial_blas(lambda: self.restore(next(scores)))
+        return (block() for _ in range(0, count, size))
+
+
+def _positive_columns(settings: Mapping[str, Any], dataset: Dataset) -> np.ndarray:
+    """Mark the columns that are declared positive, and refuse the supports that need a repair."""
+    logged = np.zeros(len(dataset.columns), bool)
+    for k, support in declared_supports(settings, dataset).items():
+        name, logged[k] = dataset.columns[k], support == Support(low=0)
+        if not logged[k] and support != Support():
+            raise ValueError(
+                f"the published sampler repairs no row, so the support of {name!r} can only be "
+                "'real', or 'positive' to learn its logarithm"
+            )
+        if logged[k] and not dataset.values[:, k].all():
+            raise ValueError(f"column {name!r} holds a 0, so it has no logarithm to learn")
+    return logged

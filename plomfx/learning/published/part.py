@@ -1,0 +1,110 @@
+"""The published model of one independent group of H's components, or of all (7.2.1, 7.2.3)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from plomfx.learning.published import multipliers
+from plomfx.learning.published.chains import BURN_IN, DAMPING, STEP, Chains, kernel_deviation
+from plomfx.learning.published.normalization import KINDS, Normalization
+from plomfx.learning.published.settings import NORMALIZE_TOLERANCE, normalization_kind
+from plomfx.learning.sampling.density import silverman_bandwidth
+from plomfx.learning.sampling.diffusion import JUMP, DiffusionMap, least_jump_width
+from plomfx.priors.multipliers import UnreachableTarget
+
+#: The spectrum goes on for this many eigenvalues after the basis.
+_BEYOND = 10
+
+
+@dataclass(frozen=True)
+class Part:
+    #: The positions of its components in H.
+    components: np.ndarray
+    #: The chains without normalization.
+    free: Chains
+    #: ε_DM.
+    kernel_width: float
+    #: The leading κ.
+    spectrum: np.ndarray
+    #: One of ``KINDS``, and its multipliers.
+    kind: str | None = None
+    normalization: multipliers.Multipliers | None = None
+
+    @classmethod
+    def fit(
+        cls,
+        scores: np.ndarray,
+        components: np.ndarray,
+        settings: Mapping[str, Any],
+        rng: np.random.Generator,
+    ) -> "Part":
+        """``scores`` are all of η_d, and ``settings`` the parameters of :class:`plomfx.PLoM`."""
+        scores = np.ascontiguousarray(scores[:, components])
+        rows, dimension = scores.shape
+        size, kind = settings["basis_size"] or dimension + 1, normalization_kind(settings)
+        if size > rows:
+            raise ValueError(f"basis_size must lie between 1 and the {rows} rows: {size}")
+        bandwidth = float(settings["bandwidth"] or silverman_bandwidth(rows, dimension))
+        width = kernel_deviation(bandwidth, rows)
+        step = float(settings["step"] or STEP * width)
+        if step >= 2 * width:
+            raise ValueError(f"the chains diverge unless step is below 2 ŝ = {2 * width:.4g}")
+        kernel_width = settings["kernel_width"] or least_jump_width(
+            scores, settings["jump"] or JUMP
+        )
+        count = max(size % rows, dimension + 1) + _BEYOND
+        diffusion = DiffusionMap.exact(scores, float(kernel_width), min(count, rows))
+        vectors = np.ascontiguousarray(diffusion.vectors[:, :size]) if size < rows else None
+        schedule = float(settings["damping"] or DAMPING), step, int(settings["burn_in"] or BURN_IN)
+        chains = Chains(scores, bandwidth, vectors, *schedule, settings["spacing"])
+        part = cls(components, chains, diffusion.kernel_width, diffusion.eigenvalues, kind)
+        if kind is None:
+            return part
+        tolerance = settings["normalize_tolerance"] or NORMALIZE_TOLERANCE
+        found = multipliers.solve(chains, part._constraint, rng, tolerance)
+        if not found.converged:
+            error = np.abs(found.means - part._constraint.targets).max()
+            raise UnreachableTarget(
+                f"cannot hold {KINDS[kind]} of {dimension} components with {size} diffusion "
+                f"vectors: after {len(found.history)} iterations, a moment is still {error:.3g} "
+                f"off, and the tolerance is {tolerance:g}. Raise normalize_tolerance to accept "
+                "that, or take a larger basis_size or a smaller bandwidth"
+            )
+        return replace(part, normalization=found)
+
+    @cached_property
+    def chains(self) -> Chains:
+        """The chains that give the learned matrices."""
+        if self.normalization is None:
+            return self.free
+        return multipliers.tilt(self.free, self._constraint, self.normalization.values)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The numbers in use, by the names of :class:`plomfx.PLoM`."""
+        chains = self.free
+        return {
+            "components": len(self.components),
+            "bandwidth": chains.bandwidth,
+            "kernel_width": self.kernel_width,
+            "jump": self.jump,
+            "basis_size": chains.basis_size,
+            "damping": chains.damping,
+            "step": chains.step,
+            "burn_in": chains.burn_in,
+            "spacing": chains.spacing,
+        }
+
+    @property
+    def jump(self) -> float:
+        """κ_{ν+2} / κ_{ν+1}, which is 0 if there are only ν + 1 rows."""
+        last, following = np.append(self.spectrum, 0)[len(self.components) :][:2]
+        return float(max(following, 0) / last)
+
+    @property
+    def _constraint(self) -> Normalization:
+        assert self.kind
+        return Normalization(self.kind, len(self.components), self.free.width)

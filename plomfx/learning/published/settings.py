@@ -1,0 +1,58 @@
+"""The settings that only the published sampler has, and their checks."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+from plomfx.io.names import unknown_name
+from plomfx.learning.published.normalization import KINDS
+from plomfx.learning.reduction import SCALINGS
+
+PAPER = "paper"
+#: Their values when they are not given.
+UNSET: dict[str, Any] = {
+    "method": "auto",
+    "scaling": None,
+    "jump": None,
+    "damping": None,
+    "step": None,
+    "normalize": False,
+    "normalize_tolerance": None,
+}
+SCALING, NORMALIZE_TOLERANCE = "range", 0.005
+
+
+def is_published(settings: Mapping[str, Any]) -> bool:
+    """Return whether the parameters of :class:`plomfx.PLoM` ask for the paper, and check them."""
+    _require_among("method", settings["method"], ["auto", PAPER])
+    if settings["method"] != PAPER:
+        for name in (x for x, unset in UNSET.items() if settings[x] != unset):
+            raise ValueError(f"{name} is a setting of the published sampler; set method to 'paper'")
+        return False
+    if settings["scaling"] is not None:
+        _require_among("scaling", settings["scaling"], SCALINGS)
+    limits = {"jump": 1, "damping": np.inf, "step": np.inf, "normalize_tolerance": 1}
+    for name, limit in limits.items():
+        value = settings[name]
+        is_number = isinstance(value, int | float | np.number)
+        if value is not None and not (is_number and 0 < value < limit):
+            raise ValueError(f"{name} must be a number in (0, {limit}) or None: {value!r}")
+    if settings["jump"] is not None and settings["kernel_width"] is not None:
+        raise ValueError("the jump chooses the kernel width, so give only one of them")
+    if not normalization_kind(settings) and settings["normalize_tolerance"] is not None:
+        raise ValueError("normalize_tolerance needs normalize")
+    return True
+
+
+def normalization_kind(settings: Mapping[str, Any]) -> str | None:
+    kind = settings["normalize"]
+    if isinstance(kind, bool | np.bool_):
+        return "variances" if kind else None
+    _require_among("normalization", kind, KINDS)
+    return kind
+
+
+def _require_among(what: str, name: Any, known: Collection[str]) -> None:
+    if not isinstance(name, str) or name not in known:
+        raise ValueError(unknown_name(what, name, known))
