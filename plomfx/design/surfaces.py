@@ -13,9 +13,8 @@ from plomfx.design.randomness import Randomness
 from plomfx.design.space import Features
 from plomfx.design.statistics import Statistic
 from plomfx.estimate import CONFIDENCE, Estimate, are_equal
-from plomfx.learning import PLoM
 from plomfx.runs import realization_groups
-from plomfx.surrogates import ErrorDraws, Regression, learned_count
+from plomfx.surrogates import ErrorDraws, Regression
 
 POSTERIOR_DRAWS = 100
 
@@ -54,13 +53,9 @@ class Surfaces:
         runs: pd.DataFrame,
         rng: np.random.Generator,
         *,
-        consult_learned: bool = True,
         surrogate: str = "auto",
     ) -> "Surfaces":
-        """Fit the runs. With ``consult_learned``, PLoM's learned set competes for each mean.
-
-        ``surrogate`` is "auto" or a name in ``plomfx.surrogates.SURROGATES``.
-        """
+        """Fit the runs. ``surrogate`` is "auto" or a name in ``plomfx.surrogates.SURROGATES``."""
         risk = FailureRisk.fit(problem, runs)
         randomness = Randomness.of(runs, problem.variables, problem.outputs, None)
         runs = randomness.runs
@@ -76,16 +71,6 @@ class Surfaces:
         is_logged = better_as_logarithms(inputs, outputs, groups, signs, may_log)
         outputs = np.log(outputs, out=outputs.copy(), where=is_logged)
         regression = Regression.fit_runs(inputs, outputs, groups, signs, surrogate)
-
-        def learn(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            model = PLoM(plain=True, random_state=rng).fit(
-                np.hstack([inputs, outputs])[rows], groups=groups[rows]
-            )
-            learned = np.asarray(model.sample(learned_count(rows.sum())))
-            return learned[:, : inputs.shape[1]], learned[:, inputs.shape[1] :]
-
-        if consult_learned:
-            regression = regression.with_learned_set(learn)
         draws = [
             regression.surrogates[k].error_draws(POSTERIOR_DRAWS, rng)
             for k in range(len(is_logged))

@@ -6,6 +6,7 @@ from plomfx.learning.conditionals.conditional import Conditional
 from plomfx.learning.constraints.posterior import Posterior
 from plomfx.learning.constraints.targets import Expectation, Moments, Residual, Samples
 from plomfx.learning.dataset import MAX_ROWS
+from plomfx.learning.fitted import learned_count
 from plomfx.learning.imputation import Imputation
 from plomfx.learning.notices import DataNotice
 from plomfx.learning.plom import PLoM
@@ -35,6 +36,7 @@ __all__ = [
     "Validation",
     "grid_means",
     "learn_as_published",
+    "learned_count",
     "silverman_bandwidth",
     "variance_shares",
     "with_intervals",

@@ -18,7 +18,7 @@ from plomfx.learning.partition import independent_columns
 from plomfx.learning.reduction import Reduction
 from plomfx.learning.repair import Repair
 from plomfx.learning.supports import Support, Supports
-from plomfx.surrogates import evenly_spaced, held_out_rows, learned_count
+from plomfx.surrogates import evenly_spaced, held_out_rows
 
 #: The size of the learned set behind a statistic.
 LEARNED_ROWS = 10_000
@@ -26,6 +26,11 @@ LEARNED_ROWS = 10_000
 CHECKED_COLUMNS = 200
 #: Work that runs on one BLAS thread gives the same bits on any number of cores.
 serial_blas = ThreadpoolController().wrap(limits=1, user_api="blas")
+
+
+def learned_count(rows: int) -> int:
+    """Return how many rows to learn for conditional statistics."""
+    return max(2 * rows, min(8 * rows, 5000))
 
 
 @dataclasses.dataclass

@@ -3,14 +3,12 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from plomfx.design import Front, Result
 from plomfx.design.margin import about_the_margin
 from plomfx.io.names import listed
-from plomfx.learning import PLoM
 from plomfx.report.answer import about_the_mesh, criteria_table, design_table, what_holds_it
 from plomfx.report.effects import effects
 from plomfx.report.experiments import held_out_section, measured_column
@@ -20,9 +18,6 @@ from plomfx.report.page import Picture, Section, write_page
 from plomfx.report.plots import learned_against_real
 from plomfx.report.provenance import failure_sections, provenance
 from plomfx.report.scatter import histograms
-from plomfx.runs import realization_groups
-
-_LEARNED_ROWS = 6000
 
 
 def write_report(
@@ -92,7 +87,7 @@ def search_sections(result: Result | Front) -> list[Section]:
         around = Section("What the variables do", [*effects(result), _maps(result)])
         if result.best_row:
             return [around, held_out_section(result.surfaces, result.units)]
-        return [around, *_learned_set(result, np.random.default_rng(result.seed))]
+        return [around, *_learned_set(result)]
 
 
 def _basis(result: Result) -> str:
@@ -140,34 +135,18 @@ def _maps(result: Result) -> Picture:
     return Picture.of(figure, caption)
 
 
-def _learned_set(result: Result, rng: np.random.Generator) -> list[Section]:
+def _learned_set(result: Result) -> list[Section]:
     """Show the learned set, if the surfaces came from one."""
     assert result.fit is not None
-    problem, surfaces = result.problem, result.surfaces
-    uses = [True] if result.method == "paper" else surfaces.regression.from_learned_set
-    if result.deterministic or not any(uses):
-        return []
-    runs = result.fit.runs.dropna(subset=problem.outputs)
     if result.method == "sequential":
-        runs = runs[runs["stage"] != "verify"]
+        return []
+    problem, surfaces = result.problem, result.surfaces
+    runs = result.fit.runs.dropna(subset=problem.outputs)
     features, designs = surfaces.risk.features, runs[problem.variables].to_numpy(float)
     inputs = pd.DataFrame(features(designs), runs.index, features.names)
     real = inputs.join(runs[problem.outputs].astype(float))
-    if result.method == "paper":
-        learned = surfaces.learned
-        note = "The paper's sampler does not restore the mean and the covariance."
-    else:
-        continuous = [x for x in inputs if x not in problem.integers and inputs[x].nunique() > 2]
-        spans = {name: (real[name].min(), real[name].max()) for name in continuous}
-        model = PLoM(supports=spans, plain=True, random_state=rng).fit(
-            real, groups=realization_groups(runs)
-        )
-        learned = np.asarray(model.sample(_LEARNED_ROWS))
-        better = [name for name, used in zip(problem.outputs, uses, strict=True) if used]
-        note = (
-            "Learned rows add no information, so a map uses them only where they predict held-out "
-            f"runs better than the real rows do. Here: {', '.join(better)}."
-        )
+    learned = surfaces.learned
+    note = "The paper's sampler does not restore the mean and the covariance."
     figure = learned_against_real(real, pd.DataFrame(learned, columns=real.columns))
     caption = f"The {len(real)} runs of the search, and {len(learned):,} rows learned from them."
     return [Section("Learned against real samples", [Picture.of(figure, caption), note])]

@@ -4,7 +4,6 @@ from plomfx.surrogates.chaos import PolynomialChaos
 from plomfx.surrogates.contest import SURROGATES
 from plomfx.surrogates.gaussian_process import GaussianProcess
 from plomfx.surrogates.lattice import grid_means
-from plomfx.surrogates.learned_means import learned_count
 from plomfx.surrogates.observations import (
     Observations,
     Standardizer,
@@ -49,7 +48,6 @@ __all__ = [
     "evenly_spaced",
     "grid_means",
     "held_out_rows",
-    "learned_count",
     "plausible_fills",
     "shuffled_groups",
 ]

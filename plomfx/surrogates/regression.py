@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from plomfx.surrogates.contest import Assignment, choose_surrogates
-from plomfx.surrogates.learned_means import Learn, learned_means
 from plomfx.surrogates.observations import Observations, Standardizer
 from plomfx.surrogates.spread import Spread
 
@@ -24,10 +23,7 @@ class Regression:
     inputs: np.ndarray
     outputs: np.ndarray
     groups: np.ndarray
-    #: The surrogates of the real rows, from which all errors come.
     surrogates: Assignment
-    #: The same, with surrogates of the learned set in the place of any that they beat.
-    means: Assignment
     #: The outputs less μ from the other groups.
     residuals: np.ndarray
     spread: Spread
@@ -56,7 +52,7 @@ class Regression:
             residuals = units.scale * chosen.gather(lambda each: each.held_out_errors, len(x))
             shares = chosen.gather(lambda each: each.noise_shares, len(x))
             spread = Spread.fit(x, residuals * np.sqrt(shares), groups)
-            return cls(standardize, units, x, outputs, groups, chosen, chosen, residuals, spread)
+            return cls(standardize, units, x, outputs, groups, chosen, residuals, spread)
 
         even = fitted(choose_surrogates(rows, method))
         surrogates = [even.surrogates[k] for k in range(outputs.shape[1])]
@@ -67,25 +63,10 @@ class Regression:
             surrogates[k] = surrogates[k].refit(own)
         return fitted(Assignment.of(list(enumerate(surrogates)))) if len(uneven) else even
 
-    def with_learned_set(self, learn: Learn) -> "Regression":
-        """Take μ from the learned set, for the outputs whose held-out rows it predicts better."""
-
-        def learned_rows(mask: np.ndarray) -> Observations:
-            inputs, outputs = learn(mask)
-            return Observations.of(self.standardize(inputs), self.units(outputs))
-
-        rows = Observations.of(self.inputs, self.units(self.outputs), self.groups)
-        return dataclasses.replace(self, means=learned_means(self.surrogates, rows, learned_rows))
-
-    @property
-    def from_learned_set(self) -> np.ndarray:
-        """Whether each output's μ comes from the learned set."""
-        return self.means.owners != self.surrogates.owners
-
     def mean(self, queries: np.ndarray) -> np.ndarray:
         """Return μ, with shape (queries, k)."""
         x = self.standardize(queries)
-        return self.units.restore(self.means.gather(lambda each: each.mean(x), len(x)))
+        return self.units.restore(self.surrogates.gather(lambda each: each.mean(x), len(x)))
 
     def scale(self, queries: np.ndarray) -> np.ndarray:
         """Return σ, with shape (queries, k)."""

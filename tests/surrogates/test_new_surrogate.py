@@ -86,7 +86,7 @@ def test_each_surrogate_gives_intervals_that_hold_the_truth(method, registered, 
 @pytest.mark.parametrize("name", [*SURROGATES, "harmonic"])
 def test_each_surrogate_gives_surfaces_that_can_be_pickled(name, registered, table, rng):
     problem = plomfx.DesignProblem({"x": (-2, 2)}, plomfx.quantile("y", 0.9))
-    surfaces = Surfaces.fit(problem, table, rng, consult_learned=False, surrogate=name)
+    surfaces = Surfaces.fit(problem, table, rng, surrogate=name)
     x = np.linspace(-1.8, 1.8, 60)
     values = pickle.loads(pickle.dumps(surfaces))(x[:, None])[:, 0]
     np.testing.assert_array_equal(values, surfaces(x[:, None])[:, 0])
@@ -114,7 +114,7 @@ def test_pickled_surfaces_hold_no_matrix_of_all_runs(rng):
     x = rng.random(2000)
     runs = pd.DataFrame({"x": x, "y": rng.normal(x)})
     problem = plomfx.DesignProblem({"x": (0, 1)}, plomfx.mean("y"))
-    surfaces = Surfaces.fit(problem, runs, rng, consult_learned=False)
+    surfaces = Surfaces.fit(problem, runs, rng)
     assert len(pickle.dumps(surfaces)) < 8 * 2000**2 / 4
 
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from plomfx.design.answer import Answer, SurfaceFit
+from plomfx.design.answer import Answer
 from plomfx.design.problem import DesignProblem
 from plomfx.design.search import deterministic
 from plomfx.design.search.choice import Choice, choose
 from plomfx.design.search.planner import REFINE, VERIFY, Batch
 from plomfx.design.search.refinement import designs_around, untried_first, with_repeats
-from plomfx.design.search.state import SearchState, fit_quickly
+from plomfx.design.search.state import SearchState
 from plomfx.design.statistics import Constraint, Statistic
 from plomfx.design.surfaces import Surfaces
 from plomfx.estimate import CONFIDENCE
@@ -68,10 +68,9 @@ class TradeOff:
         if state.is_verifying and state.left < state.schedule.reserve(state.planned) / 2:
             designs = [design for design, _ in _verified(state.problem, state.planned)]
         else:
-            fit = SurfaceFit(state.problem, state.runs, state.schedule.seed, fit_quickly)
-            choices = self._choices(state, fit.surfaces, state.left // self.points)
+            choices = self._choices(state, state.fit.surfaces, state.left // self.points)
             designs = [choice.design for choice in choices]
-            state.keep_fit(fit)
+            state.keep_fit()
         distinct = pd.DataFrame(designs).drop_duplicates().to_numpy()
         if not (count := state.left // len(distinct)):
             return None
@@ -95,7 +94,7 @@ class TradeOff:
         kept = _undominated(np.column_stack([costs, doubts]))
         if (doubts < 2).any():
             kept = kept[doubts[kept] < 2]
-        fit = state.fit_before(series[-1].runs, fit_quickly)
+        fit = state.fit_before(series[-1].runs)
         return [dataclasses.replace(answers[index], fit=fit) for index in kept]
 
     def _best_runs(self, state: SearchState) -> list[int]:

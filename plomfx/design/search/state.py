@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -20,9 +20,6 @@ from plomfx.design.search.schedule import BATCH_SHARE, Schedule
 from plomfx.design.surfaces import Surfaces
 from plomfx.design.verification import Verification, verification_series
 from plomfx.runs import FIDELITY, planning_rng
-
-#: Fits surfaces to the real runs alone, which is enough for anything but the final choice.
-fit_quickly = functools.partial(Surfaces.fit, consult_learned=False)
 
 
 @dataclass(frozen=True)
@@ -96,7 +93,7 @@ class SearchState:
     @cached_property
     def surfaces(self) -> Surfaces:
         """The surfaces that place the next runs."""
-        return fit_quickly(self.problem, self.runs, self.rng)
+        return Surfaces.fit(self.problem, self.runs, self.rng)
 
     @cached_property
     def fit(self) -> SurfaceFit:
@@ -125,17 +122,17 @@ class SearchState:
         extremes = functools.partial(self._extremes, own)
         return Verification(self.problem, own, self.randomness, extremes)
 
-    def keep_fit(self, fit: SurfaceFit) -> None:
-        """Note that these surfaces chose the designs which are about to be verified."""
-        self.fits.choices[len(self.planned)] = fit
+    def keep_fit(self) -> None:
+        """Note that ``fit`` chose the designs which are about to be verified."""
+        self.fits.choices[len(self.planned)] = self.fit
 
-    def fit_before(self, own: pd.DataFrame, method: Callable = Surfaces.fit) -> SurfaceFit:
+    def fit_before(self, own: pd.DataFrame) -> SurfaceFit:
         """Return the surfaces that chose the design of some verification runs."""
         first = own["batch"].min()
         if known := self.fits.choices.get((self.runs["batch"] < first).sum()):
             return known
         then = dataclasses.replace(self, finished=self.finished[self.finished["batch"] < first])
-        return dataclasses.replace(then.fit, method=method)
+        return then.fit
 
     @cached_property
     def _merged(self) -> tuple[pd.DataFrame, dict[str, float]]:
@@ -152,5 +149,5 @@ class SearchState:
         values = searched[problem.variables + problem.outputs].to_numpy(float)
         if (key := hash(values.tobytes())) not in self.fits.outliers:
             rng = planning_rng(self.schedule.seed, len(searched))
-            self.fits.outliers[key] = Outliers.of(fit_quickly(problem, searched, rng))
+            self.fits.outliers[key] = Outliers.of(Surfaces.fit(problem, searched, rng))
         return self.fits.outliers[key].at(own, verification_series(problem, others))

@@ -104,7 +104,7 @@ class Verifier:
             count = schedule.whole(min(count, max(state.left // 4, 2 + 2 * schedule.antithetic)))
         if state.randomness.may_be_deterministic:
             count = min(count, schedule.whole(1 + state.randomness.repeats_wanted))
-        state.keep_fit(state.fit)
+        state.keep_fit()
         return repeat(state, choice.design, count)
 
     def _more(self) -> Batch | None:
