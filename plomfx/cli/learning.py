@@ -50,6 +50,22 @@ Outputs = Annotated[
     list[str] | None,
     typer.Option(help="The output columns, separated by commas; by default all others."),
 ]
+Method = Annotated[
+    str, typer.Option(help="'auto' for plomfx's own sampler, or 'paper' for PLoM as published.")
+]
+Normalize = Annotated[
+    bool,
+    typer.Option("--normalize", help="With --method paper, keep the variances by multipliers."),
+]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set",
+        help="NAME=VALUE for components, pca_tolerance, bandwidth, kernel_width, basis_size, "
+        "burn_in, spacing or partition, and with --method paper for scaling, jump, damping, step, "
+        "normalize or normalize_tolerance. May be repeated.",
+    ),
+]
 Sheet = Annotated[str | None, typer.Option(help="The sheet, or the .mat variable, to read.")]
 Decimal = Annotated[str | None, typer.Option(help="'.' or ',', where the file does not show it.")]
 
@@ -68,6 +84,9 @@ def learn(
     partition: Annotated[
         bool, typer.Option("--partition", help="Learn independent columns apart.")
     ] = False,
+    method: Method = "auto",
+    normalize: Normalize = False,
+    settings: Settings = None,
     groups: Groups = None,
     ignore: Ignore = None,
     support: Supports = None,
@@ -86,6 +105,7 @@ def learn(
     source = Source(
         data, groups, ignore or [], support or [], drop_missing, keep_outliers, sheet, decimal
     )
+    source.configure(method, normalize, settings or [])
     with source.noting_warnings():
         tasks.learn(source, seed, partition, rows, output, page, save)
     _done(output, page, save)
@@ -100,6 +120,9 @@ def predict(
     outputs: Outputs = None,
     seed: Seed = 0,
     report: Report = False,
+    method: Method = "auto",
+    normalize: Normalize = False,
+    settings: Settings = None,
     groups: Groups = None,
     ignore: Ignore = None,
     support: Supports = None,
@@ -116,6 +139,7 @@ def predict(
     source = Source(
         data, groups, ignore or [], support or [], drop_missing, keep_outliers, sheet, decimal
     )
+    source.configure(method, normalize, settings or [])
     with source.noting_warnings():
         tasks.predict(source, seed, at, outputs or [], output, page)
     _done(output, page)

@@ -1,9 +1,10 @@
 """From a command's data options to a fitted model."""
 
+import ast
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +20,7 @@ from plomfx.learning import MAX_ROWS, DataNotice, PLoM, without_bookkeeping
 
 MODEL_SUFFIX = ".npz"
 _LEAST_COUNTER_ROWS = 10
+_SET_ELSEWHERE = ("method", "supports", "keep_outliers", "plain", "random_state")
 #: The names of columns that number the rows.
 LABEL = re.compile(r"(.*[\W_])?(id|no|nr|num|number|index|row|run|sample|specimen|test)\W*", re.I)
 #: The suffixes of tables that hold no text.
@@ -82,6 +84,26 @@ class Source:
     decimal: str | None
     #: The sentences that a report repeats.
     notes: list[str] = field(default_factory=list)
+    #: The parameters of :class:`plomfx.PLoM` that the user gave.
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    def configure(self, method: str, normalize: bool, assignments: Sequence[str]) -> None:
+        """Take the sampler's settings, of which ``assignments`` are NAME=VALUE."""
+        self.settings = {} if method == "auto" else {"method": method}
+        if normalize:
+            self.settings["normalize"] = True
+        known = [name for name in PLoM().get_params() if name not in _SET_ELSEWHERE]
+        for text in assignments:
+            name, _, value = (word.strip() for word in text.partition("="))
+            if not value:
+                raise ValueError(f"--set takes NAME=VALUE, such as basis_size=20, not {text!r}")
+            if (name := name.replace("-", "_")) not in known:
+                raise ValueError(unknown_name("setting", name, known))
+            self.settings[name] = value
+            with suppress(ValueError, SyntaxError):
+                self.settings[name] = ast.literal_eval(
+                    value.title() if value in ("true", "false") else value
+                )
 
     @property
     def is_model(self) -> bool:
@@ -121,6 +143,8 @@ class Source:
             model = self._fit(seed, partition, needed)
         elif self.groups or self.ignore or self.supports or self.keep_outliers or partition:
             raise ValueError("a saved model is already fitted, so it takes no data options")
+        elif self.settings:
+            raise ValueError("a saved model keeps its method and settings, so it takes no others")
         else:
             model = PLoM.load(self.path).reseed(seed).rename(str)
         self.note(*model.notices_)
@@ -157,7 +181,7 @@ class Source:
             keep_outliers=self.keep_outliers,
             random_state=seed,
         )
-        return model.fit(data, groups=labels)
+        return model.set_params(**self.settings).fit(data, groups=labels)
 
     @staticmethod
     def _support(text: str, columns: Sequence[str]) -> tuple[str, Any]:

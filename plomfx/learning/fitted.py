@@ -223,8 +223,13 @@ def check_settings(settings: Mapping[str, Any]) -> None:
         is_number = isinstance(value, int | float | np.number)
         if value is not None and not (is_number and 0 < value < np.inf):
             raise ValueError(f"{name} must be a positive number or None: {value!r}")
-    if not 0 <= settings["pca_tolerance"] < 1:
-        raise ValueError(f"pca_tolerance must lie in [0, 1): {settings['pca_tolerance']!r}")
+    value = settings["pca_tolerance"]
+    if not (isinstance(value, int | float | np.number) and 0 <= value < 1):
+        raise ValueError(f"pca_tolerance must lie in [0, 1): {value!r}")
+    if isinstance(value := settings["partition"], str | int | float | None) and not isinstance(
+        value, bool
+    ):
+        raise ValueError(f"partition must be True, False or a list of groups: {value!r}")
 
 
 def declared_supports(settings: Mapping[str, Any], dataset: Dataset) -> dict[int, Support]:
