@@ -1,5 +1,6 @@
 """Users' tables and meshes, and files that are written whole or not at all."""
 
+from plomfx.io.field_mesh import FieldMesh, write_fields
 from plomfx.io.files import replacing, write_json
 from plomfx.io.mesh import Mesh
 from plomfx.io.meshes import mesh_files, read_mesh
@@ -9,6 +10,7 @@ from plomfx.io.table import Table
 from plomfx.io.writing import check_output, write_table
 
 __all__ = [
+    "FieldMesh",
     "Mesh",
     "Table",
     "check_output",
@@ -17,6 +19,7 @@ __all__ = [
     "read_mesh",
     "read_table",
     "replacing",
+    "write_fields",
     "write_json",
     "write_table",
     "writing_into",

@@ -7,14 +7,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from plomfx.io.abaqus import included_files, read_abaqus
 from plomfx.io.cells import UnusableMesh
+from plomfx.io.field_mesh import FieldMesh
 from plomfx.io.mesh import Mesh
 from plomfx.io.msh import read_msh
-from plomfx.io.vtu import read_vtu, vtu_files
+from plomfx.io.vtu import read_vtu, read_vtu_field, vtu_files
 from plomfx.io.xdmf import read_xdmf, xdmf_files
 
 MAX_BYTES = 2_000_000_000
+VTK_SUFFIXES = (".vtu", ".pvtu")
 #: What a reader raises where a file is not what its suffix says, or is cut short.
 _DAMAGE = (
     EOFError,
@@ -50,6 +54,19 @@ def read_mesh(path: str | Path) -> Mesh:
     path = Path(path)
     with _reading(path) as reader:
         return reader.read(path)
+
+
+def read_field_mesh(path: Path) -> FieldMesh:
+    """Read the mesh of a field. That of a VTK file has all its cells, in the file's order."""
+    if path.suffix.lower() in VTK_SUFFIXES:
+        return read_field(path, None)[0]
+    return FieldMesh.of(read_mesh(path))
+
+
+def read_field(path: Path, name: str | None) -> tuple[FieldMesh, np.ndarray]:
+    """Read a VTK file's mesh, and its point or cell array of this name."""
+    with _reading(path):
+        return read_vtu_field(path, name)
 
 
 def mesh_files(path: Path) -> list[Path]:

@@ -24,7 +24,9 @@ from plomfx.io.cells import (
     tagged_block,
     unknown_cells,
 )
-from plomfx.io.mesh import Mesh
+from plomfx.io.field_mesh import FieldMesh
+from plomfx.io.mesh import Mesh, in_space
+from plomfx.io.names import find_name, unknown_name
 
 #: The shape of VTK's cell types, and the numbers of nodes that they can be read with.
 _TYPES = {
@@ -55,7 +57,7 @@ _TYPES = {
     72: ("hexahedron", [8, 27]),
     73: ("wedge", [6, 18]),
 }
-_EMPTY, _FIRST_LAGRANGE, _LAGRANGE_HEXAHEDRON = 0, 68, 72
+_EMPTY, _CONVEX, _POLYHEDRON, _FIRST_LAGRANGE, _LAGRANGE_HEXAHEDRON = 0, 41, 42, 68, 72
 #: A cloud of points and a chain of lines, of any length.
 _CHAINS = {2: "vertex", 4: "line"}
 _OTHER_TYPES = {6: "triangle strip", 7: "polygon", 41: "convex point set", 42: "polyhedron"}
@@ -83,6 +85,24 @@ def read_vtu(path: Path) -> Mesh:
     if not any(is_from_gmsh for *_, is_from_gmsh in pieces):
         check_all_on_body(points, blocks)
     return assemble(points, blocks)
+
+
+def read_vtu_field(path: Path, name: str | None) -> tuple[FieldMesh, np.ndarray]:
+    """Return the pieces one after the other, and the array of this name on them."""
+    files = map(_File, vtu_files(path)[1:] or [path])
+    if not (pieces := [piece for file in files for piece in file.fields(name)]):
+        raise UnusableMesh("it has no cells")
+    meshes, values = zip(*pieces, strict=True)
+    nodes = np.cumsum([0, *(len(x.points) for x in meshes)])
+    starts = np.cumsum([0, *(len(x.connectivity) for x in meshes)])
+    mesh = FieldMesh(
+        np.concatenate([x.points for x in meshes]),
+        np.concatenate([x.connectivity + first for x, first in zip(meshes, nodes, strict=False)]),
+        np.concatenate([x.offsets + first for x, first in zip(meshes, starts, strict=False)]),
+        np.concatenate([x.types for x in meshes]),
+        meshes[0].prefers_cells,
+    )
+    return mesh, np.concatenate(values)
 
 
 def vtu_files(path: Path) -> list[Path]:
@@ -113,19 +133,10 @@ class _File:
         for piece in pieces:
             if not (count := int(piece.attrib["NumberOfCells"])):
                 continue
-            (coordinates,) = piece.findall("Points/DataArray")
-            points = self._array(coordinates).reshape(int(piece.attrib["NumberOfPoints"]), -1)
-            cells = {x.get("Name"): x for x in piece.iterfind("Cells/DataArray")}
-            nodes, ends, types = (
-                self._array(cells[name]).astype(np.int64)
-                for name in ("connectivity", "offsets", "types")
-            )
+            points, nodes, ends, types = self._geometry(piece)
             arrays = self._whole_numbers(piece, tries_floats=is_alone and len(pieces) == 1)
-            if any(len(x) != count for x in (ends, types, *arrays.values())):
-                raise ValueError(f"its arrays do not describe the {count} cells that it announces")
+            _check_counts(count, *arrays.values())
             sizes = np.diff(ends, prepend=0)
-            if ends[-1] != len(nodes) or sizes.min() < 0:
-                raise ValueError("its offsets do not fit its connectivity")
             tags, blocks = tag_arrays(arrays), []
             layouts = members_by_value(types * len(nodes) + types + sizes).values()
             for rows in sorted(layouts, key=lambda rows: rows[0]):
@@ -135,6 +146,46 @@ class _File:
                     own = nodes[(ends[rows] - size)[:, None] + order]
                     blocks.append(tagged_block(shape, own, {n: x[rows] for n, x in tags.items()}))
             yield points, blocks, any(name.startswith("gmsh:") for name in arrays)
+
+    def fields(self, name: str | None) -> Iterator[tuple[FieldMesh, np.ndarray]]:
+        """Give each piece with its array of this name, which is sought on the points first."""
+        for piece in self.root.iterfind("UnstructuredGrid/Piece"):
+            if not int(piece.attrib["NumberOfCells"]):
+                continue
+            points, nodes, ends, types = self._geometry(piece)
+            starts, is_on_cells, values = np.append(0, ends[:-1]), False, np.empty(0)
+            if len(own := starts[(types == _LAGRANGE_HEXAHEDRON) & (ends - starts == 27)]):
+                order = self._layout(_LAGRANGE_HEXAHEDRON, 27)[1]
+                nodes[own[:, None] + np.arange(27)] = nodes[own[:, None] + order]
+            if name is not None:
+                arrays = {
+                    x.attrib["Name"]: (x, tag == "CellData")
+                    for tag in ("CellData", "PointData")
+                    for x in piece.iterfind(f"{tag}/DataArray[@Name]")
+                }
+                if (found := find_name(name, arrays)) is None:
+                    raise UnusableMesh(unknown_name("point or cell array", name, arrays))
+                array, is_on_cells = arrays[found]
+                width = int(array.get("NumberOfComponents", "").strip() or 1)
+                values = self._array(array).reshape(len(types if is_on_cells else points), width)
+                values = values[:, 0] if width == 1 else values
+            # A polyhedron's faces are not kept.
+            types[types == _POLYHEDRON] = _CONVEX
+            yield FieldMesh(in_space(points), nodes, ends, types, is_on_cells), values
+
+    def _geometry(self, piece: Element) -> tuple[np.ndarray, ...]:
+        """Return the points, the cells' nodes, where each cell's end, and their types."""
+        (coordinates,) = piece.findall("Points/DataArray")
+        points = self._array(coordinates).reshape(int(piece.attrib["NumberOfPoints"]), -1)
+        cells = {x.get("Name"): x for x in piece.iterfind("Cells/DataArray")}
+        nodes, ends, types = (
+            self._array(cells[name]).astype(np.int64)
+            for name in ("connectivity", "offsets", "types")
+        )
+        _check_counts(int(piece.attrib["NumberOfCells"]), ends, types)
+        if ends[-1] != len(nodes) or np.diff(ends, prepend=0).min() < 0:
+            raise ValueError("its offsets do not fit its connectivity")
+        return points, nodes, ends, types
 
     def _whole_numbers(self, piece: Element, tries_floats: bool) -> dict[str, np.ndarray]:
         """Return the cells' arrays of integers or, if none has tags, of floats that are whole."""
@@ -206,6 +257,11 @@ class _File:
             _DECOMPRESSORS[self.compressor]().decompress(data[start : start + size], max(full, 1))
             for start, size in zip(starts, sizes, strict=False)
         )
+
+
+def _check_counts(count: int, *arrays: np.ndarray) -> None:
+    if any(len(x) != count for x in arrays):
+        raise ValueError(f"its arrays do not describe the {count} cells that it announces")
 
 
 def _from_base64(text: bytes) -> memoryview:

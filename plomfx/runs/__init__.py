@@ -5,6 +5,7 @@ from plomfx.runs.commands.command import Command
 from plomfx.runs.executors.isolation import Isolated
 from plomfx.runs.executors.mpi import is_coordinator
 from plomfx.runs.executors.teams import team_for
+from plomfx.runs.families import Family, family_of
 from plomfx.runs.identity.comparison import keep_runs
 from plomfx.runs.progress import Progress
 from plomfx.runs.records import plain, versions, write_records
@@ -30,6 +31,7 @@ from plomfx.runs.store import (
     succeeded,
     users_table,
 )
+from plomfx.runs.stored import StoredStudy, read_study
 from plomfx.runs.streams import choose_seed, planning_rng, realization_rng
 from plomfx.runs.tallies.tally import Tally
 from plomfx.runs.workers import Workers, coordinate
@@ -45,6 +47,7 @@ __all__ = [
     "CachingSimulator",
     "Campaign",
     "Command",
+    "Family",
     "Fidelities",
     "Isolated",
     "Progress",
@@ -53,18 +56,21 @@ __all__ = [
     "RunStore",
     "SimulationError",
     "Simulator",
+    "StoredStudy",
     "Tally",
     "Traits",
     "Workers",
     "choose_seed",
     "coordinate",
     "describe_simulator",
+    "family_of",
     "forget_failures",
     "is_coordinator",
     "keep_runs",
     "plain",
     "planners_table",
     "planning_rng",
+    "read_study",
     "realization_groups",
     "realization_rng",
     "run_campaign",

@@ -17,6 +17,7 @@ from plomfx.runs.executors.mpi import is_coordinator
 from plomfx.runs.identity.comparison import Identity
 from plomfx.runs.identity.fingerprint import Fingerprint
 from plomfx.runs.identity.ledger import Ledger
+from plomfx.runs.lies_on import read_layouts
 from plomfx.runs.progress import Progress
 from plomfx.runs.run import Inputs
 from plomfx.runs.simulator import Traits
@@ -118,16 +119,19 @@ def run_campaign(
     A folder that was made with another model, seed or ``settings`` is refused. By default the
     seed is the folder's, or else a new one. A ``tally`` adds up the arrays that the runs offer.
     """
-    proposed = choose_seed(seed)
+    # Every rank reads the traits, since one may be a property that they work out together.
+    proposed, traits = choose_seed(seed), Traits.of(simulate)
     known = {**(settings or {})} | ({} if seed is None else {"seed": proposed})
 
     def study(pool: Workers) -> T:
         home = os.getcwd()
         found = Fingerprint(simulate, (home,), digests=folder is not None)
-        site = _site(home, folder, found.writes_unseen, Traits.of(simulate).ranks > 1)
+        layouts = read_layouts(traits.lies_on)
+        site = _site(home, folder, found.writes_unseen, traits.ranks > 1)
         with RunStore.open(folder, known, proposed) as store:
             identity = Identity(simulate, site, found, folder)
             identity.check(store)
+            store.declare(layouts, traits.recorded_inputs)
             with Ledger(store, identity):
                 campaign = Campaign(store, pool, progress)
                 if tally is None:

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from plomfx.runs.lies_on import is_mesh
+
 #: The most bytes of arrays that one run keeps.
 RUN_ARRAY_BYTES = 10**8
 
@@ -21,12 +23,15 @@ def sort_outputs(
 ) -> tuple[dict[str, float], dict[str, np.ndarray], dict[str, LeftOut]]:
     """Return the single numbers, the arrays of numbers, and what the other outputs are.
 
-    The smallest arrays are kept, as far as they fit in ``array_bytes``.
+    The smallest arrays are kept, as far as they fit in ``array_bytes``. A mesh is stored only
+    once, so it takes none of them.
     """
-    outputs, others = {}, {}
+    outputs, others, meshes = {}, {}, {}
     for name, value in returned.items():
         if type(value) is float or _is_number(value):
             outputs[str(name)] = float(value)
+        elif isinstance(value, np.ndarray) and is_mesh(str(name)):
+            meshes[name] = value
         else:
             others[str(name)] = value
     if not others:
@@ -41,7 +46,7 @@ def sort_outputs(
             left_out[name] = LeftOut(f"{kind_of(value)}, {limit}")
         else:
             left_out[name] = kind_of(value)
-    return outputs, {name: kept[name] for name in others if name in kept}, left_out
+    return outputs, {name: kept[name] for name in others if name in kept} | meshes, left_out
 
 
 def kind_of(value: object) -> LeftOut:

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 import numbers
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,10 @@ class Traits:
     memory: float = 0
     #: The MPI ranks that share each solve. With several, its ``share_with(comm)`` is called first.
     ranks: int = 1
+    #: For any of its arrays, the output that is its abscissa, or that one's values, or a mesh.
+    lies_on: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    #: The outputs that only record the random inputs that a run drew.
+    recorded_inputs: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         for name, is_right, wanted in (
@@ -40,6 +44,8 @@ class Traits:
             ("takes_run", _is_flag(self.takes_run), "True or False"),
             ("memory", _is_at_least(0, self.memory, numbers.Real), "a number of bytes"),
             ("ranks", _is_at_least(1, self.ranks, numbers.Integral), "a whole number from 1 up"),
+            ("lies_on", isinstance(self.lies_on, Mapping), 'a dict, such as {"force": "time"}'),
+            ("recorded_inputs", isinstance(self.recorded_inputs, list | tuple), "a list of names"),
         ):
             if not is_right:
                 raise ValueError(
@@ -50,7 +56,7 @@ class Traits:
     @classmethod
     def of(cls, simulate: Any) -> "Traits":
         """Read a simulator's traits. Raise ValueError if one is wrong."""
-        names = ("antithetic", "takes_run", "memory", "ranks")
+        names = ("antithetic", "takes_run", "memory", "ranks", "lies_on", "recorded_inputs")
         found = {name: getattr(simulate, name, None) for name in names}
         declared: dict[str, Any] = {name: x for name, x in found.items() if x is not None}
         traits = cls(*declared_identity(simulate), **declared)

@@ -28,6 +28,7 @@ class Wrapper(Delegator):
         self.description = " and the cheap ".join(map(describe_simulator, self.models.values()))
         self.sources = {name: x for each in reversed(traits) for name, x in each.sources.items()}
         self.antithetic = first.antithetic
+        self.lies_on, self.recorded_inputs = first.lies_on, first.recorded_inputs
         self.memory = sum(each.memory for each in traits)
 
     @property

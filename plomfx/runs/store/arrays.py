@@ -1,6 +1,7 @@
 """The outputs that are arrays, as rows of a store and as a result shows them."""
 
 import contextlib
+import hashlib
 import json
 import math
 import sqlite3
@@ -12,7 +13,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from plomfx.io import FieldMesh
 from plomfx.machine import check_memory
+from plomfx.runs.lies_on import LIES_ON, is_internal, is_mesh, mesh_of
 from plomfx.runs.outputs import RUN_ARRAY_BYTES
 from plomfx.runs.store.database import Database
 from plomfx.runs.store.schema import storable
@@ -21,6 +24,9 @@ from plomfx.runs.store.schema import storable
 FOLDER_BYTES, TEMPORARY_BYTES = 10**10, 10**9
 #: A result holds this many bytes of arrays itself, and so outlasts its folder.
 _HELD_BYTES = 2**24
+#: The run number of the rows that hold meshes, each under its digest.
+_SHARED = -1
+_Row = tuple[Any, ...]
 _CONTENT = "SELECT content FROM arrays WHERE run = ? AND name = ? AND checksum = ?"
 
 
@@ -30,7 +36,18 @@ def array_allowance(planned: int, has_folder: bool) -> int:
     return min(RUN_ARRAY_BYTES, share)
 
 
-def array_row(run: int, name: str, array: np.ndarray) -> tuple[Any, ...]:
+def array_rows(run: int, arrays: Mapping[str, np.ndarray]) -> tuple[Iterator[_Row], list[_Row]]:
+    """Return a run's own rows, and those of its meshes. Of a mesh, it keeps only the digest."""
+    meshes = {name: mesh_row(x) for name, x in arrays.items() if is_mesh(name)}
+    digests = {name: np.frombuffer(row[1].encode(), np.uint8) for name, row in meshes.items()}
+    return (_row(run, *item) for item in {**arrays, **digests}.items()), [*meshes.values()]
+
+
+def mesh_row(packed: np.ndarray) -> _Row:
+    return _row(_SHARED, hashlib.sha256(packed.tobytes()).hexdigest(), packed)
+
+
+def _row(run: int, name: str, array: np.ndarray) -> _Row:
     content, shape = array.tobytes(), json.dumps(array.shape)
     return run, storable(name), array.dtype.str, shape, zlib.crc32(content), content
 
@@ -59,7 +76,12 @@ class Arrays(Mapping[str, np.ndarray]):
 
     def __init__(self, database: Database | None = None, numbers: Sequence[int] = ()) -> None:
         self._numbers = [*map(int, numbers)]
-        self._entries = _entries(database, set(self._numbers)) if database else {}
+        self._entries = _entries(database, {*self._numbers, _SHARED}) if database else {}
+        self._names = [
+            name for name, x in self._entries.items() if not (is_internal(name) or _SHARED in x)
+        ]
+        #: For some arrays, the "name" of an abscissa with any given "values", or a "mesh".
+        self.lies_on: dict[str, Any] = database.settings.get(LIES_ON, {}) if database else {}
         self._database, self._path = database, database.path if database else None
         self._held: dict[_Entry, bytes] = {}
         self._succeeded = set[int]()
@@ -94,22 +116,62 @@ class Arrays(Mapping[str, np.ndarray]):
                 stacked[row][tuple(map(slice, array.shape))] = array
         return stacked
 
-    def each(self, name: str) -> Iterator[np.ndarray | None]:
-        """Yield each run's array as it was returned, or None. Only one is in memory at a time."""
-        for entry in map(self._entries[name].get, self._numbers):
+    def each(self, name: str, rows: Sequence[int] | None = None) -> Iterator[np.ndarray | None]:
+        """Yield each run's array as it was returned, or None. Only one is in memory at a time.
+
+        Args:
+            rows: The positions of some runs in the table of runs, in place of all.
+        """
+        for entry in self._of(name, rows):
             if entry is None:
                 yield None
             else:
                 yield np.frombuffer(self._content(entry), entry.dtype).reshape(entry.shape).copy()
 
+    @property
+    def run_count(self) -> int:
+        return len(self._numbers)
+
+    def shapes(self, name: str, rows: Sequence[int] | None = None) -> list[tuple[int, ...] | None]:
+        return [entry and entry.shape for entry in self._of(name, rows)]
+
+    def is_complex(self, name: str) -> bool:
+        return any(entry.dtype.kind == "c" for entry in self._entries[name].values())
+
+    def is_constant(self, name: str, rows: Sequence[int] | None = None) -> bool:
+        """Tell whether all the runs that have an array have the very same one."""
+        return len({(x.shape, x.dtype, x.checksum) for x in self._of(name, rows) if x}) == 1
+
+    def has_mesh(self, name: str) -> bool:
+        return mesh_of(name) in self or "mesh" in self.lies_on.get(name, {})
+
+    def mesh(self, name: str, rows: Sequence[int] | None = None) -> FieldMesh | None:
+        """Return the mesh that an array lies on, if any. Raise if the runs do not share one."""
+        if not self.has_mesh(name):
+            return None
+        if mesh_of(name) in self:
+            own = {x.tobytes().decode() for x in self.each(mesh_of(name), rows) if x is not None}
+        else:
+            own = {self.lies_on[name]["mesh"]}
+        if len(own) > 1:
+            raise ValueError(
+                f"they have {len(own):,} different meshes, so a node is not the same point in "
+                "each. Keep the mesh fixed, or take values along a line or at points"
+            )
+        return FieldMesh.unpacked(self._content(self._entries[own.pop()][_SHARED])) if own else None
+
+    def _of(self, name: str, rows: Sequence[int] | None) -> Iterator[_Entry | None]:
+        numbers = self._numbers if rows is None else (self._numbers[row] for row in rows)
+        return map(self._entries[name].get, numbers)
+
     def __contains__(self, name: object) -> bool:
         return name in self._entries
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._entries)
+        return iter(self._names)
 
     def __len__(self) -> int:
-        return len(self._entries)
+        return len(self._names)
 
     def __repr__(self) -> str:
         return f"<arrays {list(self)} of {len(self._numbers)} runs>"

@@ -28,10 +28,11 @@ class Database:
     a cache of a few megabytes, and which lasts as long as this object.
 
     Args:
-        settings: Those of a new store. One in which no run has ended counts as new.
+        settings: Those of a new store. One in which no run has ended counts as new. With None, the
+            store is only read, and other processes may read it too.
     """
 
-    def __init__(self, path: Path | None, settings: Mapping[str, Any]) -> None:
+    def __init__(self, path: Path | None, settings: Mapping[str, Any] | None) -> None:
         self.path, self._is_outdated, self._has_written = path, False, False
         #: The JSON of the settings that go with the next transaction. None removes one.
         self._unsaved: dict[str, str | None] = {}
@@ -53,10 +54,10 @@ class Database:
                 raise
             raise ValueError(f"cannot use {path} as a run store: {error}") from None
 
-    def _claim(self, settings: Mapping[str, Any]) -> None:
+    def _claim(self, settings: Mapping[str, Any] | None) -> None:
         self.query("PRAGMA locking_mode = EXCLUSIVE")
         with self._connection as connection:
-            self.query("BEGIN EXCLUSIVE")
+            self.query("BEGIN" if settings is None else "BEGIN EXCLUSIVE")
             if (version := self.value("PRAGMA user_version")) > FORMAT_VERSION:
                 raise ValueError(
                     f"{self.path} has format {version}, from a newer plomfx; upgrade to open it"
@@ -68,6 +69,8 @@ class Database:
             if not (
                 names and self.value(f"SELECT EXISTS (SELECT 1 FROM runs WHERE {is_finished})")
             ):
+                if settings is None:
+                    raise ValueError(f"{self.path} holds no finished run")
                 for name in names:
                     self.query(f"DROP TABLE {name}")
                 create_tables(connection)
@@ -122,6 +125,9 @@ class Database:
         if not self._has_written:
             self._unsaved["seed"] = json.dumps(self.settings["seed"])
             self.write()
+
+    def close(self) -> None:
+        self._close()
 
     @property
     def is_open(self) -> bool:

@@ -10,8 +10,10 @@ from typing import Any
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from plomfx.io import FieldMesh
+from plomfx.runs.lies_on import LIES_ON, RECORDED_INPUTS
 from plomfx.runs.run import Inputs, Outcome, Run
-from plomfx.runs.store.arrays import Arrays, array_allowance, array_row
+from plomfx.runs.store.arrays import Arrays, array_allowance, array_rows, mesh_row
 from plomfx.runs.store.checks import RunCheck, check_row, read_checks
 from plomfx.runs.store.database import Database, Step
 from plomfx.runs.store.plans import encode_inputs, for_each_run
@@ -24,6 +26,7 @@ _TABLE = """SELECT run, batch, stage, realization, mirrored, fidelity, weight, c
     inputs, coalesce(outputs, '{}') FROM runs"""
 _PLAN = "INSERT INTO runs VALUES (?,?,?,?,?,?,?,?,'pending',NULL,NULL,NULL,NULL)"
 _ARRAY = "INSERT OR REPLACE INTO arrays VALUES (?,?,?,?,?,?)"
+_MESH = "INSERT OR IGNORE INTO arrays VALUES (?,?,?,?,?,?)"
 _CHECK = "INSERT INTO checks VALUES (?,?,?,?)"
 _OUTCOME = "UPDATE runs SET status = ?, outputs = ?, cause = ?, log = ?, seconds = ? WHERE run = ?"
 
@@ -86,6 +89,25 @@ class RunStore:
     def remember_all(self, settings: Mapping[str, Any], forget: Iterable[str] = ()) -> None:
         """Add, replace and remove several settings. They are written with the next plan or run."""
         self._database.remember(settings, forget)
+
+    def declare(self, layouts: Mapping[str, Any], recorded_inputs: Sequence[str]) -> None:
+        """Keep what the arrays lie on. It alters no run, so it may change when a study resumes."""
+        lies_on = dict(layouts)
+        for name, layout in layouts.items():
+            if isinstance(layout, FieldMesh):
+                row = mesh_row(layout.packed())
+                lies_on[name] = {"mesh": row[1]}
+                if lies_on[name] != self.settings.get(LIES_ON, {}).get(name):
+                    self._database.write((_MESH, [row]))
+        if lies_on or LIES_ON in self.settings:
+            self.remember(LIES_ON, lies_on)
+        if recorded_inputs and not self.planned():
+            self.remember(RECORDED_INPUTS, list(recorded_inputs))
+
+    def input_names(self) -> set[str]:
+        """Return the names in the runs' designs."""
+        query = "SELECT DISTINCT key FROM runs, json_each(inputs)"
+        return {name for (name,) in self._database.query(query)}
 
     def plan(
         self,
@@ -206,10 +228,11 @@ class RunStore:
         if outcome.failure:
             row = "failed", None, *cause_and_log(outcome.failure), outcome.seconds, number
         if outcome.arrays or outcome.checks:
-            arrays = {} if outcome.failure else outcome.arrays
+            arrays, meshes = array_rows(number, {} if outcome.failure else outcome.arrays)
             self._database.write(
                 (_OUTCOME, [row]),
-                (_ARRAY, (array_row(number, *item) for item in arrays.items())),
+                (_ARRAY, arrays),
+                (_MESH, meshes),
                 (_CHECK, [check_row(number, check) for check in outcome.checks]),
             )
         else:

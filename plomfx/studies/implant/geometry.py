@@ -46,10 +46,14 @@ def shape_mesh(mesh: TaggedMesh, design: Mapping[str, float]) -> None:
         if not low <= design[name] <= high:
             raise ValueError(f"{name} must lie between {low} and {high} mm: {design[name]}")
     assert mesh.grid is not None
-    depth, bottom, top = design["a"], (1 - design["b"]) / 2, (1 + design["b"]) / 2
-    interfaces = [(), (WIDTH - depth, WIDTH), (bottom, top)]
-    mesh.move_lines(list(map(fit_lines, SIZE, mesh.grid.cells, interfaces)))
-    mesh.retag(regions(depth, bottom, top))
+    places = interfaces(design)
+    mesh.move_lines(list(map(fit_lines, SIZE, mesh.grid.cells, places)))
+    mesh.retag(regions(design["a"], *places[2]))
+
+
+def interfaces(design: Mapping[str, float]) -> list[tuple[float, ...]]:
+    """Return where the materials meet, along each axis."""
+    return [(), (WIDTH - design["a"], WIDTH), ((1 - design["b"]) / 2, (1 + design["b"]) / 2)]
 
 
 def interface_cells(mesh: TaggedMesh, design: Mapping[str, float]) -> np.ndarray:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -88,9 +88,15 @@ class Implant(FiniteElementSimulator):
         self.prepare(design, rng)
         return self.body.solve(traction_forces(self.body.mesh, "load", TRACTIONS))
 
-    def __call__(self, design: Mapping[str, float], rng: np.random.Generator) -> dict[str, float]:
-        solution, mesh = self.solve(design, rng), self.body.mesh
+    def __call__(self, design: Mapping[str, float], rng: np.random.Generator) -> dict[str, Any]:
+        solution = self.solve(design, rng)
         angles = rng.uniform(0, np.pi / 2, 1) if self.random_angle else ANGLES
+        return self._outputs(design, solution, angles)
+
+    def _outputs(
+        self, design: Mapping[str, float], solution: Solution, angles: np.ndarray
+    ) -> dict[str, Any]:
+        mesh = self.body.mesh
         interface = self.body.stress(solution.displacements, geometry.interface_cells(mesh, design))
         return outputs(
             interface, self.body.stress(solution.displacements, mesh.cells("channel")), angles

@@ -49,6 +49,10 @@ class WithInputs:
     def memory(self) -> float:
         return Traits.of(self.model).memory
 
+    @property
+    def recorded_inputs(self) -> list[str]:
+        return list(self.random)
+
     def share_with(self, comm: Any) -> None:
         self.model.comm = comm
 

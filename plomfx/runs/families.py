@@ -1,0 +1,189 @@
+"""An array of many runs, brought to entries that mean the same in each of them."""
+
+import math
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from plomfx.io import FieldMesh
+from plomfx.io.names import unknown_name
+from plomfx.runs.store import Arrays
+
+#: A larger family is kept in a temporary file.
+_MOST_BYTES = 2**28
+#: A common grid follows the steps of at most this many runs.
+_POOLED_RUNS = 200
+#: A run reaches a point that it misses by this share of its abscissa's size.
+_ROUND_OFF = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    name: str
+    #: Real numbers with shape (runs, ...), and NaN wherever a run has no finite value.
+    values: np.ndarray = field(repr=False)
+    #: What the first axis of each run's array lies on, if that is known.
+    abscissa: np.ndarray | None = field(default=None, repr=False)
+    abscissa_name: str = ""
+    mesh: FieldMesh | None = field(default=None, repr=False)
+    #: Sentences on all that was done to the arrays, or that some lack.
+    notes: Sequence[str] = ()
+
+
+def family_of(arrays: Arrays, name: str, rows: Sequence[int] | None = None) -> Family:
+    """Return an array in some rows of the table of runs, or in all.
+
+    Curves with abscissae of their own are interpolated linearly on one grid, and never beyond
+    their ends. Raise ValueError, with the cause, if the runs' entries cannot be compared.
+    """
+    if name not in arrays:
+        raise ValueError(unknown_name("array", name, arrays))
+    rows = range(arrays.run_count) if rows is None else rows
+    try:
+        return _family(arrays, name, rows)
+    except ValueError as error:
+        raise ValueError(f"{name!r} cannot be compared between runs: {error}") from None
+
+
+def abscissa_of(arrays: Arrays, name: str) -> str | None:
+    """Return the output that an array lies on.
+
+    Unless the simulator says what that is, it is the one array of its length that rises and is
+    the same in all runs, if there is just one.
+    """
+    if layout := arrays.lies_on.get(name):
+        return None if "values" in layout else layout.get("name")
+    if arrays.has_mesh(name) or arrays.is_constant(name):
+        return None
+    lengths = {shape[:1] for shape in arrays.shapes(name) if shape}
+    found = [
+        other
+        for other in arrays
+        if arrays.is_constant(other)
+        and not arrays.has_mesh(other)
+        and {(values := _first(arrays.each(other))).shape} == lengths
+        and (np.diff(values.real.astype(float)) > 0).all()
+    ]
+    return found[0] if len(found) == 1 else None
+
+
+def _family(arrays: Arrays, name: str, rows: Sequence[int]) -> Family:
+    shapes = sorted({shape for shape in arrays.shapes(name, rows) if shape and all(shape)})
+    if not shapes:
+        raise ValueError("none of these runs has any value of it")
+    layout, other = arrays.lies_on.get(name, {}), abscissa_of(arrays, name)
+    mesh, notes, shape = arrays.mesh(name, rows), list[str](), shapes[-1]
+    abscissa = np.array(layout["values"]) if "values" in layout else None
+    each: Iterable[np.ndarray | None] = map(_real, arrays.each(name, rows))
+    if arrays.is_complex(name):
+        notes.append(
+            f"{name!r} is complex, and its magnitude is taken. For its real and imaginary parts "
+            "or its phase, return those as outputs of their own."
+        )
+    if len({x[1:] for x in shapes}) > 1 or (shapes[1:] and not other and abscissa is None):
+        raise ValueError(
+            f"it has the shape {shapes[0]} in one run and {shapes[-1]} in another"
+            + ("" if other or mesh else ". Name its abscissa, and it is put on one grid")
+        )
+    if other is not None:
+        if other not in arrays:
+            raise ValueError(f"for its abscissa, {unknown_name('array', other, arrays)}")
+        if not layout:
+            notes.append(f"{name!r} is taken to lie on {other!r}, which is the same in all runs.")
+        abscissa = _first(arrays.each(other, rows))
+        if not (arrays.is_constant(other, rows) and {x[:1] for x in shapes} == {abscissa.shape}):
+            abscissa = _common_grid(arrays, name, other, rows, notes)
+            each = (_on_grid(abscissa, x) for x in _curves(arrays, name, other, rows))
+    elif abscissa is not None and shape[0] != len(abscissa):
+        raise ValueError(f"it has {shape[0]:,} rows, and its abscissa has {len(abscissa):,} values")
+    elif mesh:
+        mesh.has_on_cells(shape[0])
+    shape = shape if abscissa is None else (len(abscissa), *shape[1:])
+    values = _stacked(each, (len(rows), *shape))
+    return Family(name, values, _real(abscissa), other or layout.get("name", ""), mesh, notes)
+
+
+def _stacked(each: Iterable[np.ndarray | None], shape: tuple[int, ...]) -> np.ndarray:
+    """A run that ends early on given values has NaN from there on."""
+    if 8 * math.prod(shape) > _MOST_BYTES:
+        with tempfile.TemporaryFile() as file:
+            values: np.ndarray = np.memmap(file, float, "w+", shape=shape)
+    else:
+        values = np.empty(shape)
+    for row, array in zip(values, each, strict=True):
+        row[:] = np.nan
+        if array is not None and array.size:
+            row[: len(array)] = array
+    return values
+
+
+def _first(each: Iterable[np.ndarray | None]) -> np.ndarray:
+    return next((x for x in each if x is not None), np.empty(0))
+
+
+def _real(array: np.ndarray | None) -> np.ndarray | None:
+    if array is None:
+        return None
+    values = (np.abs(array) if array.dtype.kind == "c" else array).astype(float)
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def _curves(
+    arrays: Arrays, name: str, other: str, rows: Sequence[int]
+) -> Iterator[tuple[np.ndarray, np.ndarray] | str | None]:
+    """Yield each run's rising abscissa and its values, or why it has none, or None."""
+    pairs = zip(arrays.each(other, rows), arrays.each(name, rows), strict=True)
+    for x, y in (map(_real, pair) for pair in pairs):
+        if y is None or not y.size:
+            yield None
+        elif x is None or x.shape != y.shape[:1] or np.isnan(x).all():
+            yield f"{other!r} does not have one number for each of its rows"
+        else:
+            x, y = x[~np.isnan(x)], y[~np.isnan(x)]
+            x, y = (x, y) if x[0] <= x[-1] else (x[::-1], y[::-1])
+            turns = f"{other!r} both rises and falls, so a value of it does not tell one point"
+            yield (x, y) if (np.diff(x) >= 0).all() else turns
+
+
+def _common_grid(
+    arrays: Arrays, name: str, other: str, rows: Sequence[int], notes: list[str]
+) -> np.ndarray:
+    """Return the runs' own steps if they share them, or else points as dense as theirs are."""
+    pooled, ends, faults, longest = [], [], Counter[str](), 0
+    for curve in filter(None, _curves(arrays, name, other, rows)):
+        if isinstance(curve, str):
+            faults[curve] += 1
+            continue
+        if len(ends) % (1 + len(rows) // _POOLED_RUNS) == 0:
+            pooled.append(curve[0])
+        ends.append(curve[0][[0, -1]])
+        longest = max(longest, len(curve[0]))
+    if faults.total() >= len(ends):
+        cause, count = faults.most_common(1)[0]
+        raise ValueError(f"in {count:,} of them, {cause}")
+    notes += (f"{name!r} is left out in {n:,} of the runs, where {x}." for x, n in faults.items())
+    steps = np.sort(np.concatenate([*pooled, [np.min(ends), np.max(ends)]]))
+    grid = np.unique(steps)
+    if len(grid) > longest:
+        if len(grid) > 2 * longest:
+            grid = np.unique(steps[np.linspace(0, len(steps) - 1, 2 * longest).astype(int)])
+        notes.append(
+            f"Each run has its own steps of {other!r}, so {name!r} is interpolated linearly at "
+            f"{len(grid):,} common ones."
+        )
+    return grid
+
+
+def _on_grid(
+    grid: np.ndarray, curve: tuple[np.ndarray, np.ndarray] | str | None
+) -> np.ndarray | None:
+    if not isinstance(curve, tuple):
+        return None
+    x, y = curve
+    slack = _ROUND_OFF * np.abs(x).max()
+    values = np.apply_along_axis(lambda column: np.interp(grid, x, column), 0, y)
+    values[(grid < x[0] - slack) | (grid > x[-1] + slack)] = np.nan
+    return values

@@ -1,0 +1,61 @@
+"""What arrays lie on, as a simulator declares it and as a store keeps it."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from plomfx.io import FieldMesh, Mesh
+from plomfx.io.meshes import read_field_mesh
+
+#: The settings that hold the simulator's ``lies_on`` and its ``recorded_inputs``.
+LIES_ON, RECORDED_INPUTS = "lies on", "recorded inputs"
+_INTERNAL = re.compile(r"\((places|distortion|mesh of .*)\)", re.DOTALL)
+
+
+def mesh_of(name: str) -> str:
+    """Return the name under which a run may return the ``packed`` mesh of its array."""
+    return f"(mesh of {name})"
+
+
+def is_mesh(name: str) -> bool:
+    return name.startswith("(mesh of ") and is_internal(name)
+
+
+def is_internal(name: str) -> bool:
+    """Tell whether an array is one that plomfx records for itself, and no user's output."""
+    return bool(_INTERNAL.fullmatch(name))
+
+
+def read_layouts(lies_on: Mapping[str, Any]) -> dict[str, FieldMesh | dict[str, Any]]:
+    """Return each array's mesh, or its abscissa's name with any given values."""
+    layouts = {}
+    for name, given in lies_on.items():
+        try:
+            layouts[str(name)] = _layout(given)
+        except (TypeError, ValueError, OSError) as error:
+            raise ValueError(
+                f"what {name!r} lies on must be the name of another output, a row of numbers, or "
+                f"a mesh: {error}"
+            ) from None
+    return layouts
+
+
+def _layout(given: Any) -> FieldMesh | dict[str, Any]:
+    if isinstance(given, str):
+        return {"name": given}
+    is_arrays = isinstance(given, tuple) and len(given) in (2, 3) and np.ndim(given[0])
+    if isinstance(given, Path):
+        return read_field_mesh(given)
+    if is_arrays or isinstance(given, FieldMesh | Mesh):
+        return FieldMesh.of(given)
+    named = given if isinstance(given, Mapping) else {getattr(given, "name", "") or "": given}
+    if len(named) != 1:
+        raise ValueError('name one row, as in {"time": times}')
+    ((name, values),) = named.items()
+    values = np.asarray(values, float)
+    if values.ndim != 1 or not np.isfinite(values).all():
+        raise ValueError("these are not one row of finite numbers")
+    return {"name": str(name), "values": values.tolist()}
