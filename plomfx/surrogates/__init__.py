@@ -3,6 +3,7 @@
 from plomfx.surrogates.chaos import PolynomialChaos
 from plomfx.surrogates.contest import SURROGATES
 from plomfx.surrogates.gaussian_process import GaussianProcess
+from plomfx.surrogates.kernel_conditional import KernelConditional, silverman_bandwidth
 from plomfx.surrogates.lattice import grid_means
 from plomfx.surrogates.observations import (
     Observations,
@@ -32,6 +33,7 @@ __all__ = [
     "ErrorDraws",
     "Features",
     "GaussianProcess",
+    "KernelConditional",
     "Law",
     "Observations",
     "OutputLaw",
@@ -50,4 +52,5 @@ __all__ = [
     "held_out_rows",
     "plausible_fills",
     "shuffled_groups",
+    "silverman_bandwidth",
 ]

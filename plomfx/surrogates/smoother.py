@@ -139,7 +139,7 @@ def _block_weights(
                 for n in range(size):
                     terms[term, n] = terms[1 + k, n] * terms[1 + other, n]
                 term += 1
-        nearest, sharpness = _least(squares), 1.0
+        nearest, sharpness = least(squares), 1.0
         for _ in range(24):
             for n in range(0, size, LANES):
                 exponents = single((nearest - load(squares, (n,))) * sharpness)
@@ -198,7 +198,8 @@ def _dot(x: np.ndarray, y: np.ndarray) -> float:
 
 
 @kernel
-def _least(x: np.ndarray) -> float:
+def least(x: np.ndarray) -> float:
+    """Return the least of a whole number of vectors."""
     lanes = np.empty(LANES)
     negated = splat(-_EXCLUDED)
     for n in range(0, len(x), LANES):

@@ -3,16 +3,11 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from plomfx.surrogates import evenly_spaced
+from plomfx.surrogates import evenly_spaced, silverman_bandwidth
 
 #: Single precision resolves no narrower kernel.
 MIN_BANDWIDTH = 0.005
 _QUERIES = 500
-
-
-def silverman_bandwidth(rows: int, dimension: int) -> float:
-    """Return s_SB, which is best for Gaussian data."""
-    return (4 / (rows * (2 + dimension))) ** (1 / (dimension + 4))
 
 
 def shrinkage(bandwidth: float, rows: int) -> float:
