@@ -6,8 +6,11 @@ from tests.helpers import assert_mean, run_demo
 
 
 def test_learned_points_stay_on_the_helix(tmp_path):
-    radii = np.hypot(*run_demo("helix", folder=tmp_path)[:, :2].T)
-    assert radii.mean() == pytest.approx(1, abs=0.02) and radii.std() < 0.06
+    _, paper, plain, ours = (
+        np.hypot(*rows[:, :2].T) for rows in run_demo("helix", folder=tmp_path).values()
+    )
+    assert ours.mean() == pytest.approx(1, abs=0.02) and ours.std() < 0.06
+    assert paper.mean() == pytest.approx(1, abs=0.02) and paper.std() < plain.std() / 3
 
 
 def test_the_band_holds_whole_curves(tmp_path):

@@ -63,7 +63,7 @@ Settings = Annotated[
         "--set",
         help="NAME=VALUE for components, pca_tolerance, bandwidth, kernel_width, basis_size, "
         "burn_in, spacing or partition, and with --method paper for scaling, jump, damping, step, "
-        "normalize or normalize_tolerance. May be repeated.",
+        "draws, normalize or normalize_tolerance. May be repeated.",
     ),
 ]
 Sheet = Annotated[str | None, typer.Option(help="The sheet, or the .mat variable, to read.")]

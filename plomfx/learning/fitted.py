@@ -214,7 +214,7 @@ class Fitted:
 
 
 def check_settings(settings: Mapping[str, Any]) -> None:
-    for name in ("components", "basis_size", "burn_in", "spacing"):
+    for name in ("components", "basis_size", "burn_in", "spacing", "draws"):
         value = settings[name]
         if value is not None and not (isinstance(value, int | np.integer) and value > 0):
             raise ValueError(f"{name} must be a positive whole number or None: {value!r}")

@@ -45,8 +45,7 @@ class PLoM:
         kernel_width: ε_DM, of the diffusion map.
         basis_size: m, from ν + 1 to the number of rows. The paper's may start from 1.
         burn_in: The steps of a chain before its first learned matrix.
-        spacing: The steps between its learned matrices. Without it, the paper's has a chain to
-            each matrix.
+        spacing: The steps between its learned matrices.
         partition: True to learn independent groups of columns apart, or those groups as lists.
             The paper's groups are of principal components, which are numbered from 0.
         supports: Valid values by column name, where the data should not decide: "real",
@@ -60,6 +59,7 @@ class PLoM:
         jump: The ratio κ_{ν+2} / κ_{ν+1} that chooses the kernel width; 0.1.
         damping: f0; 4.
         step: Δr; 2π ŝ / 20.
+        draws: The learned matrices of each chain; 1, or 10 if ``spacing`` is given.
         normalize: What Lagrange multipliers hold of H (7.2.3): its "squares", its means and
             "variances" (or True), or its means and "covariance".
         normalize_tolerance: The largest error of those moments; 0.005.
@@ -85,6 +85,7 @@ class PLoM:
         jump: float | None = None,
         damping: float | None = None,
         step: float | None = None,
+        draws: int | None = None,
         normalize: bool | str = False,
         normalize_tolerance: float | None = None,
     ) -> None:
@@ -105,6 +106,7 @@ class PLoM:
         self.jump = jump
         self.damping = damping
         self.step = step
+        self.draws = draws
         self.normalize = normalize
         self.normalize_tolerance = normalize_tolerance
 
@@ -330,7 +332,9 @@ class PLoM:
 
     def __repr__(self) -> str:
         defaults = PLoM().get_params()
-        changed = (f"{n}={x!r}" for n, x in self.get_params().items() if x is not defaults[n])
+        changed = (
+            f"{n}={x!r}" for n, x in self.get_params().items() if repr(x) != repr(defaults[n])
+        )
         return f"PLoM({', '.join(changed)})"
 
     @property
@@ -361,6 +365,7 @@ class PLoM:
         self.partition_: list[Any]
         if isinstance(fitted, PublishedFit):
             self.jump_, self.damping_, self.step_ = each("jump"), each("damping"), each("step")
+            self.draws_ = each("draws")
             self.basis_, self.normalization_ = each("basis"), each("normalization")
             self.scaling_, self.scores_ = fitted.scaling, fitted.reduction.scores
             self.variance_shares_ = fitted.reduction.variance_shares

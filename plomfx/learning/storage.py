@@ -151,7 +151,7 @@ def _read_published(
         components, found = arrays[f"{i}/components"], None
         scores = np.ascontiguousarray(reduction.scores[:, components])
         basis = arrays[f"{i}/basis"] if own["basis_size"] < len(scores) else None
-        schedule = (own[name] for name in ("damping", "step", "burn_in", "spacing"))
+        schedule = (own[name] for name in ("damping", "step", "burn_in", "spacing", "draws"))
         chains = Chains(scores, own["bandwidth"], basis, *schedule)
         if kind:
             values, means, errors, history = (arrays[f"{i}/{name}"] for name in _MULTIPLIERS)

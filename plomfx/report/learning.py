@@ -2,9 +2,11 @@
 
 from collections.abc import Hashable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from plomfx.learning import PLoM, Validation, with_intervals
@@ -45,7 +47,10 @@ def write_learning_report(
         caption = "Held-out values against their predicted means and 90 % intervals."
         trust.append(Picture.of(_predictions(check.predictions, model.logarithmic_), caption))
     sections = [] if indices is None else [_sensitivity(indices)]
-    sections += [_comparison(model), _settings(model)]
+    sections += [
+        _comparison(model),
+        _published(model) if model.method == "paper" else _settings(model),
+    ]
     shown = [] if indices is None else indices.attrs.get("notices", [])
     if told := [each for each in dict.fromkeys([*notes, *model.notices_]) if each not in shown]:
         sections.insert(0, Section("Notes on the data", told))
@@ -95,10 +100,7 @@ def _comparison(model: PLoM) -> Section:
 def _settings(model: PLoM) -> Section:
     diagnostics = model.diagnostics()
     figure = Figure(figsize=(6, 3), layout="constrained")
-    panel = figure.subplots()
-    for spectrum in model.spectrum_ if isinstance(model.spectrum_, list) else [model.spectrum_]:
-        panel.semilogy(np.arange(1, len(spectrum) + 1), spectrum.clip(1e-16), ".-")
-    panel.set(xlabel="rank", ylabel="eigenvalue")
+    _draw_spectrum(figure.subplots(), model)
     legend = (
         "Concentration is d²: 0 for copies of the data, and 2 for plain sampling. Distortion and "
         "scatter say how far learned rows depart from the data's distribution and manifold. Growth "
@@ -113,6 +115,56 @@ def _settings(model: PLoM) -> Section:
             Picture.of(figure, "The spectrum of the diffusion map, up to the end of the basis."),
         ],
     )
+
+
+def _published(model: PLoM) -> Section:
+    diagnostics, curve = model.diagnostics(), model.concentration_curve()
+    figure, (spectrum, concentration, *others) = panels(3 if model.normalize else 2)
+    _draw_spectrum(spectrum, model)
+    concentration.errorbar(
+        curve.index, curve["concentration"], 2 * curve["standard_error"], fmt=".-", color=REAL
+    )
+    for size in _each(model.basis_size_):
+        concentration.axvline(size, color=LEARNED, linewidth=1)
+    concentration.set(xlabel="basis size m", ylabel="d²", xscale="log", yscale="log")
+    caption = (
+        "The spectrum of the diffusion map. Then d² against m, without normalization, with two "
+        "standard errors and a line at the m in use."
+    )
+    for panel in others:
+        for found in _each(model.normalization_):
+            panel.semilogy(found.history["largest_error"], ".-")
+        panel.set(xlabel="iteration", ylabel="largest error of a moment")
+        panel.locator_params(axis="x", integer=True)
+        caption += " Then the search for the multipliers, whose chains grow in number."
+    legend = (
+        "This is PLoM as published (Soize 2023, section 7.2 and appendix C), with the columns' "
+        f"scaling set to {model.scaling_}. Concentration is d²: 0 for copies of the data, and 2 "
+        "for plain sampling. Growth is d² after twice the burn-in over d² after it, which is 1 "
+        "for stationary chains."
+    )
+    return Section(
+        "Settings and diagnostics",
+        [
+            diagnostics.parts.map("{:.4g}".format),
+            legend,
+            str(diagnostics).splitlines()[-1],
+            Picture.of(figure, caption),
+            curve.map("{:.3g}".format).set_axis([f"m = {size}" for size in curve.index]),
+        ],
+    )
+
+
+def _each(attribute: Any) -> list:
+    """Return a fitted attribute for each group of the partition."""
+    return attribute if isinstance(attribute, list) else [attribute]
+
+
+def _draw_spectrum(panel: Axes, model: PLoM) -> None:
+    for spectrum in _each(model.spectrum_):
+        panel.semilogy(np.arange(1, len(spectrum) + 1), spectrum.clip(1e-16), ".-")
+    panel.set(xlabel="rank", ylabel="eigenvalue")
+    panel.locator_params(axis="x", integer=True)
 
 
 def _predictions(predictions: pd.DataFrame, logarithmic: Sequence[Hashable]) -> Figure:

@@ -37,8 +37,9 @@ class Chains:
     step: float
     #: M0.
     burn_in: int
-    #: The steps between the matrices of a single chain, or None for a chain to each matrix.
-    spacing: int | None = None
+    #: The steps between a chain's matrices, and their number.
+    spacing: int
+    draws: int
     tilts: tuple[Tilt, ...] = ()
 
     @property
@@ -89,27 +90,35 @@ class Chains:
         size = 2 * int(np.clip(_BATCH_VALUES // self.scores.size, 2, _BATCH_CHAINS) // 2)
         return [min(size, count - first) for first in range(0, count, size)]
 
-    def ends(self, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
-        """Yield the matrices of ``count`` chains after the burn-in, a batch at a time."""
+    def runs(self, count: int, rng: np.random.Generator) -> Iterator[Iterator[np.ndarray]]:
+        """Yield each batch of ``count`` chains, as its draws with shape (chains, N, ν)."""
         for size in self.batches(count):
-            yield self.expand(next(itertools.islice(self.steps(size, rng), self.burn_in - 1, None)))
+            path = itertools.islice(self.steps(size, rng), self.burn_in - 1, None, self.spacing)
+            yield map(self.expand, itertools.islice(path, self.draws))
 
     def matrices(self, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
         """Yield ``count`` learned matrices, each with shape (N, ν)."""
-        batches = self.ends(count, rng)
-        if self.spacing is not None:
-            path = itertools.islice(self.steps(1, rng), self.burn_in - 1, None, self.spacing)
-            batches = map(self.expand, itertools.islice(path, count))
-        return itertools.chain.from_iterable(batches)
+        draws = itertools.chain.from_iterable(self.runs(-(-count // self.draws), rng))
+        return itertools.islice((x for batch in draws for x in self._mixed(batch, rng)), count)
 
     def concentrations(self, count: int, at: list[int], rng: np.random.Generator) -> np.ndarray:
         """Return d² (7.28) of ``count`` chains after some numbers of steps, as (count, len(at))."""
         found = []
         for size in self.batches(count):
             path = enumerate(itertools.islice(self.steps(size, rng), max(at)), 1)
-            errors = (self.expand(position) - self.scores for step, position in path if step in at)
-            found.append(np.column_stack([(each**2).sum(axis=(1, 2)) for each in errors]))
-        return np.vstack(found) / (self.scores**2).sum()
+            draws = (self._mixed(self.expand(z), rng) for step, z in path if step in at)
+            found.append([((each - self.scores) ** 2).sum(axis=(1, 2)) for each in draws])
+        return np.hstack(found).T / (self.scores**2).sum()
+
+    def _mixed(self, matrices: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """With no reduction, each row is a chain that may start from any real row (theorem 4).
+
+        To shuffle the rows is to start them in a random order. That gives the stationary d² at
+        once, where a chain with many components would never leave its first kernel.
+        """
+        if self.vectors is not None:
+            return matrices
+        return np.stack([rng.permutation(each) for each in matrices])
 
 
 def kernel_deviation(bandwidth: float, rows: int) -> float:

@@ -22,8 +22,9 @@ def figures(part: Part, rng: np.random.Generator) -> dict[str, float]:
     first, later = _concentrations(chains, _ROWS, [1, 2], rng).T
     result = _estimate(first) | {"growth": later.mean() / first.mean()}
     if found:
-        last = found.history.iloc[-1]
-        result |= {"iterations": len(found.history), "normalization_error": last.largest_error}
+        result["iterations"] = len(found.history)
+        result["moment_error"] = found.history["largest_error"].iloc[-1]
+        result["moment_standard_error"] = found.standard_errors.max()
     return result
 
 

@@ -31,7 +31,10 @@ class PublishedFit(Fitted):
     def fit(cls, settings: dict[str, Any], dataset: Dataset, labels: Any, seed: int) -> Self:
         check_settings(settings)
         values, width = dataset.values, len(dataset.columns)
-        dataset.require_numbers(np.arange(width), "the published sampler")
+        if text := [repr(dataset.columns[k]) for k in dataset.factors]:
+            raise ValueError(
+                f"the published sampler takes only numbers; leave out the text of {listed(text)}"
+            )
         require_finite(values, dataset.index, dataset.columns)
         logged = _positive_columns(settings, dataset)
         dataset = dataclasses.replace(dataset, logarithmic=logged)
@@ -117,8 +120,14 @@ class PublishedFit(Fitted):
     def notices(self) -> list[str]:
         """Say where the published method does what a user may not expect."""
         values, sentences = self.complete, []
-        is_signed = (values.min(axis=0) >= 0) & (values.mean(axis=0) < 5 * values.std(axis=0))
-        if len(names := self.dataset.columns[is_signed & ~self.dataset.logarithmic]):
+        if not self.settings["normalize"] and any(x.free.vectors is not None for x in self.parts):
+            sentences.append(
+                "As published, learned rows vary less than the real ones, and at times far less. "
+                "Normalize them to keep the variance."
+            )
+        least = values.min(axis=0)
+        is_near_zero = (least >= 0) & (least < values.max(axis=0) - least)
+        if len(names := self.dataset.columns[is_near_zero & ~self.dataset.logarithmic]):
             sentences.append(
                 "As published, learned rows keep no bounds, so they may be negative in "
                 f"{listed(names)}. A column that is declared positive is learned in its logarithm."

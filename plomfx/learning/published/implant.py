@@ -19,5 +19,14 @@ def learn_as_published(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray
     vectors = DiffusionMap.fit(reduction.scores, KERNEL_WIDTH, dimension + 1).vectors[:, 1:]
     bandwidth = silverman_bandwidth(count, dimension)
     step = STEP * kernel_deviation(bandwidth, count)
-    chains = Chains(reduction.scores, bandwidth, vectors, DAMPING, step, burn_in=1, spacing=1)
+    chains = Chains(
+        reduction.scores,
+        bandwidth,
+        vectors,
+        DAMPING,
+        step,
+        burn_in=1,
+        spacing=1,
+        draws=LEARNED_MATRICES,
+    )
     return reduction.restore(np.vstack(list(chains.matrices(LEARNED_MATRICES, rng))))

@@ -98,7 +98,7 @@ def solve(
     most_chains: int = MOST_CHAINS,
     start: np.ndarray | None = None,
 ) -> Multipliers:
-    """Find λ such that every target is met within ``tolerance`` at the end of the burn-in.
+    """Find λ such that every target is met within ``tolerance`` by the matrices that chains give.
 
     The chains grow in number until the typical standard error is within it too, or up to
     ``most_chains``.
@@ -109,8 +109,11 @@ def solve(
     @np.errstate(all="ignore")
     def run(count: int, multipliers: np.ndarray) -> _Trial:
         means, noise = [], _Mirrored(np.random.PCG64(seed))
-        for batch in tilt(chains, constraint, multipliers).ends(count, noise):
-            means += [constraint.values(matrix).mean(axis=0) for matrix in batch]
+        for draws in tilt(chains, constraint, multipliers).runs(count, noise):
+            total = np.zeros(1)
+            for batch in draws:
+                total = total + [constraint.values(matrix).mean(axis=0) for matrix in batch]
+            means.extend(total / chains.draws)
         pairs = np.reshape(means, (count // 2, 2, -1)).mean(axis=1)
         errors = pairs.std(axis=0, ddof=1) / np.sqrt(len(pairs))
         trial = _Trial(multipliers, pairs.mean(axis=0) - targets, errors, np.vstack(batch[:16]))

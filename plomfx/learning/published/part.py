@@ -17,6 +17,8 @@ from plomfx.priors.multipliers import UnreachableTarget
 
 #: The spectrum goes on for this many eigenvalues after the basis.
 _BEYOND = 10
+#: The matrices of each chain, if only their spacing is given.
+_DRAWS = 10
 
 
 @dataclass(frozen=True)
@@ -58,8 +60,11 @@ class Part:
         count = max(size % rows, dimension + 1) + _BEYOND
         diffusion = DiffusionMap.exact(scores, float(kernel_width), min(count, rows))
         vectors = np.ascontiguousarray(diffusion.vectors[:, :size]) if size < rows else None
-        schedule = float(settings["damping"] or DAMPING), step, int(settings["burn_in"] or BURN_IN)
-        chains = Chains(scores, bandwidth, vectors, *schedule, settings["spacing"])
+        burn_in = int(settings["burn_in"] or BURN_IN)
+        spacing = int(settings["spacing"] or burn_in)
+        draws = int(settings["draws"] or (_DRAWS if settings["spacing"] else 1))
+        damping = float(settings["damping"] or DAMPING)
+        chains = Chains(scores, bandwidth, vectors, damping, step, burn_in, spacing, draws)
         part = cls(components, chains, diffusion.kernel_width, diffusion.eigenvalues, kind)
         if kind is None:
             return part
@@ -96,6 +101,7 @@ class Part:
             "step": chains.step,
             "burn_in": chains.burn_in,
             "spacing": chains.spacing,
+            "draws": chains.draws,
         }
 
     @property

@@ -17,6 +17,7 @@ UNSET: dict[str, Any] = {
     "jump": None,
     "damping": None,
     "step": None,
+    "draws": None,
     "normalize": False,
     "normalize_tolerance": None,
 }
@@ -38,6 +39,8 @@ def is_published(settings: Mapping[str, Any]) -> bool:
         is_number = isinstance(value, int | float | np.number)
         if value is not None and not (is_number and 0 < value < limit):
             raise ValueError(f"{name} must be a number in (0, {limit}) or None: {value!r}")
+    if settings["draws"] == 1 and settings["spacing"] is not None:
+        raise ValueError("spacing needs more draws than 1 from each chain")
     if settings["jump"] is not None and settings["kernel_width"] is not None:
         raise ValueError("the jump chooses the kernel width, so give only one of them")
     if not normalization_kind(settings) and settings["normalize_tolerance"] is not None:

@@ -1,11 +1,12 @@
 """The diffusion-maps basis (overview 7.20 and 7.21)."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 from scipy import linalg, optimize
-from scipy.sparse.linalg import eigsh
+from scipy.sparse.linalg import ArpackNoConvergence, eigsh
 from scipy.spatial.distance import cdist
 
 from plomfx.machine import check_memory
@@ -16,6 +17,7 @@ LANDMARKS = 1200
 #: The ratio κ_{m+1} / κ_2 that marks the end of the basis.
 JUMP = 0.1
 _WIDTH_ROWS = 300
+_RESTARTS = 50
 
 
 @dataclass(frozen=True)
@@ -51,19 +53,10 @@ class DiffusionMap:
     def exact(cls, scores: np.ndarray, kernel_width: float, count: int) -> "DiffusionMap":
         """Compute them on all rows, however many, with ⟨b ψ, ψ⟩ = 1."""
         rows = len(scores)
-        is_few = 20 * count < rows
-        check_memory(8 * rows**2 * (1 if is_few else 3), f"the diffusion map of {rows:,} rows")
-        matrix, scales = _symmetric_markov_matrix(
-            cdist(scores, scores, "sqeuclidean"), kernel_width
-        )
-        if is_few:
-            # The shift makes Lanczos's tolerance absolute, which eigenvalues near 0 need.
-            matrix[np.diag_indices(rows)] += 1
-            start = np.random.default_rng(0).standard_normal(rows)
-            eigenvalues, vectors = eigsh(matrix, count, which="LA", v0=start)
-            eigenvalues -= 1
-        else:
-            eigenvalues, vectors = linalg.eigh(matrix, overwrite_a=True, driver="evd")
+        check_memory(8 * rows**2, f"the diffusion map of {rows:,} rows")
+        squares = cdist(scores, scores, "sqeuclidean")
+        matrix, scales = _symmetric_markov_matrix(squares, kernel_width)
+        eigenvalues, vectors = _leading_eigenpairs(matrix, count)
         order = np.argsort(-eigenvalues)[:count]
         return cls(kernel_width, eigenvalues[order], scales[:, None] * vectors[:, order])
 
@@ -115,6 +108,17 @@ def orthonormal_basis(scores: np.ndarray, diffusion: DiffusionMap, size: int) ->
     rows, dimension = scores.shape
     columns = [np.ones((rows, 1)), scores, diffusion.vectors[:, dimension + 1 : size]]
     return np.linalg.qr(np.hstack(columns))[0]
+
+
+def _leading_eigenpairs(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Lanczos's method finds a few quickly, unless a narrow kernel crowds them together."""
+    rows = len(matrix)
+    if 20 * count < rows:
+        start = np.random.default_rng(0).standard_normal(rows)
+        with suppress(ArpackNoConvergence):
+            return eigsh(matrix, count, which="LA", v0=start, maxiter=_RESTARTS)
+    check_memory(24 * rows**2, f"{count:,} diffusion vectors of {rows:,} rows")
+    return linalg.eigh(matrix, overwrite_a=True, driver="evd")
 
 
 def _symmetric_markov_matrix(squares: np.ndarray, width: float) -> tuple[np.ndarray, np.ndarray]:
