@@ -188,6 +188,11 @@ def test_any_shape_keeps_its_constant_and_its_doubled_column(shape):
     np.testing.assert_allclose(learned[:, -2], 2 * learned[:, 0], atol=1e-12)
 
 
+def test_a_table_of_few_distinct_rows_gives_the_same_bits_each_time():
+    data = np.random.default_rng(8).integers(0, 2, (300, 2))
+    np.testing.assert_array_equal(paper().fit(data).basis_, paper().fit(data).basis_)
+
+
 def test_rows_are_whole_matrices_in_order_and_then_random_rows_of_another():
     model = paper().fit(np.arange(100.0))
     rows = model.sample(150)

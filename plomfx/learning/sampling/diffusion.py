@@ -115,6 +115,8 @@ def _leading_eigenpairs(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.
     rows = len(matrix)
     if 20 * count < rows:
         start = np.random.default_rng(0).standard_normal(rows)
+        # On a matrix of low rank, ARPACK would go on from a vector that has no seed.
+        matrix[np.diag_indices(rows)] += 1e-15 * np.abs(start)
         with suppress(ArpackNoConvergence):
             return eigsh(matrix, count, which="LA", v0=start, maxiter=_RESTARTS)
     check_memory(24 * rows**2, f"{count:,} diffusion vectors of {rows:,} rows")
