@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 __all__ = [
+    "ArrayModel",
     "DesignProblem",
     "Estimate",
     "Expectation",
@@ -20,6 +21,7 @@ __all__ = [
     "cvar",
     "exceedance",
     "identify",
+    "learn",
     "mean",
     "optimize",
     "pareto_front",
@@ -60,6 +62,7 @@ if TYPE_CHECKING:
         std,
     )
     from plomfx.learning import (
+        ArrayModel,
         Expectation,
         Moments,
         PLoM,
@@ -67,6 +70,7 @@ if TYPE_CHECKING:
         Samples,
         Support,
         UnreachableTarget,
+        learn,
     )
 
 

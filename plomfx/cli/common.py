@@ -40,6 +40,13 @@ def say(text: str, *, error: bool = False) -> None:
         typer.echo(text, err=error)
 
 
+def assignment(text: str) -> tuple[str, str]:
+    name, _, value = text.partition("=")
+    if not value.strip():
+        raise ValueError(f"--at takes NAME=VALUE, such as thickness=8, not {text!r}")
+    return name, value
+
+
 def conclude(folder: Path, *results: object) -> None:
     say("\n".join([*map(str, filter(None, results)), f"Report: {folder / 'report.html'}"]))
 

@@ -10,13 +10,17 @@ from plomfx.cli.common import Seed, prepare_outputs, say
 Data = Annotated[
     Path,
     typer.Argument(
-        exists=True, dir_okay=False, help="A table (text, xlsx, npy, mat) or a saved model (.npz)."
+        exists=True,
+        help="A table (text, xlsx, npy, mat), a study's folder, or a saved model (.npz).",
     ),
 ]
 Output = Annotated[
     Path,
     typer.Option(
-        "--output", "-o", dir_okay=False, help="Ends in .csv, .tsv, .txt, .xlsx, .npy or .mat."
+        "--output",
+        "-o",
+        dir_okay=False,
+        help="Ends in .csv, .tsv, .txt, .xlsx, .npy or .mat; for a study also in .npz or .vtu.",
     ),
 ]
 Report = Annotated[
@@ -74,8 +78,11 @@ def learn(
     data: Data,
     output: Output,
     rows: Annotated[
-        int, typer.Option("--rows", "-n", min=1, help="How many rows to draw.")
-    ] = 10_000,
+        int | None,
+        typer.Option(
+            "--rows", "-n", min=1, help="How many rows to draw; 10,000, or fewer of large fields."
+        ),
+    ] = None,
     seed: Seed = 0,
     report: Report = False,
     save: Annotated[
@@ -95,29 +102,34 @@ def learn(
     sheet: Sheet = None,
     decimal: Decimal = None,
 ) -> None:
-    """Draw new rows from the distribution of a table's rows."""
+    """Draw new rows like a table's, or new runs like a study's, with their curves and fields."""
     from plomfx.cli import tasks
     from plomfx.cli.source import MODEL_SUFFIX, Source
 
     if save and save.suffix.lower() != MODEL_SUFFIX:
         raise ValueError(f"the name {save.name!r} must end in {MODEL_SUFFIX}")
-    page = _prepare([data], output, report, save)
+    page = _prepare([data], output, report, save, takes_arrays=True)
     source = Source(
         data, groups, ignore or [], support or [], drop_missing, keep_outliers, sheet, decimal
     )
     source.configure(method, normalize, settings or [])
     with source.noting_warnings():
-        tasks.learn(source, seed, partition, rows, output, page, save)
-    _done(output, page, save)
+        others = tasks.learn(source, seed, partition, rows, output, page, save)
+    _done(output, *others, page, save)
 
 
 def predict(
     data: Data,
     at: Annotated[
-        Path, typer.Option(exists=True, dir_okay=False, help="A table of values of some columns.")
+        list[str],
+        typer.Option(help="A table of values of some columns, or NAME=VALUE for each of those."),
     ],
     output: Output,
     outputs: Outputs = None,
+    samples: Annotated[
+        int | None,
+        typer.Option(min=0, help="New curves and fields to draw at each point; by default 10."),
+    ] = None,
     seed: Seed = 0,
     report: Report = False,
     method: Method = "auto",
@@ -131,18 +143,20 @@ def predict(
     sheet: Sheet = None,
     decimal: Decimal = None,
 ) -> None:
-    """Predict the other columns, with their uncertainty, at given values of some."""
+    """Predict the other columns, or a study's outputs, with their uncertainty at given points."""
     from plomfx.cli import tasks
+    from plomfx.cli.points import Asked
     from plomfx.cli.source import Source
 
-    page = _prepare([data, at], output, report)
+    asked = Asked.read(at, decimal)
+    page = _prepare([data, *filter(None, [asked.path])], output, report, takes_arrays=True)
     source = Source(
         data, groups, ignore or [], support or [], drop_missing, keep_outliers, sheet, decimal
     )
     source.configure(method, normalize, settings or [])
     with source.noting_warnings():
-        tasks.predict(source, seed, at, outputs or [], output, page)
-    _done(output, page)
+        others = tasks.predict(source, seed, asked, outputs or [], samples, output, page)
+    _done(output, *others, page)
 
 
 def impute(
@@ -169,7 +183,10 @@ def impute(
 
 def sensitivity(
     data: Data,
-    inputs: Annotated[list[str], typer.Option(help="The input columns, separated by commas.")],
+    inputs: Annotated[
+        list[str] | None,
+        typer.Option(help="The input columns, separated by commas; by default a study's own."),
+    ] = None,
     output: Annotated[
         Path | None,
         typer.Option(
@@ -199,17 +216,26 @@ def sensitivity(
         check_replaceable(path.parent, [path.name])
     source = Source(data, groups, ignore or [], [], drop_missing, keep_outliers, sheet, decimal)
     with source.noting_warnings():
-        tasks.sensitivity(source, seed, inputs, outputs or [], output, page)
+        tasks.sensitivity(source, seed, inputs or [], outputs or [], output, page)
     _done(path, page)
 
 
-def _prepare(inputs: list[Path], output: Path, report: bool, *others: Path | None) -> Path | None:
+def _prepare(
+    inputs: list[Path], output: Path, report: bool, *others: Path | None, takes_arrays: bool = False
+) -> Path | None:
     """Check the outputs before any work, and return the report's path."""
+    from plomfx.cli.array_files import ARRAY_SUFFIXES
+    from plomfx.cli.source import MODEL_SUFFIX, study_folder
     from plomfx.io import check_output, check_replaceable
+    from plomfx.runs.folders import RESULT_FILES
 
-    check_output(output)
+    folder = study_folder(inputs[0])
+    takes_arrays &= bool(folder) or inputs[0].suffix.lower() == MODEL_SUFFIX
+    if not (takes_arrays and output.suffix.lower() in ARRAY_SUFFIXES):
+        check_output(output)
     page = output.with_suffix(".html") if report else None
-    prepare_outputs(inputs, [output, page, *others])
+    results = [folder / name for name in RESULT_FILES if (folder / name).exists()] if folder else []
+    prepare_outputs([*inputs, *results], [output, page, *others])
     if page:
         check_replaceable(page.parent, [page.name])
     return page

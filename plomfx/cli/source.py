@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ import pandas as pd
 from plomfx.cli.common import say
 from plomfx.io import Table, read_table
 from plomfx.io.names import find_name, listed, unknown_name
-from plomfx.learning import MAX_ROWS, DataNotice, PLoM, without_bookkeeping
+from plomfx.learning import MAX_ROWS, ArrayModel, DataNotice, PLoM, Runs, without_bookkeeping
 
 MODEL_SUFFIX = ".npz"
 _LEAST_COUNTER_ROWS = 10
@@ -36,6 +36,21 @@ def resolve(words: Sequence[str], columns: Sequence[object]) -> list[str]:
                 raise ValueError(unknown_name("column", name, map(str, columns)))
             found.append(column)
     return found
+
+
+def study_folder(path: Path) -> Path | None:
+    """Return the folder that a path is, or that in which a study file's runs are by default."""
+    if path.suffix.lower() != ".toml" or path.is_dir():
+        return path if path.is_dir() else None
+    usual = [path.parent / "results" / name for name in (f"{path.stem}-run", path.stem)]
+    if not (found := [folder for folder in usual if folder.is_dir()]):
+        raise ValueError(
+            f"{path} has no runs in {usual[0]}; name the folder that has them, or make some with "
+            f"plomfx run {path} --spread 100"
+        )
+    if found[1:]:
+        raise ValueError(f"{path} has runs in both {found[0]} and {found[1]}; name one of those")
+    return found[0]
 
 
 def with_whole_numbers(table: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
@@ -72,7 +87,7 @@ def _row_counter(numbers: pd.DataFrame) -> set[str]:
 
 @dataclass
 class Source:
-    """A table or a saved model, how to read it, and all that the user was told about it."""
+    """A table, a study or a saved model, how to read it, and all that the user was told of it."""
 
     path: Path
     groups: str | None
@@ -86,6 +101,8 @@ class Source:
     notes: list[str] = field(default_factory=list)
     #: The parameters of :class:`plomfx.PLoM` that the user gave.
     settings: dict[str, Any] = field(default_factory=dict)
+    #: Once there is a ``model`` of a study's runs, the same with their roles and arrays.
+    study: ArrayModel | None = None
 
     def configure(self, method: str, normalize: bool, assignments: Sequence[str]) -> None:
         """Take the sampler's settings, of which ``assignments`` are NAME=VALUE."""
@@ -107,7 +124,15 @@ class Source:
 
     @property
     def is_model(self) -> bool:
-        return self.path.suffix.lower() == MODEL_SUFFIX
+        return self.path.suffix.lower() == MODEL_SUFFIX and not self.folder
+
+    @cached_property
+    def folder(self) -> Path | None:
+        return study_folder(self.path)
+
+    @property
+    def name(self) -> str:
+        return self.path.resolve().name if self.folder else self.path.name
 
     @cached_property
     def table(self) -> Table:
@@ -116,7 +141,9 @@ class Source:
     @property
     def columns(self) -> list[str]:
         """All that the file has, learned or not."""
-        return [] if self.is_model else [*self.table.numbers, *self.table.text]
+        if self.is_model or self.folder:
+            return []
+        return [*self.table.numbers, *self.table.text]
 
     def note(self, *sentences: str) -> None:
         for sentence in sentences:
@@ -139,14 +166,20 @@ class Source:
 
     def model(self, seed: int, partition: bool = False, needed: Sequence[str] = ()) -> PLoM:
         """Fit or load the model. A ``needed`` column is never taken for a row counter."""
-        if not self.is_model:
+        if self.folder:
+            self.study = self._fit_study(self.folder, seed, partition)
+            model = self.study.plom
+        elif not self.is_model:
             model = self._fit(seed, partition, needed)
         elif self.groups or self.ignore or self.supports or self.keep_outliers or partition:
             raise ValueError("a saved model is already fitted, so it takes no data options")
         elif self.settings:
             raise ValueError("a saved model keeps its method and settings, so it takes no others")
         else:
-            model = PLoM.load(self.path).reseed(seed).rename(str)
+            loaded = ArrayModel.load(self.path)
+            model, layout = loaded.plom.reseed(seed).rename(str), loaded.layout
+            if layout.arrays or layout.variables or layout.random_inputs:
+                self.study = ArrayModel(model, replace(layout, scalars=[*map(str, layout.scalars)]))
         self.note(*model.notices_)
         if model.outliers_ and not self.is_model:
             say("--keep-outliers takes the cells that lie far from the rest as they are.")
@@ -175,16 +208,33 @@ class Source:
             data, labels = data[is_whole], None if labels is None else np.asarray(labels)[is_whole]
         say(f"Learning from {len(data):,} rows of {self.path.name}.")
         self.note(*table.notes, *notes)
+        return self._unfitted(seed, partition, supports).fit(data, groups=labels)
+
+    def _fit_study(self, folder: Path, seed: int, partition: bool) -> ArrayModel:
+        if self.sheet or self.drop_missing:
+            raise ValueError("--sheet and --drop-missing are for a table, not for a study's folder")
+        runs = Runs.of_study(folder, [name for word in self.ignore for name in word.split(",")])
+        names = [*runs.layout.scalars, *runs.layout.arrays]
+        if self.groups:
+            (name,) = resolve([self.groups], runs.layout.scalars)
+            runs = replace(runs, table=runs.table.drop(columns=name), groups=runs.table[name])
+        supports = dict(self._support(text, names) for text in self.supports)
+        shapes = [f"{name} {array.shape}" for name, array in runs.layout.arrays.items()]
+        arrays = f", with {listed(shapes)}" * bool(shapes)
+        say(f"Learning from {len(runs.table):,} runs in {folder}{arrays}.")
+        return ArrayModel.fit(runs, self._unfitted(seed, partition, supports))
+
+    def _unfitted(self, seed: int, partition: bool, supports: dict[str, Any]) -> PLoM:
         model = PLoM(
             partition=partition,
             supports=supports,
             keep_outliers=self.keep_outliers,
             random_state=seed,
         )
-        return model.set_params(**self.settings).fit(data, groups=labels)
+        return model.set_params(**self.settings)
 
     @staticmethod
-    def _support(text: str, columns: Sequence[str]) -> tuple[str, Any]:
+    def _support(text: str, columns: Sequence[object]) -> tuple[str, Any]:
         name, _, kind = text.rpartition("=")
         if not name:
             raise ValueError(

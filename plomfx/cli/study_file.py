@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from plomfx.cli.common import BatchSize, Folder, WorkerCount, conclude, say
+from plomfx.cli.common import BatchSize, Folder, WorkerCount, assignment, conclude, say
 from plomfx.solver_names import SolverName
 
 StudyPath = Annotated[
@@ -77,7 +77,7 @@ def preview(
     from plomfx.studies.user.part.preview import PAGE, write_preview
 
     folder = output or file.parent / "results" / f"{file.stem}-preview"
-    result = write_preview(file, folder, dict(map(_assignment, at or [])))
+    result = write_preview(file, folder, dict(map(assignment, at or [])))
     say(f"{result}\nPreview: {folder / PAGE}")
     if result.mistake:
         raise ValueError(result.mistake)
@@ -151,7 +151,7 @@ def run(
     if designs:
         chosen = read_designs(study.space, designs)
     else:
-        chosen = study.spread(spread) if spread else [dict(map(_assignment, at or []))]
+        chosen = study.spread(spread) if spread else [dict(map(assignment, at or []))]
     count = realizations or study.content.realizations or (1 if len(chosen) > 1 else None)
     _prepare_store(folder, retry_failed, keep_runs)
     result = study.run(
@@ -167,10 +167,3 @@ def _prepare_store(folder: Path, retry_failed: bool, keep_runs: bool) -> None:
         runs.forget_failures(folder)
     if keep_runs:
         runs.keep_runs(folder)
-
-
-def _assignment(text: str) -> tuple[str, str]:
-    name, _, value = text.partition("=")
-    if not value.strip():
-        raise ValueError(f"--at takes NAME=VALUE, such as thickness=8, not {text!r}")
-    return name, value

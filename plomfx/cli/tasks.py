@@ -1,20 +1,21 @@
 """What the commands that learn from a table do, once their options are checked."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
+from plomfx.cli import array_tasks
+from plomfx.cli.array_files import ARRAY_SUFFIXES
 from plomfx.cli.common import check_disk, named_or_default, say
-from plomfx.cli.points import Points
+from plomfx.cli.points import Asked, Points
 from plomfx.cli.source import LABEL, NUMBERS_ONLY, Source, as_written, resolve, with_whole_numbers
 from plomfx.columns.factors import MOST_LEVELS
-from plomfx.io import check_output, read_table, write_table, writing_into
+from plomfx.io import check_output, write_table
 from plomfx.io.names import listed
 from plomfx.io.ownership import withdraw
-from plomfx.learning import Conditional, PLoM, with_intervals
+from plomfx.learning import ArrayModel, Conditional, PLoM, with_intervals
 from plomfx.runs import Progress
 
 SENSITIVITY_TABLE = Path("sensitivity.csv")
@@ -25,17 +26,20 @@ def learn(
     source: Source,
     seed: int,
     partition: bool,
-    rows: int,
+    rows: int | None,
     output: Path,
     page: Path | None,
     save: Path | None,
-) -> None:
+) -> list[Path]:
+    """Return the files that were written beside the ``output``."""
     model = source.model(seed, partition)
-    width = len(model.columns_)
+    if study := _with_arrays(source, output):
+        return array_tasks.learn(study, source, rows, output, page, save)
+    rows, width = rows or array_tasks.ROWS, len(model.columns_)
     check_output(output, rows, width)
     check_disk(output.parent, 8 * rows * width)
     if save:
-        model.save(save)
+        (source.study or model).save(save)
     whole = {name: "Int64" for name in model.whole_columns_ if name not in model.factors_}
 
     def blocks() -> Iterator[pd.DataFrame]:
@@ -46,17 +50,31 @@ def learn(
 
     _write(output, blocks(), rows, source)
     if page:
-        _report(model, source, page)
+        array_tasks.report(model, source, page)
+    return []
 
 
 def predict(
-    source: Source, seed: int, at: Path, outputs: Sequence[str], output: Path, page: Path | None
-) -> None:
-    table = read_table(at, decimal=source.decimal)
-    needed = [name for name in table.frame if not LABEL.fullmatch(name)] or list(table.frame)
+    source: Source,
+    seed: int,
+    at: Asked,
+    outputs: Sequence[str],
+    samples: int | None,
+    output: Path,
+    page: Path | None,
+) -> list[Path]:
+    """Return the files that were written beside the ``output``."""
+    given = list(at.table.frame)
+    needed = [name for name in given if not LABEL.fullmatch(name)] or given
     model = source.model(seed, needed=[*needed, *outputs])
-    y = _learned(model, outputs) or None
-    points = Points.match(table, at, model, source, y or [], output)
+    y = _learned(model, outputs, source.study.layout.arrays if source.study else ()) or None
+    points = Points.match(at, model, source, y or [], output)
+    if source.study:
+        y = array_tasks.outputs_at(source.study, source, points, y)
+    if study := _with_arrays(source, output):
+        return array_tasks.predict(study, source, points, y or [], samples, output, page)
+    if samples is not None:
+        raise ValueError("--samples is for a study's curves and fields, or its numbers in .npz")
     count = len(points.table)
     if not (names := y or list(model.columns_.drop(points.inputs))):
         raise ValueError(f"{at} has every column of the data, so name some with --outputs")
@@ -75,19 +93,20 @@ def predict(
                 progress.advance(len(some))
 
     _write(output, blocks(), count, source)
-    if marked:
-        source.note(
-            f"{len(marked):,} of {count:,} points are extrapolation, and marked so. "
-            f"Their rows in {at.name}: {listed(marked)}."
-        )
+    points.note_extrapolation(marked, source)
     if page:
-        _report(
+        array_tasks.report(
             model, source, page, inputs=points.inputs, outputs=y, at=points.table[points.inputs]
         )
+    return []
 
 
 def impute(source: Source, seed: int, output: Path) -> None:
     """Write the whole table again. Beside a filled cell stands how sure it is."""
+    if source.folder:
+        raise ValueError(
+            f"impute fills a table's gaps; for a study's, give its {source.folder / 'runs.csv'}"
+        )
     found = source.model(seed).impute()
     filled = pd.DataFrame(found.table)
     table = filled if source.is_model else source.table.frame.copy()
@@ -114,7 +133,12 @@ def sensitivity(
     page: Path | None,
 ) -> None:
     model = source.model(seed, needed=[*inputs, *outputs])
-    x, y = _learned(model, inputs), _learned(model, outputs)
+    arrays = source.study.layout.arrays if source.study else ()
+    x, y = _learned(model, inputs, arrays), _learned(model, outputs, arrays)
+    if source.study:
+        x, y = array_tasks.roles(source.study, source, x, y)
+    if not x:
+        raise ValueError("name the input columns with --inputs")
     others = [name for name in model.columns_ if name not in x]
     y = y or [name for name in others if name not in model.factors_] or others
     with Progress(len(y), unit="outputs") as progress:
@@ -125,12 +149,22 @@ def sensitivity(
     say(with_intervals(indices).to_string(max_rows=60))
     source.note(*indices.attrs["notices"])
     if page:
-        _report(model, source, page, inputs=x, indices=indices)
+        array_tasks.report(model, source, page, inputs=x, indices=indices)
 
 
-def _learned(model: PLoM, words: Sequence[str]) -> list[str]:
-    """Return the columns that a user's words name, which the model must have learned."""
-    names = resolve(words, [*model.columns_, *model.skipped_])
+def _with_arrays(source: Source, output: Path) -> ArrayModel | None:
+    """Return the model of a study that has arrays, or whose results go into a file of arrays."""
+    study = source.study
+    return (
+        study
+        if study and (study.layout.arrays or output.suffix.lower() in ARRAY_SUFFIXES)
+        else None
+    )
+
+
+def _learned(model: PLoM, words: Sequence[str], arrays: Iterable[str]) -> list[str]:
+    """Return the columns and arrays that a user's words name, which the model must have learned."""
+    names = resolve(words, [*arrays, *model.columns_, *model.skipped_])
     for name in (name for name in names if name in model.skipped_):
         raise ValueError(
             f"column {name!r} is not learned: text must repeat, with up to {MOST_LEVELS} levels "
@@ -140,11 +174,7 @@ def _learned(model: PLoM, words: Sequence[str]) -> list[str]:
 
 
 def _predictions(given: Conditional, model: PLoM, names: Sequence[str]) -> pd.DataFrame:
-    low, high = given.interval("mean")
-    kinds = {"mean": given.mean(), "std": given.std()}
-    kinds |= {f"q{percent:02}": given.quantile(percent / 100) for percent in (5, 50, 95)}
-    kinds |= {"mean_low": low, "mean_high": high}
-    columns = {}
+    kinds, columns = array_tasks.statistics(given), {}
     for name in names:
         if name in model.factors_:
             chances = given.probabilities(name)
@@ -169,12 +199,3 @@ def _write(output: Path, blocks: Iterator[pd.DataFrame], rows: int, source: Sour
 def _withdraw_report(table: Path) -> None:
     """The page beside a table that has been replaced describes the earlier one."""
     withdraw(table.parent, [table.with_suffix(".html").name])
-
-
-def _report(model: PLoM, source: Source, page: Path, **question: Any) -> None:
-    from plomfx.report import write_learning_report
-
-    title = f"Learned from {source.path.name}"
-    with writing_into(page.parent) as new:
-        check = write_learning_report(model, new / page.name, title, notes=source.notes, **question)
-    say(str(check))

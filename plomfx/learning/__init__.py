@@ -1,5 +1,9 @@
 """Probabilistic learning on manifolds, and statistics from the learned distribution."""
 
+from plomfx.learning.arrays.conditional import ArrayConditional
+from plomfx.learning.arrays.layout import ArrayLayout, Layout
+from plomfx.learning.arrays.model import ArrayModel, learn
+from plomfx.learning.arrays.runs import Runs
 from plomfx.learning.bookkeeping import without_bookkeeping
 from plomfx.learning.checks.validation import Validation
 from plomfx.learning.conditionals.conditional import Conditional
@@ -21,20 +25,26 @@ from plomfx.surrogates import grid_means
 __all__ = [
     "MAX_ROWS",
     "UNEXPLAINED",
+    "ArrayConditional",
+    "ArrayLayout",
+    "ArrayModel",
     "Conditional",
     "DataNotice",
     "Expectation",
     "Imputation",
+    "Layout",
     "Moments",
     "PLoM",
     "Posterior",
     "Reduction",
     "Residual",
+    "Runs",
     "Samples",
     "Support",
     "UnreachableTarget",
     "Validation",
     "grid_means",
+    "learn",
     "learn_as_published",
     "learned_count",
     "silverman_bandwidth",

@@ -66,7 +66,7 @@ class Dataset:
         is_frame = isinstance(data, pd.DataFrame | pd.Series | dict)
         if is_frame:
             frame = pd.DataFrame(data).infer_objects()
-            _check_shape(len(frame), 1)
+            check_shape(len(frame), 1)
             data, factors = _numbers_and_codes(frame)
             columns, index = data.columns, frame.index
             skipped = tuple(frame.columns.drop(columns))
@@ -79,7 +79,7 @@ class Dataset:
             data = data[:, None] if data.ndim == 1 else data
             index, columns = map(pd.RangeIndex, data.shape)
             skipped, factors = (), {}
-        _check_shape(*data.shape)
+        check_shape(*data.shape)
         source = data.to_numpy(float, na_value=np.nan) if is_frame else data
         values = np.array(source, dtype=float, order="C")
         none = np.zeros(len(columns), bool)
@@ -265,7 +265,7 @@ class Dataset:
         return pd.DataFrame(values, queries.index, queries.columns), inputs, wanted
 
 
-def _check_shape(rows: int, width: int) -> None:
+def check_shape(rows: int, width: int) -> None:
     if not MIN_ROWS <= rows <= MAX_ROWS:
         raise ValueError(f"the data have {rows:,} rows; learning takes {MIN_ROWS} to {MAX_ROWS:,}")
     if not 0 < rows * width <= MAX_VALUES:

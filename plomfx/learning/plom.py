@@ -12,6 +12,7 @@ import pandas as pd
 
 from plomfx.io.names import unknown_name
 from plomfx.learning import notices, storage
+from plomfx.learning.arrays.runs import Runs, is_study
 from plomfx.learning.bookkeeping import without_bookkeeping
 from plomfx.learning.chaos import Chaos, fit_chaos
 from plomfx.learning.checks.diagnostics import Diagnostics
@@ -126,11 +127,20 @@ class PLoM:
         Rows with the same label in ``groups`` are dependent, and count once in cross-validation
         and in intervals. So do repeated rows. Of plomfx's own table of runs, only the inputs and
         outputs of the full model's good runs are learned, and each realization is a group.
+
+        A study's folder or result is such a table too, with columns such as ``curve[17]`` for its
+        arrays. :func:`plomfx.learn` gives those back in their own shapes.
         """
         is_paper, seed = is_published(self.get_params()), _draw_seed(self.random_state)
-        data, groups, notes = without_bookkeeping(data, groups)
+        data, keep_outliers = Runs.of_study(data) if is_study(data) else data, self.keep_outliers
+        if isinstance(data, Runs):
+            # A number that lies far out has its curve or field to bear it out.
+            keep_outliers = keep_outliers or bool(data.layout.arrays)
+            data, groups, notes = data.table, data.groups if groups is None else groups, data.notes
+        else:
+            data, groups, notes = without_bookkeeping(data, groups)
         dataset = serial_blas(Dataset.read)(
-            data, keep_outliers=self.keep_outliers, plain=self.plain or is_paper
+            data, keep_outliers=keep_outliers, plain=self.plain or is_paper
         )
         dataset = dataclasses.replace(dataset, notes=tuple(notes))
         fitted = (PublishedFit if is_paper else Fitted).fit(
@@ -303,6 +313,11 @@ class PLoM:
             [self._fit.supports.describe(i) for i in positions], self.columns_[positions]
         )
 
+    def real_rows(self, columns: Sequence[Hashable] | None = None) -> pd.DataFrame:
+        """Return the rows that were learned from, with gaps for any outliers."""
+        dataset = self._fit.dataset
+        return dataset.frame(slice(None) if columns is None else dataset.locate(columns))
+
     def preview(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Return the real rows and a fixed set of learned ones, in up to 200 columns."""
         columns, learned = self._fit.checked_rows()
@@ -378,6 +393,7 @@ class PLoM:
         self.skipped_ = list(dataset.skipped)
         self.factors_ = {self.columns_[k]: list(x.levels) for k, x in dataset.factors.items()}
         self.logarithmic_ = list(self.columns_[dataset.logarithmic])
+        self.curves_ = []
         self.outliers_ = list(dataset.outliers)
         self.relations_ = list(dataset.relations)
         self.notices_ = notices.left_out(dataset) + notices.recognised(dataset)

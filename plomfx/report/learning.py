@@ -9,7 +9,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from plomfx.learning import PLoM, Validation, with_intervals
+from plomfx.learning import ArrayModel, PLoM, Validation, with_intervals
+from plomfx.report.learned_arrays import array_sections
 from plomfx.report.page import Picture, Section, write_page
 from plomfx.report.plots import LEARNED, REAL, label, learned_against_real, panels
 from plomfx.surrogates import evenly_spaced
@@ -19,7 +20,7 @@ _BARS = (("shapley", -0.27, LEARNED), ("first", 0, "#4c78a8"), ("total", 0.27, "
 
 
 def write_learning_report(
-    model: PLoM,
+    model: PLoM | ArrayModel,
     path: str | Path,
     title: str = "A learned distribution",
     *,
@@ -31,6 +32,8 @@ def write_learning_report(
 ) -> Validation:
     """Write a self-contained HTML page, and return its held-out check.
 
+    Curves and fields get pictures, for which the model draws some new rows.
+
     Args:
         inputs, outputs, at: As for ``model.validate``, to check predictions, not learned rows.
         indices: What ``model.sensitivity`` returned, to be drawn.
@@ -41,14 +44,20 @@ def write_learning_report(
         # The indices rest on no points beyond the table's own.
         at = pd.DataFrame(columns=list(inputs), dtype=float) if at is None else at
     check = model.validate(inputs, outputs, at=at)
+    shaped = model if isinstance(model, ArrayModel) else ArrayModel.of(model)
+    model, scalars = shaped.plom, shaped.layout.scalars
     explanation = "Held-out rows are judged by a second model, which was fitted without them."
     trust: list = [check.verdict, check.table(), explanation]
-    if check.predictions is not None:
+    if check.predictions is not None and check.predictions["real"].columns.isin(scalars).any():
+        numbers = check.predictions.loc[:, check.predictions.columns.isin(scalars, level=1)]
         caption = "Held-out values against their predicted means and 90 % intervals."
-        trust.append(Picture.of(_predictions(check.predictions, model.logarithmic_), caption))
-    sections = [] if indices is None else [_sensitivity(indices)]
+        trust.append(Picture.of(_predictions(numbers, model.logarithmic_), caption))
+    if indices is None:
+        sections = [*array_sections(shaped, at, outputs, check.predictions)]
+    else:
+        sections = [_sensitivity(indices)]
     sections += [
-        _comparison(model),
+        _comparison(model, scalars),
         _published(model) if model.method == "paper" else _settings(model),
     ]
     shown = [] if indices is None else indices.attrs.get("notices", [])
@@ -70,8 +79,11 @@ def _sensitivity(indices: pd.DataFrame) -> Section:
     return Section("Sensitivity", [meaning, *indices.attrs.get("notices", []), picture, table])
 
 
-def _comparison(model: PLoM) -> Section:
+def _comparison(model: PLoM, scalars: Sequence[Hashable]) -> Section:
+    """Entries of arrays stand in only where no single number varies."""
     real, learned = model.preview()
+    if (real.loc[:, is_scalar := real.columns.isin(scalars)].nunique() > 1).any():
+        real, learned = real.loc[:, is_scalar], learned.loc[:, is_scalar]
     caption = f"{len(real):,} real rows and {len(learned):,} learned ones, in up to six columns."
     items: list = [Picture.of(learned_against_real(real, learned, model.logarithmic_), caption)]
     tables = {"real": real, "learned": learned}

@@ -7,6 +7,7 @@ from plomfx.runs.executors.mpi import is_coordinator
 from plomfx.runs.executors.teams import team_for
 from plomfx.runs.families import Family, family_of
 from plomfx.runs.identity.comparison import keep_runs
+from plomfx.runs.lies_on import read_layouts
 from plomfx.runs.progress import Progress
 from plomfx.runs.records import plain, versions, write_records
 from plomfx.runs.run import Run
@@ -70,6 +71,7 @@ __all__ = [
     "plain",
     "planners_table",
     "planning_rng",
+    "read_layouts",
     "read_study",
     "realization_groups",
     "realization_rng",

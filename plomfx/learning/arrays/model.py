@@ -1,0 +1,236 @@
+"""``plomfx.learn``: PLoM on a flat table, with results in the names and shapes of the arrays."""
+
+import dataclasses
+import warnings
+import zipfile
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from plomfx.io import replacing, write_arrays
+from plomfx.io.names import listed
+from plomfx.learning.arrays.conditional import ArrayConditional
+from plomfx.learning.arrays.layout import MEMBER, ArrayLayout, Layout, Named
+from plomfx.learning.arrays.runs import Runs, is_study
+from plomfx.learning.checks.validation import Validation
+from plomfx.learning.conditionals.conditional import Conditional
+from plomfx.learning.constraints.targets import Expectation, Moments, Residual, Samples, Target
+from plomfx.learning.notices import DataNotice
+from plomfx.learning.plom import PLoM
+
+
+def learn(
+    runs: Any,
+    arrays: Mapping[str, Any] | None = None,
+    *,
+    lies_on: Mapping[str, Any] | None = None,
+    groups: Any = None,
+    ignore: Collection[str] = (),
+    **settings: Any,
+) -> "ArrayModel":
+    """Learn from runs whose outputs may be curves and fields.
+
+    Args:
+        runs: A study's folder, the result of ``propagate`` or ``optimize``, or a DataFrame or dict
+            with a row for each run. Of a study, the full model's good runs are learned.
+        arrays: For a table, the arrays by name, each with the shape (runs, ...).
+        lies_on: For some of those, an abscissa such as ``{"time": times}``, or a mesh.
+        groups: For a table, labels that mark dependent runs. A study knows its own.
+        ignore: For a study, the inputs and outputs not to learn.
+        settings: Those of :class:`PLoM`, such as ``random_state``. ``supports`` may name arrays.
+    """
+    model = PLoM().set_params(**settings)
+    if not is_study(runs):
+        if ignore:
+            raise ValueError("ignore is for a study; leave those columns out of the table")
+        return ArrayModel.fit(Runs.of_arrays(runs, arrays or {}, lies_on or {}, groups), model)
+    if arrays is not None or lies_on is not None or groups is not None:
+        raise ValueError("a study has its own arrays, lies_on and groups, so it takes no others")
+    return ArrayModel.fit(
+        Runs.of_study(runs, [ignore] if isinstance(ignore, str) else ignore), model
+    )
+
+
+@dataclasses.dataclass(eq=False)
+class ArrayModel:
+    """A distribution of runs, as :func:`plomfx.learn` returns it.
+
+    Numbers and arrays go in and come out by name, and their first axis counts runs or points.
+
+    Attributes:
+        plom: The :class:`PLoM` of the flat table, whose columns have names such as ``curve[17]``.
+        layout: The design ``variables``, and the ``arrays`` with their shapes and abscissae.
+        posterior: After ``constrain``, what :meth:`PLoM.constrain` returned, with its ``targets_``.
+    """
+
+    plom: PLoM
+    layout: Layout
+    posterior: Any = None
+
+    @classmethod
+    def fit(cls, runs: Runs, plom: PLoM) -> "ArrayModel":
+        layout, learned = runs.layout, runs.table.columns
+        if plom.supports:
+            each = plom.supports.items()
+            plom.supports = {
+                x: kind for name, kind in each for x in layout.columns([name], learned)
+            }
+        plom.fit(runs)
+        scalars = [name for name in layout.scalars if name in plom.columns_]
+        return cls(plom, dataclasses.replace(layout, scalars=scalars))
+
+    @classmethod
+    def of(cls, plom: PLoM) -> "ArrayModel":
+        """Return a table's model, with each curve that it found among the columns as an array."""
+        arrays = [ArrayLayout.of_columns(names) for names in plom.curves_]
+        scalars = plom.columns_.difference([x for each in plom.curves_ for x in each], sort=False)
+        return cls(plom, Layout(list(scalars), {array.name: array for array in arrays}))
+
+    def runs(self) -> Named:
+        """Return the real runs that were learned from."""
+        return self.layout.restored(self.plom.real_rows())
+
+    def sample(self, count: int) -> Named:
+        """Return ``count`` new runs, with their inputs. Each call gives new ones."""
+        return self.layout.restored((self.posterior or self.plom).sample(count))
+
+    def stream(self, count: int) -> Iterator[Named]:
+        """Yield the runs that ``sample`` would return, in blocks, so memory stays bounded."""
+        return map(self.layout.restored, self._unconstrained("stream").stream(count))
+
+    def given(
+        self,
+        points: pd.DataFrame | Mapping[Any, Any],
+        method: str = "auto",
+        *,
+        outputs: Sequence[Hashable] | None = None,
+    ) -> ArrayConditional:
+        """Condition on designs: a DataFrame or a dict, with a row for each.
+
+        Inputs that the points lack scatter as they did in the runs. The ``outputs`` default to
+        all that are not given. ``method`` is as for :meth:`PLoM.given`.
+        """
+        table = self.layout.flattened(points)
+        if self.posterior and method != "auto":
+            raise ValueError("a constrained model has one way to predict, so it takes no method")
+
+        def law_of(names: Sequence[Hashable]) -> Conditional:
+            columns = self.layout.columns(names, self.plom.columns_)
+            if self.posterior:
+                return self.posterior.given(table, outputs=columns)
+            return self.plom.given(table, method, outputs=columns)
+
+        notices = self.check_points(table)
+        given = ArrayConditional(law_of, self.layout, self.outputs_given(table, outputs))
+        if count := given.extrapolation.sum():
+            notices.append(f"{count:,} of {len(table):,} points are extrapolation.")
+        for sentence in notices:
+            warnings.warn(sentence, DataNotice, stacklevel=2)
+        return given
+
+    def check_points(self, points: pd.DataFrame) -> list[str]:
+        """Refuse a new value of a variable that never varied, and name those that are not given."""
+        real = self.plom.real_rows([x for x in self.layout.variables if x in self.layout.scalars])
+        is_fixed = real.nunique() == 1
+        for name in real.columns[is_fixed].intersection(points.columns):
+            only, asked = real[name].dropna().iloc[0], points[name].dropna()
+            if isinstance(only, str):
+                others = asked[asked != only]
+            else:
+                others = asked[~np.isclose(pd.to_numeric(asked, errors="coerce"), only, 1e-9, 0)]
+            for value in others:
+                raise ValueError(
+                    f"{name} was {only} in every run, so the runs say nothing about {name} = "
+                    f"{value}; run several designs, as with plomfx run --spread"
+                )
+        lacking = [x for x in real.columns[~is_fixed] if x not in points or points[x].isna().any()]
+        sentence = f"Not given, and so left to vary as in the runs: {listed(lacking)}."
+        return [sentence] if lacking else []
+
+    def outputs_given(
+        self, points: pd.DataFrame, outputs: Sequence[Hashable] | None = None
+    ) -> list[Hashable]:
+        """Return the ``outputs``, or else those that the points do not have in whole."""
+        if outputs is not None:
+            return [outputs] if isinstance(outputs, str) else list(outputs)
+        known, learned = set(points.columns[points.notna().all()]), self.plom.columns_
+        return [
+            x
+            for x in self.layout.outputs
+            if not known.issuperset(self.layout.columns([x], learned))
+        ]
+
+    def constrain(self, *targets: Target, **options: Any) -> "ArrayModel":
+        """Return the nearest distribution that meets the targets, as :meth:`PLoM.constrain` does.
+
+        A target may name an array, in which NaN marks an entry that was not measured. A target's
+        function takes a dict of numbers and arrays.
+        """
+        plom = self._unconstrained("constrain")
+        return ArrayModel(plom, self.layout, plom.constrain(*map(self._flat, targets), **options))
+
+    def validate(
+        self,
+        inputs: Sequence[Hashable] | None = None,
+        outputs: Sequence[Hashable] | None = None,
+        *,
+        at: pd.DataFrame | Mapping[Any, Any] | None = None,
+    ) -> Validation:
+        """Check new runs against held-out ones or, given ``inputs`` or points, the predictions."""
+        plom, layout = self._unconstrained("validate"), self.layout
+        points = None if at is None else layout.flattened(at)
+        if inputs is None and points is None:
+            return plom.validate()
+        x = (
+            list(points)
+            if inputs is None and points is not None
+            else layout.columns(inputs or [], plom.columns_)
+        )
+        y = layout.columns(self.outputs_given(pd.DataFrame(columns=x), outputs), plom.columns_)
+        return plom.validate(x, pd.Index(y).difference(x, sort=False).tolist(), at=points)
+
+    def save(self, path: str | Path) -> None:
+        """Write the model with its runs and meshes. A loaded copy goes on as this one would."""
+        with replacing(path) as scratch:
+            self._unconstrained("save").save(scratch)
+            write_arrays(scratch, self.layout.packed(), append=True)
+
+    @classmethod
+    def load(cls, path: str | Path) -> "ArrayModel":
+        """Open what ``save`` wrote, or what :meth:`PLoM.save` did, which has no arrays."""
+        plom = PLoM.load(path)
+        try:
+            with np.load(path) as members:
+                if MEMBER in members:
+                    return cls(plom, Layout.unpacked(members, plom.columns_))
+        except (zipfile.BadZipFile, ValueError, TypeError, EOFError) as error:
+            raise ValueError(f"{path} is damaged: {error}") from None
+        return cls(plom, Layout(list(plom.columns_), {}))
+
+    def __repr__(self) -> str:
+        shapes = [f"{name} {array.shape}" for name, array in self.layout.arrays.items()]
+        return f"<ArrayModel of {listed([*self.layout.scalars, *shapes], 20)}>"
+
+    def _unconstrained(self, action: str) -> PLoM:
+        if self.posterior:
+            raise ValueError(f"a constrained model cannot {action}; use the one that it came from")
+        return self.plom
+
+    def _flat(self, target: Any) -> Target:
+        layout = self.layout
+        if isinstance(target, Samples):
+            return dataclasses.replace(target, samples=layout.flattened(target.samples))
+        if isinstance(target, Moments):
+            mean, std = (
+                layout.flattened(dict(x)).iloc[0] if len(x) else x
+                for x in (target.mean, target.std)
+            )
+            return dataclasses.replace(target, mean=mean, std=std)
+        if not isinstance(target, Expectation | Residual):
+            return target
+        if target.gradient:
+            raise ValueError("a gradient is by the columns of the flat table; use plom.constrain")
+        return dataclasses.replace(target, function=lambda x: target.function(layout.restored(x)))

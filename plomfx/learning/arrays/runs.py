@@ -1,0 +1,199 @@
+"""From a study, or from a user's table and arrays, to one flat table."""
+
+import os
+from collections.abc import Collection, Hashable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from plomfx.io import FieldMesh
+from plomfx.io.names import find_name, unknown_name
+from plomfx.learning.arrays.layout import ArrayLayout, Layout
+from plomfx.learning.bookkeeping import without_bookkeeping
+from plomfx.learning.dataset import MAX_COLUMNS_WITH_GAPS, MIN_ROWS, check_shape
+
+if TYPE_CHECKING:
+    from plomfx.runs import Family, StoredStudy
+
+#: An entry that a larger share of the runs lack, as beyond a curve's end, is not learned.
+_MOST_GAPS = 0.2
+
+
+def is_study(data: Any) -> bool:
+    """Tell whether this is a folder, or a result such as ``propagate`` and ``optimize`` return."""
+    is_result = not isinstance(data, pd.DataFrame) and hasattr(data, "runs")
+    return isinstance(data, str | os.PathLike) or (is_result and hasattr(data, "arrays"))
+
+
+@dataclass(frozen=True, eq=False)
+class Runs:
+    """Rows to learn from, in which each entry of an array is a column."""
+
+    table: pd.DataFrame
+    layout: Layout
+    groups: np.ndarray | None
+    #: Sentences about what was left out or changed.
+    notes: list[str]
+
+    @classmethod
+    def of_study(cls, study: Any, ignore: Collection[str] = ()) -> "Runs":
+        """Take the full model's good runs from a folder or a result, but for some outputs."""
+        stored, rows = _stored(study)
+        table, groups, notes = without_bookkeeping(stored.runs)
+        notes = notes[1:]
+        if stored.failed:
+            notes.append(
+                f"Left out {stored.failed:,} runs that failed: results describe the others."
+            )
+        names = [*table, *stored.arrays]
+        ignored = {find_name(name, names) or name for name in ignore}
+        for name in ignored.difference(names):
+            raise ValueError(unknown_name("input or output", name, names))
+        wanted = [x for x in stored.arrays if x not in ignored | stored.abscissae]
+        families = [*_families(stored, wanted, rows, len(table), notes)]
+        table = table.drop(columns=list(ignored), errors="ignore").reset_index(drop=True)
+        runs = cls._flattened(table, families, groups, notes)
+        variables, random_inputs = (
+            [name for name in each if name in table]
+            for each in (stored.variables, stored.random_inputs)
+        )
+        roles = Layout(
+            runs.layout.scalars, runs.layout.arrays, variables, random_inputs, stored.units
+        )
+        return replace(runs, layout=roles)
+
+    @classmethod
+    def of_arrays(
+        cls, data: Any, arrays: Mapping[str, Any], lies_on: Mapping[str, Any], groups: Any
+    ) -> "Runs":
+        """Take a table or a dict of columns, which may hold arrays too, and further arrays."""
+        from plomfx.runs import Family, read_layouts
+
+        if isinstance(data, Mapping):
+            arrays = {name: x for name, x in data.items() if _array(name, x).ndim > 1} | {**arrays}
+            data = {name: x for name, x in data.items() if np.ndim(x) <= 1}
+        elif not isinstance(data, pd.DataFrame | pd.Series):
+            raise ValueError(
+                "give a study's folder or result, a DataFrame, or a dict of columns and arrays, "
+                f"not a {type(data).__name__}"
+            )
+        table, families, places = pd.DataFrame(data), [], read_layouts(lies_on)
+        for name in places.keys() - arrays.keys():
+            raise ValueError(unknown_name("array", name, arrays))
+        for name, given in arrays.items():
+            if (values := _array(name, given)).dtype.kind not in "biuf" or values.ndim < 2:
+                raise ValueError(
+                    f"{name!r} must be real numbers with the shape (runs, ...), not "
+                    f"{values.dtype} of shape {values.shape}"
+                )
+            table = table if table.shape[1] or families else pd.DataFrame(index=range(len(values)))
+            if len(values) != len(table):
+                raise ValueError(f"there are {len(table):,} runs, but {len(values):,} of {name!r}")
+            families.append(_placed(Family(str(name), np.asarray(values, float)), places.get(name)))
+        kept, groups, notes = without_bookkeeping(table.reset_index(drop=True), groups)
+        if len(kept) < len(table):
+            families = [replace(each, values=each.values[kept.index]) for each in families]
+        return cls._flattened(kept.set_axis(table.index[kept.index]), families, groups, notes)
+
+    @classmethod
+    def _flattened(
+        cls, table: pd.DataFrame, families: "list[Family]", groups: Any, notes: list[str]
+    ) -> "Runs":
+        """Leave out the runs that lack an array, and the entries that too many runs lack."""
+        has_all, used = np.ones(len(table), bool), []
+        for each in families:
+            if each.name in table:
+                raise ValueError(f"{each.name!r} names both a column and an array")
+            is_known = np.isfinite(each.values).reshape(len(table), -1)
+            if (has := is_known.any(axis=1)).mean() < 0.5:
+                notes.append(f"{each.name!r} is not learned, since most runs lack it.")
+                continue
+            if count := (has_all & ~has).sum():
+                notes.append(f"Left out {count:,} runs that lack {each.name!r}.")
+            has_all &= has
+            used.append((each, is_known))
+        rows = slice(None) if has_all.all() else has_all
+        table, arrays = table[rows], {}
+        width = table.shape[1] + sum(is_known.shape[1] for _, is_known in used)
+        check_shape(len(table), width)
+        parts, most_gaps = [table], _MOST_GAPS * (width <= MAX_COLUMNS_WITH_GAPS)
+        for each, is_known in used:
+            array = ArrayLayout(
+                each.name, each.values.shape[1:], each.abscissa, each.abscissa_name, each.mesh
+            )
+            values = each.values.reshape(is_known.shape)[rows]
+            entries = pd.DataFrame(values, table.index, array.columns, copy=False)
+            if not is_known[rows].all():
+                least = max(MIN_ROWS, (1 - most_gaps) * len(table))
+                entries = entries.where(is_known[rows]).loc[:, is_known[rows].sum(axis=0) >= least]
+            if lost := array.size - entries.shape[1]:
+                notes.append(
+                    f"Too many runs lack {lost:,} of the {array.size:,} entries of {each.name!r}, "
+                    "so those are not learned, and are NaN in all results."
+                )
+            if lost < array.size:
+                arrays[each.name] = array
+                parts.append(entries)
+        if groups is not None and np.shape(groups) == has_all.shape:
+            groups = np.asarray(groups)[rows]
+        return cls(pd.concat(parts, axis=1), Layout(list(table), arrays), groups, notes)
+
+
+def _stored(study: Any) -> "tuple[StoredStudy, list[int] | None]":
+    """Return a folder or a result in one form, and the rows of its arrays that count."""
+    from plomfx import runs
+
+    if isinstance(study, str | os.PathLike):
+        return runs.read_study(study), None
+    table = runs.planners_table(study.runs).reset_index(drop=True)
+    full = table[table[runs.FIDELITY] == 0]
+    good = full[runs.succeeded(full)].dropna(axis="columns", how="all")
+    designs = getattr(study, "designs", None) or [study.design]
+    variables = list(dict.fromkeys(name for design in designs for name in design))
+    random_inputs = list(getattr(study, "random_inputs", ()))
+    stored = runs.StoredStudy(
+        good, len(full) - len(good), variables, random_inputs, [], study.arrays, study.units
+    )
+    return stored, good.index.tolist()
+
+
+def _families(
+    study: "StoredStudy", names: list[str], rows: list[int] | None, count: int, notes: list[str]
+) -> "Iterator[Family]":
+    from plomfx.runs import family_of
+
+    for name in names:
+        check_shape(count, max(int(np.prod(x or 1)) for x in study.arrays.shapes(name, rows)) or 1)
+        try:
+            family = family_of(study.arrays, name, rows)
+        except ValueError as error:
+            notes.append(f"Not learned: {error}.")
+        else:
+            notes += family.notes
+            yield family
+
+
+def _array(name: Hashable, given: Any) -> np.ndarray:
+    try:
+        return np.ma.filled(given.astype(float), np.nan) if np.ma.isMA(given) else np.asarray(given)
+    except ValueError:
+        raise ValueError(
+            f"the runs' {name!r} differ in shape; interpolate them on one abscissa"
+        ) from None
+
+
+def _placed(family: "Family", place: FieldMesh | Mapping[str, Any] | None) -> "Family":
+    count = family.values.shape[1]
+    if place is None:
+        return family
+    if isinstance(place, FieldMesh):
+        try:
+            place.has_on_cells(count)
+        except ValueError as error:
+            raise ValueError(f"{family.name!r} does not lie on its mesh: {error}") from None
+        return replace(family, mesh=place)
+    if len(place.get("values", ())) != count:
+        raise ValueError(f"{family.name!r} must lie on a mesh, or on a row of {count:,} numbers")
+    return replace(family, abscissa=np.array(place["values"]), abscissa_name=place["name"])
