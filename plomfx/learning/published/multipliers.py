@@ -108,7 +108,8 @@ def solve(
 
     @np.errstate(all="ignore")
     def run(count: int, multipliers: np.ndarray) -> _Trial:
-        means, noise = [], _Mirrored(np.random.PCG64(seed))
+        means: list[np.ndarray] = []
+        noise = _Mirrored(np.random.PCG64(seed))
         for draws in tilt(chains, constraint, multipliers).runs(count, noise):
             total = np.zeros(1)
             for batch in draws:
@@ -116,7 +117,7 @@ def solve(
             means.extend(total / chains.draws)
         pairs = np.reshape(means, (count // 2, 2, -1)).mean(axis=1)
         errors = pairs.std(axis=0, ddof=1) / np.sqrt(len(pairs))
-        trial = _Trial(multipliers, pairs.mean(axis=0) - targets, errors, np.vstack(batch[:16]))
+        trial = _Trial(multipliers, pairs.mean(axis=0) - targets, errors, np.vstack([*batch[:16]]))
         relative = np.linalg.norm(trial.excess) / (np.linalg.norm(targets) or 1)
         history.append((count, trial.error, float(relative), float(np.linalg.norm(multipliers))))
         return trial
