@@ -9,8 +9,9 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from plomfx.learning.column_group import BLOCK_VALUES, ColumnGroup, join
+from plomfx.learning.conditionals.learned_set import LearnedSet
 from plomfx.learning.conditionals.table_laws import TableLaws
-from plomfx.learning.dataset import Dataset, number_groups
+from plomfx.learning.dataset import Dataset, check_count, number_groups
 from plomfx.learning.encoding import Encoding
 from plomfx.learning.gaps import draw_gaps
 from plomfx.learning.limits import Limits
@@ -196,7 +197,14 @@ class Fitted:
         is_affordable = count * len(self.dataset.columns) <= BLOCK_VALUES
         declared = declared_supports(self.settings, self.dataset)
         learn = self._learned if is_affordable else None
-        return TableLaws(self.dataset, self.supports, declared, self.groups, learn)
+        rows, width = self.dataset.values.shape
+        matrices = max(2, min(-(-LEARNED_ROWS // rows), BLOCK_VALUES // width // rows))
+        learned = LearnedSet(self.settings["method"] == "paper", rows * matrices, self._kernel_rows)
+        return TableLaws(self.dataset, self.supports, declared, self.groups, learn, learned)
+
+    def _kernel_rows(self, count: int) -> np.ndarray:
+        check_count(count, len(self.dataset.columns))
+        return self.draw(count, self.rng(2))
 
     def _learned(self, is_trial: bool) -> np.ndarray:
         return (self.trial if is_trial else self)._learned_set

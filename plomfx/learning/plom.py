@@ -20,6 +20,7 @@ from plomfx.learning.checks.predictions import PredictionChecks
 from plomfx.learning.checks.rows import validate_rows
 from plomfx.learning.checks.validation import LEAST_GROUPS, Validation
 from plomfx.learning.conditionals.conditional import Conditional
+from plomfx.learning.conditionals.learned_set import KernelSettings
 from plomfx.learning.constraints.posterior import CHAINS, Posterior
 from plomfx.learning.constraints.targets import Target
 from plomfx.learning.dataset import Dataset, check_count
@@ -166,6 +167,8 @@ class PLoM:
         method: str = "auto",
         *,
         outputs: Sequence[Hashable] | None = None,
+        bandwidth: float | None = None,
+        learned_rows: int | None = None,
     ) -> Conditional:
         """Condition on values of some columns: a DataFrame or a dict, with a row for each point.
 
@@ -173,8 +176,12 @@ class PLoM:
         Held-out rows choose each output's law, unless ``method`` is "kde", the papers' kernel
         conditional of the learned set, or names the surrogate of μ in μ + σ ε:
         "gaussian_process", "local_polynomial", "kernel_mean" or "chaos".
+
+        On a published model "auto" means "kde". That method alone takes a ``bandwidth``, in
+        standard deviations of each column, and the number of ``learned_rows`` that it sums over.
         """
-        return Conditional(self._fit.laws, points, outputs, method, self._fit.next_rng())
+        settings = KernelSettings(bandwidth, learned_rows)
+        return Conditional(self._fit.laws, points, outputs, method, self._fit.next_rng(), settings)
 
     @serial_blas
     def impute(self, data: Any = None) -> Imputation:

@@ -3,7 +3,11 @@
 from plomfx.surrogates.chaos import PolynomialChaos
 from plomfx.surrogates.contest import SURROGATES
 from plomfx.surrogates.gaussian_process import GaussianProcess
-from plomfx.surrogates.kernel_conditional import KernelConditional, silverman_bandwidth
+from plomfx.surrogates.kernel_conditional import (
+    KernelConditional,
+    check_bandwidth,
+    silverman_bandwidth,
+)
 from plomfx.surrogates.lattice import grid_means
 from plomfx.surrogates.observations import (
     Observations,
@@ -17,16 +21,20 @@ from plomfx.surrogates.selection import SEPARATE_OUTPUTS
 from plomfx.surrogates.smoother import Smoother
 from plomfx.surrogates.spread import Spread
 from plomfx.surrogates.surrogate import ErrorDraws, Surrogate
+from plomfx.surrogates.tables.atoms import find_atoms
 from plomfx.surrogates.tables.extrapolation import Coverage
 from plomfx.surrogates.tables.features import Features, plausible_fills
+from plomfx.surrogates.tables.held_out_bandwidths import held_out_bandwidths
 from plomfx.surrogates.tables.law import Law
-from plomfx.surrogates.tables.output_law import KERNEL_METHOD, OutputLaw, Values
+from plomfx.surrogates.tables.learned_law import LearnedClasses, LearnedKernel, LearnedScatter
+from plomfx.surrogates.tables.neighbours import Neighbours
+from plomfx.surrogates.tables.normal_sums import NormalSums
+from plomfx.surrogates.tables.output_law import OutputLaw, Values
 from plomfx.surrogates.tables.process import design_numbers
 from plomfx.surrogates.tables.rows import TableRows
 from plomfx.surrogates.tables.surface import Surface
 
 __all__ = [
-    "KERNEL_METHOD",
     "SEPARATE_OUTPUTS",
     "SURROGATES",
     "Coverage",
@@ -35,6 +43,11 @@ __all__ = [
     "GaussianProcess",
     "KernelConditional",
     "Law",
+    "LearnedClasses",
+    "LearnedKernel",
+    "LearnedScatter",
+    "Neighbours",
+    "NormalSums",
     "Observations",
     "OutputLaw",
     "PolynomialChaos",
@@ -46,9 +59,12 @@ __all__ = [
     "Surrogate",
     "TableRows",
     "Values",
+    "check_bandwidth",
     "design_numbers",
     "evenly_spaced",
+    "find_atoms",
     "grid_means",
+    "held_out_bandwidths",
     "held_out_rows",
     "plausible_fills",
     "shuffled_groups",

@@ -139,7 +139,7 @@ class KernelConditional:
         given = np.atleast_2d(np.asarray(arguments, float))
         given = np.broadcast_to(given, (len(self.widths), given.shape[1]))
         result = np.empty((len(np.asarray(points)), *given.shape))
-        for some, weights in self.weight_blocks(points, LANES * len(given)):
+        for some, weights in self.weight_blocks(points, 64 * len(given)):
             for k in self._sums.similar(np.arange(len(given)), CHUNK_VALUES // len(weights)):
                 mixture = self._sums.mixture(weights, k)
                 found = statistic(mixture, np.tile(given[k], (len(weights), 1)))

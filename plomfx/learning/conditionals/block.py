@@ -28,6 +28,11 @@ class Block:
     points: np.ndarray
     in_new_groups: bool
 
+    @property
+    def size(self) -> int:
+        """The memory that its laws take, in ordinary laws."""
+        return len(self.points) * len(self.outputs)
+
     @cached_property
     def extrapolation(self) -> np.ndarray:
         return self._is_outside | self._related.is_broken
@@ -64,6 +69,10 @@ class Block:
         levels = self._joint_levels(count, rng).transpose(0, 2, 1)
         values = self.gather(lambda law, k: law.quantile(levels[:, k].reshape(-1, count)), count)
         values = np.ascontiguousarray(values.transpose(0, 2, 1))
+        self._keep_relations(values)
+        return values
+
+    def _keep_relations(self, values: np.ndarray) -> None:
         self._keep_pairings(values)
         if self._related.demands:
             is_whole, freedom = np.zeros(len(self.outputs), bool), np.empty(values.shape)
@@ -72,7 +81,6 @@ class Block:
                 is_atom = np.isin(values[..., k], law.atoms)
                 freedom[..., k] = self.moments[1][:, None, k] * np.where(is_atom, 1e-8, 1)
             self._related.keep(values, freedom, *self._bounds, is_whole)
-        return values
 
     def simultaneous_band(self, probability: float) -> np.ndarray:
         """Return the (points, outputs, 2) ends of a band that holds a whole row.

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,9 @@ from numpy.typing import ArrayLike
 
 from plomfx.estimate import Z
 from plomfx.learning.conditionals.block import Block
+from plomfx.learning.conditionals.kernel_block import KernelBlock, laws_at_a_point
+from plomfx.learning.conditionals.kernel_laws import KernelLaws
+from plomfx.learning.conditionals.learned_set import KERNEL_METHOD, KernelSettings
 from plomfx.learning.conditionals.table_laws import TableLaws, at_least_one
 from plomfx.learning.dataset import check_count
 from plomfx.learning.fitted import serial_blas
@@ -37,7 +40,14 @@ class Conditional:
         outputs: Sequence[Hashable] | None,
         method: str,
         rng: np.random.Generator,
+        settings: KernelSettings | None = None,
     ) -> None:
+        method = KERNEL_METHOD if method == "auto" and table.is_published else method
+        self._settings = settings or KernelSettings()
+        if method != KERNEL_METHOD and self._settings != KernelSettings():
+            raise ValueError(
+                f"bandwidth and learned_rows are settings of method='kde', not of {method!r}"
+            )
         self._dataset, self._rng = table.dataset, rng
         queries, self._inputs, self._outputs = table.dataset.split(points, outputs)
         self._points, self._index = queries.to_numpy(float), queries.index
@@ -183,22 +193,25 @@ class Conditional:
         inputs, points = self._inputs[is_given], self._points[np.ix_(rows, is_given)]
         if not len(outputs := np.setdiff1d(self._outputs, inputs)):
             return
-        members = table.members(inputs, outputs, method)
+        make: Callable[..., Block] = Block
+        if method == KERNEL_METHOD:
+            fit = KernelLaws.of(table, inputs, outputs, self._settings)
+            members, make = fit.members, partial(KernelBlock, kernel=fit.kernel)
+            laws = laws_at_a_point(fit.kernel)
+        else:
+            members, laws = table.members(inputs, outputs, method), len(outputs)
         is_new = table.rows(inputs).groups_of(at_least_one(points)) < 0
-        size = int(np.clip(_BLOCK_LAWS // len(outputs), 1, _BLOCK_POINTS))
+        size = int(np.clip(_BLOCK_LAWS // laws, 1, _BLOCK_POINTS))
         for in_new_groups in (False, True):
             own = np.flatnonzero(is_new == in_new_groups)
             for some in (own[start : start + size] for start in range(0, len(own), size)):
-                yield (
-                    rows[some],
-                    Block(table, inputs, outputs, members, points[some], in_new_groups),
-                )
+                yield rows[some], make(table, inputs, outputs, members, points[some], in_new_groups)
 
     def _each_block(self) -> Iterator[tuple[np.ndarray, Block]]:
         """The first blocks keep their laws, and the others make them anew, to bound the memory."""
         laws = 0
         for rows, block in self._blocks:
-            laws += len(rows) * len(block.outputs)
+            laws += block.size
             yield rows, block if laws <= _KEPT_LAWS else dataclasses.replace(block)
 
     def _cells(self, rows: np.ndarray, block: Block) -> tuple[np.ndarray, ...]:

@@ -1,17 +1,18 @@
 """Fitting the laws of a table's columns given others, each once."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from plomfx.io.names import look_up
-from plomfx.learning.dataset import Dataset
+from plomfx.learning.conditionals.learned_set import KERNEL_METHOD, LearnedSet
+from plomfx.learning.dataset import MIN_ROWS, Dataset
 from plomfx.learning.supports import Support, Supports
 from plomfx.surrogates import (
-    KERNEL_METHOD,
     SEPARATE_OUTPUTS,
     SURROGATES,
     Coverage,
@@ -41,6 +42,9 @@ class TableLaws:
     groups: np.ndarray
     #: Returns rows learned from all real rows or, for a trial, without the held-out fifth.
     learn: Callable[[bool], np.ndarray] | None = None
+    #: The rows of the kernel conditionals, and the latest of those.
+    learned_set: LearnedSet | None = None
+    kernel_laws: dict[Any, Any] = field(default_factory=dict)
     _rows: dict[bytes, TableRows] = field(default_factory=dict)
     _laws: dict[tuple[str, bytes, bytes], OutputLaw] = field(default_factory=dict)
     _coverages: dict[tuple[bytes, bytes], Coverage] = field(default_factory=dict)
@@ -50,11 +54,9 @@ class TableLaws:
         look_up({"auto": None, KERNEL_METHOD: None, **SURROGATES}, method, "method")
         shared = self._shared(outputs) if method in _SHARING else outputs[:0]
         members: list[Member] = []
-        tuned_every = 1 + len(outputs) // SEPARATE_OUTPUTS
-        for count, k in enumerate(np.setdiff1d(outputs, shared)[:, None]):
+        for k in np.setdiff1d(outputs, shared)[:, None]:
             if (key := (method, inputs.tobytes(), k.tobytes())) not in self._laws:
-                like = members[-1][1] if count % tuned_every else None
-                self._laws[key] = self._fit(inputs, int(k[0]), method, like)
+                self._laws[key] = self._fit(inputs, int(k[0]), method)
             members.append((k, self._laws[key]))
         if len(shared):
             if (key := (method, inputs.tobytes(), shared.tobytes())) not in self._laws:
@@ -78,7 +80,30 @@ class TableLaws:
             self._coverages[key] = Coverage.of(self.rows(inputs).take(used))
         return self._coverages[key]
 
-    def _fit(self, inputs: np.ndarray, k: int, method: str, like: OutputLaw | None) -> OutputLaw:
+    def known_outputs(self, inputs: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        """Return a copy of the outputs, with gaps in the rows that have none of the inputs."""
+        values, names = self.dataset.values.take(outputs, axis=1), self.dataset.columns
+        values[np.isnan(self.rows(inputs).inputs).all(axis=1)] = np.nan
+        for k in outputs[np.isnan(values).all(axis=0)]:
+            raise ValueError(f"no row has both {names[k]!r} and one of {list(names[inputs])}")
+        return values
+
+    @property
+    def is_published(self) -> bool:
+        return bool(self.learned_set and self.learned_set.is_published)
+
+    def over(self, learned: np.ndarray, effective_rows: float) -> "TableLaws":
+        """Return the laws of other learned rows, such as a posterior's.
+
+        They are worth so many independent real rows, for which as many of their own stand in.
+        """
+        count = min(max(round(effective_rows), MIN_ROWS), len(learned))
+        some = np.random.default_rng(0).permutation(len(learned))[:count]
+        dataset = replace(self.dataset, values=learned[some], index=pd.RangeIndex(count))
+        rows = LearnedSet(self.is_published, len(learned), None, learned)
+        return TableLaws(dataset, self.supports, self.declared, np.arange(count), None, rows)
+
+    def _fit(self, inputs: np.ndarray, k: int, method: str) -> OutputLaw:
         supports, declared = self.supports, self.declared.get(k)
         values = Values(
             supports.low[[k]],
@@ -89,12 +114,8 @@ class TableLaws:
             stays_whole=bool(declared and declared.integer),
             may_have_atoms=declared != Support(),
         )
-        output = self.dataset.values[:, k].copy()
-        output[self._copies(output) & (not values.only_levels)] = np.nan
-        if (is_blank := np.isnan(self.rows(inputs).inputs).all(axis=1))[~np.isnan(output)].all():
-            names = self.dataset.columns
-            raise ValueError(f"no row has both {names[k]!r} and one of {list(names[inputs])}")
-        output[is_blank] = np.nan
+        output = self.known_outputs(inputs, np.array([k]))[:, 0]
+        output[self._copies(self.dataset.values[:, k]) & (not values.only_levels)] = np.nan
 
         def learn(is_trial: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             assert self.learn
@@ -102,7 +123,7 @@ class TableLaws:
             return at_least_one(learned[:, inputs]), learned[:, k], held_out_rows(self.groups)
 
         own = learn if self.learn else None
-        return OutputLaw.fit(self.rows(inputs), output, values, method, own, like)
+        return OutputLaw.fit(self.rows(inputs), output, values, method, own)
 
     def _fit_many(self, inputs: np.ndarray, outputs: np.ndarray, method: str) -> OutputLaw:
         """A gap in a curve takes the value of the most similar curve."""

@@ -78,17 +78,14 @@ class Classes:
     share: float
 
     @classmethod
-    def fit(cls, rows: TableRows, classes: np.ndarray, kernel_alone: bool) -> "Classes":
+    def fit(cls, rows: TableRows, classes: np.ndarray) -> "Classes":
         """``classes`` are each row's, from 0 and with none unused."""
         overall, features = (
             np.bincount(classes) / len(classes),
             Features.fit(rows.inputs, rows.factors),
         )
         common = np.argsort(-overall, kind="stable")[: min(len(overall) - 1, _MOST_SURFACES)]
-        surfaces = {
-            int(k): Surface.fit(rows, (classes == k).astype(float))
-            for k in (() if kernel_alone else common)
-        }
+        surfaces = {int(k): Surface.fit(rows, (classes == k).astype(float)) for k in common}
         means = {k: each.held_out(rows.found is None)[0] for k, each in surfaces.items()}
         chances = {k: x for k, each in surfaces.items() if (x := Chance.find(each))}
         means |= {k: each.held_out for k, each in chances.items()}

@@ -1,4 +1,4 @@
-"""The continuous part of an output's law: μ + σ ε, the kernel conditional, or a blend."""
+"""The continuous part of an output's law: μ + σ ε, or its blend with the rows nearby."""
 
 import dataclasses
 from collections.abc import Callable
@@ -7,14 +7,11 @@ from typing import Protocol
 
 import numpy as np
 
-from plomfx.columns import is_logarithmic
 from plomfx.surrogates.selection import clearly_lower
-from plomfx.surrogates.tables.features import Features
 from plomfx.surrogates.tables.kernel_law import KernelLaw
 from plomfx.surrogates.tables.law import Scatter
 from plomfx.surrogates.tables.location_scale import LocationScale
 from plomfx.surrogates.tables.neighbours import required_lead
-from plomfx.surrogates.tables.rows import TableRows
 
 #: Returns the inputs and the output of rows learned from all real rows, or from a trial's. With
 #: a trial, it also returns a mask on the real rows that the trial did not see.
@@ -133,9 +130,9 @@ class Blend:
         surface = self.base.surface
 
         def over(inputs: np.ndarray, output: np.ndarray) -> KernelLaw:
-            return kernel.over(
-                *_learned_rows(self._features, inputs, output, bool(surface.is_logged))
-            )
+            if not surface.is_logged:
+                return kernel.over(self._features(inputs), output)
+            return kernel.over(self._features(inputs[output > 0]), np.log(output[output > 0]))
 
         inputs, output, unseen = learn(True)
         if min(unseen.sum(), (~unseen).sum(), len(output)) < _LEAST_ROWS:
@@ -148,48 +145,6 @@ class Blend:
         if not clearly_lower(scores[0], scores[1], errors=2):
             return self
         return dataclasses.replace(self, kernel=over(*learn(False)[:2]))
-
-
-@dataclass(frozen=True)
-class KernelAlone:
-    """The kernel conditional of the learned set, as the papers use it."""
-
-    features: Features
-    kernel: KernelLaw
-    is_logged: bool
-    shapes = None
-    follows_rows = True
-
-    @classmethod
-    def fit(
-        cls, rows: TableRows, output: np.ndarray, learn: Learn | None, like: "KernelAlone | None"
-    ) -> "KernelAlone":
-        """Choose the bandwidths, unless it is ``like`` another output."""
-        features, is_logged = Features.fit(rows.inputs, rows.factors), is_logarithmic(output)
-        values = np.log(output) if is_logged else output
-        weights, groups = np.where(rows.has_gaps, 0.05, 1), rows.held_together(whole_groups=False)
-        kernel = KernelLaw.of(rows.encoded(features), values, weights, groups)
-        kernel = kernel.like(like.kernel) if like else kernel.tuned()
-        if learn and len((learned := learn(False))[1]):
-            kernel = kernel.over(*_learned_rows(features, *learned[:2], is_logged))
-        return cls(features, kernel, is_logged)
-
-    def at(self, points: np.ndarray) -> Scatter:
-        nearby, groups = self.kernel.near(self.features(points)), self.kernel.real.groups
-        rows = np.maximum(nearby.rows * len(np.unique(groups)) / len(groups), 1)[:, None]
-        # Beyond the kernel's reach, the mean is known no better than the output varies.
-        error = self.kernel.values.std() * (1 - nearby.reach[:, None])
-        mixture = self.kernel.mixture(nearby)
-        mixture = dataclasses.replace(mixture, widths=np.hypot(mixture.widths, error))
-        ones = np.ones_like(rows)
-        return Scatter(mixture, self.is_logged & (ones > 0), error, rows, ones)
-
-    def row_weights(self, points: np.ndarray) -> np.ndarray:
-        return self.kernel.real.row_weights(self.features(points))
-
-    @property
-    def is_learned(self) -> bool:
-        return bool(self.kernel.learned)
 
 
 @dataclass(frozen=True)
@@ -211,16 +166,6 @@ class FewValues:
 
     def row_weights(self, points: np.ndarray) -> np.ndarray:
         return np.ones((len(points), len(self.values))) / len(self.values)
-
-
-def _learned_rows(
-    features: Callable[[np.ndarray], np.ndarray],
-    inputs: np.ndarray,
-    output: np.ndarray,
-    is_logged: bool,
-) -> tuple[np.ndarray, np.ndarray]:
-    usable = output > 0 if is_logged else slice(None)
-    return features(inputs[usable]), np.log(output[usable]) if is_logged else output[usable]
 
 
 def _crps(kernel: KernelLaw, features: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The papers' kernel conditional: the law of the output in the rows near a point."""
+"""The law of an output in the rows near a point, in bins, as a part of the default's blend."""
 
 import dataclasses
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from plomfx.surrogates.tables.neighbours import Blending, Loss, Nearby, Neighbou
 
 _BINS = 80
 #: The output's bandwidths that are tried, in its standard deviations.
-_BANDWIDTHS = 2.0 ** -np.arange(0.5, 8, 0.75)
+OUTPUT_BANDWIDTHS = 2.0 ** -np.arange(0.5, 8, 0.75)
 
 
 @dataclass(frozen=True)
@@ -45,28 +45,15 @@ class KernelLaw:
         below = 1 - other.exceedance(bins.edges[None])
         return Blending.over_bins(below, bins.numbers[self.real.judges, 0], steps / steps.sum())
 
-    def tuned(self, loss: Loss | None = None) -> "KernelLaw":
-        """Choose the inputs' bandwidths by a loss or else by its own CRPS, and h by likelihood."""
-        law = dataclasses.replace(self, real=self.real.tuned(loss or self._own_crps()))
+    def tuned(self, loss: Loss) -> "KernelLaw":
+        """Choose the inputs' bandwidths by a loss, and h by likelihood."""
+        law = dataclasses.replace(self, real=self.real.tuned(loss))
         nearby, values = law.real.held_out(), self.values[self.real.judges, None]
         deviation = self.values.std()
-
-        def likelihood(each: KernelLaw) -> float:
-            return np.log(each.mixture(nearby).density(values) + 3e-3 / deviation).sum()
-
         return max(
-            (dataclasses.replace(law, bandwidth=x) for x in deviation * _BANDWIDTHS), key=likelihood
+            (dataclasses.replace(law, bandwidth=x) for x in deviation * OUTPUT_BANDWIDTHS),
+            key=lambda each: log_likelihood(each.mixture(nearby), values, deviation),
         )
-
-    def _own_crps(self) -> Loss:
-        alone = self.blending(self.mixture(self.real.held_out()), is_logged=False)
-        return lambda nearby: alone.losses(nearby._replace(reach=np.ones_like(nearby.reach)), 1)
-
-    def like(self, other: "KernelLaw") -> "KernelLaw":
-        """Take the bandwidths of a similar output."""
-        real = dataclasses.replace(self.real, bandwidths=other.real.bandwidths)
-        bandwidth = other.bandwidth * self.values.std() / other.values.std()
-        return dataclasses.replace(self, real=real, bandwidth=bandwidth)
 
     def over(self, features: np.ndarray, values: np.ndarray) -> "KernelLaw":
         """Sum over these rows in the place of the real ones."""
@@ -84,3 +71,8 @@ class KernelLaw:
 
     def mixture(self, nearby: Nearby) -> Mixture:
         return Mixture.of(nearby.shares, self.bins.centres, self.bins.widths(self.bandwidth))
+
+
+def log_likelihood(laws: Mixture, values: np.ndarray, deviation: float) -> float:
+    """A floor keeps one stray value from deciding."""
+    return np.log(laws.density(values) + 3e-3 / deviation).sum()

@@ -1,5 +1,6 @@
 """Mixtures of normal laws between bounds, many at once."""
 
+import dataclasses
 import math
 from dataclasses import dataclass
 from functools import cached_property
@@ -51,6 +52,12 @@ class Mixture:
         weights, centres, widths = terms.reshape(3, -1, padded(count))
         endless = np.full((len(weights), 1), np.inf)
         return cls(weights, centres, widths + 1e-15 * np.abs(centres) + 1e-150, -endless, endless)
+
+    @classmethod
+    def stacked(cls, parts: list["Mixture"]) -> "Mixture":
+        """Return the laws of all parts, which have the same number of terms."""
+        names = [each.name for each in dataclasses.fields(cls)]
+        return cls(*(np.vstack([getattr(part, name) for part in parts]) for name in names))
 
     def blended(self, other: "Mixture", shares: np.ndarray) -> "Mixture":
         """Return the laws in which ``other`` has these (laws,) shares of the probability."""

@@ -8,16 +8,15 @@ from functools import cached_property, partial
 import numpy as np
 
 from plomfx.surrogates.tables.atoms import Classes, Repeats, find_atoms
-from plomfx.surrogates.tables.continuous import Blend, Continuous, FewValues, KernelAlone, Learn
+from plomfx.surrogates.tables.continuous import Blend, Continuous, FewValues, Learn
 from plomfx.surrogates.tables.counts import Counts
 from plomfx.surrogates.tables.held_out import HeldOut
 from plomfx.surrogates.tables.law import Law
+from plomfx.surrogates.tables.learned_law import LearnedClasses
 from plomfx.surrogates.tables.location_scale import LocationScale
 from plomfx.surrogates.tables.rows import TableRows
 from plomfx.surrogates.tables.surface import Surface
 
-#: The name of the kernel conditional among the methods.
-KERNEL_METHOD = "kde"
 #: With this many groups, those held out give the whole law in a new group.
 _MANY_GROUPS = 25
 _LEAST_VALUES = 5
@@ -37,6 +36,13 @@ class Values:
     stays_whole: bool = False
     may_have_atoms: bool = True
 
+    def stopped_by(self, atoms: np.ndarray, outputs: np.ndarray) -> "Values":
+        """Rows pile up at an end of their range only where something stops them there."""
+        others = np.where(np.isin(outputs, atoms), np.nan, outputs)
+        low = np.where(atoms[0] < np.fmin.reduce(others), atoms[0], self.low)
+        high = np.where(atoms[-1] > np.fmax.reduce(others), atoms[-1], self.high)
+        return dataclasses.replace(self, low=low, high=high)
+
 
 @dataclass(frozen=True)
 class OutputLaw:
@@ -47,7 +53,7 @@ class OutputLaw:
     scattered: np.ndarray
     values: Values
     atoms: np.ndarray
-    classes: Classes | None
+    classes: Classes | LearnedClasses | None
     #: The continuous law, and what makes the one for points in a new group, if that differs.
     continuous: Continuous
     make_for_new_groups: Callable[[], Continuous] | None = None
@@ -61,9 +67,8 @@ class OutputLaw:
         values: Values,
         method: str,
         learn: Learn | None,
-        like: "OutputLaw | None" = None,
     ) -> "OutputLaw":
-        """Fit one output, which may have gaps. A kernel conditional may be ``like`` another."""
+        """Fit one output, which may have gaps."""
         used = np.flatnonzero(~np.isnan(output))
         may_count = method == "auto" and values.is_whole.all() and not values.only_levels
         complete = used[~rows.has_gaps[used]]
@@ -73,14 +78,9 @@ class OutputLaw:
         atoms, surface = _real_atoms(rows.take(used), output[used], values, method)
         scattered = used[~np.isin(output[used], atoms)]
         numbers = np.where(np.isin(output, atoms), np.searchsorted(atoms, output), len(atoms))[used]
-        classes = None
-        if numbers.any():
-            classes = Classes.fit(rows.take(used), numbers, method == KERNEL_METHOD)
-        if len(atoms) and len(scattered):
-            # Rows pile up at an end of their range only where something stops them there.
-            low = atoms[:1] if atoms[0] < output[scattered].min() else values.low
-            high = atoms[-1:] if atoms[-1] > output[scattered].max() else values.high
-            values = dataclasses.replace(values, low=low, high=high)
+        classes = Classes.fit(rows.take(used), numbers) if numbers.any() else None
+        if len(atoms):
+            values = values.stopped_by(atoms, output[:, None])
 
         def learned(is_trial: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             assert learn
@@ -90,10 +90,6 @@ class OutputLaw:
         rows, output, own = rows.take(scattered), output[scattered], learn and learned
         if len(scattered) < _LEAST_VALUES or not np.ptp(output) or rows.is_one_group:
             return cls(used, scattered, values, atoms, classes, FewValues(output))
-        if method == KERNEL_METHOD:
-            similar = like.continuous if like and isinstance(like.continuous, KernelAlone) else None
-            kernel = KernelAlone.fit(rows, output, own, similar)
-            return cls(used, scattered, values, atoms, classes, kernel)
         surface = surface or Surface.fit(rows, output, method, may_log=bool(values.low >= 0))
         if not values.stays_whole and (
             len(output) < 10 or (surface.is_exact and rows.is_on_levels)
@@ -187,8 +183,7 @@ def _real_atoms(
         return np.unique(output), None
     atoms = find_atoms(output, values.has_levels) if values.may_have_atoms else np.empty(0)
     if len(atoms) and set(output) != {0, 1} and rows.is_on_levels and len(output) >= _LEAST_VALUES:
-        named = "auto" if method == KERNEL_METHOD else method
-        surface = Surface.fit(rows, output, named, may_log=bool(values.low >= 0))
+        surface = Surface.fit(rows, output, method, may_log=bool(values.low >= 0))
         if surface.is_exact:
             return np.empty(0), surface
     return atoms, None
