@@ -1,6 +1,6 @@
 """What the columns of a table of experiments are: factors, scales, outliers and relations."""
 
-from plomfx.columns.curves import MOST_COLUMNS, scalar_columns
+from plomfx.columns.curves import MOST_COLUMNS, ArrayColumns, find_arrays, scalar_columns, trend_of
 from plomfx.columns.factors import Factor
 from plomfx.columns.groups import Groups
 from plomfx.columns.outliers import Outlier, find_outliers
@@ -12,6 +12,7 @@ from plomfx.columns.sums import SPARE_ROWS, find_sums
 __all__ = [
     "MOST_COLUMNS",
     "SPARE_ROWS",
+    "ArrayColumns",
     "Factor",
     "Groups",
     "Inequality",
@@ -19,6 +20,7 @@ __all__ = [
     "Pairing",
     "Relation",
     "Sum",
+    "find_arrays",
     "find_outliers",
     "find_relations",
     "find_sums",
@@ -26,5 +28,6 @@ __all__ = [
     "possible_orderings",
     "resolution",
     "scalar_columns",
+    "trend_of",
     "typed_step",
 ]

@@ -1,30 +1,116 @@
-"""Runs of columns that are the points of one curve, such as a spectrum or a history."""
+"""Sets of columns that are the entries of one array, such as a spectrum, a history or a field."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
+from scipy import ndimage, stats
 
 #: A table is searched for scales, outliers and relations in at most this many columns.
 MOST_COLUMNS = 300
-_WIDEST = 20_000
-_LEAST_POINTS, _LEAST_CORRELATION = 30, 0.9
+_WIDEST, _ROWS = 20_000, 200
+#: An array has at least this many entries, and one with more than that is never a curve.
+_LEAST_POINTS, _LONGEST = 30, 5000
+#: How closely a column follows the one before in a curve, and in one whose columns are numbered.
+_LEAST_CORRELATION, _LEAST_IF_NUMBERED = 0.9, 0.6
+#: An axis of up to this length holds components, which may have units of their own.
+_MOST_COMPONENTS = 9
+#: Neighbours whose scatter differs by more than this factor are not in one unit.
+_MOST_STEP = 100
 
 
-def scalar_columns(values: np.ndarray) -> np.ndarray:
-    """Return the positions of the columns that are no part of a curve, unless they are too many.
+@dataclass(frozen=True)
+class ArrayColumns:
+    """The positions of an array's entries. Its peaks are no outliers."""
 
-    In a curve, each of 30 or more columns follows the one before. Its peaks are no outliers, and
-    its smoothness is no relation. Gaps are ignored.
+    positions: np.ndarray
+    has_one_unit: bool
+    #: Whether each entry follows the one before, along one axis.
+    is_curve: bool
+
+
+def find_arrays(values: np.ndarray, names: pd.Index) -> list[ArrayColumns]:
+    """Return the arrays of 30 or more entries among the columns, which may have gaps.
+
+    Columns named ``stress[17]`` or ``force[17,1]`` are one. So are those that follow each other.
     """
-    width = values.shape[1]
-    if width > _WIDEST:
-        return np.arange(0)
-    if width < _LEAST_POINTS:
-        return np.arange(width)
-    with np.errstate(all="ignore"):
-        known = np.isfinite(values)
-        centred = np.where(known, values - values.sum(axis=0, where=known) / known.sum(axis=0), 0)
-        centred /= np.abs(centred).max(axis=0)
-        centred /= np.linalg.norm(centred, axis=0)
-        follows = np.einsum("ij,ij->j", centred[:, 1:], centred[:, :-1]) > _LEAST_CORRELATION
-    runs = np.append(0, np.cumsum(~follows))
-    scalars = np.flatnonzero(np.bincount(runs)[runs] < _LEAST_POINTS)
-    return scalars if len(scalars) <= MOST_COLUMNS else scalars[:0]
+    if len(names) < _LEAST_POINTS:
+        return []
+    found, is_free = [], np.ones(len(names), bool)
+    for positions, has_one_axis in _named(names):
+        is_curve = has_one_axis and len(positions) <= _LONGEST
+        if is_curve:
+            is_curve = np.median(_likeness(values, positions)[0]) > _LEAST_IF_NUMBERED
+        found.append(ArrayColumns(positions, True, bool(is_curve)))
+        is_free[positions] = False
+    if len(free := np.flatnonzero(is_free)) > _WIDEST:
+        return [*found, ArrayColumns(free, False, False)]
+    return [*found, *_runs(values, free, names[free])] if len(free) >= _LEAST_POINTS else found
+
+
+def scalar_columns(arrays: list[ArrayColumns], width: int) -> np.ndarray:
+    """Return the positions of the columns that are in no array, unless they are too many."""
+    is_scalar = np.ones(width, bool)
+    for array in arrays:
+        is_scalar[array.positions] = False
+    return np.flatnonzero(is_scalar) if is_scalar.sum() <= MOST_COLUMNS else np.arange(0)
+
+
+def trend_of(curves: np.ndarray) -> int:
+    """Return 1 if no curve ever falls, −1 if none ever rises, and otherwise 0."""
+    steps = np.diff(curves)
+    return int((steps > 0).any()) - int((steps < 0).any())
+
+
+def _named(names: pd.Index) -> Iterator[tuple[np.ndarray, bool]]:
+    """Yield the positions of each component of each named array, and whether it has one axis."""
+    entries: dict[tuple[str, int], list[tuple[int, str]]] = {}
+    for k, name in enumerate([] if isinstance(names, pd.RangeIndex) else names.tolist()):
+        if isinstance(name, str) and name.endswith("]"):
+            stem, _, index = name[:-1].rpartition("[")
+            if index.replace(",", "").isdecimal() and "" not in index.split(","):
+                entries.setdefault((stem, index.count(",")), []).append((k, index))
+    for own in entries.values():
+        positions, texts = zip(*own, strict=True)
+        indices = np.array(",".join(texts).split(","), float).reshape(len(own), -1)
+        is_short = np.ptp(indices, axis=0) < _MOST_COMPONENTS
+        components = indices[:, is_short] @ _MOST_COMPONENTS ** np.arange(is_short.sum())
+        for component in np.unique(components) if not is_short.all() else ():
+            if np.sum(is_own := components == component) >= _LEAST_POINTS:
+                yield np.array(positions)[is_own], bool(np.sum(~is_short) == 1)
+
+
+def _runs(values: np.ndarray, positions: np.ndarray, names: pd.Index) -> Iterator[ArrayColumns]:
+    """A sharp peak, or a step, breaks no run among columns that are numbered alike."""
+    correlations, deviations = _likeness(values, positions)
+    stems = pd.factorize(names.map(str).str.replace(r"[-+]?[\d.,]+(e[-+]?\d+)?", "", regex=True))[0]
+    is_numbered = np.bincount(stems)[stems] >= _LEAST_POINTS
+    closed = ndimage.grey_closing(np.pad(correlations, 9), 9)[9:-9]
+    bridged = np.minimum(closed, 2 * correlations)
+    follows = np.where(
+        is_numbered[1:] | is_numbered[:-1],
+        (stems[1:] == stems[:-1]) & (bridged > _LEAST_IF_NUMBERED),
+        correlations > _LEAST_CORRELATION,
+    )
+    for run in np.split(np.arange(len(positions)), np.flatnonzero(~follows) + 1):
+        if len(run) >= _LEAST_POINTS:
+            steps = np.diff(np.log(deviations[run][deviations[run] > 0]))
+            has_one_unit = bool((np.abs(steps) < np.log(_MOST_STEP)).all())
+            yield ArrayColumns(positions[run], has_one_unit, has_one_unit and len(run) <= _LONGEST)
+
+
+def _likeness(values: np.ndarray, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each column's rank correlation with the next, and how far each one's values spread."""
+    some = values[:: 1 + len(values) // (_ROWS + 1)][:, positions]
+    some = np.where(np.isfinite(some), some, np.nan)
+    ranks = (
+        pd.DataFrame(some).rank().to_numpy()
+        if np.isnan(some).any()
+        else stats.rankdata(some, axis=0)
+    )
+    counts = np.maximum((~np.isnan(ranks)).sum(axis=0), 1)
+    ranks = np.nan_to_num(ranks - (counts + 1) / 2)
+    ranks /= np.linalg.norm(ranks, axis=0) + 1e-300
+    spans = np.nan_to_num(np.fmax.reduce(some) - np.fmin.reduce(some))
+    return np.einsum("ij,ij->j", ranks[:, 1:], ranks[:, :-1]), spans

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from plomfx.columns.curves import MOST_COLUMNS, scalar_columns
+from plomfx.columns.curves import MOST_COLUMNS, find_arrays, scalar_columns, trend_of
 from plomfx.columns.relations import Inequality, Pairing, Relation, Sum
 from plomfx.columns.scales import rounding_steps
 from plomfx.columns.sums import SPARE_ROWS, WHOLES, find_sums, roundest
@@ -25,14 +25,21 @@ def find_relations(table: pd.DataFrame, slips: bool = False) -> list[Relation]:
     """Return the relations among some columns. Those of text take part only in pairings.
 
     A repeated row is no further evidence. So among the inputs alone, a design that was tested
-    three times does not pair its values. The points of a curve can only be ordered, each against
-    the next, or sum to a constant. With ``slips``, a few rows may miss a plain sum.
+    three times does not pair its values. The points of a curve can only rise or fall throughout,
+    or sum to a constant. With ``slips``, a few rows may miss a plain sum.
     """
     is_number = np.array([pd.api.types.is_numeric_dtype(kind) for kind in table.dtypes], bool)
     in_curve = is_number.copy()
-    scalars = scalar_columns(table.loc[:, is_number].to_numpy(float, na_value=np.nan))
+    numbers = table.loc[:, is_number]
+    arrays = find_arrays(numbers.to_numpy(float, na_value=np.nan), numbers.columns)
+    scalars = scalar_columns(arrays, numbers.shape[1])
     in_curve[np.flatnonzero(is_number)[scalars]] = False
     curves = set(table.columns[in_curve])
+    monotone = set()
+    for names in (numbers.columns[each.positions] for each in arrays if each.is_curve):
+        monotone |= (
+            set(names) if trend_of(numbers[names].to_numpy(float, na_value=np.nan)) else set()
+        )
     if table.shape[1] > MOST_COLUMNS:
         table = table.loc[:, ~in_curve]
     if table.shape[1] < 2:
@@ -45,7 +52,9 @@ def find_relations(table: pd.DataFrame, slips: bool = False) -> list[Relation]:
     shares = _shares(numbers.loc[:, ~is_point], sums)
     pairings = _pairings(table.loc[:, ~table.columns.isin(curves)])
     evidence = _EVIDENCE + np.log(max(numbers.shape[1] - 1, 1))
-    return [*sums, *shares, *_orderings(numbers, sums, is_point, evidence), *pairings]
+    may_order = ~is_point | numbers.columns.isin(monotone)
+    orderings = _orderings(numbers.loc[:, may_order], sums, is_point[may_order], evidence)
+    return [*sums, *shares, *orderings, *pairings]
 
 
 def possible_orderings(numbers: pd.DataFrame) -> list[Inequality]:
@@ -70,7 +79,9 @@ def _orderings(
     ordered = [np.sort(column[~np.isnan(column)]) for column in values.T]
     below = np.zeros((len(names),) * 2, bool)
     steps = np.abs(np.subtract.outer(range(len(names)), range(len(names))))
-    may_be = np.where(is_point[:, None] | is_point, steps == 1, steps > 0)
+    may_be = np.where(
+        is_point[:, None] | is_point, (steps == 1) & is_point[:, None] & is_point, steps > 0
+    )
     for i, j in np.argwhere(may_be & ~(values[:64, :, None] > values[:64, None]).any(axis=0)):
         if len(ordered[i]) and len(ordered[j]) and ordered[i][-1] > ordered[j][0]:
             gaps = values[:, j] - values[:, i]

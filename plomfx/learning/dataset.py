@@ -12,10 +12,12 @@ from scipy import sparse
 
 from plomfx.columns import (
     MOST_COLUMNS,
+    ArrayColumns,
     Factor,
     Outlier,
     Relation,
     Sum,
+    find_arrays,
     find_outliers,
     find_relations,
     is_logarithmic,
@@ -97,7 +99,7 @@ class Dataset:
         values = self.values
         if values.shape[1] > MAX_COLUMNS_WITH_GAPS:
             return self
-        scalars = np.union1d(scalar_columns(values), list(self.factors)).astype(int)
+        scalars = np.union1d(self.outside_arrays, list(self.factors)).astype(int)
         table = pd.DataFrame(values[:, scalars], columns=scalars)
         found = find_outliers(table.astype(dict.fromkeys(self.factors, object)))
         cells = [(x.row, x.column) for x in found] + [*map(tuple, np.argwhere(np.isinf(values)))]
@@ -130,7 +132,7 @@ class Dataset:
 
     def _examined(self, slips: bool) -> "Dataset":
         """Find the scales and the relations. The terms of a row that misses a sum become gaps."""
-        scalars, logarithmic = scalar_columns(self.values), self.logarithmic.copy()
+        scalars, logarithmic = self.outside_arrays, self.logarithmic.copy()
         for k in np.setdiff1d(scalars, list(self.factors)):
             logarithmic[k] = is_logarithmic(self.values[:, k])
         searched = scalars if len(self.columns) > MOST_COLUMNS else slice(None)
@@ -162,11 +164,21 @@ class Dataset:
         """Return the factors of some columns, by their positions among those."""
         return {i: self.factors[k] for i, k in enumerate(columns) if k in self.factors}
 
+    @cached_property
+    def arrays(self) -> list[ArrayColumns]:
+        """The sets of columns that are curves or fields."""
+        return find_arrays(self.values, self.columns)
+
+    @property
+    def outside_arrays(self) -> np.ndarray:
+        """The positions of the other columns, unless they are too many to search."""
+        return scalar_columns(self.arrays, len(self.columns))
+
     @property
     def scalars(self) -> np.ndarray:
         """The positions of the columns that are factors, are in a relation, or are in no curve."""
         related = self.locate([name for each in self.relations for name in each.columns])
-        return np.unique([*scalar_columns(self.values), *self.factors, *related]).astype(int)
+        return np.unique([*self.outside_arrays, *self.factors, *related]).astype(int)
 
     def take(self, rows: np.ndarray) -> "Dataset":
         """Return some rows, with all that was found of the columns."""

@@ -11,6 +11,7 @@ from threadpoolctl import ThreadpoolController
 from plomfx.learning.column_group import BLOCK_VALUES, ColumnGroup, join
 from plomfx.learning.conditionals.learned_set import LearnedSet
 from plomfx.learning.conditionals.table_laws import TableLaws
+from plomfx.learning.curves.morphing import Morphing
 from plomfx.learning.dataset import Dataset, check_count, number_groups
 from plomfx.learning.encoding import Encoding
 from plomfx.learning.gaps import draw_gaps
@@ -56,7 +57,7 @@ class Fitted:
         check_settings(settings)
         groups = number_groups(dataset.values, labels)
         declared = declared_supports(settings, dataset)
-        supports = Supports.detect(dataset.values, declared, percentages=not settings["plain"])
+        supports = Supports.detect(dataset.values, declared, not settings["plain"], dataset.arrays)
         fitted = cls(settings, dataset, groups, supports, dataset.values, None, seed)
         fitted.complete = next(draw_gaps(dataset, supports, fitted.rng(6)))
         return fitted
@@ -168,17 +169,25 @@ class Fitted:
         size = int(np.clip(BLOCK_VALUES // len(self.dataset.columns), 1, 20_000))
         generators = rng.spawn(len(self.column_groups))
         streams = [
-            (group, group.scores(count, size, own))
-            for group, own in zip(self.column_groups, generators, strict=True)
+            (morphing, group.scores(count, size, own))
+            for morphing, group, own in zip(
+                self._morphings, self.column_groups, generators, strict=True
+            )
         ]
 
         @serial_blas
         def block() -> np.ndarray:
-            return join(
-                self.column_groups, [group.repair.rows(next(scores)) for group, scores in streams]
-            )
+            return join(self.column_groups, [each.rows(next(scores)) for each, scores in streams])
 
         return (block() for _ in range(0, count, size))
+
+    @cached_property
+    @serial_blas
+    def _morphings(self) -> list[Morphing]:
+        return [
+            Morphing.of(x.repair, x.columns, self.dataset, self.supports)
+            for x in self.column_groups
+        ]
 
     def draw(
         self, count: int, rng: np.random.Generator, columns: np.ndarray | slice = slice(None)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from plomfx.columns import SPARE_ROWS, Pairing, scalar_columns, typed_step
+from plomfx.columns import SPARE_ROWS, Pairing, typed_step
 from plomfx.learning.dataset import Dataset
 from plomfx.learning.encoding import Encoding
 from plomfx.learning.reduction import Reduction
@@ -57,7 +57,7 @@ class Limits:
     ) -> "Limits":
         """The limits for some columns of a table. The data decide for those that are free."""
         logged, scalar = encoding.logged, np.isin(columns, dataset.scalars)
-        in_curve = ~np.isin(columns, scalar_columns(dataset.values))
+        in_curve = ~np.isin(columns, dataset.outside_arrays)
         pairings = (each for each in dataset.relations if isinstance(each, Pairing))
         paired = np.isin(columns, dataset.locate([x for each in pairings for x in each.columns]))
         # A column that is declared to be real leaves its pairing.

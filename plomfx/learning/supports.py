@@ -1,11 +1,12 @@
 """The values that each column may take. The extremes of a sample are no bounds."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import stats
 
+from plomfx.columns import ArrayColumns
 from plomfx.learning.reduction import column_chunks
 
 MOST_LEVELS = 20
@@ -72,15 +73,28 @@ class Supports:
 
     @classmethod
     def detect(
-        cls, data: np.ndarray, declared: Mapping[int, Support], percentages: bool = True
+        cls,
+        data: np.ndarray,
+        declared: Mapping[int, Support],
+        percentages: bool = True,
+        arrays: Sequence[ArrayColumns] = (),
     ) -> "Supports":
-        """Infer each column's support from the data, unless it is declared. Gaps are ignored."""
+        """Infer each column's support from the data, unless it is declared. Gaps are ignored.
+
+        An entry of one of the ``arrays`` has only the bounds that all its entries keep.
+        """
         parts = [_detect(data[:, chunk], percentages) for chunk in column_chunks(*data.shape)]
         supports = cls(*map(np.concatenate, zip(*parts, strict=True)))
         for column in np.flatnonzero(np.isnan(data.min(axis=0))).tolist():
             known = _detect(data[~np.isnan(data[:, column]), column][:, None], percentages)
             for field, value in zip(vars(supports).values(), known, strict=True):
                 field[column] = value[0]
+        for own in (each.positions for each in arrays if each.has_one_unit):
+            if len(own := own[supports.low[own] < supports.high[own]]):
+                supports.low[own], supports.high[own] = (
+                    supports.low[own].min(),
+                    supports.high[own].max(),
+                )
         for column, support in declared.items():
             bounds = np.array([support.low, support.high])
             if support.integer:

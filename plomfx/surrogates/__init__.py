@@ -25,14 +25,16 @@ from plomfx.surrogates.tables.atoms import find_atoms
 from plomfx.surrogates.tables.extrapolation import Coverage
 from plomfx.surrogates.tables.features import Features, plausible_fills
 from plomfx.surrogates.tables.held_out_bandwidths import held_out_bandwidths
-from plomfx.surrogates.tables.law import Law
+from plomfx.surrogates.tables.law import Law, Scatter
 from plomfx.surrogates.tables.learned_law import LearnedClasses, LearnedKernel, LearnedScatter
+from plomfx.surrogates.tables.local_scale import LocalScale
+from plomfx.surrogates.tables.mixture import Mixture
 from plomfx.surrogates.tables.neighbours import Neighbours
 from plomfx.surrogates.tables.normal_sums import NormalSums
 from plomfx.surrogates.tables.output_law import OutputLaw, Values
 from plomfx.surrogates.tables.process import design_numbers
 from plomfx.surrogates.tables.rows import TableRows
-from plomfx.surrogates.tables.surface import Surface
+from plomfx.surrogates.tables.surface import Model, Surface, column_models
 
 __all__ = [
     "SEPARATE_OUTPUTS",
@@ -46,12 +48,16 @@ __all__ = [
     "LearnedClasses",
     "LearnedKernel",
     "LearnedScatter",
+    "LocalScale",
+    "Mixture",
+    "Model",
     "Neighbours",
     "NormalSums",
     "Observations",
     "OutputLaw",
     "PolynomialChaos",
     "Regression",
+    "Scatter",
     "Smoother",
     "Spread",
     "Standardizer",
@@ -60,6 +66,7 @@ __all__ = [
     "TableRows",
     "Values",
     "check_bandwidth",
+    "column_models",
     "design_numbers",
     "evenly_spaced",
     "find_atoms",

@@ -41,11 +41,15 @@ class Smoothers:
         groups: np.ndarray,
         degrees: tuple[int, ...] = (1, 2),
         loss: Loss = squared_error,
+        pooled: bool = False,
     ) -> "Smoothers":
-        """Search degrees and bandwidths, starting from a global fit of the first degree."""
+        """Search degrees and bandwidths, starting from a global fit of the first degree.
+
+        The outputs share one smoother if they are ``pooled``, or many.
+        """
         rows, dimension = inputs.shape
         queries = evenly_spaced(rows, min(_QUERIES, CHUNK_VALUES // rows))
-        pooled = outputs.shape[1] > SEPARATE_OUTPUTS
+        pooled |= outputs.shape[1] > SEPARATE_OUTPUTS
         judged = outputs[:, evenly_spaced(outputs.shape[1], 200)]
         degrees = tuple(
             d for d in degrees if d < 2 or term_count(dimension, d) <= min(rows / 6, 36)

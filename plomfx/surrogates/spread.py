@@ -21,11 +21,12 @@ class Spread:
     shapes: np.ndarray
 
     @classmethod
-    def fit(cls, inputs: np.ndarray, residuals: np.ndarray, groups: np.ndarray) -> "Spread":
-        typical = np.abs(residuals).mean(axis=0)
-        deviations = np.abs(residuals) + _FLOOR * typical
+    def fit(
+        cls, inputs: np.ndarray, residuals: np.ndarray, groups: np.ndarray, pooled: bool = False
+    ) -> "Spread":
+        typical, deviations = np.abs(residuals).mean(axis=0), absolute_deviations(residuals)
         relative = deviations / np.where(typical > 0, typical, 1) + (typical == 0)
-        smoothers = Smoothers.select(inputs, relative, groups, degrees=(0,), loss=_laplace_loss)
+        smoothers = Smoothers.select(inputs, relative, groups, (0,), _laplace_loss, pooled)
         scales = np.where(typical > 0, smoothers.predict(deviations, inputs, groups), 1)
         return cls(smoothers, deviations, residuals / scales)
 
@@ -41,6 +42,12 @@ class Spread:
         deviations = self.deviations[:, :, None]
         noise = (deviations - self(inputs)[:, :, None]) * multipliers
         return np.concatenate([deviations, deviations + noise], axis=2)
+
+
+def absolute_deviations(residuals: np.ndarray) -> np.ndarray:
+    sizes = np.abs(residuals)
+    sizes += _FLOOR * sizes.mean(axis=0)
+    return sizes
 
 
 def _laplace_loss(deviations: np.ndarray, scales: np.ndarray) -> np.ndarray:

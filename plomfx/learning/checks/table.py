@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from plomfx.columns import find_outliers, scalar_columns
+from plomfx.columns import find_outliers
 from plomfx.io.names import listed
 from plomfx.learning.checks.validation import HeldOutCheck
 from plomfx.learning.dataset import Dataset
@@ -11,7 +11,7 @@ from plomfx.learning.dataset import Dataset
 def check_table(dataset: Dataset, columns: np.ndarray) -> list[HeldOutCheck]:
     """Judge some columns. A check that has nothing to look at is left out."""
     names, checks = dataset.columns[columns], []
-    own = dataset.columns[np.intersect1d(columns, scalar_columns(dataset.values))]
+    own = dataset.columns[np.intersect1d(columns, dataset.outside_arrays)]
     if aside := [each for each in dataset.outliers if each.column in names]:
         finding = (
             f"These cells are taken as gaps: {listed(aside)}. Check them against your records."

@@ -3,18 +3,26 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 from scipy.spatial import KDTree
 
 from plomfx.columns import Pairing
+from plomfx.learning.conditionals.dependence import local_levels, rank_levels, smoothed_levels
 from plomfx.learning.conditionals.related import Related
 from plomfx.learning.conditionals.table_laws import Member, TableLaws, at_least_one
-from plomfx.surrogates import Law
+from plomfx.learning.curves.law import CurveLaw
+from plomfx.learning.curves.residuals import Moves
+from plomfx.surrogates import Law, OutputLaw
 
-#: A draw's dependence between outputs is one row's, with noise made of this many others.
-_NOISE_ROWS = 8
+
+class Shared(NamedTuple):
+    """The outputs that share one law: their places among all, that law, and its continuous part."""
+
+    places: np.ndarray
+    law: OutputLaw
+    joint: CurveLaw
 
 
 @dataclass(frozen=True)
@@ -40,12 +48,7 @@ class Block:
     @cached_property
     def laws(self) -> list[tuple[np.ndarray, Law]]:
         """Some outputs' positions among all, and their laws by point and then by output."""
-        (low, high), points = self._bounds, at_least_one(self.points)
-        places = [np.searchsorted(self.outputs, columns) for columns, _ in self.members]
-        return [
-            (k, law.at(points, self.in_new_groups, low[:, k], high[:, k]))
-            for k, (_, law) in zip(places, self.members, strict=True)
-        ]
+        return self._single_laws + ([self._law(*self._curves[:2])] if self._curves else [])
 
     def gather(
         self, statistic: Callable[[Law, np.ndarray], np.ndarray], width: int = 1
@@ -66,9 +69,15 @@ class Block:
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Return (points, count, outputs) draws. Each output's follow its own law."""
-        levels = self._joint_levels(count, rng).transpose(0, 2, 1)
-        values = self.gather(lambda law, k: law.quantile(levels[:, k].reshape(-1, count)), count)
-        values = np.ascontiguousarray(values.transpose(0, 2, 1))
+        values = np.empty((len(self.points), count, len(self.outputs)))
+        levels, moves = self._joint_levels(count, rng)
+        for (k, law), own in zip(self._single_laws, levels.transpose(2, 0, 1), strict=True):
+            values[..., k[0]] = law.quantile(np.ascontiguousarray(own))
+        if self._curves and moves:
+            k, law, curves = self._curves
+            drawn = curves.draw(at_least_one(self.points), moves)
+            np.rint(drawn, out=drawn, where=law.values.is_whole)
+            values[..., k] = drawn.clip(*(end[:, None, k] for end in self._bounds), out=drawn)
         self._keep_relations(values)
         return values
 
@@ -94,20 +103,28 @@ class Block:
         )
         if apart and len(self.members) == len(self.outputs):
             return ends
-        wide = self.gather(lambda law, _: law.stretched(factor), 2)
+        wide = np.empty(ends.shape)
+        for k, law in self._single_laws:
+            wide[:, k[0]] = law.stretched(factor)
+        if self._curves:
+            k, _, curves = self._curves
+            bounds = (end[:, k, None] for end in self._bounds)
+            wide[:, k] = curves.band(at_least_one(self.points), factor).clip(*bounds)
         return np.stack([np.fmin(ends, wide)[..., 0], np.fmax(ends, wide)[..., 1]], axis=2)
 
     def _stretch(self, probability: float) -> float:
         """Return how far to stretch the 10 and 90 % quantiles to hold whole held-out rows."""
         shapes = self._shapes[:, ~np.isnan(self._shapes).all(axis=0)]
-        if not shapes.size:
-            return 0.0
-        quantile = np.nanquantile if np.isnan(shapes).any() else np.quantile
-        low, middle, high = quantile(shapes, [0.1, 0.5, 0.9], axis=0)
-        sides = np.where(shapes < middle, middle - low, high - middle) + 1e-12
-        furthest = np.fmax.reduce(np.abs(shapes - middle) / sides, axis=1)
+        furthest = np.full(len(shapes), np.nan)
+        if shapes.size:
+            low, middle, high = np.nanquantile(shapes, [0.1, 0.5, 0.9], axis=0)
+            sides = np.where(shapes < middle, middle - low, high - middle) + 1e-12
+            furthest = np.fmax.reduce(np.abs(shapes - middle) / sides, axis=1)
+        if self._curves:
+            used, own = self._curves.law.used, self._curves.joint.furthest
+            furthest = np.maximum(np.nan_to_num(furthest[used]), own)
         level = min(1, probability * (1 + 1 / len(np.unique(self.table.groups))))
-        return float(np.nanquantile(furthest, level))
+        return float(np.nanquantile(furthest, level)) if not np.isnan(furthest).all() else 0.0
 
     @cached_property
     def _is_outside(self) -> np.ndarray:
@@ -131,49 +148,63 @@ class Block:
 
     @cached_property
     def _shapes(self) -> np.ndarray:
-        """Each row's ε for each output, or NaN."""
-        shapes = np.full((len(self.table.groups), len(self.outputs)), np.nan)
-        for columns, law in self.members:
+        """Each row's ε for each single output, or NaN."""
+        shapes = np.full((len(self.table.groups), len(self._singles)), np.nan)
+        for own, (_, law) in zip(shapes.T, self._singles, strict=True):
             if law.continuous.shapes is not None:
-                shapes[np.ix_(law.scattered, np.searchsorted(self.outputs, columns))] = (
-                    law.continuous.shapes
-                )
+                own[law.scattered] = law.continuous.shapes[:, 0]
         return shapes
 
-    def _joint_levels(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Return (points, count, outputs) uniform numbers that depend as the real rows' ranks do.
+    @cached_property
+    def _curves(self) -> Shared | None:
+        for columns, law in self.members:
+            if isinstance(law.continuous, CurveLaw):
+                return Shared(np.searchsorted(self.outputs, columns), law, law.continuous)
+        return None
+
+    @cached_property
+    def _singles(self) -> list[Member]:
+        return [each for each in self.members if not isinstance(each[1].continuous, CurveLaw)]
+
+    @cached_property
+    def _single_laws(self) -> list[tuple[np.ndarray, Law]]:
+        return [self._law(np.searchsorted(self.outputs, k), law) for k, law in self._singles]
+
+    def _law(self, k: np.ndarray, law: OutputLaw) -> tuple[np.ndarray, Law]:
+        bounds = (end[:, k] for end in self._bounds)
+        return k, law.at(at_least_one(self.points), self.in_new_groups, *bounds)
+
+    def _joint_levels(
+        self, count: int, rng: np.random.Generator
+    ) -> tuple[np.ndarray, Moves | None]:
+        """Return (points, count, single outputs) uniform numbers, and the curves' moves.
 
         Where branches or point masses make up an output's law, its own values are ranked, among
         the rows near the point. Otherwise the residuals are, among all rows.
         """
-        shape, rows = (len(self.points), count, len(self.outputs)), len(self.table.groups)
+        shape, rows = (len(self.points), count), len(self.table.groups)
         if len(self.outputs) == 1:
-            return rng.random(shape)
+            return rng.random((*shape, 1)), None
         keys, weights = self._shapes.copy(), None
-        for columns, law in self.members:
+        for own, (k, law) in zip(keys.T, self._singles, strict=True):
             if law.follows_rows:
-                keys[:, np.searchsorted(self.outputs, columns)] = self.table.dataset.values[
-                    :, columns
-                ]
+                own[:] = self.table.dataset.values[:, k[0]]
                 if weights is None:
                     weights = law.row_weights(at_least_one(self.points), rows)
-        is_known = ~np.isnan(keys)
-        ties = rng.permutation(rows)
-        order = ties[np.argsort(keys[ties], axis=0, kind="stable")]
-        ranks = np.argsort(order, axis=0) + 0.5
-        levels = np.where(
-            is_known, ranks / np.maximum(is_known.sum(axis=0), 1), rng.random(keys.shape)
-        )
-        if weights is None:
-            used = is_known.any(axis=1)
-            return _smoothed_levels(levels[used] if used.any() else levels, shape, rng)
-        order, result = np.argsort(levels, axis=0), np.empty(shape)
-        for own, out in zip(weights, result, strict=True):
-            ends = np.empty(keys.shape)
-            np.put_along_axis(ends, order, np.cumsum(own[order], axis=0), axis=0)
-            picks = rng.choice(rows, count, p=own / own.sum())
-            out[:] = ends[picks] - own[picks, None] * rng.random(shape[1:])
-        return result.clip(0, 1)
+        levels = rank_levels(keys, rng)
+        if self._curves:
+            used, curves = self._curves.law.used, self._curves.joint
+            if weights is None:
+                moves = curves.residuals.moves(rng.integers(len(used), size=shape).ravel(), rng)
+                return smoothed_levels(levels[used], shape, rng, moves), moves
+            weights = weights[:, used] + 1e-12
+            weights /= weights.sum(axis=1, keepdims=True)
+            levels, picks = local_levels(levels[used], weights, count, rng)
+            return levels, curves.residuals.moves(picks.ravel(), rng)
+        if weights is not None:
+            return local_levels(levels, weights, count, rng)[0], None
+        is_known = ~np.isnan(keys).all(axis=1)
+        return smoothed_levels(levels[is_known] if is_known.any() else levels, shape, rng), None
 
     def _keep_pairings(self, values: np.ndarray) -> None:
         """Give each draw the nearest combination that has its point's values. The key leads."""
@@ -193,17 +224,3 @@ class Block:
                     cells = np.ix_(points, np.arange(values.shape[1]), asked)
                     nearest = KDTree(fitting * weights).query(values[cells] * weights)[1]
                     values[cells] = fitting[nearest]
-
-
-def _smoothed_levels(
-    levels: np.ndarray, shape: tuple[int, ...], rng: np.random.Generator
-) -> np.ndarray:
-    """Add normal noise that has the rows' covariance to a row's normal scores."""
-    scores = special.ndtri(levels)
-    scores = (scores - scores.mean(axis=0)) / (scores.std(axis=0) + 1e-300)
-    mix = min(0.9, 1.2 * len(scores) ** -0.2)
-    drawn = np.sqrt(1 - mix**2) * scores[rng.integers(len(scores), size=shape[:2])]
-    for _ in range(_NOISE_ROWS):
-        sizes = rng.normal(0, mix / np.sqrt(_NOISE_ROWS), (*shape[:2], 1))
-        drawn += sizes * scores[rng.integers(len(scores), size=shape[:2])]
-    return special.ndtr(drawn)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from plomfx.io.names import look_up
 from plomfx.learning.conditionals.learned_set import KERNEL_METHOD, LearnedSet
+from plomfx.learning.curves.law import CurveLaw
 from plomfx.learning.dataset import MIN_ROWS, Dataset
 from plomfx.learning.supports import Support, Supports
 from plomfx.surrogates import (
@@ -27,8 +28,8 @@ from plomfx.surrogates import (
 #: Outputs, and the law that they share.
 Member = tuple[np.ndarray, OutputLaw]
 
-#: These methods can serve many outputs with one smoother.
-_SHARING = ("auto", "local_polynomial", "kernel_mean")
+#: These methods can serve many outputs with one law.
+_SHARING = ("auto", "gaussian_process", "local_polynomial", "kernel_mean")
 
 
 @dataclass
@@ -134,17 +135,23 @@ class TableLaws:
             scaled = (curves - np.nanmean(curves, axis=0)) / (np.nanstd(curves, axis=0) + 1e-300)
             curves = plausible_fills(curves, scaled, 1)[0]
         values = Values(supports.low, supports.high, supports.step > 0)
-        return OutputLaw.fit_many(rows, used, curves, values, method)
+        arrays = [
+            replace(each, positions=np.flatnonzero(np.isin(outputs, each.positions)))
+            for each in self.dataset.arrays
+        ]
+        law = CurveLaw.fit(rows.take(used), curves, arrays, method)
+        return OutputLaw(used, used, values, np.empty(0), None, law)
 
     def _shared(self, outputs: np.ndarray) -> np.ndarray:
         if len(outputs) <= SEPARATE_OUTPUTS:
             return outputs[:0]
         supports = self.supports.take(outputs)
         is_sparse = np.isnan(self.dataset.values).mean(axis=0)[outputs] > 0.2
+        in_arrays = np.concatenate([[], *(each.positions for each in self.dataset.arrays)])
         is_discrete = supports.levels | np.isfinite(supports.atom)
         is_apart = np.isin(outputs, list(self.dataset.factors)) | is_sparse
         for more in (is_discrete, np.isin(outputs, self.dataset.scalars)):
-            if np.sum(is_apart | more) <= SEPARATE_OUTPUTS:
+            if np.sum(is_apart | (more := more & ~np.isin(outputs, in_arrays))) <= SEPARATE_OUTPUTS:
                 is_apart |= more
         return outputs[~is_apart] if np.sum(~is_apart) > SEPARATE_OUTPUTS else outputs[:0]
 

@@ -1,16 +1,19 @@
 """How much more or less than elsewhere the rows scatter near a point."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from plomfx.surrogates.observations import evenly_spaced
 from plomfx.surrogates.selection import clearly_lower
 from plomfx.surrogates.smoother import CHUNK_VALUES, Smoother
-from plomfx.surrogates.spread import Spread
+from plomfx.surrogates.spread import Spread, absolute_deviations
 from plomfx.surrogates.tables.neighbours import required_lead
 
 #: The overall scale counts as this many rows beside those near a point.
 _PRIOR_ROWS = 2
+_JUDGED_OUTPUTS = 200
 
 
 @dataclass(frozen=True)
@@ -25,8 +28,9 @@ class LocalScale:
 
     @classmethod
     def fit(cls, features: np.ndarray, residuals: np.ndarray, groups: np.ndarray) -> "LocalScale":
-        """Several outputs must be so many that they share a smoother."""
-        spread = Spread.fit(features, residuals, groups)
+        """All outputs share one smoother, which some of them choose."""
+        some = evenly_spaced(residuals.shape[1], _JUDGED_OUTPUTS)
+        spread = Spread.fit(features, residuals[:, some], groups, pooled=True)
         (smoother,), deviations = spread.smoothers.columns, spread.deviations + 1e-300
         local, even = (cls(features, groups, deviations, each) for each in (smoother, None))
 
@@ -36,9 +40,11 @@ class LocalScale:
 
         is_uneven = np.isfinite(smoother.bandwidths).any()
         lead = required_lead(features)
-        return local if is_uneven and clearly_lower(losses(local), losses(even), lead) else even
+        is_better = is_uneven and clearly_lower(losses(local), losses(even), lead)
+        deviations = absolute_deviations(residuals) + 1e-300
+        return cls(features, groups, deviations, smoother if is_better else None)
 
-    @property
+    @cached_property
     def overall(self) -> np.ndarray:
         return self.deviations.mean(axis=0)
 

@@ -102,15 +102,6 @@ class OutputLaw:
         repeats = Repeats.find(rows, output) if surface.is_exact and not len(atoms) else None
         return cls(used, scattered, values, atoms, classes, known, for_new, repeats)
 
-    @classmethod
-    def fit_many(
-        cls, rows: TableRows, used: np.ndarray, outputs: np.ndarray, values: Values, method: str
-    ) -> "OutputLaw":
-        """Fit the ``used`` rows' outputs, such as a curve's, as μ + σ ε with shared smoothers."""
-        surface = Surface.fit_many(rows.take(used), outputs, method)
-        base = LocationScale.fit(surface, HeldOut.of(surface, surface.rows.group_count >= 5))
-        return cls(used, used, values, np.empty(0), None, Blend(base))
-
     def at(self, points: np.ndarray, in_new_groups: bool, low: np.ndarray, high: np.ndarray) -> Law:
         """Return the laws by point and then by output, within further (points, outputs) bounds."""
         scatter = (self._for_new_groups if in_new_groups else self.continuous).at(points)

@@ -1,6 +1,7 @@
 """The mean of a table's output as a function of its inputs, with that mean's error."""
 
 import dataclasses
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -25,6 +26,8 @@ _SCREENING_ROWS = 150
 #: With more designs than the first number, a plane replaces a process that is as good as one.
 #: With more than the second, local polynomials do.
 _FEW_DESIGNS, _MOST_DESIGNS = 2000, 5000
+#: The same for the many components of a curve or a field.
+_MOST_SHARED_DESIGNS = 600
 #: The log likelihood by which other scales must beat those that the columns suggest.
 _EVIDENCE = 3
 _LEAST_GROUPS = 5
@@ -58,7 +61,7 @@ class Surface:
     #: The rows that have the output, and the output or its logarithm there.
     rows: TableRows
     values: np.ndarray
-    is_logged: bool | np.ndarray
+    is_logged: bool
     features: Features
     units: Standardizer
     model: Model
@@ -88,19 +91,6 @@ class Surface:
         assert isinstance(screened.model, TableProcess)
         model = _best_model(table, screened.model, method)
         return cls(rows, values, is_logged, features, screened.units, model, table.scales)
-
-    @classmethod
-    def fit_many(cls, rows: TableRows, outputs: np.ndarray, method: str = "auto") -> "Surface":
-        """Fit (rows, outputs) with no gaps, such as a curve's, by one smoother for all."""
-        features, is_logged = Features.fit(rows.inputs, rows.factors), (outputs > 0).all(axis=0)
-        is_logged &= outputs.max(axis=0) >= 10 * outputs.min(axis=0)
-        is_logged[is_logged] = [is_logarithmic(y) for y in outputs[:, is_logged].T]
-        values = np.log(outputs, out=outputs.copy(), where=is_logged)
-        units = Standardizer.fit(values)
-        table = _independent(Observations.of(rows.encoded(features), units(values), rows.groups))
-        kind = KernelMean if method == "kernel_mean" else LocalPolynomial
-        ((_, surrogate),) = kind.fit_all(table)
-        return cls(rows, values, is_logged, features, units, _Plain(surrogate), table.scales)
 
     @property
     def noise_variance(self) -> np.ndarray:
@@ -163,6 +153,30 @@ class _Plain:
 
     def error_draws(self, count: int, rng: np.random.Generator) -> ErrorDraws:
         return self.surrogate.error_draws(count, rng)
+
+
+def column_models(
+    table: Observations, is_labelled: bool, method: str
+) -> Iterator[tuple[np.ndarray, Model]]:
+    """Yield the positions of some of many outputs, and their surrogate, fitted on demand."""
+    designs = design_numbers(table.inputs, table.groups).max() + 1
+    if method in ("local_polynomial", "kernel_mean") or (
+        method == "auto" and designs > _MOST_SHARED_DESIGNS
+    ):
+        kind = KernelMean if method == "kernel_mean" else LocalPolynomial
+        for columns, surrogate in kind.fit_all(_independent(table)) if table.outputs.size else ():
+            yield np.atleast_1d(columns), _Plain(surrogate)
+        return
+    GaussianProcess.check_size(designs)
+    some = some_rows(table.groups, _SCREENING_ROWS)
+    for k, output in enumerate(table.outputs.T):
+        own = table.with_outputs(np.ascontiguousarray(output))
+        settings = TableProcess.of(own.take(some), np.empty(0), is_labelled).tuned().settings
+        process = TableProcess.of(own, settings, is_labelled)
+        yield (
+            np.array([k]),
+            process if len(some) == len(output) else process.tuned_on(np.ones(len(output), bool)),
+        )
 
 
 def _best_scales(rows: TableRows, output: np.ndarray, may_log: bool) -> Surface:

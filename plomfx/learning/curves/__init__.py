@@ -1,0 +1,1 @@
+"""The law of whole curves and fields, given some inputs."""

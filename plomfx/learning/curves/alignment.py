@@ -1,0 +1,55 @@
+"""Warps γ of the abscissa that bring the landmarks of a family of curves into line."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import interpolate
+
+#: An aligned curve has so many points for each of its own, but up to this many in all.
+_REFINEMENT, _MOST_POINTS = 2, 2000
+_LEAST_GAP = 1e-3
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """γ is the monotone cubic from 0 to 1 that takes the usual landmarks to a curve's own."""
+
+    #: The usual landmarks, between 0 and 1, and the number of a curve's points.
+    usual: np.ndarray
+    width: int
+
+    def aligned(self, curves: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
+        """Return y(γ), by a cubic that rounds a peak between points and hardly rings at a step."""
+        grid = np.linspace(0, 1, self.width)
+        cubics = (interpolate.Akima1DInterpolator(grid, y, method="makima") for y in curves)
+        return np.array([y(x) for y, x in zip(cubics, self._warps(landmarks), strict=True)])
+
+    def restored(self, aligned: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
+        """Return the curves y, from y(γ) and their landmarks."""
+        offsets = 2 * np.arange(len(landmarks))[:, None]
+        warps = self._warps(landmarks) + offsets
+        return np.interp(np.linspace(0, 1, self.width) + offsets, warps.ravel(), aligned.ravel())
+
+    def _warps(self, landmarks: np.ndarray) -> np.ndarray:
+        knots = _knots(landmarks)
+        secants = np.diff(knots) / np.diff(_knots(self.usual[None]))
+        # The harmonic mean of two secants keeps a cubic monotone (Fritsch and Butland 1984).
+        inner = 2 / (1 / secants[:, 1:] + 1 / secants[:, :-1])
+        outer = (3 * secants[:, [0, -1]] - inner[:, [0, -1]]) / 2
+        return (np.hstack([knots, outer[:, :1], inner, outer[:, 1:]]) @ self._basis).clip(0, 1)
+
+    @cached_property
+    def _basis(self) -> np.ndarray:
+        """Hermite's cubics for the knots' values and then their slopes, at the aligned points."""
+        count = max(self.width, min(_REFINEMENT * (self.width - 1) + 1, _MOST_POINTS))
+        values, slopes = np.vsplit(np.eye(2 * len(self.usual) + 4), 2)
+        cubics = interpolate.CubicHermiteSpline(_knots(self.usual[None])[0], values, slopes)
+        return np.ascontiguousarray(cubics(np.linspace(0, 1, count)).T)
+
+
+def _knots(landmarks: np.ndarray) -> np.ndarray:
+    """Return 0, the landmarks and 1, moved apart where they are out of order."""
+    gaps = np.diff(np.sort(landmarks.clip(0, 1)), prepend=0, append=1).clip(_LEAST_GAP)
+    knots = np.cumsum(np.pad(gaps, ((0, 0), (1, 0))), axis=1)
+    return knots / knots[:, -1:]

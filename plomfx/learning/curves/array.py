@@ -1,0 +1,80 @@
+"""The law of one array at any point, in the coordinates that predict held-out rows best."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.distance import cdist, pdist
+
+from plomfx.columns import ArrayColumns
+from plomfx.learning.curves.coordinates import Coordinates
+from plomfx.learning.curves.scatter import Part, held_together
+from plomfx.learning.curves.trend import Forecast
+from plomfx.surrogates import TableRows, evenly_spaced
+
+#: Coordinates are compared on so many entries of a field, and on so many rows and draws for each.
+_JUDGED_ENTRIES, _JUDGED_ROWS, _JUDGED_DRAWS = 2000, 100, 40
+
+
+@dataclass(frozen=True)
+class ArrayLaw:
+    coordinates: Coordinates
+    parts: list[Part]
+
+    @classmethod
+    def fit(
+        cls,
+        rows: TableRows,
+        features: np.ndarray,
+        values: np.ndarray,
+        kind: ArrayColumns,
+        method: str,
+    ) -> "ArrayLaw":
+        """Take the coordinates with the least energy score. Only a curve may be warped."""
+        has_one_unit, is_curve = kind.has_one_unit, kind.is_curve
+
+        def law(coordinates: Coordinates, parts: list[np.ndarray]) -> ArrayLaw:
+            scales = [1.0 if has_one_unit else _deviations(part) for part in parts]
+            pairs = zip(parts, scales, strict=True)
+            return cls(coordinates, [Part.fit(rows, features, *each, method) for each in pairs])
+
+        some = values
+        if not is_curve and values.shape[1] > _JUDGED_ENTRIES:
+            # The least value goes along, since it decides whether there are logarithms.
+            least = values.min(axis=0).argmin()
+            some = values[:, np.append(evenly_spaced(values.shape[1], _JUDGED_ENTRIES), least)]
+        laws = [law(*each) for each in Coordinates.candidates(some, has_one_unit, is_curve)]
+        scales = 1.0 if has_one_unit else _deviations(some)
+        best = min(laws, key=lambda x: x.energy_score(rows, some, scales)) if laws[1:] else laws[0]
+        if some is values:
+            return best
+        return law(best.coordinates, best.coordinates.encode(values))
+
+    def members(
+        self, forecasts: list[Forecast], point: int, shapes: list[np.ndarray]
+    ) -> np.ndarray:
+        """Return the array, or its logarithm, at one point for many ε of each part."""
+        pairs = zip(forecasts, shapes, strict=True)
+        return self.coordinates.combine(
+            [x.means[point] + x.deviations[point] * y for x, y in pairs]
+        )
+
+    def held_out(self, rows: TableRows) -> list[Forecast]:
+        return [part.held_out(rows) for part in self.parts]
+
+    def energy_score(
+        self, rows: TableRows, values: np.ndarray, scales: np.ndarray | float
+    ) -> float:
+        """Return the mean of E‖Y − y‖ − E‖Y − Y′‖ / 2, for rows y and their laws from the rest."""
+        forecasts, groups, total = self.held_out(rows), held_together(rows), 0.0
+        for i in (judged := evenly_spaced(len(rows), _JUDGED_ROWS)):
+            others = np.roll(np.flatnonzero(groups != groups[i]), -i)
+            others = others[evenly_spaced(len(others), _JUDGED_DRAWS)]
+            shapes = [part.shapes[others] for part in self.parts]
+            draws = self.coordinates.restore(self.members(forecasts, i, shapes)) / scales
+            total += cdist(draws, values[[i]] / scales).mean() - pdist(draws).mean() / 2
+        return total / len(judged)
+
+
+def _deviations(values: np.ndarray) -> np.ndarray:
+    deviations = (values - values[0]).std(axis=0)
+    return np.where(deviations > 0, deviations, 1)

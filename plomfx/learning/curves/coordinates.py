@@ -1,0 +1,78 @@
+"""Ways to write an array so that it changes simply with the inputs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from plomfx.columns import trend_of
+from plomfx.learning.curves.alignment import Alignment
+from plomfx.learning.curves.landmarks import find_landmarks
+
+#: Sizes that differ by less than this share of the values' scatter are not worth a part.
+_LEAST_SIZE_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Coordinates:
+    """An array y is a u(γ⁻¹) or exp u(γ⁻¹), with a size a and a warp γ.
+
+    Its parts are u, and then log a and the landmarks of γ where it has those.
+    """
+
+    is_logged: bool = False
+    is_sized: bool = False
+    alignment: Alignment | None = None
+    #: 1 for a curve that never falls, and −1 for one that never rises.
+    trend: int = 0
+
+    @classmethod
+    def candidates(
+        cls, values: np.ndarray, has_one_unit: bool, is_curve: bool
+    ) -> Iterator[tuple["Coordinates", list[np.ndarray]]]:
+        """Yield those that may suit some (rows, entries) ``values``, each with its parts."""
+        best, sizes = cls(trend=trend_of(values) if is_curve else 0), _sizes(values)
+        yield best, [values]
+        if (values > 0).all():
+            best = replace(best, is_logged=True)
+        elif has_one_unit and sizes.all() and sizes.std() > _LEAST_SIZE_SHARE * _scatter(values):
+            best = replace(best, is_sized=True)
+        shapes, *others = parts = best.encode(values)
+        if best.is_logged or best.is_sized:
+            yield best, parts
+        if is_curve and (landmarks := find_landmarks(shapes)).size:
+            alignment = Alignment(landmarks.mean(axis=0), values.shape[1])
+            aligned = alignment.aligned(shapes, landmarks)
+            yield replace(best, alignment=alignment), [aligned, *others, landmarks]
+
+    def encode(self, values: np.ndarray) -> list[np.ndarray]:
+        """Return the parts, but for an alignment."""
+        if self.is_sized:
+            sizes = _sizes(values)[:, None]
+            return [values / sizes, np.log(sizes)]
+        return [np.log(values) if self.is_logged else values]
+
+    def combine(self, parts: list[np.ndarray]) -> np.ndarray:
+        """Return the (rows, entries) values, or their logarithms if it ``is_logged``."""
+        values = self.alignment.restored(parts[0], parts[-1]) if self.alignment else parts[0]
+        return values * np.exp(parts[1].clip(max=300)) if self.is_sized else values
+
+    def decode(self, parts: list[np.ndarray]) -> np.ndarray:
+        values = self.restore(self.combine(parts))
+        return self.trend * np.sort(self.trend * values) if self.trend else values
+
+    def restore(self, values: np.ndarray) -> np.ndarray:
+        return np.exp(values.clip(max=300)) if self.is_logged else values
+
+    @property
+    def is_pointwise(self) -> bool:
+        """Whether each entry follows from its own coordinate alone."""
+        return not (self.is_sized or self.alignment)
+
+
+def _sizes(values: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.einsum("ij,ij->i", values, values) / values.shape[1])
+
+
+def _scatter(values: np.ndarray) -> float:
+    return float(np.sqrt(values.var(axis=0).mean()))

@@ -1,0 +1,87 @@
+"""Learned curves whose peaks move, where a blend of real curves would have several or a notch."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from plomfx.learning.curves.coordinates import Coordinates
+from plomfx.learning.curves.residuals import Moves
+from plomfx.learning.curves.trend import principal_scores
+from plomfx.learning.dataset import Dataset
+from plomfx.learning.repair import Repair, nearest_rows
+from plomfx.learning.supports import Supports
+from plomfx.surrogates import evenly_spaced
+
+#: Curves are aligned if that cuts to this share what so many components leave of their variance.
+_COMPONENTS, _MOST_LEFT = 3, 0.25
+
+
+@dataclass(frozen=True)
+class Morph:
+    """Takes a learned row's step from its real row in aligned coordinates, not entry by entry."""
+
+    #: The curve's positions among the columns of its group, and its bounds.
+    columns: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    coordinates: Coordinates
+    parts: list[np.ndarray]
+
+    @classmethod
+    def of_curve(cls, columns: np.ndarray, real: np.ndarray, supports: Supports) -> "Morph | None":
+        *_, (coordinates, parts) = Coordinates.candidates(real, has_one_unit=True, is_curve=True)
+        if not coordinates.alignment:
+            return None
+        some = evenly_spaced(len(real), 300)
+        aligned = [_leading(parts[0][some], _COMPONENTS), *(each[some] for each in parts[1:])]
+        plain = _leading(real[some], _COMPONENTS + sum(each.shape[1] for each in parts[1:]))
+        left, plain_left = (np.var(x - real[some]) for x in (coordinates.decode(aligned), plain))
+        morph = cls(columns, supports.low, supports.high, coordinates, parts)
+        return morph if left < _MOST_LEFT * plain_left else None
+
+
+@dataclass(frozen=True)
+class Morphing:
+    """The rows of a repair, with new curves wherever alignment describes them better."""
+
+    repair: Repair
+    morphs: list[Morph]
+
+    @classmethod
+    def of(
+        cls, repair: Repair, columns: np.ndarray, dataset: Dataset, supports: Supports
+    ) -> "Morphing":
+        """``columns`` are the repair's. A curve in whole numbers or with a sum is left as it is."""
+        morphs, summed = (
+            [],
+            [x for each in dataset.relations if len(each.columns) > 2 for x in each.columns],
+        )
+        for own in (each.positions for each in dataset.arrays if each.is_curve):
+            own = own[supports.low[own] < supports.high[own]]
+            is_plain = not (supports.step[own].any() or dataset.columns[own].isin(summed).any())
+            if is_plain and len(own) > 2 and np.isin(own, columns).all():
+                places = np.searchsorted(columns, own)
+                morphs.append(Morph.of_curve(places, repair.real[:, places], supports.take(own)))
+        return cls(repair, [each for each in morphs if each])
+
+    def rows(self, scores: np.ndarray) -> np.ndarray:
+        """Return the valid rows with these η."""
+        if not self.morphs:
+            return self.repair.rows(scores)
+        real = self.repair.reduction.scores
+        anchors = nearest_rows(scores, real)
+        rows, moves = (
+            self.repair.rows(scores, anchors),
+            Moves(real, anchors, scores - real[anchors]),
+        )
+        for morph in self.morphs:
+            curves = morph.coordinates.decode([moves.of(each) for each in morph.parts])
+            rows[:, morph.columns] = curves.clip(morph.low, morph.high)
+        return rows
+
+
+def _leading(values: np.ndarray, count: int) -> np.ndarray:
+    """Return what the mean and some principal components give of the values."""
+    mean = values.mean(axis=0)
+    scores = principal_scores(values - mean)[0][:, :count]
+    return mean + scores @ (scores.T @ values) / len(values)

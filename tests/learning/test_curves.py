@@ -1,0 +1,121 @@
+"""Whole curves and fields, against the families that made them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import signal, stats
+
+import plomfx
+from benchmarks import families
+from plomfx.columns import find_arrays
+from plomfx.learning.curves.alignment import Alignment
+from plomfx.learning.curves.landmarks import find_landmarks
+
+GRID = np.linspace(0, 1, 200)
+
+
+def table_of(inputs, **arrays):
+    parts = [pd.DataFrame(x).rename(columns=f"{name}[{{}}]".format) for name, x in arrays.items()]
+    return pd.concat([pd.DataFrame(inputs).add_prefix("x"), *parts], axis=1)
+
+
+def peak_counts(curves):
+    return np.array([len(signal.find_peaks(y, prominence=y.max() / 100)[0]) for y in curves])
+
+
+@pytest.fixture(scope="module")
+def resonances():
+    rng = np.random.default_rng(0)
+    inputs = rng.random((60, 2))
+    curves = families.resonance(inputs, rng)
+    table = table_of(inputs, gain=curves).assign(peak=curves.max(axis=1))
+    return plomfx.PLoM(random_state=0).fit(table)
+
+
+def test_landmarks_are_the_peaks_wherever_they_move_and_however_high():
+    rng = np.random.default_rng(1)
+    places = rng.uniform([0.15, 0.6], [0.45, 0.85], (30, 2))
+    heights = rng.uniform(0.4, 2, (30, 2))
+    curves = (heights[..., None] / (1 + ((GRID - places[..., None]) / 0.02) ** 2)).sum(axis=1)
+    misses = find_landmarks(curves) - places
+    assert np.abs(misses - misses.mean(axis=0)).max() < 0.1 / len(GRID)
+
+
+@settings(max_examples=20, derandomize=True, deadline=None)
+@given(st.lists(st.floats(-0.5, 1.5), min_size=2, max_size=2))
+def test_a_curve_comes_back_from_its_alignment_by_any_landmarks(landmarks):
+    alignment, curve = Alignment(np.array([0.3, 0.6]), len(GRID)), np.sin(3 * GRID)[None]
+    own = np.array([landmarks])
+    assert alignment.restored(alignment.aligned(curve, own), own) == pytest.approx(curve, abs=1e-3)
+
+
+def test_drawn_resonances_have_one_peak_of_the_right_height(resonances):
+    drawn = resonances.given({"x0": 0.3, "x1": 0.4}).sample(400)
+    curves = drawn.filter(like="gain").to_numpy()
+    real = families.resonance(np.tile([0.3, 0.4], (4000, 1)), np.random.default_rng(1))
+    assert (peak_counts(curves) == 1).all()
+    for derived in (np.max, np.argmax):
+        ours, true = derived(curves, axis=1), derived(real, axis=1)
+        # A plane through 60 runs gives the mean to about a fifth of a deviation.
+        assert abs(ours.mean() - true.mean()) < 0.6 * true.std()
+        assert 0.7 < ours.std() / true.std() < 1.4
+    assert stats.spearmanr(drawn["peak"], curves.max(axis=1)).statistic > 0.9
+
+
+def test_bands_hold_fresh_resonances(resonances):
+    rng = np.random.default_rng(2)
+    points = rng.random((25, 2))
+    law = resonances.given(table_of(points), outputs=resonances.columns_[2:-1])
+    fresh = np.stack([families.resonance(points, rng) for _ in range(40)])
+    slack = 3 * np.sqrt(0.9 * 0.1 / 60)
+    low, high = (x.to_numpy() for x in law.band(0.9))
+    assert abs(((low <= fresh) & (fresh <= high)).mean() - 0.9) < min(slack, 0.09)
+    low, high = (x.to_numpy() for x in law.band(0.9, simultaneous=True))
+    assert ((low <= fresh) & (fresh <= high)).all(axis=2).mean() > 0.9 - slack
+
+
+def test_learned_resonances_are_new_and_have_one_peak(resonances):
+    curves = resonances.sample(300).filter(like="gain").to_numpy()
+    real = resonances.preview()[0].filter(like="gain")
+    assert (peak_counts(curves) == 1).mean() > 0.97
+    assert not np.isin(curves[:, 100], real.to_numpy()).any()
+
+
+def test_a_gaussian_field_gets_its_own_mean_and_deviation_in_any_unit():
+    rng = np.random.default_rng(3)
+    inputs, slopes, deviations = (
+        rng.random((80, 1)),
+        rng.normal(0, 5, 3000),
+        rng.uniform(1, 2, 3000),
+    )
+    field = inputs * slopes + deviations * rng.standard_normal((80, 3000))
+    laws = [
+        plomfx.PLoM(random_state=0).fit(table_of(inputs, stress=unit * field)).given({"x0": 0.8})
+        for unit in (1, 1e9)
+    ]
+    means, stds = laws[0].mean().to_numpy()[0], laws[0].std().to_numpy()[0]
+    assert np.std((means - 0.8 * slopes) / deviations) < 2.5 / np.sqrt(80)
+    assert np.mean(stds / deviations) == pytest.approx(1, abs=0.1)
+    assert laws[1].mean().to_numpy()[0] == pytest.approx(1e9 * means, rel=1e-4, abs=1e5)
+
+
+def test_a_rising_curve_keeps_rising_and_its_fixed_start():
+    rng = np.random.default_rng(4)
+    inputs = rng.random((40, 1))
+    loads = np.tanh(GRID[::4] * (3 + inputs + rng.random((40, 1)))) * rng.lognormal(0, 0.2, (40, 1))
+    drawn = (
+        plomfx.PLoM(random_state=0).fit(table_of(inputs, load=loads)).given({"x0": 0.5}).sample(200)
+    )
+    assert (drawn["load[0]"] == 0).all()
+    assert (np.diff(drawn) >= 0).all()
+
+
+def test_arrays_are_told_by_their_names_and_split_into_components():
+    names = ["load", *(f"u[{i},{k}]" for i in range(40) for k in range(2)), "modes[0]", "modes[1]"]
+    noise = np.random.default_rng(5).random((20, len(names)))
+    found = find_arrays(noise, pd.Index(names))
+    assert [list(x.positions) for x in found] == [[*range(1, 81, 2)], [*range(2, 81, 2)]]
+    assert not any(x.is_curve for x in found)
+    assert not find_arrays(noise, pd.RangeIndex(len(names)))
