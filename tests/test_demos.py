@@ -18,7 +18,9 @@ def test_the_band_holds_whole_curves(tmp_path):
 
 
 def test_partition_finds_the_circle_and_the_curve():
-    assert run_demo("partition") == [["x", "y"], ["load", "sag"], ["humidity"]]
+    groups, concentrations = run_demo("partition")
+    assert groups == [["x", "y"], ["load", "sag"], ["humidity"]]
+    assert concentrations["plain MCMC"] > concentrations["PLoM"] > concentrations["partition"]
 
 
 def test_a_larger_sag_means_a_lower_modulus(tmp_path):

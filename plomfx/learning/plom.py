@@ -285,6 +285,15 @@ class PLoM:
         return concentration_curve(fit.parts, sizes, fit.rng(11))
 
     @serial_blas
+    def partition_curve(self) -> pd.DataFrame:
+        """Return τ and the groups of components against i_ref (7.2.4), for ``method="paper"``.
+
+        There is a row for each level at which the groups change, and it holds up to the next.
+        """
+        fit = self._published
+        return fit.partition_search(fit.reduction.scores).curve()
+
+    @serial_blas
     def validate(
         self,
         inputs: Sequence[Hashable] | None = None,

@@ -19,6 +19,11 @@ def column_chunks(rows: int, columns: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, columns, step))
 
 
+def with_fixed_signs(vectors: np.ndarray) -> np.ndarray:
+    """LAPACK's signs are arbitrary; fixing them makes a result independent of the units."""
+    return vectors * np.where(np.arange(1, len(vectors) + 1) ** 0.5 @ vectors < 0, -1, 1)
+
+
 @dataclass(frozen=True)
 class Reduction:
     """The data, and their coordinates η with zero mean and unit covariance.
@@ -81,10 +86,8 @@ class Reduction:
                 f"{rows:,} rows with {components:,} components pass the limit of {MAX_WORK:.0e} "
                 "on rows² × components; set components, or raise pca_tolerance"
             )
-        vectors = vectors[:, :components]
-        # LAPACK's signs are arbitrary; fixing them makes a result independent of the units.
-        signs = np.where(np.arange(1, rows + 1) ** 0.5 @ vectors < 0, -1, 1)
-        return cls(data, mean, np.ascontiguousarray(np.sqrt(rows - 1) * signs * vectors), shares)
+        scores = np.sqrt(rows - 1) * with_fixed_signs(vectors[:, :components])
+        return cls(data, mean, np.ascontiguousarray(scores), shares)
 
     @cached_property
     def varying_columns(self) -> int:

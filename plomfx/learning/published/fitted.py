@@ -13,11 +13,19 @@ from plomfx.learning.column_group import BLOCK_VALUES, in_blocks
 from plomfx.learning.dataset import Dataset, number_groups
 from plomfx.learning.encoding import Encoding
 from plomfx.learning.fitted import Fitted, check_settings, declared_supports, serial_blas
-from plomfx.learning.partition import independent_columns
 from plomfx.learning.published.part import Part
+from plomfx.learning.published.partition import (
+    PartitionSearch,
+    chance_if_independent,
+    least_rows,
+    separate_axes,
+)
 from plomfx.learning.published.settings import SCALING
 from plomfx.learning.reduction import Reduction
 from plomfx.learning.supports import Support, Supports
+
+#: The p-value below which a user's groups are called dependent. The test leans that way a little.
+_DEPENDENT = 1e-5
 
 
 @dataclasses.dataclass
@@ -69,16 +77,23 @@ class PublishedFit(Fitted):
         settings = self.settings
         sizes = settings["pca_tolerance"], settings["components"]
         reduction = Reduction.fit(self.coordinates, *sizes, self.scaling)
-        scores = reduction.scores
+        reduction, sets = self._split(reduction)
         return reduction, [
-            Part.fit(scores, components, settings, self.rng(0, i))
-            for i, components in enumerate(self._component_sets(scores))
+            Part.fit(reduction.scores, components, settings, self.rng(0, i))
+            for i, components in enumerate(sets)
         ]
 
-    def _component_sets(self, scores: np.ndarray) -> list[np.ndarray]:
-        partition, everything = self.settings["partition"], np.arange(scores.shape[1])
-        if isinstance(partition, bool | np.bool_):
-            return independent_columns(scores) if partition else [everything]
+    def partition_search(self, scores: np.ndarray) -> PartitionSearch:
+        return PartitionSearch(scores, self.rng(9))
+
+    def _split(self, reduction: Reduction) -> tuple[Reduction, list[np.ndarray]]:
+        """Return the reduction with the axes that the partition uses, and its components' sets."""
+        partition, everything = self.settings["partition"], np.arange(reduction.scores.shape[1])
+        if (is_flag := isinstance(partition, bool | np.bool_)) and not partition:
+            return reduction, [everything]
+        reduction, by_columns = separate_axes(reduction, self.scaling, self.rng(9, 1))
+        if is_flag:
+            return reduction, self.partition_search(reduction.scores).groups(by_columns)
         sets = [np.array(each) for each in partition]
         are_lists = sets and all(each.ndim == 1 and each.dtype.kind in "iu" for each in sets)
         if not are_lists or not np.array_equal(np.sort(np.concatenate(sets)), everything):
@@ -86,7 +101,7 @@ class PublishedFit(Fitted):
                 "the published partition splits principal components, not columns, so it must "
                 f"list each of 0 to {everything[-1]} exactly once"
             )
-        return sets
+        return reduction, sets
 
     def trial_settings(self, kept: np.ndarray) -> dict[str, Any]:
         """The sizes that the user gave are the model, so they stay as far as the rows allow."""
@@ -137,7 +152,20 @@ class PublishedFit(Fitted):
                 f"With {len(values) - 1} components, the basis has as many vectors as there are "
                 "rows, which is plain MCMC. Set fewer components, or a larger PCA tolerance."
             )
-        return sentences
+        return sentences + self._partition_notices()
+
+    def _partition_notices(self) -> list[str]:
+        partition, scores = self.settings["partition"], self.reduction.scores
+        groups, least = [part.components for part in self.parts], least_rows(scores.shape[1])
+        if isinstance(partition, bool | np.bool_):
+            if partition and len(scores) < least:
+                return [
+                    f"H is learned whole, since it takes {least} rows to tell whether its "
+                    f"{scores.shape[1]} components are independent. You can give the groups."
+                ]
+        elif len(groups) > 1 and chance_if_independent(scores, groups, self.rng(9)) < _DEPENDENT:
+            return ["The given groups of components are learned apart, but they are dependent."]
+        return []
 
     def matrices(self, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
         """Yield ``count`` learned matrices of η, with the parts side by side (7.2.4)."""
