@@ -5,9 +5,9 @@ import time
 import numpy as np
 
 from benchmarks.speed.rows import Row
-from plomfx.learning.sampling.density import silverman_bandwidth
 from plomfx.learning.sampling.sampler import DAMPING, STEP, Sampler
 from plomfx.priors.verlet import stormer_verlet
+from plomfx.surrogates import silverman_bandwidth
 
 SIZES = [(400, 3), (600, 5), (1200, 60), (5000, 32)]
 #: NumPy works on this many rows at a time, and is credited with the fastest.

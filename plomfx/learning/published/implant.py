@@ -4,8 +4,8 @@ import numpy as np
 
 from plomfx.learning.published.chains import STEP, Chains, kernel_deviation
 from plomfx.learning.reduction import Reduction
-from plomfx.learning.sampling.density import silverman_bandwidth
 from plomfx.learning.sampling.diffusion import DiffusionMap
+from plomfx.surrogates import silverman_bandwidth
 
 LEARNED_MATRICES = 250
 KERNEL_WIDTH = 10.0

@@ -11,9 +11,9 @@ from plomfx.learning.published import multipliers
 from plomfx.learning.published.chains import BURN_IN, DAMPING, STEP, Chains, kernel_deviation
 from plomfx.learning.published.normalization import KINDS, Normalization
 from plomfx.learning.published.settings import NORMALIZE_TOLERANCE, normalization_kind
-from plomfx.learning.sampling.density import silverman_bandwidth
 from plomfx.learning.sampling.diffusion import JUMP, DiffusionMap, least_jump_width
 from plomfx.priors.multipliers import UnreachableTarget
+from plomfx.surrogates import silverman_bandwidth
 
 #: The spectrum goes on for this many eigenvalues after the basis.
 _BEYOND = 10
