@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from plomfx.learning.sampling.density import shrinkage, silverman_bandwidth
+from plomfx.learning.sampling.density import shrinkage
+from plomfx.surrogates import silverman_bandwidth
 
 #: Kernels are summed in blocks of about this many values, which stay in the cache.
 _BLOCK = 200_000
