@@ -1,5 +1,6 @@
 """Design under uncertainty: the problem, the search, and the verified answer."""
 
+from plomfx.design.bands import Band, Bands
 from plomfx.design.driver import optimize
 from plomfx.design.identification import Identification, identify
 from plomfx.design.pareto import Front, pareto_front
@@ -24,6 +25,8 @@ from plomfx.estimate import Estimate
 __all__ = [
     "LEAST_CHEAP_BUDGET",
     "STATISTICS",
+    "Band",
+    "Bands",
     "Constraint",
     "DesignProblem",
     "Estimate",

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from plomfx.design.bands import LEVEL, Bands, write_bands
 from plomfx.design.discretization import MeshCheck
 from plomfx.design.evidence import ErrorParts, Evidence, Finding
 from plomfx.design.limiting import Criterion
@@ -135,6 +136,39 @@ class Propagation:
         own = self.runs.iloc[design * count : (design + 1) * count]
         return own[succeeded(own)]
 
+    @property
+    def bands(self) -> Bands:
+        """The scatter of each array: at the one design, or over designs that were each run once."""
+        if self._band_count > 1:
+            raise ValueError(
+                f"each of the {len(self.designs):,} designs has bands of its own, and "
+                "bands_of(0) gives those of the first"
+            )
+        return self.bands_of(0)
+
+    def bands_of(self, design: int = 0, level: float = LEVEL) -> Bands:
+        """Return the same for the design in this position, with bands that hold this share."""
+        if level == LEVEL and 0 <= design < len(self.shown_bands):
+            return self.shown_bands[design]
+        return self._bands(range(self._band_count)[design], level)
+
+    @cached_property
+    def shown_bands(self) -> list[Bands]:
+        """Those of the first few designs."""
+        return [self._bands(k, LEVEL) for k in range(min(self._band_count, _MOST_DESIGNS))]
+
+    @property
+    def _band_count(self) -> int:
+        return len(self.designs) if len(self.runs) > len(self.designs) else 1
+
+    def _bands(self, design: int, level: float) -> Bands:
+        count, label = len(self.runs) // self._band_count, ""
+        if self._band_count > 1:
+            label = f"at {describe_design(self.designs[design], self.units)}"
+        elif len(self.designs) > 1:
+            label = f"over all {len(self.designs):,} designs"
+        return Bands(self.arrays, range(design * count, (design + 1) * count), level, label)
+
     @cached_property
     def limits(self) -> list[LimitCheck]:
         """The verdict on each constraint at each design, where there are statistics."""
@@ -170,7 +204,7 @@ class Propagation:
         """What to know before relying on the statistics, besides their intervals."""
         shown = self.asked or [*map(mean, self.own_outputs)]
         found = [x.statistic.about_side(x.sign) for x in self.constraints]
-        if self.failures and self._findings:
+        if self.failures and self._findings and shown:
             found.append(
                 "The values are those of the runs that succeeded. The intervals and the verdicts "
                 "allow for any value in those that failed."
@@ -181,10 +215,15 @@ class Propagation:
             found.append(
                 f"One run of a design does not give {names}; that takes more realizations."
             )
-        if self._findings and not self.deterministic and self._randomness.is_deterministic:
+        if self._findings and not self.deterministic and self._is_without_scatter:
             found.append(f"Nothing varied between the runs of a design. {IF_MEANT_TO_BE_RANDOM}")
         of_mesh = self.mesh_check.notices if self.mesh_check else []
         return [*self.caveats, *of_mesh, *list(dict.fromkeys(filter(None, found)))[:_MOST_NOTICES]]
+
+    @property
+    def _is_without_scatter(self) -> bool:
+        arrays = (band for bands in self.shown_bands for band in bands.values())
+        return self._randomness.is_deterministic and not any(band.varies for band in arrays)
 
     @cached_property
     def _randomness(self) -> Randomness:
@@ -216,7 +255,7 @@ class Propagation:
         return _exact(statistic, own.runs) if self.deterministic else own.find(statistic, 0)
 
     def save(self, folder: str | Path) -> None:
-        """Write ``runs.csv``, ``result.json`` and, if there are statistics, ``summary.csv``."""
+        """Write ``runs.csv``, ``result.json``, any statistics in ``summary.csv``, and bands."""
         content = {
             "designs": self.designs,
             "statistics": self.headline.to_dict("records"),
@@ -230,7 +269,10 @@ class Propagation:
             "units": dict(self.units),
         }
         content |= {"solves": len(self.runs), "failed_solves": len(self.failures)}
-        write_records(folder, self.runs, content, self.failures, {"summary.csv": self.summary})
+        bands = partial(write_bands, bands_of=self.bands_of, designs=self._band_count)
+        write_records(
+            folder, self.runs, content, self.failures, {"summary.csv": self.summary}, bands
+        )
 
     @property
     def basis(self) -> str:
@@ -243,13 +285,15 @@ class Propagation:
         source = f"from {count}{', ' * bool(design)}{design}."
         if self.deterministic:
             return f"Nothing in the model is random. Values {source}"
-        return f"Values {source}" if self.summary.empty else f"95 % intervals {source}"
+        return f"Values {source}" if len(self.runs) == 1 else f"95 % intervals {source}"
 
     def __str__(self) -> str:
         """What was asked for comes first, with the verdict, and then each output in brief."""
         first = [*self._asked_lines(), *filter(None, [self.verdict])]
         rest = self._output_lines() if len(self.designs) == 1 else []
+        rest += [line for bands in self.shown_bands for line in bands.lines(self.units)]
         rest += [self.basis, *(self.mesh_check.findings if self.mesh_check else ()), *self.notices]
+        rest += dict.fromkeys(notice for bands in self.shown_bands for notice in bands.notices)
         return "\n\n".join("\n".join(lines) for lines in (first, rest) if lines)
 
     def _asked_lines(self) -> Iterator[str]:
@@ -272,7 +316,7 @@ class Propagation:
 
         if not self._findings:
             return aligned([(heading(x), number(self.runs[x].iloc[0])) for x in names])
-        if self.asked and len(self.runs) > 1:
+        if self.asked and names and len(self.runs) > 1:
             rows = [(heading(x), written(mean(x)), written(std(x))) for x in names]
             return aligned([("", "mean", "standard deviation"), *rows])
         others = (x for _, x in self.estimates if x.output in names and x not in self.asked)

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from plomfx.design.answer import Answer, SurfaceFit
+from plomfx.design.bands import Bands, write_bands
 from plomfx.design.discretization import MeshCheck
 from plomfx.design.evidence import ErrorParts
 from plomfx.design.experiments.measured import MeasuredRow
@@ -123,16 +124,23 @@ class Result:
         wanted = [x for x in self.statistics if x not in self.problem.statistics]
         if not wanted:
             return []
-        if self.deterministic:
-            runs = runs_at(self.runs, self.design)[:1]
-        else:
-            fidelities = self._verified_fidelities()
-            runs = self.runs.loc[fidelities.index[fidelities == 0]]
-            runs = runs[~runs["mirrored"]].drop_duplicates("realization", keep="last")
-        check, is_exact = self.mesh_check, self.deterministic
+        runs, check, is_exact = self._fresh_runs(), self.mesh_check, self.deterministic
         return Propagation(
             [self.design], runs, wanted, self.seed, {}, mesh_check=check, deterministic=is_exact
         ).criteria()
+
+    @cached_property
+    def bands(self) -> Bands:
+        """The scatter of each array, from the same runs."""
+        rows = self.runs.index.get_indexer(self._fresh_runs().index) if self.arrays else ()
+        return Bands(self.arrays, [*map(int, rows)], label="at the design")
+
+    def _fresh_runs(self) -> pd.DataFrame:
+        if self.deterministic:
+            return runs_at(self.runs, self.design)[:1]
+        fidelities = self._verified_fidelities()
+        runs = self.runs.loc[fidelities.index[fidelities == 0]]
+        return runs[~runs["mirrored"]].drop_duplicates("realization", keep="last")
 
     @property
     def feasible(self) -> bool | None:
@@ -315,8 +323,9 @@ class Result:
         }
 
     def save(self, folder: str | Path, **extra: Any) -> None:
-        """Write ``runs.csv``, and ``result.json`` with any ``extra`` entries."""
-        write_records(folder, self.runs, self.to_dict() | extra, self.failures)
+        """Write ``runs.csv``, ``result.json`` with any ``extra`` entries, and any bands."""
+        bands = partial(write_bands, bands_of=lambda _: self.bands, designs=1)
+        write_records(folder, self.runs, self.to_dict() | extra, self.failures, write_more=bands)
 
     def __str__(self) -> str:
         rows = [
@@ -334,7 +343,9 @@ class Result:
             [
                 "Design: " + self.problem.space.describe_design(self.design, self.units),
                 *aligned(rows),
+                *self.bands.lines(self.units),
                 f"{self.basis}; {len(self.runs)} runs in all.",
                 *ending,
+                *self.bands.notices,
             ]
         )

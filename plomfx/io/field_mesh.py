@@ -15,6 +15,7 @@ from plomfx.io.files import replacing
 from plomfx.io.mesh import CELL_TYPES, in_space
 from plomfx.io.names import look_up
 
+LAGRANGE_HEXAHEDRON = 72
 _VTK_NUMBERS = {"vertex": 1, "line": 3} | {name: x.vtk_number for name, x in CELL_TYPES.items()}
 
 
@@ -100,7 +101,9 @@ class FieldMesh:
 
 def write_fields(path: str | Path, mesh: FieldMesh, fields: Mapping[str, np.ndarray]) -> None:
     """Write a .vtu file. Each field has a row for each node, or else for each cell."""
-    root = Element("VTKFile", type="UnstructuredGrid", version="2.2", byte_order="LittleEndian")
+    # Not all programs read the later version, which only renumbers these cells' nodes.
+    version = "2.2" if LAGRANGE_HEXAHEDRON in mesh.types else "1.0"
+    root = Element("VTKFile", type="UnstructuredGrid", version=version, byte_order="LittleEndian")
     root.attrib |= {"header_type": "UInt64", "compressor": "vtkZLibDataCompressor"}
     counts = {"NumberOfPoints": str(len(mesh.points)), "NumberOfCells": str(len(mesh.types))}
     piece = SubElement(SubElement(root, "UnstructuredGrid"), "Piece", counts)

@@ -24,7 +24,7 @@ from plomfx.io.cells import (
     tagged_block,
     unknown_cells,
 )
-from plomfx.io.field_mesh import FieldMesh
+from plomfx.io.field_mesh import LAGRANGE_HEXAHEDRON, FieldMesh
 from plomfx.io.mesh import Mesh, in_space
 from plomfx.io.names import find_name, unknown_name
 
@@ -57,7 +57,7 @@ _TYPES = {
     72: ("hexahedron", [8, 27]),
     73: ("wedge", [6, 18]),
 }
-_EMPTY, _CONVEX, _POLYHEDRON, _FIRST_LAGRANGE, _LAGRANGE_HEXAHEDRON = 0, 41, 42, 68, 72
+_EMPTY, _CONVEX, _POLYHEDRON, _FIRST_LAGRANGE = 0, 41, 42, 68
 #: A cloud of points and a chain of lines, of any length.
 _CHAINS = {2: "vertex", 4: "line"}
 _OTHER_TYPES = {6: "triangle strip", 7: "polygon", 41: "convex point set", 42: "polyhedron"}
@@ -154,8 +154,8 @@ class _File:
                 continue
             points, nodes, ends, types = self._geometry(piece)
             starts, is_on_cells, values = np.append(0, ends[:-1]), False, np.empty(0)
-            if len(own := starts[(types == _LAGRANGE_HEXAHEDRON) & (ends - starts == 27)]):
-                order = self._layout(_LAGRANGE_HEXAHEDRON, 27)[1]
+            if len(own := starts[(types == LAGRANGE_HEXAHEDRON) & (ends - starts == 27)]):
+                order = self._layout(LAGRANGE_HEXAHEDRON, 27)[1]
                 nodes[own[:, None] + np.arange(27)] = nodes[own[:, None] + order]
             if name is not None:
                 arrays = {
@@ -219,7 +219,7 @@ class _File:
             raise unknown_cells(f"{'Lagrange ' * (kind >= _FIRST_LAGRANGE)}{shape} of {size} nodes")
         # Version 2.1 of the format swapped the middles of two edges.
         is_old = float(self.root.get("version", 0)) < 2.1
-        if kind == _LAGRANGE_HEXAHEDRON and size == 27 and is_old:
+        if kind == LAGRANGE_HEXAHEDRON and size == 27 and is_old:
             order[18:20] = 19, 18
         return shape, order
 

@@ -10,6 +10,7 @@ from plomfx.design import Front, Result
 from plomfx.design.margin import about_the_margin
 from plomfx.io.names import listed
 from plomfx.report.answer import about_the_mesh, criteria_table, design_table, what_holds_it
+from plomfx.report.arrays import band_sections
 from plomfx.report.effects import effects
 from plomfx.report.experiments import held_out_section, measured_column
 from plomfx.report.front import front_section
@@ -40,6 +41,7 @@ def optimization_sections(
     """
     return [
         answer_section(result, comparisons),
+        *(band_sections([result.bands], result.units) if isinstance(result, Result) else ()),
         *search_sections(result),
         *failure_sections(result.runs),
         cost_section(result),

@@ -7,6 +7,7 @@ import pandas as pd
 from plomfx.design import Propagation, Statistic, mean, quantile, std
 from plomfx.design.numbers import number, with_interval
 from plomfx.report.answer import about_the_mesh, criteria_table
+from plomfx.report.arrays import band_sections
 from plomfx.report.page import Picture, Section
 from plomfx.report.plots import REAL, label, panels
 from plomfx.report.provenance import failure_sections, provenance
@@ -17,11 +18,13 @@ _MOST_PANELS, _MOST_DESIGNS, _MOST_OUTPUTS = 18, 8, 30
 
 
 def propagation_sections(
-    result: Propagation, facts: Mapping[str, object] | None = None
+    result: Propagation, facts: Mapping[str, object] | None = None, with_arrays: bool = True
 ) -> list[Section]:
-    """Return the answer, any failures, and how it was computed, with these further ``facts``."""
+    """Return the answer, any arrays and failures, and how it was computed, with these ``facts``."""
     known = {"runs": len(result.runs), "seed": result.seed, **(facts or {})}
-    return [_answer(result), *failure_sections(result.runs), provenance(known, result.checks)]
+    arrays = band_sections(result.shown_bands, result.units) if with_arrays else []
+    last = [*failure_sections(result.runs), provenance(known, result.checks)]
+    return [_answer(result), *arrays, *last]
 
 
 def answered_outputs(result: Propagation) -> list[str]:
@@ -47,7 +50,7 @@ def _at_one(result: Propagation, said: Sequence[str]) -> list[str | pd.DataFrame
     criteria, units = result.criteria(), result.units
     drawn = histograms(result.runs_of(0), answered_outputs(result), criteria, units)
     if not criteria:
-        return [_outputs(result), *said, *drawn]
+        return [*[_outputs(result)] * bool(result.own_outputs), *said, *drawn]
     names = [
         x.statistic if x.constraint is None else units.after(x.constraint, x.statistic)
         for x in criteria
@@ -89,7 +92,7 @@ def _outputs(result: Propagation) -> pd.DataFrame:
 def _at_several(result: Propagation, said: Sequence[str]) -> list[str | pd.DataFrame | Picture]:
     items: list[str | pd.DataFrame | Picture] = [*said]
     varied, outputs = varied_inputs(result), answered_outputs(result)
-    if len(result.summary) and len(result.designs) <= _MOST_DESIGNS:
+    if len(result.summary) and outputs and len(result.designs) <= _MOST_DESIGNS:
         items.insert(0, _by_design(result, varied))
     elif len(result.summary):
         items.append("summary.csv has each design's statistics.")

@@ -1,6 +1,7 @@
 """Running a simulator on all cores or MPI ranks, and keeping every finished run."""
 
 from plomfx.runs.campaign import Campaign, forget_failures, run_campaign
+from plomfx.runs.commands.arrays import ArraySource
 from plomfx.runs.commands.command import Command
 from plomfx.runs.executors.isolation import Isolated
 from plomfx.runs.executors.mpi import is_coordinator
@@ -44,6 +45,7 @@ __all__ = [
     "RESERVED_COLUMNS",
     "RUN_COLUMNS",
     "WEIGHT",
+    "ArraySource",
     "Arrays",
     "CachingSimulator",
     "Campaign",

@@ -48,40 +48,18 @@ def family_of(arrays: Arrays, name: str, rows: Sequence[int] | None = None) -> F
         raise ValueError(f"{name!r} cannot be compared between runs: {error}") from None
 
 
-def abscissa_of(arrays: Arrays, name: str) -> str | None:
-    """Return the output that an array lies on.
-
-    Unless the simulator says what that is, it is the one array of its length that rises and is
-    the same in all runs, if there is just one.
-    """
-    if layout := arrays.lies_on.get(name):
-        return None if "values" in layout else layout.get("name")
-    if arrays.has_mesh(name) or arrays.is_constant(name):
-        return None
-    lengths = {shape[:1] for shape in arrays.shapes(name) if shape}
-    found = [
-        other
-        for other in arrays
-        if arrays.is_constant(other)
-        and not arrays.has_mesh(other)
-        and {(values := _first(arrays.each(other))).shape} == lengths
-        and (np.diff(values.real.astype(float)) > 0).all()
-    ]
-    return found[0] if len(found) == 1 else None
-
-
 def _family(arrays: Arrays, name: str, rows: Sequence[int]) -> Family:
     shapes = sorted({shape for shape in arrays.shapes(name, rows) if shape and all(shape)})
     if not shapes:
         raise ValueError("none of these runs has any value of it")
-    layout, other = arrays.lies_on.get(name, {}), abscissa_of(arrays, name)
+    layout, other = arrays.lies_on.get(name, {}), arrays.abscissae.get(name)
     mesh, notes, shape = arrays.mesh(name, rows), list[str](), shapes[-1]
     abscissa = np.array(layout["values"]) if "values" in layout else None
     each: Iterable[np.ndarray | None] = map(_real, arrays.each(name, rows))
     if arrays.is_complex(name):
         notes.append(
-            f"{name!r} is complex, and its magnitude is taken. For its real and imaginary parts "
-            "or its phase, return those as outputs of their own."
+            f"Of the complex {name!r}, the magnitude is taken. For real and imaginary parts or a "
+            "phase, return those as outputs of their own."
         )
     if len({x[1:] for x in shapes}) > 1 or (shapes[1:] and not other and abscissa is None):
         raise ValueError(
@@ -92,13 +70,15 @@ def _family(arrays: Arrays, name: str, rows: Sequence[int]) -> Family:
         if other not in arrays:
             raise ValueError(f"for its abscissa, {unknown_name('array', other, arrays)}")
         if not layout:
-            notes.append(f"{name!r} is taken to lie on {other!r}, which is the same in all runs.")
+            notes.append(f"The abscissa of {name!r} is taken to be {other!r}, which no run alters.")
         abscissa = _first(arrays.each(other, rows))
         if not (arrays.is_constant(other, rows) and {x[:1] for x in shapes} == {abscissa.shape}):
             abscissa = _common_grid(arrays, name, other, rows, notes)
             each = (_on_grid(abscissa, x) for x in _curves(arrays, name, other, rows))
-    elif abscissa is not None and shape[0] != len(abscissa):
-        raise ValueError(f"it has {shape[0]:,} rows, and its abscissa has {len(abscissa):,} values")
+    elif abscissa is not None:
+        if shape[0] > len(abscissa) or (shape[0] < len(abscissa) and not shapes[1:]):
+            raise ValueError(f"it has {shape[0]:,} rows, and its abscissa has {len(abscissa):,}")
+        abscissa = abscissa[: shape[0]]
     elif mesh:
         mesh.has_on_cells(shape[0])
     shape = shape if abscissa is None else (len(abscissa), *shape[1:])
@@ -164,14 +144,14 @@ def _common_grid(
     if faults.total() >= len(ends):
         cause, count = faults.most_common(1)[0]
         raise ValueError(f"in {count:,} of them, {cause}")
-    notes += (f"{name!r} is left out in {n:,} of the runs, where {x}." for x, n in faults.items())
+    notes += (f"For {name!r}, {n:,} of the runs cannot be used: {x}." for x, n in faults.items())
     steps = np.sort(np.concatenate([*pooled, [np.min(ends), np.max(ends)]]))
     grid = np.unique(steps)
     if len(grid) > longest:
         if len(grid) > 2 * longest:
             grid = np.unique(steps[np.linspace(0, len(steps) - 1, 2 * longest).astype(int)])
         notes.append(
-            f"Each run has its own steps of {other!r}, so {name!r} is interpolated linearly at "
+            f"Each run has its own steps of {other!r}, so linear interpolation puts {name!r} on "
             f"{len(grid):,} common ones."
         )
     return grid

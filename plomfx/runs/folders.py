@@ -17,6 +17,8 @@ RESULT_FILES = (
     "weights.npy",
     *_COMMON_FILES,
 )
+#: The names of the tables and ParaView files of arrays start with this.
+BANDS = "bands-"
 #: Each run's folder holds this from the start, which marks the folder as a run's.
 LOG_NAME = "plomfx.log"
 
@@ -35,9 +37,14 @@ def check_folder(folder: str | Path, *names: str, inputs: Iterable[Path | None] 
     check_replaceable(folder, [*names, *_COMMON_FILES])
 
 
+def result_files(folder: str | Path) -> list[str]:
+    """Return the names that results in a folder may have."""
+    return [*(path.name for path in Path(folder).glob(f"{BANDS}*")), *RESULT_FILES]
+
+
 def withdraw_results(folder: str | Path) -> None:
     """Delete the results that plomfx wrote in a folder, once they answer an earlier question."""
-    withdraw(folder, RESULT_FILES)
+    withdraw(folder, result_files(folder))
 
 
 def check_run_folders(parent: Path) -> None:

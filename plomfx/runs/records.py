@@ -5,7 +5,7 @@ import importlib.metadata
 import math
 import platform
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ import pandas as pd
 
 import plomfx
 from plomfx.io import write_json, write_table, writing_into
-from plomfx.runs.folders import RESULT_FILES
+from plomfx.runs.folders import result_files
 from plomfx.runs.store import RunCheck
 
 
@@ -24,16 +24,22 @@ def write_records(
     content: Mapping[str, Any],
     failures: Mapping[int, str] | None = None,
     tables: Mapping[str, pd.DataFrame] | None = None,
+    write_more: Callable[[Path], Mapping[str, Any]] = lambda _: {},
 ) -> None:
     """Write ``runs.csv``, ``result.json``, ``failures.log`` if any run failed, and any ``tables``.
 
     Earlier results in the folder go. A file that is not as plomfx wrote it is never replaced.
+
+    Args:
+        write_more: Writes further files into a folder, and returns further ``content``.
     """
-    with writing_into(folder, superseded=RESULT_FILES) as new:
+    with writing_into(folder, superseded=result_files(folder)) as new:
         for name, table in {"runs.csv": runs, **(tables or {})}.items():
             if name == "runs.csv" or len(table):
                 write_table(new / name, [table], len(table))
-        write_json(new / "result.json", plain({**content, "versions": versions()}))
+        write_json(
+            new / "result.json", plain({**content, **write_more(new), "versions": versions()})
+        )
         if failures:
             text = "\n\n".join(f"== run {number}: {log}" for number, log in failures.items())
             (new / "failures.log").write_text(text + "\n", encoding="utf-8")

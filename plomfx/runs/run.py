@@ -27,6 +27,10 @@ Inputs = Mapping[str, float | str]
 
 #: These say nothing about a design, so they stop the study and are not stored as failures.
 STOPPING_ERRORS = (MemoryError, ModelChanged, SharedFile)
+ONLY_NUMBERS = (
+    "an array gets bands, but a statistic or an expression needs an output that is one number, "
+    "such as its peak"
+)
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 
 
@@ -61,7 +65,8 @@ class Outcome:
                 if name not in self.returned:
                     return self.failed(f"it returned no {name!r}, only {list(self.returned)}")
                 value = self.outputs[name] if name in self.outputs else kind_of(self.returned[name])
-                return self.failed(f"it returned {name} = {value}, not a finite number")
+                hint = f"; {ONLY_NUMBERS}" * (name in self.arrays)
+                return self.failed(f"it returned {name} = {value}, not a finite number{hint}")
         return self
 
     def failed(self, failure: str) -> "Outcome":

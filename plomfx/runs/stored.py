@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from plomfx.runs.families import Family, abscissa_of, family_of
+from plomfx.runs.families import Family, family_of
 from plomfx.runs.lies_on import RECORDED_INPUTS
 from plomfx.runs.store import (
     FAILURE,
@@ -39,7 +39,7 @@ class StoredStudy:
     @property
     def abscissae(self) -> set[str]:
         """The arrays that others lie on."""
-        return {x for name in self.arrays if (x := abscissa_of(self.arrays, name))}
+        return set(self.arrays.abscissae.values())
 
     def family(self, name: str) -> Family:
         """Return an array of all ``runs`` on common entries, with what those lie on."""

@@ -4,6 +4,7 @@ import itertools
 import re
 import shutil
 import signal
+import tempfile
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from plomfx.runs.commands.arrays import ArraySource, read_arrays
 from plomfx.runs.commands.program import Finished, check_log, check_room, run_program
 from plomfx.runs.commands.readings import read_outputs
 from plomfx.runs.commands.templates import Template, encoding_of
@@ -35,6 +37,8 @@ class Command:
             it prints on standard output.
         patterns: Or else, for each output, a regular expression whose last match's group is it.
         integers: The inputs to write as whole numbers, even if they are given as floats.
+        arrays: Where each output that is an array is found.
+        lies_on: What arrays lie on, as any simulator may declare it.
 
     Arguments and templates may hold ``{{ name }}`` for each input. Unless an input has that name,
     ``{{ seed }}`` is a whole number that is drawn for each realization. Text that a script could
@@ -49,18 +53,21 @@ class Command:
     results: str = LOG_NAME
     patterns: Mapping[str, str] = field(default_factory=dict)
     integers: Collection[str] = field(default=(), repr=False)
+    arrays: Mapping[str, ArraySource] = field(default_factory=dict, repr=False)
+    lies_on: Mapping[str, Any] = field(default_factory=dict, repr=False)
     takes_run: ClassVar[bool] = True
 
     def check(self, inputs: Inputs) -> set[str]:
         """Name any mistake that needs no run to find, and return the inputs that are used."""
-        for name in (*self.templates, *self.files, self.results):
+        for name in (*self.templates, *self.files, *self._result_files):
             if Path(name).is_absolute() or ".." in Path(name).parts:
                 raise ValueError(f"{name} must be a path inside the folder, without '..'")
         check_run_folders(self.folder)
         program, copied = self.arguments[0], [*self.templates, *self.files]
         if Path(program) not in map(Path, copied) and not shutil.which(program):
             raise ValueError(f"the program {program!r} is neither on the PATH nor among the files")
-        for name, pattern in self.patterns.items():
+        every = {name: x.every for name, x in self.arrays.items() if x.every is not None}
+        for name, pattern in {**self.patterns, **every}.items():
             if re.compile(pattern).groups != 1:
                 raise ValueError(f"the pattern of {name!r} needs one group in brackets: {pattern}")
         for name in self.files:
@@ -92,7 +99,7 @@ class Command:
             path.chmod(path.stat().st_mode | 0o200)
             template.write(path, values)
         words = [each.fill(values) for each in arguments]
-        finished = run_program(words, folder, keep_output=self.results == LOG_NAME)
+        finished = run_program(words, folder, keep_output=LOG_NAME in self._result_files)
         check_room(folder)
         # A script may end with status 0 after its solver has failed.
         if finished.says_disk_is_full:
@@ -130,26 +137,44 @@ class Command:
             else:
                 shutil.copy(self.source / name, folder / name)
         # An old result among the copied files must not pass for this run's.
-        if self.results not in (*self.templates, LOG_NAME):
-            (folder / self.results).unlink(missing_ok=True)
+        for name in self._result_files - {*self.templates, LOG_NAME}:
+            (folder / name).unlink(missing_ok=True)
+
+    @property
+    def _result_files(self) -> set[str]:
+        return {self.results, *(x.file for x in self.arrays.values() if x.file)}
 
     def _outputs(self, finished: Finished, folder: Path) -> dict[str, Any]:
         if finished.status < 0:
             raise ValueError(f"{self.arguments[0]} was ended: {signal.strsignal(-finished.status)}")
         if finished.status:
             raise ValueError(f"{self.arguments[0]} ended with status {finished.status}")
-        if self.results == LOG_NAME:
-            place, content = "what it printed", finished.output
-        elif (folder / self.results).is_file():
+        for name in sorted(self._result_files - {LOG_NAME}):
+            if not (folder / name).is_file():
+                raise ValueError(f"it wrote no {name}")
+        arrays = self._arrays(finished, folder) if self.arrays else {}
+        whole = {x.file or self.results for x in self.arrays.values() if x.every is None}
+        if self.results in whole and not self.patterns:
+            return arrays
+        return self._numbers(finished, folder) | arrays
+
+    def _arrays(self, finished: Finished, folder: Path) -> dict[str, np.ndarray]:
+        with tempfile.TemporaryDirectory() as scratch:
+            # The log has what it printed on standard error too.
+            (printed := Path(scratch, "what it printed")).write_bytes(finished.output)
+            paths = {x: printed if x == LOG_NAME else folder / x for x in self._result_files}
+            return read_arrays(self.arrays, lambda file: paths[file or self.results])
+
+    def _numbers(self, finished: Finished, folder: Path) -> dict[str, Any]:
+        place, content = "what it printed", finished.output
+        if self.results != LOG_NAME:
             place, content = self.results, (folder / self.results).read_bytes()
-        else:
-            raise ValueError(f"it wrote no {self.results}")
         try:
             text = content.decode(encoding_of(content), "replace")
             outputs = read_outputs(text, self.patterns, self.results.lower().endswith(".json"))
         except ValueError as error:
             raise ValueError(f"in {place}, {error}") from None
-        if not outputs and finished.errors and self.results == LOG_NAME:
+        if not (outputs or self.arrays) and finished.errors and self.results == LOG_NAME:
             raise ValueError("it printed no outputs; standard error is read only on its own")
         return outputs
 

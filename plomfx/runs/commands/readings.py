@@ -45,8 +45,7 @@ class Remark(LeftOut):
 
 def read_outputs(text: str, patterns: Mapping[str, str], is_json: bool = False) -> dict[str, Any]:
     """Return each output's last value. Where that is no number, return what it is."""
-    text = _COLOUR.sub("", text.removeprefix("\ufeff")).replace("−", "-")
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = _cleaned(text)
     if patterns:
         return {name: _last_match(name, pattern, text) for name, pattern in patterns.items()}
     try:
@@ -59,6 +58,20 @@ def read_outputs(text: str, patterns: Mapping[str, str], is_json: bool = False) 
     if not isinstance(content, dict):
         raise ValueError(f"it gives no names to its values: {_line_at(text, 0)!r}")
     return dict(_flattened(content))
+
+
+def every_match(name: str, pattern: str, text: str) -> list[float]:
+    """Return the number in each match. A value that the pattern skips would shift the others."""
+    matches = _matches(name, pattern, text := _cleaned(text))
+    rest = re.sub(pattern, "\n", text[matches[0].start() :], flags=re.MULTILINE)
+    if (missed := _value_missed(pattern, rest, 0)) is not None:
+        raise _mismatch(name, "does not match one of its values", rest, missed)
+    return [_number_in(name, match) for match in matches]
+
+
+def _cleaned(text: str) -> str:
+    text = _COLOUR.sub("", text.removeprefix("\ufeff")).replace("−", "-")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_number(text: str) -> float | None:
@@ -136,21 +149,32 @@ def _flattened(content: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[s
 
 
 def _last_match(name: str, pattern: str, text: str) -> float:
+    last = _matches(name, pattern, text)[-1]
+    if (later := _value_missed(pattern, text, last.end())) is not None:
+        raise _mismatch(name, "does not match its last value", text, later)
+    return _number_in(name, last)
+
+
+def _matches(name: str, pattern: str, text: str) -> list[re.Match[str]]:
     if not (matches := list(re.finditer(pattern, text, re.MULTILINE))):
         later = _value_missed(pattern, text, 0)
         hint = f", not even the line {_line_at(text, later)!r}" if later is not None else ""
         raise ValueError(f"the pattern of {name!r} matches nothing{hint}")
-    last = matches[-1]
-    place, number = max(last.start(1), last.start()), read_number(last[1] or "")
-    if (later := _value_missed(pattern, text, last.end())) is not None:
-        place, cause = later, "does not match its last value"
-    elif number is None:
-        cause = f"gives {last[1]!r}, which is no clear number"
-    elif _cuts_a_number(last):
-        cause = f"takes only the part {last[1]!r} of a number"
+    return matches
+
+
+def _number_in(name: str, match: re.Match[str]) -> float:
+    if (number := read_number(match[1] or "")) is None:
+        cause = f"gives {match[1]!r}, which is no clear number"
+    elif _cuts_a_number(match):
+        cause = f"takes only the part {match[1]!r} of a number"
     else:
         return number
-    raise ValueError(f"the pattern of {name!r} {cause}, in the line {_line_at(text, place)!r}")
+    raise _mismatch(name, cause, match.string, max(match.start(1), match.start()))
+
+
+def _mismatch(name: str, cause: str, text: str, place: int) -> ValueError:
+    return ValueError(f"the pattern of {name!r} {cause}, in the line {_line_at(text, place)!r}")
 
 
 def _cuts_a_number(match: re.Match[str]) -> bool:

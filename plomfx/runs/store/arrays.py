@@ -8,6 +8,7 @@ import sqlite3
 import warnings
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -141,6 +142,26 @@ class Arrays(Mapping[str, np.ndarray]):
     def is_constant(self, name: str, rows: Sequence[int] | None = None) -> bool:
         """Tell whether all the runs that have an array have the very same one."""
         return len({(x.shape, x.dtype, x.checksum) for x in self._of(name, rows) if x}) == 1
+
+    @cached_property
+    def abscissae(self) -> dict[str, str]:
+        """The output that each array lies on, if any.
+
+        Unless the simulator says what a varying array lies on, that is the one row of its length
+        that rises and is the same in all runs, if there is just one.
+        """
+        found = {name: x["name"] for name, x in self.lies_on.items() if x.keys() == {"name"}}
+        plain = [name for name in self if not (name in self.lies_on or self.has_mesh(name))]
+        rising = {}
+        for name in filter(self.is_constant, plain):
+            row = next(x for x in self.each(name) if x is not None)
+            if row.ndim == 1 and len(row) > 1 and (row[1:] > row[:-1]).all():
+                rising[name] = {len(row)}
+        for name in (name for name in plain if rising and not self.is_constant(name)):
+            lengths = {shape[0] for shape in self.shapes(name) if shape}
+            if len(alike := [x for x in rising if rising[x] == lengths]) == 1:
+                found[name] = alike[0]
+        return found
 
     def has_mesh(self, name: str) -> bool:
         return mesh_of(name) in self or "mesh" in self.lies_on.get(name, {})

@@ -1,12 +1,24 @@
 """A statistic of each entry of an array, with the interval that a single output would get."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy import stats
 
 from plomfx.estimate import CONFIDENCE, mean_interval, share_interval
-from plomfx.runs.tallies.sketch import Sketch
+
+
+class Sample(Protocol):
+    """Some runs' values at each entry, with the methods of a ``Sketch``."""
+
+    @property
+    def count(self) -> int: ...
+
+    def mean_and_variance(self) -> tuple[np.ndarray, np.ndarray]: ...
+
+    def central_moments(self, highest: int) -> np.ndarray: ...
+
+    def ordered(self, ranks: np.ndarray) -> np.ndarray: ...
 
 
 class Estimates(NamedTuple):
@@ -17,10 +29,10 @@ class Estimates(NamedTuple):
     high: np.ndarray
 
 
-def mean_and_std(sketch: Sketch) -> tuple[Estimates, Estimates]:
+def mean_and_std(sample: Sample) -> tuple[Estimates, Estimates]:
     """The variance is a mean of squared deviations, and its interval is at least a Gaussian's."""
-    count, (mean, variance) = sketch.count, sketch.mean_and_variance()
-    _, _, m2, m3, m4, _, m6 = sketch.central_moments(6)
+    count, (mean, variance) = sample.count, sample.mean_and_variance()
+    _, _, m2, m3, m4, _, m6 = sample.central_moments(6)
     unbiased = count / (count - 1)
     spread = np.sqrt(unbiased * (m4 - m2**2).clip(0))
     skew = _skewness(m6 - 3 * m4 * m2 + 2 * m2**3, spread, count)
@@ -33,14 +45,14 @@ def mean_and_std(sketch: Sketch) -> tuple[Estimates, Estimates]:
     return Estimates(mean, *mean_interval(mean, std.value / np.sqrt(count), skew, count)), std
 
 
-def quantile(sketch: Sketch, probability: float, missing: int = 0) -> Estimates:
+def quantile(sample: Sample, probability: float, missing: int = 0) -> Estimates:
     """Return the median-unbiased quantile. Its interval runs between two order statistics.
 
-    The interval allows for the sketch's bins, and for any values in the ``missing`` runs.
+    The interval allows for a sketch's bins, and for any values in the ``missing`` runs.
     """
-    count, ranks = sketch.count, quantile_ranks(sketch.count, probability, missing)
+    count, ranks = sample.count, quantile_ranks(sample.count, probability, missing)
     place, ranks = ranks[0], np.floor(ranks).astype(int)
-    values, lows, highs = sketch.ordered(ranks.clip(0, count - 1))
+    values, lows, highs = sample.ordered(ranks.clip(0, count - 1))
     value = values[0] + (place - ranks[0]) * (values[1] - values[0])
     low = np.minimum(value, lows[2] if ranks[2] >= 0 else -np.inf)
     return Estimates(value, low, np.maximum(value, highs[3] if ranks[3] < count else np.inf))

@@ -3,7 +3,7 @@
 import itertools
 import json
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -35,6 +35,7 @@ class StudyModel(WithInputs):
     kind: str = ""
     #: How its solves differ from those that a mesh's file asks for.
     notices: Sequence[str] = ()
+    lies_on: Mapping[str, Any] = field(default_factory=dict)
 
     def __call__(self, design: Mapping[str, float], rng: np.random.Generator, run: Run) -> Any:
         if self.kind != "geometry":
@@ -83,6 +84,11 @@ def build_model(
     files = [source / name for name in (*given.files, *given.templates)]
     model: Any
     notices: Sequence[str] = ()
+    arrays = content.model_arrays if key == "model" else {}
+    read = {name: x.source for name, x in arrays.items() if x.source}
+    lies_on = {
+        name: x.over or source / str(x.mesh) for name, x in arrays.items() if x.over or x.mesh
+    }
     if given.python:
         name, _, function = given.python.partition(":")
         if not name.endswith(".py"):
@@ -100,6 +106,7 @@ def build_model(
             given.files,
             patterns=given.patterns,
             integers=whole_inputs(content, given, random),
+            arrays=read,
             **options,
         )
         used = model.check(typical)
@@ -114,18 +121,20 @@ def build_model(
                 model.check_resolution(typical | {name: one}, typical | {name: other})
     else:
         # Only this kind of model needs DOLFINx to be installed.
+        from plomfx.studies.user.part.arrays import abscissae
         from plomfx.studies.user.part.identity import part_sources
         from plomfx.studies.user.part.model import FiniteElementModel
 
         model = FiniteElementModel(source / str(given.geometry), content, typical, key)
         if given.ranks > 1:
             model.comm = team_for(given.ranks)
+        model.check_fixed_mesh(random, "all runs of a design")
         shaping = {*model.shape.key(model.setting(typical)), *random.used}
         is_shaped = any(name in shaping for name in middle)
         _check_somewhere(lambda x: model.check(typical_at(x)), trials if is_shaped else [middle])
         model.shape.check_numbers(model.setting(typical_at(x)) for x in trials if is_shaped)
         files, used, known = model.shape.files, model.evaluator.used, list(model.shape.constants)
-        notices = model.notices
+        notices, lies_on = model.notices, abscissae(model.setting(typical), [*middle, *random])
     if content.expressions and not given.geometry:
         model = WithExpressions(model, content.expressions, content.labels)
     used = {*used, *filter(None, (find_name(x, typical) for x in content.formulas(given).names))}
@@ -142,6 +151,11 @@ def build_model(
         include={"random", "places", "materials", "supports", "loads", "outputs"},
         exclude_defaults=True,
     )
+    if key == "model" and (read or content.part_arrays):
+        # What an array lies on alters no run.
+        tables["outputs that are arrays"] = {name: vars(x) for name, x in read.items()} | {
+            name: x.model_dump(exclude_defaults=True) for name, x in content.part_arrays.items()
+        }
     if random.correlations:
         tables["correlations"] = random.correlations
     sources = {f"[{name}]": json.dumps(table) for name, table in tables.items()}
@@ -161,6 +175,7 @@ def build_model(
         files,
         given.kind,
         notices,
+        lies_on,
     )
 
 

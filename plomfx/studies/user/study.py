@@ -13,6 +13,7 @@ from scipy.stats import qmc
 
 import plomfx
 from plomfx.design import Front, Propagation, Result, Statistic
+from plomfx.design.bands import band_files
 from plomfx.design.discretization import MeshCheck
 from plomfx.design.mesh_checker import FinerSolves
 from plomfx.design.space import DesignSpace
@@ -184,6 +185,10 @@ class Study:
         self._check_folder(folder, written)
         designs = completed(self.space, designs)
         model = self.model(folder, designs=designs[:1], statistics=asked)
+        if realizations == 1 and self.content.model.geometry:
+            varying = {name for x in designs for name in x if x[name] != designs[0][name]}
+            with at_key(self.path.name):
+                model.model.check_fixed_mesh(varying, "designs that are each run once")
         seed = self.content.seed if seed is None else seed
         limits = [*self.constraints, *asked]
         maps = plan_maps(model.model, limits, designs[0]) if is_mapped else None
@@ -277,7 +282,8 @@ class Study:
 
     @property
     def _finer(self) -> FinerSolves | None:
-        if not (self.content.model.geometry and self.content.model.mesh_check):
+        model = self.content.model
+        if not (model.geometry and model.mesh_check and self.content.outputs):
             return None
         # Only this kind of model needs DOLFINx to be installed.
         from plomfx.studies.user.part.mesh_check.task import finer_solves
@@ -292,18 +298,24 @@ class Study:
         units = self.content.named_units
         check = result.mesh_check or (MeshCheck() if self.content.model.geometry else None)
         caveats = [*self.random.notices, *about_distortion(result, designs), *result.caveats]
+        caveats += ["The arrays and their bands leave out the error of the mesh."] * bool(
+            self.content.part_arrays
+        )
         check = check and replace(check, units=units)
         return replace(result, units=units, mesh_check=check, caveats=caveats)
 
     def _check_folder(self, folder: str | Path, written: Mapping[str, object]) -> None:
         """``written`` says of each file that only some studies write whether this one does."""
         inputs = [self.path, *(self.path.parent / name for name in self.content.paths)]
-        check_folder(folder, *(name for name in written if written[name]), inputs=inputs)
+        stems = band_files(self.content.arrays).values()
+        bands = (stem + suffix for stem in stems for suffix in (".csv", ".vtu"))
+        check_folder(folder, *(name for name in written if written[name]), *bands, inputs=inputs)
 
     def _known(self, statistic: Any) -> Any:
         """Match a statistic's name to the outputs, where the file lists them."""
+        self.content.check_is_number(statistic.output)
         model, outputs = self.content.model, [*self.content.outputs, *self.content.model.patterns]
-        if not outputs:
+        if not (outputs or model.geometry):
             return statistic
         if (name := find_name(statistic.output, [*outputs, *self.random])) is None:
             if not (model.geometry or model.patterns):

@@ -29,7 +29,7 @@ _AGREEMENT = 1e-3
 def hot_spot_sections(model: StudyModel, shown: Shown, path: Path | None) -> list[Section]:
     """Solve the runs that matter again, and draw them. The first goes to ``path`` for ParaView."""
     part, sections = model.model, list[Section]()
-    if shown.runs.empty:
+    if shown.runs.empty or not part.content.outputs:
         return []
     if model.ranks > 1:
         check_memory(part.memory * model.ranks, "solving a run on one rank, to draw it,")

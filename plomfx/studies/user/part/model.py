@@ -1,7 +1,7 @@
 """The simulator of a part: from inputs and a generator to a solution and its outputs."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from plomfx.io import Mesh
 from plomfx.runs import CachingSimulator
 from plomfx.runs.tallies.offers import offer
 from plomfx.studies.user import schema
+from plomfx.studies.user.part.arrays import read_arrays
 from plomfx.studies.user.part.field_resolution import unresolved_fields
 from plomfx.studies.user.part.loads import idle_loads, nodal_forces
 from plomfx.studies.user.part.maps.fields import Field
@@ -90,6 +91,7 @@ class FiniteElementModel(CachingSimulator):
         self.memory, forces = body.memory_needed(), nodal_forces(body, setting)
         moved = prescribed_displacements(body, setting)
         read_quantities(unsolved := SolvedPart(setting, body, self.content.cases, forces, moved))
+        self._arrays(unsolved)
         self.spans_materials = spans_materials(unsolved)
         check_maps(unsolved)
         self.node_count = len(body.mesh.source.points)
@@ -117,9 +119,24 @@ class FiniteElementModel(CachingSimulator):
         moved = body.displacements(forces, prescribed_displacements(body, setting))
         return SolvedPart(setting, body, self.content.cases, forces, moved)
 
-    def __call__(self, inputs: Inputs, rng: np.random.Generator) -> dict[str, float]:
+    def __call__(self, inputs: Inputs, rng: np.random.Generator) -> dict[str, Any]:
         readings = read_outputs(solved := self.solve(inputs, rng))
         self.places = np.array([x.place(self.content.cases) for x in readings.values()])
         self.distortion = solved.body.distortion(solved.displacements)
         offer(lambda: fields_of(solved, self.mapped))
-        return {name: x.value for name, x in readings.items()}
+        return {name: x.value for name, x in readings.items()} | self._arrays(solved)
+
+    def _arrays(self, solved: SolvedPart) -> dict[str, np.ndarray]:
+        """Those of a cheap model would be stored, and never used."""
+        return read_arrays(solved) if self.key == "model" else {}
+
+    def check_fixed_mesh(self, varying: Collection[str], runs: str) -> None:
+        """Refuse a whole field if these inputs, which differ between some ``runs``, mesh anew."""
+        fields = [name for name, x in self.content.part_arrays.items() if x.is_whole]
+        shaping = [x for x in self.shape.key(self.setting(self.typical)) if x in varying]
+        if fields and shaping and self.shape.geometry and self.key == "model":
+            raise ValueError(
+                f'outputs.{fields[0]}: take = "all" needs one mesh for {runs}, but the mesh '
+                f"changes with {' and '.join(shaping)}, so a node is not the same point in two "
+                "runs. Take values along a line or at points, or keep the shape fixed"
+            )

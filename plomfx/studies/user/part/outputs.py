@@ -64,7 +64,7 @@ def output_field(solved: SolvedPart, output: schema.Output) -> np.ndarray | None
         return None
     mesh = solved.body.mesh
     probes, field = Probes(mesh, solved.setting), np.zeros(len(mesh.source_nodes))
-    has_region = output.on is not None and _is_region(probes, output)
+    has_region = output.on is not None and spans_region(probes, output)
     for place in [None, *[output.on] * has_region]:
         scores = np.full(len(field), -np.inf)
         for share in probes.region(place):
@@ -85,19 +85,30 @@ def worst_on_share(solved: SolvedPart, output: schema.Output, share: Share) -> n
 def spans_materials(solved: SolvedPart) -> bool:
     """Tell whether the peak of some stress is sought in more than one material."""
     peaks = (x for x in solved.setting.content.outputs.values() if x.is_peak)
-    return any(len(_peak_shares(solved, x)) > 1 for x in peaks if x.quantity != "displacement")
+    return any(len(peak_shares(solved, x)) > 1 for x in peaks if x.quantity != "displacement")
 
 
 def _read(solved: SolvedPart, output: schema.Output, nearest: bool) -> Reading:
     if output.is_peak:
         return _peak(solved, output)
-    point = None
     if output.at:
         with at_key("at"):
             point = solved.setting.vector(output.at)
-        values = _at_point(solved, output, point, nearest)
-    else:
-        values = _mean(solved, output) if output.is_field else total(solved, output)
+        return reading_at(solved, output, point, nearest)
+    values = _mean(solved, output) if output.is_field else total(solved, output)
+    return _worst(solved, output, values, None)
+
+
+def reading_at(
+    solved: SolvedPart, output: schema.Output, point: np.ndarray, nearest: bool = False
+) -> Reading:
+    """Return an output's field at a point, in the worst of its load cases and materials."""
+    return _worst(solved, output, _at_point(solved, output, point, nearest), point)
+
+
+def _worst(
+    solved: SolvedPart, output: schema.Output, values: np.ndarray, point: np.ndarray | None
+) -> Reading:
     if not np.ndim(values):
         return Reading(float(values))
     cases = cases_of(solved, output)
@@ -109,7 +120,7 @@ def _read(solved: SolvedPart, output: schema.Output, nearest: bool) -> Reading:
 def _peak(solved: SolvedPart, output: schema.Output) -> Reading:
     mesh, cases = solved.body.mesh, cases_of(solved, output)
     found = []
-    for share in _peak_shares(solved, output):
+    for share in peak_shares(solved, output):
         values = _on_share(solved, output, share)[cases]
         if values.size:
             case, node = np.unravel_index(_score(values, output).argmax(), values.shape)
@@ -120,9 +131,9 @@ def _peak(solved: SolvedPart, output: schema.Output) -> Reading:
     return found[_score(np.array([x.value for x in found]), output).argmax()]
 
 
-def _peak_shares(solved: SolvedPart, output: schema.Output) -> list[Share]:
+def peak_shares(solved: SolvedPart, output: schema.Output) -> list[Share]:
     probes = Probes(solved.body.mesh, solved.setting)
-    if output.on is None or _is_region(probes, output):
+    if output.on is None or spans_region(probes, output):
         return probes.region(output.on)
     return probes.nodes(output.on, by_facets=output.quantity != "displacement")
 
@@ -147,7 +158,7 @@ def _mean(solved: SolvedPart, output: schema.Output) -> np.ndarray:
     """Return each case's mean over the place, or with ``smooth`` (∫ |σ|^p dx / V)^(1/p)."""
     body, mesh, comm = solved.body, solved.body.mesh, solved.body.mesh.comm
     probes = Probes(mesh, solved.setting)
-    if output.on is not None and not _is_region(probes, output):
+    if output.on is not None and not spans_region(probes, output):
         if output.smooth:
             raise ValueError(f"smooth needs a region, and {str(output.on)!r} is none")
         shares = probes.boundary(output.on)
@@ -176,8 +187,9 @@ def _on_share(solved: SolvedPart, output: schema.Output, share: Share) -> np.nda
     return measure(solved.setting, output, values, points[share.nodes], share.material)
 
 
-def _is_region(probes: Probes, output: schema.Output) -> bool:
-    return probes.is_region(output.on, of_nodes=output.quantity == "displacement")
+def spans_region(probes: Probes, output: schema.Output) -> bool:
+    """Tell whether the place that an output is on is a region, and no boundary."""
+    return probes.is_region(output.on, output.quantity == "displacement")
 
 
 def cases_of(solved: SolvedPart, output: schema.Output) -> list[int]:

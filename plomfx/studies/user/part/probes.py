@@ -28,6 +28,10 @@ T = TypeVar("T")
 _kept: WeakKeyDictionary[fem.TaggedMesh, dict[Hashable, Any]] = WeakKeyDictionary()
 
 
+class Outside(ValueError):
+    """A point is not in the part."""
+
+
 @dataclass(frozen=True, eq=False)
 class Share:
     """The share of a place in one material, and on one rank. No two ranks have the same node."""
@@ -60,7 +64,7 @@ class Probes:
             is_own = isinstance(place, str) and not find_name(place, self.setting.content.places)
             if not ("region" in kinds and of_nodes and is_own):
                 return "region" in kinds
-            nodes = mesh.source.nodes(np.sort(self._cells(place)))
+            nodes = mesh.source.nodes(np.sort(self.cells(place)))
             return len(kinds) == 1 or np.array_equal(nodes, self.source_nodes(place))
 
         mesh = self.mesh
@@ -68,7 +72,7 @@ class Probes:
 
     def region(self, place: Place | None) -> list[Share]:
         def find() -> list[Share]:
-            parts = self._by_material(self._cells(place)).items()
+            parts = self._by_material(self.cells(place)).items()
             return [self._share(x, cells, self.mesh.source_cell_nodes[cells]) for x, cells in parts]
 
         return self.keep(("region", str(place)), find)
@@ -81,7 +85,7 @@ class Probes:
         """Of any boundary. ``by_facets`` leaves out a material that only borders on a surface."""
 
         def find() -> list[Share]:
-            nodes, materials = self.source_nodes(place), self._by_material(self._cells(None))
+            nodes, materials = self.source_nodes(place), self._by_material(self.cells(None))
             if by_facets and len(materials) > 1:
                 # A set of nodes need not be a surface.
                 with contextlib.suppress(ValueError):
@@ -115,7 +119,8 @@ class Probes:
             kept[key] = find()
         return kept[key]
 
-    def _cells(self, region: Place | None) -> np.ndarray:
+    def cells(self, region: Place | None) -> np.ndarray:
+        """Return the source's numbers of a region's cells."""
         own = self.mesh.source_cells[cells_of(self.mesh, region)]
         return np.sort(np.concatenate(self.mesh.comm.allgather(own)))
 
@@ -131,7 +136,7 @@ class Probes:
             numbers, stated = np.zeros(len(self.mesh.source_cell_nodes), int), [*tables.values()]
             for number, (region, given) in enumerate(tables.items()):
                 is_random = any(given.dispersions)
-                numbers[self._cells(region)] = number if is_random else stated.index(given)
+                numbers[self.cells(region)] = number if is_random else stated.index(given)
             return list(tables), numbers
 
         return self.keep("materials", find)
@@ -153,7 +158,7 @@ class Probes:
 
     def _boundary(self, place: Place) -> list[Share]:
         """The materials on the two sides of a facet, or around an edge, share its size."""
-        mesh, materials = self.mesh, self._by_material(self._cells(None))
+        mesh, materials = self.mesh, self._by_material(self.cells(None))
         patch, count = fem.Patch.of_boundary(mesh, str(place)), len(mesh.source.points)
         weights, is_covered = np.zeros((len(materials), count)), np.zeros((len(materials), count))
         cell_nodes = [_incidence(mesh.source_cell_nodes[x], count).T for x in materials.values()]
@@ -169,7 +174,7 @@ class Probes:
         return [self._share(*x, np.flatnonzero(own), w) for x, own, w in parts if own.any()]
 
     def _point(self, point: np.ndarray, region: Place | None, nearest: bool) -> list[Share]:
-        mesh, within = self.mesh, self._cells(region)
+        mesh, within = self.mesh, self.cells(region)
         materials = self._by_material(within)
         found = {name: locate(mesh, point, cells) for name, cells in materials.items()}
         best = min(found.values(), key=lambda x: x.distance)
@@ -178,7 +183,7 @@ class Probes:
         reach = _ON_INTERFACE * sides[sides > 0].min()
         if not nearest and best.distance > reach and best.distance > self._hair(best.cell, within):
             nodes = mesh.source.points[mesh.source_cell_nodes[best.cell], : mesh.dimension]
-            raise ValueError(
+            raise Outside(
                 f"at: {written(point.tolist())} is {best.distance:.3g} outside "
                 f"{'the part' if region is None else repr(str(region))}, whose nearest point is "
                 + _text(best.shapes @ nodes, best.distance)

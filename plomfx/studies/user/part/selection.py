@@ -45,6 +45,8 @@ def uses(content: StudyFile) -> Iterator[tuple[str, Place, Role]]:
         role: Role = "boundary" if str(output.quantity).startswith("reaction") else "any"
         is_of_cells = output.quantity in ("mass", "volume", "compliance") or output.at
         yield f"outputs.{name}.on", output.on, "region" if is_of_cells else role
+    for name, array in content.part_arrays.items():
+        yield f"outputs.{name}.on", array.on, "any" if array.is_whole else "region"
 
 
 class Finder:

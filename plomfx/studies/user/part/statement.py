@@ -65,9 +65,9 @@ def tables(setting: Setting) -> Iterator[pd.DataFrame | str]:
     if rows:
         loading = pd.DataFrame(list(rows.values()), list(rows), ["on", "support or load", "case"])
         yield loading if content.cases != [""] else loading.drop(columns="case")
-    if content.outputs:
+    if outputs := content.outputs | content.part_arrays:
         yield pd.DataFrame(
-            {"output": {units.heading(name): x.describe() for name, x in content.outputs.items()}}
+            {"output": {units.heading(name): x.describe() for name, x in outputs.items()}}
         )
     named = {x: content.unit_of(x) for x in ("length", "force", "stress", "moment", "mass")}
     if phrases := [f"{name} in {unit}" for name, unit in named.items() if unit]:

@@ -7,8 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from plomfx.design import Front, Propagation, Result
+from plomfx.design.bands import Bands
 from plomfx.io import writing_into
-from plomfx.report import Section, mesh_check_section, propagation_sections, write_page
+from plomfx.report import Section, arrays, mesh_check_section, propagation_sections, write_page
 from plomfx.report.influence import HEADING, influence_sections
 from plomfx.report.limiting import limiting_sections
 from plomfx.report.optimization import answer_section, cost_section, search_sections
@@ -31,6 +32,7 @@ def write_optimization(result: Result | Front, subject: Subject, folder: Path) -
     with writing_into(folder, superseded=[_MAPS]) as new:
         sections = [
             answer_section(result),
+            *(_arrays([result.bands], shown) if isinstance(result, Result) else ()),
             *_evidence(shown, subject, None if is_front else new / "optimum.vtu", influence),
             *_optional("What the variables do", lambda: search_sections(result)),
             *failure_sections(result.runs),
@@ -40,7 +42,8 @@ def write_optimization(result: Result | Front, subject: Subject, folder: Path) -
 
 
 def write_propagation(result: Propagation, subject: Subject, folder: Path) -> None:
-    shown, (answer, *last) = Shown.of_runs(result), propagation_sections(result, subject.facts())
+    answer, *last = propagation_sections(result, subject.facts(), with_arrays=False)
+    shown = Shown.of_runs(result)
     compared, variables = shown, list[str]()
     if len(result.designs) >= _LEAST_DESIGNS:
         runs, label = result.runs[succeeded(result.runs)], "These shares are over all the designs."
@@ -48,7 +51,12 @@ def write_propagation(result: Propagation, subject: Subject, folder: Path) -> No
     influence = _influence(compared, subject, answered_outputs(result), variables)
     with writing_into(folder, superseded=[_MAPS]) as new:
         evidence = _evidence(shown, subject, new / "fields.vtu", influence)
-        _write(new, subject, [answer, *evidence, *last], "plomfx run")
+        sections = [answer, *_arrays(result.shown_bands, shown), *evidence, *last]
+        _write(new, subject, sections, "plomfx run")
+
+
+def _arrays(every: Sequence[Bands], shown: Shown) -> Sequence[Section]:
+    return _optional(arrays.HEADING, lambda: arrays.band_sections(every, shown.result.units))
 
 
 def _influence(

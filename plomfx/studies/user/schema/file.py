@@ -8,9 +8,12 @@ import pydantic
 from pydantic import Field
 
 from plomfx.expressions import with_numbers, words_in
+from plomfx.io.names import find_name
+from plomfx.runs.run import ONLY_NUMBERS
 from plomfx.runs.store import check_names
 from plomfx.solver_names import SolverName, check_solver
 from plomfx.studies.user.formulas import Formulas
+from plomfx.studies.user.schema.arrays import ModelArray, PartArray, any_output, with_abscissae
 from plomfx.studies.user.schema.by_case import case_by_case, mixed_cases
 from plomfx.studies.user.schema.loading import MAX_CASES, Load, Support, case_names, check_spellings
 from plomfx.studies.user.schema.maps import Maps, switched
@@ -31,6 +34,8 @@ from plomfx.studies.user.schema.variables import Variable, variable_keys
 from plomfx.units import Units
 
 MAX_BYTES = 1_000_000
+#: The abscissa of a part's values along a line.
+DISTANCE = "distance along the line"
 _TABLES_OF_NAMES = ("outputs", "materials", "random")
 _UNFINISHED = {"is_finished": False}
 
@@ -63,13 +68,50 @@ class StudyFile(TomlTable):
     materials: dict[str, Material] = {}
     supports: Annotated[list[Support], pydantic.BeforeValidator(listed)] = []
     loads: Annotated[list[Load], pydantic.BeforeValidator(listed)] = []
-    outputs: dict[str, Output] = {}
+    #: Those that are single numbers. The others are moved to ``arrays``.
+    outputs: dict[str, Annotated[Output, pydantic.WrapValidator(any_output)]] = {}
     maps: Annotated[Maps | None, pydantic.BeforeValidator(switched)] = Maps()
+    _arrays: dict[str, PartArray | ModelArray] = {}
 
     @classmethod
     def unfinished(cls, given: dict[str, Any]) -> Self:
         """Read a part that may still lack its materials, supports, loads or outputs."""
         return cls.model_validate(given, context=_UNFINISHED)
+
+    @pydantic.model_validator(mode="after")
+    def _with_arrays_apart(self) -> Self:
+        arrays = {k: x for k, x in self.outputs.items() if isinstance(x, PartArray | ModelArray)}
+        self._arrays = with_abscissae(arrays)
+        self.outputs = {name: x for name, x in self.outputs.items() if name not in arrays}
+        for name, x in self.model_arrays.items():
+            if self.model.kind not in ("command", "python") or (x.source and self.model.python):
+                raise ValueError(
+                    f"outputs.{name}: file, column, every and array are only for a command, and "
+                    "over and mesh for a command or a Python function"
+                )
+        for name, text in self.expressions.items():
+            for word in words_in(text):
+                self.check_is_number(word, f"outputs.{name}: ")
+        return self
+
+    def check_is_number(self, name: str, key: str = "") -> None:
+        """Refuse the name of an array where a statistic or an expression needs a number."""
+        names = [*self.variables, *self.random, *self.model.parameters, *self.outputs]
+        if find_name(name, [*names, *self.model.patterns, *self.arrays]) in self.arrays:
+            raise ValueError(f"{key}{name!r} is an array; {ONLY_NUMBERS}")
+
+    @property
+    def arrays(self) -> dict[str, PartArray | ModelArray]:
+        """The outputs that are arrays."""
+        return self._arrays
+
+    @property
+    def part_arrays(self) -> dict[str, PartArray]:
+        return {name: x for name, x in self._arrays.items() if isinstance(x, PartArray)}
+
+    @property
+    def model_arrays(self) -> dict[str, ModelArray]:
+        return {name: x for name, x in self._arrays.items() if isinstance(x, ModelArray)}
 
     @pydantic.model_validator(mode="after")
     def _has_its_part(self, how: pydantic.ValidationInfo) -> Self:
@@ -89,11 +131,12 @@ class StudyFile(TomlTable):
                     if is_part
                     else f"{heading} is only for a model with a geometry"
                 )
-        if (len(self.outputs) > len(self.expressions)) != is_part:
+        if (len(self.outputs) + len(self.part_arrays) > len(self.expressions)) != is_part:
             raise ValueError(
                 "a model with a geometry needs outputs with a quantity, under [outputs]"
                 if is_part
-                else "a model without a geometry has only outputs that are an expression"
+                else "a model without a geometry has only outputs that are an expression, or an "
+                "array of its own"
             )
         return self
 
@@ -119,7 +162,7 @@ class StudyFile(TomlTable):
         inputs = [*self.variables, *self.random]
         for model in filter(None, (self.model, self.cheap_model)):
             own = self.outputs if model.geometry else [*model.patterns, *self.expressions]
-            check_names([*inputs, *own])
+            check_names([*inputs, *own, *self.arrays])
             for name in (name for name in model.parameters if name in (*inputs, *self.outputs)):
                 raise ValueError(f"the name {name!r} is used twice")
             self.formulas(model)
@@ -184,8 +227,11 @@ class StudyFile(TomlTable):
             cheap = self.cheap_model.parameters if self.cheap_model else {}
             inputs = dict.fromkeys([*self.variables, *self.random, *self.model.parameters, *cheap])
             tables = self.model_dump(include={"model", "materials", "supports", "loads"})
-            tables["outputs"] = {name: x.model_dump() for name, x in self.every_output.items()}
+            outputs = self.every_output | self.part_arrays
+            tables["outputs"] = {name: x.model_dump() for name, x in outputs.items()}
             units = units_of_part(self.units, inputs, tables)
+            if any(x.along for x in self.part_arrays.values()):
+                units[DISTANCE] = units_of_quantities(self.units).of("length")
         statements = [*self.minimize, *self.constraints, *self.statistics]
         return with_expressions(units, self.formulas(self.model).expressions, statements)
 
