@@ -64,6 +64,22 @@ def partition(rng):
     )
 
 
+def published_partition(rng):
+    """The sizes of the illustration in overview 7.2.4, whose own data are not given."""
+    data = datasets.planted_groups(1200, rng)[0]
+    cases = {
+        "plain MCMC": {"basis_size": len(data)},
+        "PLoM": {"normalize": True},
+        "PLoM with partition": {"normalize": True, "partition": True},
+    }
+    for name, settings in cases.items():
+        model = plomfx.PLoM(method="paper", random_state=rng, **settings).fit(data)
+        found = model.diagnostics()
+        print(f"As published, {name}: groups of {model.components_} components, ", end="")
+        print(f"d² = {found.concentration:.4f} ± {found.concentration_error:.4f}")
+
+
 if __name__ == "__main__":
     constraints(np.random.default_rng(0))
     partition(np.random.default_rng(0))
+    published_partition(np.random.default_rng(0))

@@ -1,5 +1,6 @@
 """A benchmark's data, stated inputs and results, read from a checkout of Soize's repository."""
 
+import itertools
 import os
 import re
 from dataclasses import dataclass
@@ -25,7 +26,8 @@ class Benchmark:
     @classmethod
     def find(cls, number):
         checkout = os.environ.get("PLOMFX_SOIZE")
-        for listing in Path(checkout or ".").glob(f"Benchmark{number}_*/Results/listing.txt"):
+        pattern = f"Benchmark{number}_*/Results/listing.txt"
+        for listing in Path(checkout).expanduser().glob(pattern) if checkout else []:
             return cls(number, listing.parents[1])
         problem = f"{checkout} has no Benchmark{number}_*" if checkout else "it is not set"
         raise SystemExit(
@@ -35,7 +37,9 @@ class Benchmark:
 
     @cached_property
     def listing(self):
-        return (self.folder / "Results" / "listing.txt").read_text(errors="replace")
+        """Its text, with single spaces."""
+        text = (self.folder / "Results" / "listing.txt").read_text(errors="replace")
+        return re.sub(" +", " ", text)
 
     def listed(self, name):
         """Return every value that the listing prints as ``name = value``, in order."""
@@ -48,9 +52,10 @@ class Benchmark:
         return self.listed(name)[-1]
 
     def table(self, heading):
-        """Return the first block of lines of numbers after a heading, as a list for each line."""
-        block = re.search(rf"(?:^(?: *{NUMBER})+ *\n\s*?)+", self.listing.split(heading)[1], re.M)
-        return [[float(x) for x in line.split()] for line in block[0].split("\n") if line.strip()]
+        """Return the lines of numbers that first follow a line with this heading, as lists."""
+        lines = filter(None, map(str.split, self.listing.split(heading)[1].splitlines()[1:]))
+        blocks = itertools.groupby(lines, lambda line: all(re.fullmatch(NUMBER, x) for x in line))
+        return next([list(map(float, x)) for x in block] for is_table, block in blocks if is_table)
 
     def matrices(self, stem):
         """Return the arrays of one of its MATLAB files by name, with a row for each sample."""
@@ -79,11 +84,19 @@ class Benchmark:
 
     def settings(self):
         """Return the parameters of ``plomfx.PLoM`` that the benchmark's stated inputs amount to."""
-        return {"method": "paper", "pca_tolerance": self.last("error_PCA"), "random_state": 0}
+        return {
+            "method": "paper",
+            "scaling": "range" if self.last("ind_scaling") else "none",
+            "pca_tolerance": self.last("error_PCA"),
+            "jump": self.last("comp_ref"),
+            "damping": self.last("f0_ref"),
+            "burn_in": int(self.last("M0transient")),
+            "random_state": 0,
+        }
 
 
 def _both_directions(records):
-    """Benchmark 2 uses each record twice: as it is, and with its two states swapped and mirrored."""
+    """Benchmark 2 uses each record twice: as it is, and with its states swapped and mirrored."""
     before, after, others = records[:, 1:4], records[:, 5:8], records[:, 9:11]
     duration, mirror = np.log(records[:, [4]] - records[:, [0]]), [-1, -1, 1]
     forward = np.hstack([after, duration, others, before])
