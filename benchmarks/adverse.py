@@ -110,14 +110,14 @@ CASES = {
 }
 
 
-def verdicts(case, seeds, budget):
+def verdicts(case, seeds, budget, method="sequential"):
     """Return, for each seed: called feasible, truly so, and whether the interval covers."""
     loads, limit = case.load(np.random.default_rng(0), 4_000_000), case.limit
     problem = plomfx.DesignProblem(BOUNDS, plomfx.mean("mass"), [limit])
     at_unit_size = limit.statistic.estimate(loads).value
     for seed in seeds:
         how = {"budget": budget, "random_state": seed, "workers": 1, "progress": False}
-        result = plomfx.optimize(problem, case.simulator(seed), **how)
+        result = plomfx.optimize(problem, case.simulator(seed), method=method, **how)
         scaled = case.output(loads if case.breaks else at_unit_size, result.design)
         truth, found = np.mean(scaled), result.constraints[0]
         yield result.feasible is True, truth <= limit.limit, found.low <= truth <= found.high
@@ -129,12 +129,14 @@ def main():
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--budget", type=int, default=200)
     parser.add_argument("--cases", default="", help="only those whose name has this text")
+    parser.add_argument("--method", choices=["sequential", "plom"], default="sequential")
     options = parser.parse_args()
     seeds, totals = range(options.first_seed, options.first_seed + options.seeds), np.zeros(2, int)
     print("| simulator | called feasible | wrongly | interval covers |\n|---|---|---|---|")
     for name, case in CASES.items():
         if options.cases in name:
-            called, truly, covers = np.transpose(list(verdicts(case, seeds, options.budget)))
+            found = verdicts(case, seeds, options.budget, options.method)
+            called, truly, covers = np.transpose(list(found))
             counts = called.sum(), (called & ~truly).sum()
             totals += counts
             print(f"| {name} | {counts[0]} | {counts[1]} | {covers.sum()} |", flush=True)

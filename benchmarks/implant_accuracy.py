@@ -1,4 +1,4 @@
-"""Twenty seeds of both methods on the 1 × 100 × 100 mesh, judged by the brute-force map."""
+"""Twenty seeds of each method on the 1 × 100 × 100 mesh, judged by the brute-force map."""
 
 import argparse
 import dataclasses
@@ -12,7 +12,7 @@ from plomfx.studies.implant import implant_problem
 from plomfx.studies.implant.study import PAPER_EXPLORES
 
 VON_MISES_LIMIT = 18.0
-NAMES = {"sequential": "plomfx", "paper": "the paper's method"}
+NAMES = {"sequential": "plomfx", "plom": "on the learned set", "paper": "the paper's method"}
 
 
 def active_shear_limit(truth):

@@ -105,11 +105,11 @@ CASES = {
 }
 
 
-def run(case, scatter, budget, seed):
+def run(case, scatter, budget, seed, method="sequential"):
     """The scatter and the regret are shares of the median design's distance from the optimum."""
     gap, start = case.gap, time.process_time()
     how = {"budget": budget, "random_state": seed, "workers": 1, "progress": False}
-    result = plomfx.optimize(case.problem, case.simulator(scatter * gap), **how)
+    result = plomfx.optimize(case.problem, case.simulator(scatter * gap), method=method, **how)
     seconds, cost = time.process_time() - start, case.cost(**result.design)
     designs = result.runs[case.problem.variables].to_dict("records")
     return (
@@ -125,12 +125,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--method", choices=["sequential", "plom"], default="sequential")
     options = parser.parse_args()
     print("| problem | scatter | regret: median, worst | covers | rules broken | runs | CPU-s |")
     print("|---" * 7 + "|")
     for name in options.cases:
         for scatter, budget in (0, 60), (0.1, 200):
-            records = [run(CASES[name], scatter, budget, seed) for seed in range(options.seeds)]
+            records = [
+                run(CASES[name], scatter, budget, seed, options.method)
+                for seed in range(options.seeds)
+            ]
             regrets, covers, broken, runs, seconds = np.transpose(records)
             print(
                 f"| {name} | {scatter} | {np.median(regrets):.4f}, {regrets.max():.4f} "

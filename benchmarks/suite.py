@@ -27,11 +27,17 @@ def statement(problem):
     )
 
 
-def sequential(problem, seed):
+def sequential(problem, seed, method="sequential"):
     import plomfx
 
     result = plomfx.optimize(
-        statement(problem), problem, budget=BUDGET, random_state=seed, workers=1, progress=False
+        statement(problem),
+        problem,
+        budget=BUDGET,
+        random_state=seed,
+        method=method,
+        workers=1,
+        progress=False,
     )
     x, cost, load = np.array(list(result.design.values())), result.objective, result.constraints[0]
     return x, {
@@ -40,6 +46,10 @@ def sequential(problem, seed):
         "covers limit": bool(load.low <= problem.limited(x) <= load.high),
         "half-width": (cost.high - cost.low) / 2 / (problem.typical - problem.optimum),
     }
+
+
+def plom(problem, seed):
+    return sequential(problem, seed, "plom")
 
 
 def paper(problem, seed):
@@ -92,7 +102,7 @@ def summary(name, records):
 
 
 def main():
-    methods = {each.__name__: each for each in (sequential, paper, botorch)}
+    methods = {each.__name__: each for each in (sequential, plom, paper, botorch)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("methods", nargs="+", choices=methods)
     parser.add_argument("--seeds", type=int, default=30)

@@ -11,6 +11,7 @@ from plomfx.cli.common import BatchSize, Folder, Seed, Solver, WorkerCount, conc
 
 class Method(enum.StrEnum):
     sequential = "sequential"
+    plom = "plom"
     paper = "paper"
 
 
@@ -34,7 +35,8 @@ def implant(
     seed: Seed = 0,
     output: Folder = None,
     method: Annotated[
-        Method, typer.Option(help="'paper' is the published one-shot scheme.")
+        Method,
+        typer.Option(help="'plom' searches on the learned set; 'paper' is the published scheme."),
     ] = Method.sequential,
     shear_limit: Annotated[float, typer.Option(min=0, help="In the channel, GPa.")] = 5.0,
     von_mises_limit: Annotated[float, typer.Option(min=0, help="In the channel, GPa.")] = 18.0,
@@ -50,7 +52,7 @@ def implant(
     from plomfx.studies.implant import model, study
 
     cells = model.QUICK_CELLS if quick else model.FULL_CELLS
-    folder = _folder(output, "implant" + "-paper" * (method == "paper"), quick)
+    folder = _folder(output, "implant" + f"-{method}" * (method != "sequential"), quick)
     problem = study.implant_problem(shear_limit, von_mises_limit)
     result = study.run_study(
         folder,

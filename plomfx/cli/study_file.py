@@ -31,6 +31,11 @@ KeepRuns = Annotated[
 ]
 
 
+class Method(enum.StrEnum):
+    sequential = "sequential"
+    plom = "plom"
+
+
 class Kind(enum.StrEnum):
     elasticity = "elasticity"
     lug = "lug"
@@ -88,6 +93,10 @@ def optimize(
     output: Folder = None,
     budget: Budget = None,
     batch_size: BatchSize = None,
+    method: Annotated[
+        Method | None,
+        typer.Option(help="In place of the file's. 'plom' searches on PLoM's learned set."),
+    ] = None,
     seed: Seed = None,
     workers: WorkerCount = None,
     solver: Solver = None,
@@ -99,10 +108,15 @@ def optimize(
 
     study, folder = Study(file, solver=solver), output or file.parent / "results" / file.stem
     _prepare_store(folder, retry_failed, keep_runs)
-    conclude(
+    result = study.optimize(
         folder,
-        study.optimize(folder, budget=budget, batch_size=batch_size, seed=seed, workers=workers),
+        budget=budget,
+        batch_size=batch_size,
+        method=method and method.value,
+        seed=seed,
+        workers=workers,
     )
+    conclude(folder, result)
 
 
 def run(

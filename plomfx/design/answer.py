@@ -1,7 +1,7 @@
 """What a search concludes, and the surfaces that it concluded from."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -37,6 +37,13 @@ class SurfaceFit:
     def surfaces(self) -> Any:
         with threadpool_limits(1, "blas"):
             return self.method(self.problem, self.runs, self.rng)
+
+    def serving(self, problem: DesignProblem) -> "SurfaceFit":
+        """Return the same surfaces for other statistics of their outputs."""
+        return replace(self, problem=problem, method=self._restated)
+
+    def _restated(self, problem: DesignProblem, *_: object) -> Any:
+        return replace(self.surfaces, problem=problem)
 
     def __getstate__(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(self)}

@@ -15,14 +15,21 @@ from plomfx.design.problem import DesignProblem
 from plomfx.design.result import Result
 from plomfx.design.search.allowance import Allowance
 from plomfx.design.search.cheap import LEAST_CHEAP_BUDGET, CheapSearch
-from plomfx.design.search.driving import check_budget, check_size, provenance, scheduled, spend
+from plomfx.design.search.driving import (
+    check_budget,
+    check_method,
+    check_size,
+    provenance,
+    scheduled,
+    spend,
+)
 from plomfx.design.search.optimum import Optimum
 from plomfx.design.search.paper import OneShot
 from plomfx.design.search.planner import Planner
 from plomfx.design.search.questions import Question, check_study
 from plomfx.design.search.schedule import Schedule, least_budget
 from plomfx.design.search.sequential import Sequential
-from plomfx.design.search.state import EarlierFits
+from plomfx.design.search.state import SURFACES, EarlierFits
 from plomfx.runs import (
     Campaign,
     Fidelities,
@@ -32,9 +39,6 @@ from plomfx.runs import (
     choose_seed,
     run_campaign,
 )
-
-#: The least budget of each method.
-_METHODS = {"sequential": least_budget, "paper": OneShot.least_budget}
 
 
 def optimize(
@@ -67,7 +71,9 @@ def optimize(
             A run that raises an error or returns NaN is recorded as failed, and the study goes on.
         budget: The most calls of the simulators, verification included.
         random_state: The seed. By default it is the folder's, or else a new one.
-        method: "sequential", or "paper" for the implant paper's one-shot scheme.
+        method: "sequential" searches on Gaussian processes. "plom" is the same search and
+            verification on the kernel conditionals of PLoM's learned set. "paper" is the implant
+            paper's one-shot scheme.
         tolerance: The study stops early once the objective is known, and could improve, by no
             more than this fraction, and feasibility is clear.
         cheap: A faster simulator of the same outputs, which turns the same ``rng`` into the same
@@ -76,7 +82,7 @@ def optimize(
             multiple of the workers.
         explore: For "paper", the bounds to draw designs from, where they are not the problem's.
         folder: Where each run is stored as it ends. The same call then resumes, and another
-            objective, limit or bound reuses the runs.
+            objective, limit, bound or sequential method reuses the runs.
         workers: The number of local processes; by default one for each core.
         progress: Whether to show progress on standard error.
         finer: Solves runs again on finer meshes, for a study file's part. The search then leaves
@@ -84,14 +90,13 @@ def optimize(
         tally: Adds up large arrays that the runs offer, as a study file's maps do.
     """
     start = time.perf_counter()
-    if method not in _METHODS:
-        raise ValueError(f"method must be one of {', '.join(_METHODS)}, not {method!r}")
+    check_method(method, [*SURFACES, "paper"])
     if not callable(simulate):
         if method != "sequential" or folder is not None or cheap is not None:
             raise ValueError("method, cheap and folder need a simulator, not a table of runs")
         return table_result(problem, simulate, choose_seed(random_state))
 
-    least = _METHODS[method](problem)
+    least = OneShot.least_budget(problem) if method == "paper" else least_budget(problem)
     check_budget(budget, least if cheap is None else LEAST_CHEAP_BUDGET, batch_size)
     check_size(problem, budget)
     if not 0 <= tolerance < 1:
@@ -111,7 +116,7 @@ def optimize(
 
     def study(campaign: Campaign) -> Result:
         check_study(campaign.store, folder, settings)
-        schedule = scheduled(problem, budget, campaign.store, pairs and method != "paper")
+        schedule = scheduled(problem, budget, campaign.store, method, pairs and method != "paper")
         fits = EarlierFits()
 
         def planner_for(schedule: Schedule) -> Planner[Answer]:
@@ -120,7 +125,7 @@ def optimize(
             search = Sequential(schedule, Optimum(tolerance), fits)
             return search if cheap is None else CheapSearch(search)
 
-        question = Question(problem, problem.describe(), has_cheap_model=cheap is not None)
+        question = Question(problem, problem.describe(), method, has_cheap_model=cheap is not None)
         allowance = Allowance(problem, MeshChecker(campaign, finer)) if finer else None
         while True:
             answer, runs = spend(question, schedule, planner_for, campaign, batch_size, allowance)

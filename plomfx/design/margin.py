@@ -8,6 +8,7 @@ from plomfx.design.control import merge_models
 from plomfx.design.result import Result
 from plomfx.design.search.choice import choose
 from plomfx.design.search.jumps import with_interval
+from plomfx.design.search.state import SURFACES
 from plomfx.design.surfaces import Surfaces
 from plomfx.estimate import CONFIDENCE, Estimate
 from plomfx.runs import planners_table
@@ -28,7 +29,8 @@ def about_the_margin(result: Result) -> str:
         return ""
     with threadpool_limits(1, "blas"):
         runs = merge_models(problem, problem.coded(planners_table(result.runs)))[0]
-        surfaces = Surfaces.fit(problem, runs, np.random.default_rng(result.seed))
+        kind = SURFACES.get(result.method, Surfaces)
+        surfaces = kind.fit(problem, runs, np.random.default_rng(result.seed))
         best = choose(surfaces, 0, caution=0)
         values = surfaces(
             np.vstack([best.design, problem.designs_of(pd.DataFrame([result.design]))])

@@ -1,9 +1,8 @@
 """``plomfx.pareto_front``: verified designs along the trade-off between two objectives."""
 
-import dataclasses
 import functools
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,14 @@ from plomfx.design.numbers import number
 from plomfx.design.problem import DesignProblem
 from plomfx.design.result import Result
 from plomfx.design.search.allowance import Allowance, widened
-from plomfx.design.search.driving import check_budget, check_size, provenance, scheduled, spend
+from plomfx.design.search.driving import (
+    check_budget,
+    check_method,
+    check_size,
+    provenance,
+    scheduled,
+    spend,
+)
 from plomfx.design.search.front import TradeOff, with_second_objective
 from plomfx.design.search.questions import Question, check_study
 from plomfx.design.search.schedule import least_budget
@@ -53,6 +59,15 @@ class Front:
         """What to know before relying on the designs, besides their intervals."""
         return list(dict.fromkeys(text for point in self.points for text in point.notices))
 
+    @property
+    def ends(self) -> tuple[Result, Result]:
+        """The first and the last design, each as the answer for its own objective."""
+        first, last = self.points[0], self.points[-1]
+        turned = replace(last.problem, objective=self.second, maximize=self.maximize_second)
+        assert last.fit is not None
+        fit = last.fit.serving(turned)
+        return first, replace(last, problem=turned, objective=self.second_values[-1], fit=fit)
+
     def table(self) -> pd.DataFrame:
         """Return a row for each design, with each statistic and the ends of its interval."""
         rows = []
@@ -77,7 +92,16 @@ class Front:
         ]
         shared = {
             name: each[0][name]
-            for name in ("solves", "failed_solves", "budget", "seed", "units", "timings", "checks")
+            for name in (
+                "solves",
+                "failed_solves",
+                "budget",
+                "method",
+                "seed",
+                "units",
+                "timings",
+                "checks",
+            )
         }
         content = {"front": front, "notices": self.notices, **shared}
         write_records(
@@ -94,8 +118,8 @@ class Front:
             digits = digits_for(table[str(x)], limits.get(x))
             shown[first.units.heading(x)] = [number(value, digits) for value in table[str(x)]]
         shown.insert(shown.shape[1], "feasible", table["feasible"], allow_duplicates=True)
-        lines = [f"Designs that {self.goals}:", shown.to_string(index=False), *self.notices]
-        return "\n".join(lines)
+        lines = [f"Designs that {self.goals}:", shown.to_string(index=False)]
+        return "\n".join([*lines, *first.about_surfaces, *self.notices])
 
 
 def pareto_front(
@@ -108,6 +132,7 @@ def pareto_front(
     budget: int = 600,
     batch_size: int | None = None,
     random_state: int | None = None,
+    method: str = "sequential",
     folder: str | Path | None = None,
     workers: int | None = None,
     progress: bool = True,
@@ -116,9 +141,10 @@ def pareto_front(
     """Find up to ``points`` feasible designs that trade the problem's objective against another.
 
     Each is the best for the first objective under a limit on the ``second``. The other arguments
-    are as for :func:`plomfx.optimize`.
+    are as for :func:`plomfx.optimize`, and ``method`` is "sequential" or "plom".
     """
     start = time.perf_counter()
+    check_method(method)
     if not 2 <= points <= MAX_POINTS:
         raise ValueError(f"points must lie between 2 and {MAX_POINTS}: {points}")
     check_budget(
@@ -129,24 +155,22 @@ def pareto_front(
     both = with_second_objective(problem, second, maximize_second)
 
     statement = problem.describe() | {"second objective": [str(second), maximize_second]}
-    question = Question(both, statement | {"points": points})
+    question = Question(both, statement | {"points": points}, method)
     check_size(both, budget)
 
     def study(campaign: Campaign) -> Front:
         store = campaign.store
-        check_study(store, folder, {"method": "sequential", "variables": problem.variables})
+        check_study(store, folder, {"method": method, "variables": problem.variables})
         planner_for = functools.partial(Sequential, goal=TradeOff(points), fits=EarlierFits())
-        schedule = scheduled(both, budget, store, pairs=False)
+        schedule = scheduled(both, budget, store, method, pairs=False)
         allowance = Allowance(problem, MeshChecker(campaign, finer)) if finer else None
         while True:
             answers, runs = spend(question, schedule, planner_for, campaign, batch_size, allowance)
-            how = {"method": "sequential", "budget": budget, **provenance(campaign, runs, start)}
+            how = {"method": method, "budget": budget, **provenance(campaign, runs, start)}
             results, seconds = [], []
             for answer in answers:
                 *first, value = answer.estimates
-                result = Result.of(
-                    problem, dataclasses.replace(answer, estimates=first), runs, **how
-                )
+                result = Result.of(problem, replace(answer, estimates=first), runs, **how)
                 result = allowance.checked(result, answer) if allowance else result
                 if result.mesh_check:
                     value = widened(

@@ -270,6 +270,12 @@ class Result:
         return f"95 % intervals from {source}"
 
     @property
+    def about_surfaces(self) -> list[str]:
+        """A sentence on what guided the search, unless that was the usual."""
+        text = "The search went by kernel conditionals of PLoM's learned set in every round."
+        return [text] * (self.method == "plom")
+
+    @property
     def leans_on_cheap_model(self) -> bool:
         """Whether the values are a cheap model's, corrected by the full one's differences."""
         return bool(self.verification_runs and self._verified_fidelities().any())
@@ -345,6 +351,7 @@ class Result:
                 *aligned(rows),
                 *self.bands.lines(self.units),
                 f"{self.basis}; {len(self.runs)} runs in all.",
+                *self.about_surfaces,
                 *ending,
                 *self.bands.notices,
             ]

@@ -14,7 +14,7 @@ from plomfx.design.space import Features
 from plomfx.design.statistics import Statistic
 from plomfx.estimate import CONFIDENCE, Estimate, are_equal
 from plomfx.runs import realization_groups
-from plomfx.surrogates import ErrorDraws, Regression
+from plomfx.surrogates import ErrorDraws, Regression, Surrogate
 
 POSTERIOR_DRAWS = 100
 
@@ -53,9 +53,9 @@ class Surfaces:
         runs: pd.DataFrame,
         rng: np.random.Generator,
         *,
-        surrogate: str = "auto",
+        surrogate: str | type[Surrogate] = "auto",
     ) -> "Surfaces":
-        """Fit the runs. ``surrogate`` is "auto" or a name in ``plomfx.surrogates.SURROGATES``."""
+        """Fit the runs. ``surrogate`` is "auto", a class, or a name in ``SURROGATES``."""
         risk = FailureRisk.fit(problem, runs)
         randomness = Randomness.of(runs, problem.variables, problem.outputs, None)
         runs = randomness.runs
@@ -93,18 +93,12 @@ class Surfaces:
 
     def __call__(self, designs: np.ndarray) -> np.ndarray:
         """Return the (1 + draws, statistics, designs) values. The first is the estimate."""
-        regression, inputs = self.regression, self.features(designs)
-        queries, means = regression.standardize(inputs), regression.mean(inputs)
-        scales = regression.spread.smoothers.predict(self.deviations, queries).clip(0)
-        laws = {}
-        for k, name in enumerate(self.outputs):
-            errors = regression.units.scale[k] * self.location_errors[k](queries)
-            location = means[:, k] + np.vstack([np.zeros(len(designs)), errors.T])
-            laws[name] = location, scales[:, k].T, self._shapes(k)
+        inputs = self.features(designs)
+        laws = dict(zip(self.outputs, self._locations_and_scales(inputs), strict=True))
         values, risk = [], self.risk(designs)
         for statistic, worst in zip(self.problem.statistics, self.problem.worst_sides, strict=True):
-            found = statistic.at_risk(self._values(statistic, *laws[statistic.output]), risk, worst)
-            values.append(made_finite(statistic, found, worst))
+            found = self._values(statistic, inputs, *laws[statistic.output])
+            values.append(made_finite(statistic, statistic.at_risk(found, risk, worst), worst))
         if self.tie_break:
             values[0] = values[0] + self.tie_break * values[-1]
         return np.stack(values, axis=1)
@@ -134,9 +128,10 @@ class Surfaces:
     def typical_sample(self, design: np.ndarray, count: int) -> pd.DataFrame:
         """Return the outputs that ``count`` runs at a design would give, without the luck."""
         levels = (np.arange(count) + 0.5) / count
-        shapes = [np.quantile(self._shapes(k), levels) for k in range(len(self.outputs))]
         inputs = self.features(design[None])
-        means, scales = self.regression.mean(inputs), self.regression.scale(inputs)
+        mixtures = (self._shapes(k, inputs) for k in range(len(self.outputs)))
+        shapes = [np.quantile(each, levels, axis=1) @ weights[:, 0] for each, weights in mixtures]
+        means, scales = self._estimates(inputs)
         values = means + scales * np.transpose(shapes)
         np.exp(values, out=values, where=self.is_logged)
         for name, (low, high) in self.outcomes.items():
@@ -157,18 +152,39 @@ class Surfaces:
         sample = np.append(sample, [np.nan] * failed)
         return statistic.estimate_with_gaps(sample, worst, CONFIDENCE, unseen)
 
+    def _estimates(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return μ and σ, each with shape (designs, outputs)."""
+        return self.regression.mean(inputs), self.regression.scale(inputs)
+
+    def _locations_and_scales(self, inputs: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Return each output's μ and σ, both with shape (1 + draws, designs)."""
+        regression = self.regression
+        queries, means = regression.standardize(inputs), regression.mean(inputs)
+        scales = regression.spread.smoothers.predict(self.deviations, queries).clip(0)
+        laws = []
+        for k, draws in enumerate(self.location_errors):
+            errors = regression.units.scale[k] * draws(queries)
+            laws.append(
+                (means[:, k] + np.vstack([np.zeros(len(inputs)), errors.T]), scales[:, k].T)
+            )
+        return laws
+
     def _values(
-        self, statistic: Statistic, location: np.ndarray, scale: np.ndarray, shapes: np.ndarray
+        self, statistic: Statistic, inputs: np.ndarray, location: np.ndarray, scale: np.ndarray
     ) -> np.ndarray:
         if statistic.output in self.outcomes:
             return statistic.of_events(location, *self.outcomes[statistic.output])
-        if self.is_logged[self.outputs.index(statistic.output)]:
-            return statistic.of_log_family(location, scale, shapes)
-        return statistic.of_family(location, scale, shapes)
+        k = self.outputs.index(statistic.output)
+        of_family = statistic.of_log_family if self.is_logged[k] else statistic.of_family
+        shapes, weights = self._shapes(k, inputs)
+        if len(shapes) == 1:
+            return of_family(location, scale, shapes[0])
+        return np.einsum("sd,sid->id", weights, [of_family(location, scale, x) for x in shapes])
 
-    def _shapes(self, output: int) -> np.ndarray:
+    def _shapes(self, output: int, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return samples of ε, one in each row, and the weight of each at each design."""
         shapes = self.regression.spread.shapes[:, output]
-        return shapes - shapes.mean()
+        return (shapes - shapes.mean())[None], np.ones((1, len(inputs)))
 
 
 def made_finite(statistic: Statistic, values: np.ndarray, worst: int) -> np.ndarray:

@@ -16,6 +16,7 @@ from plomfx.learning.notices import DataNotice
 from plomfx.learning.plom import PLoM
 from plomfx.learning.published.implant import learn_as_published
 from plomfx.learning.reduction import Reduction
+from plomfx.learning.sampling.density import MIN_BANDWIDTH
 from plomfx.learning.sensitivity.indices import UNEXPLAINED, variance_shares, with_intervals
 from plomfx.learning.supports import Support
 from plomfx.priors.multipliers import UnreachableTarget
@@ -23,6 +24,7 @@ from plomfx.surrogates import grid_means, silverman_bandwidth
 
 __all__ = [
     "MAX_ROWS",
+    "MIN_BANDWIDTH",
     "UNEXPLAINED",
     "ArrayConditional",
     "ArrayLayout",

@@ -1,7 +1,6 @@
 """The report of a Pareto front."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -36,10 +35,7 @@ def front_section(front: Front) -> Section:
 
 def _margins(front: Front) -> Iterator[str]:
     """Say what the margin for verification costs at each end that a limit holds."""
-    first, last = front.points[0], front.points[-1]
-    turned = replace(last.problem, objective=front.second, maximize=front.maximize_second)
-    last = replace(last, problem=turned, objective=front.second_values[-1])
-    for place, end in (1, first), (len(front.points), last):
+    for place, end in zip((1, len(front.points)), front.ends, strict=True):
         if any(x.is_at_limit for x in end.criteria) and (text := about_the_margin(end)):
             yield f"Design {place} is the best for {end.problem.objective}. {text}"
 

@@ -67,7 +67,7 @@ def answer_section(
         statistics = pd.concat([statistics, more]).fillna("")
     items: list[str | pd.DataFrame | Picture] = [
         statistics,
-        " ".join([_basis(result), *about_the_mesh(criteria)]),
+        " ".join([_basis(result), *result.about_surfaces, *about_the_mesh(criteria)]),
         *result.notices,
         design,
     ]
@@ -83,13 +83,19 @@ def answer_section(
 
 def search_sections(result: Result | Front) -> list[Section]:
     """Return the surfaces that chose the design, and what those rest on."""
-    if isinstance(result, Front):
-        return []
     with threadpool_limits(1, "blas"):
+        if isinstance(result, Front):
+            return _surfaces_of_front(result) if result.points[0].method == "plom" else []
         around = Section("What the variables do", [*effects(result), _maps(result)])
         if result.best_row:
             return [around, held_out_section(result.surfaces, result.units)]
         return [around, *_learned_set(result)]
+
+
+def _surfaces_of_front(front: Front) -> list[Section]:
+    note = "In the maps of each objective, the answer is the design that is best for it."
+    maps = Section("What the variables do", [note, *map(_maps, front.ends)])
+    return [maps, *_learned_set(front.points[0])]
 
 
 def _basis(result: Result) -> str:
@@ -105,7 +111,7 @@ def _basis(result: Result) -> str:
         basis["sequential"] += " The values are the cheap model's, corrected by the differences."
     if result.verification_runs:
         basis["table"] = basis["sequential"]
-    return basis[result.method]
+    return basis.get(result.method, basis["sequential"])
 
 
 def _rules(result: Result) -> list[str]:
@@ -120,6 +126,8 @@ def _maps(result: Result) -> Picture:
         caption = "Surfaces through all the runs"
     elif result.verification_runs:
         caption += ", before it was verified"
+    if result.method == "plom":
+        caption += ": kernel conditionals of the learned set"
     if errors is None:
         caption += ". They are kernel means, and about as uncertain as the answer's values."
     else:
@@ -140,15 +148,22 @@ def _maps(result: Result) -> Picture:
 def _learned_set(result: Result) -> list[Section]:
     """Show the learned set, if the surfaces came from one."""
     assert result.fit is not None
-    if result.method == "sequential":
+    if result.method not in ("plom", "paper"):
         return []
-    problem, surfaces = result.problem, result.surfaces
+    problem, surfaces = result.fit.problem, result.surfaces
     runs = result.fit.runs.dropna(subset=problem.outputs)
     features, designs = surfaces.risk.features, runs[problem.variables].to_numpy(float)
     inputs = pd.DataFrame(features(designs), runs.index, features.names)
     real = inputs.join(runs[problem.outputs].astype(float))
     learned = surfaces.learned
     note = "The paper's sampler does not restore the mean and the covariance."
+    if result.method == "plom":
+        note = (
+            "Each round learned such rows anew, and took every surface from them. Here PLoM's "
+            f"bandwidth was {surfaces.bandwidth:.2g}, narrow enough to keep them on the runs' "
+            "surface. Learned rows add no information, so the real runs chose the kernels, and "
+            "resampling those gives the standard errors."
+        )
     figure = learned_against_real(real, pd.DataFrame(learned, columns=real.columns))
     caption = f"The {len(real)} runs of the search, and {len(learned):,} rows learned from them."
     return [Section("Learned against real samples", [Picture.of(figure, caption), note])]

@@ -51,12 +51,13 @@ class Assignment:
         return result
 
 
-def choose_surrogates(rows: Observations, method: str) -> Assignment:
-    """Fit to runs the surrogate that ``method`` names or, for "auto", each output's best."""
+def choose_surrogates(rows: Observations, method: str | type[Surrogate]) -> Assignment:
+    """Fit to runs the surrogate that ``method`` is or names or, for "auto", each output's best."""
     if method == "auto":
         first, *others = (kind for kind in SURROGATES.values() if kind.competes(rows, True))
     else:
-        first, others = look_up(SURROGATES, method, "surrogate"), []
+        first = look_up(SURROGATES, method, "surrogate") if isinstance(method, str) else method
+        others = []
     entries: list[tuple[Columns, Surrogate]] = [
         (k, first.fit(rows.with_outputs(y))) for k, y in enumerate(rows.outputs.T)
     ]

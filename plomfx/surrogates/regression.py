@@ -8,6 +8,7 @@ import numpy as np
 from plomfx.surrogates.contest import Assignment, choose_surrogates
 from plomfx.surrogates.observations import Observations, Standardizer
 from plomfx.surrogates.spread import Spread
+from plomfx.surrogates.surrogate import Surrogate
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Regression:
         outputs: np.ndarray,
         groups: np.ndarray,
         signs: np.ndarray,
-        method: str = "auto",
+        method: str | type[Surrogate] = "auto",
     ) -> "Regression":
         """Fit simulator runs whose groups share random numbers, mirrored where ``signs`` is −1.
 

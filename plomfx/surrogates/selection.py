@@ -42,6 +42,7 @@ class Smoothers:
         degrees: tuple[int, ...] = (1, 2),
         loss: Loss = squared_error,
         pooled: bool = False,
+        kind: type[Smoother] = Smoother,
     ) -> "Smoothers":
         """Search degrees and bandwidths, starting from a global fit of the first degree.
 
@@ -66,7 +67,7 @@ class Smoothers:
 
         columns: dict[Smoother, list[int]] = {}
         for i in range(1 if pooled else outputs.shape[1]):
-            best = _search(lambda smoother, i=i: losses(smoother)[i], dimension, degrees)  # type: ignore[misc]
+            best = _search(lambda smoother, i=i: losses(smoother)[i], dimension, degrees, kind)  # type: ignore[misc]
             columns.setdefault(best, []).extend(range(outputs.shape[1]) if pooled else [i])
         return cls(inputs, columns)
 
@@ -87,13 +88,16 @@ def clearly_lower(losses: np.ndarray, others: np.ndarray, errors: float = 0.5) -
 
 
 def _search(
-    losses: Callable[[Smoother], np.ndarray], dimension: int, degrees: tuple[int, ...]
+    losses: Callable[[Smoother], np.ndarray],
+    dimension: int,
+    degrees: tuple[int, ...],
+    kind: type[Smoother],
 ) -> Smoother:
     """Find the best common bandwidth for each degree, and then adjust one input at a time."""
 
     @functools.cache
     def smoother(degree: int, rungs: tuple[int, ...]) -> Smoother:
-        return Smoother(degree, tuple(4 * 2 ** (-r / 2) if r else np.inf for r in rungs))
+        return kind(degree, tuple(4 * 2 ** (-r / 2) if r else np.inf for r in rungs))
 
     best = smoother(degrees[0], (0,) * dimension)
     for degree in degrees:

@@ -14,7 +14,7 @@ from plomfx.design.experiments.rows import is_empty, is_proposed
 from plomfx.design.experiments.search import TableSearch
 from plomfx.design.problem import DesignProblem
 from plomfx.design.result import Result
-from plomfx.design.search.driving import check_budget
+from plomfx.design.search.driving import check_budget, check_method
 from plomfx.design.search.schedule import least_budget
 from plomfx.design.search.told_runs import SimulatorSearch
 from plomfx.design.table import checked_columns
@@ -39,6 +39,7 @@ class Search:
         candidates: A table of the only designs to propose. Each is proposed once.
         confirmations: The last runs of the budget, which repeat the best design to confirm it.
             By default 4 to 30 for means, 60 % for other statistics, and none with candidates.
+        method: "sequential" or "plom", as for ``optimize``. "plom" plans only a simulator's runs.
     """
 
     problem: DesignProblem
@@ -47,6 +48,7 @@ class Search:
     runs: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
     candidates: pd.DataFrame | None = field(default=None, repr=False)
     confirmations: int | None = None
+    method: str = "sequential"
     #: Sentences about the last batch, such as that it repeats a design, and about the table.
     notices: list[str] = field(default_factory=list, init=False, repr=False)
 
@@ -64,6 +66,12 @@ class Search:
         is_search = is_proposed(table) & ~is_empty(self.problem, table)
         is_table = not is_search.all() if len(given) else len(given.columns) > 0
         self._is_table = is_table or self.candidates is not None or self.confirmations is not None
+        check_method(self.method)
+        if self._is_table and self.method != "sequential":
+            raise ValueError(
+                f"method={self.method!r} plans a simulator's runs, so it takes no candidates, "
+                "no confirmations and no rows but those that a search proposed"
+            )
         check_budget(self.budget, 1 if self._is_table else least_budget(self.problem), None)
         if not (isinstance(kept := self.confirmations or 0, numbers.Integral) and kept >= 0):
             raise ValueError(f"confirmations must be a whole number from 0: {kept!r}")
@@ -128,7 +136,7 @@ class Search:
     def _way(self) -> TableSearch | SimulatorSearch:
         problem, confirmations = self.problem, self.confirmations
         if not self._is_table:
-            return SimulatorSearch(problem, self.budget, self._seed)
+            return SimulatorSearch(problem, self.budget, self._seed, self.method)
         if confirmations is None:
             confirmations = usual_confirmations(problem, self.budget, self.candidates is not None)
         return TableSearch(problem, self.budget, self._seed, confirmations, self.candidates)

@@ -4,7 +4,7 @@ import dataclasses
 import numbers
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -15,12 +15,18 @@ from plomfx.design.search.allowance import Allowance
 from plomfx.design.search.planner import EXPLORE, MAX_BUDGET, Conclusion, Planner
 from plomfx.design.search.questions import Question
 from plomfx.design.search.schedule import Schedule
+from plomfx.design.search.state import SURFACES
 from plomfx.design.space import DesignSpace
 from plomfx.machine import check_memory
 from plomfx.runs import Campaign, Progress, RunStore, is_coordinator, users_table
 from plomfx.runs.workers import DRAWS
 
 _LARGE_BUDGET = 5000
+
+
+def check_method(method: str, known: Collection[str] = SURFACES) -> None:
+    if method not in known:
+        raise ValueError(f"method must be one of {', '.join(known)}, not {method!r}")
 
 
 def check_budget(budget: int, least: int, batch_size: int | None) -> None:
@@ -45,7 +51,9 @@ def check_size(problem: DesignProblem, budget: int) -> None:
         )
 
 
-def scheduled(problem: DesignProblem, budget: int, store: RunStore, pairs: bool) -> Schedule:
+def scheduled(
+    problem: DesignProblem, budget: int, store: RunStore, method: str, pairs: bool
+) -> Schedule:
     """A folder's first question decides whether its odd realizations mirror the even ones."""
     if not store.planned():
         store.remember("antithetic", pairs)
@@ -54,8 +62,11 @@ def scheduled(problem: DesignProblem, budget: int, store: RunStore, pairs: bool)
         problem,
         int(budget),
         store.seed,
+        method=method,
         antithetic=mirrors and pairs,
         even_only=mirrors and not pairs,
+        # A kernel mean cannot take shared noise out, so it gains most from independent runs.
+        sharing=method != "plom",
     )
 
 

@@ -14,6 +14,7 @@ import pandas as pd
 
 from plomfx.design.problem import DesignProblem
 from plomfx.design.search.planner import EARLIER
+from plomfx.design.search.state import SURFACES
 from plomfx.runs import FIDELITY, RunStore
 
 _SETTING = "questions"
@@ -26,6 +27,7 @@ class Question:
     problem: DesignProblem
     #: The problem as plain data, by which the folder knows it again.
     statement: dict[str, Any]
+    method: str = "sequential"
     has_cheap_model: bool = False
     first: int = 0
     end: int | None = None
@@ -34,7 +36,7 @@ class Question:
         """Return it with the runs of the latest time that it was asked, if it was."""
         end = None
         for first, statement in reversed(_asked(store)):
-            if _is_same(statement, self.statement):
+            if _is_same(statement, self._stored):
                 return dataclasses.replace(self, first=first, end=end)
             end = first
         return None
@@ -44,7 +46,7 @@ class Question:
         store.drop_plans()
         first = store.planned()
         asked = [each for each in _asked(store) if each[0] < first]
-        store.remember(_SETTING, [*asked, [first, self.statement]])
+        store.remember(_SETTING, [*asked, [first, self._stored]])
         return dataclasses.replace(self, first=first, end=None)
 
     def runs(self, store: RunStore) -> pd.DataFrame:
@@ -68,15 +70,22 @@ class Question:
             runs[FIDELITY] = 0
         return runs
 
+    @property
+    def _stored(self) -> dict[str, Any]:
+        """Other surfaces lead to another design, so they make another question."""
+        return self.statement | ({"method": "plom"} if self.method == "plom" else {})
+
 
 def check_study(store: RunStore, folder: object, settings: Mapping[str, Any]) -> None:
-    """Refuse a folder whose runs were made for other variables or by another method."""
+    """Refuse a folder whose runs were made for other variables or by another kind of search."""
     if not store.planned():
         store.remember_all(settings)
         return
     for name, value in settings.items():
         found = store.settings.get(name)
-        if found != value and not (name == "variables" and set(found or ()) == set(value)):
+        is_reordered = name == "variables" and set(found or ()) == set(value)
+        is_sequential = name == "method" and {found, value} <= set(SURFACES)
+        if found != value and not (is_reordered or is_sequential):
             raise ValueError(
                 f"{folder} holds a study with {name} {found}, not {value}; choose another folder"
             )

@@ -26,6 +26,8 @@ class Schedule:
     budget: int
     seed: int
     _: KW_ONLY
+    #: The name of the method, which decides what surfaces the search goes by.
+    method: str = "sequential"
     #: Whether runs come in pairs, of an even realization and the odd one that mirrors it.
     antithetic: bool = False
     #: Whether to leave the odd realizations out, since they mirror others and runs are not paired.

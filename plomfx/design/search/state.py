@@ -11,6 +11,7 @@ import pandas as pd
 
 from plomfx.design.answer import SurfaceFit
 from plomfx.design.control import REPEAT_EVERY, full_model_runs, is_merged, merge_models
+from plomfx.design.learned_surfaces import LearnedSurfaces
 from plomfx.design.outliers import Outliers
 from plomfx.design.problem import DesignProblem
 from plomfx.design.randomness import Randomness
@@ -20,6 +21,9 @@ from plomfx.design.search.schedule import BATCH_SHARE, Schedule
 from plomfx.design.surfaces import Surfaces
 from plomfx.design.verification import Verification, verification_series
 from plomfx.runs import FIDELITY, planning_rng
+
+#: The sequential methods, which differ only in their surfaces.
+SURFACES: dict[str, type[Surfaces]] = {"sequential": Surfaces, "plom": LearnedSurfaces}
 
 
 @dataclass(frozen=True)
@@ -93,12 +97,13 @@ class SearchState:
     @cached_property
     def surfaces(self) -> Surfaces:
         """The surfaces that place the next runs."""
-        return Surfaces.fit(self.problem, self.runs, self.rng)
+        return SURFACES[self.schedule.method].fit(self.problem, self.runs, self.rng)
 
     @cached_property
     def fit(self) -> SurfaceFit:
         """The surfaces that choose a design to verify."""
-        return SurfaceFit(self.problem, self.runs, self.schedule.seed)
+        schedule = self.schedule
+        return SurfaceFit(self.problem, self.runs, schedule.seed, SURFACES[schedule.method].fit)
 
     @property
     def extra_variances(self) -> dict[str, float]:

@@ -26,6 +26,7 @@ class SimulatorSearch:
     problem: DesignProblem
     budget: int
     seed: int
+    method: str
 
     def propose(
         self, runs: pd.DataFrame, pending: pd.DataFrame, count: int, must_wait: bool
@@ -58,7 +59,7 @@ class SimulatorSearch:
             if not is_verified:
                 return optimize(problem, told, random_state=self.seed)
             runs = self._with_untold(runs)
-        how = {"method": "sequential", "seed": self.seed, "budget": self.budget, "timings": {}}
+        how = {"method": self.method, "seed": self.seed, "budget": self.budget, "timings": {}}
         return Result.of(problem, planner.answer(problem.coded(runs)), users_table(runs), **how)
 
     def _with_untold(self, runs: pd.DataFrame) -> pd.DataFrame:
@@ -80,7 +81,7 @@ class SimulatorSearch:
 
     @property
     def _planner(self) -> Sequential[Answer]:
-        schedule = Schedule(self.problem, self.budget, self.seed, sharing=False)
+        schedule = Schedule(self.problem, self.budget, self.seed, method=self.method, sharing=False)
         return Sequential(schedule, Optimum(tolerance=0.01))
 
     def _labelled(self, told: pd.DataFrame, pending: pd.DataFrame) -> pd.DataFrame:

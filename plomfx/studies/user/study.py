@@ -95,6 +95,7 @@ class Study:
         *,
         budget: int | None = None,
         batch_size: int | None = None,
+        method: str | None = None,
         seed: int | None = None,
         workers: int | None = None,
     ) -> Result | Front:
@@ -108,6 +109,7 @@ class Study:
         how: dict[str, Any] = {
             "budget": budget or content.budget,
             "batch_size": batch_size or content.batch_size,
+            "method": method or content.method,
         }
         how |= {
             "random_state": content.seed if seed is None else seed,
@@ -117,7 +119,7 @@ class Study:
         }
         result: Result | Front
         if self.table_path:
-            result = self.table(budget, seed).result()
+            result = self.table(budget, seed, method).result()
         elif is_front:
             if content.cheap_model:
                 raise ValueError(f"{self.path.name}: two objectives cannot use a cheap_model")
@@ -229,12 +231,18 @@ class Study:
         listed = None if candidates is None else Path(candidates)
         return self.table(budget, seed).suggest(count, listed, None)[0]
 
-    def table(self, budget: int | None = None, seed: int | None = None) -> TableStudy:
+    def table(
+        self, budget: int | None = None, seed: int | None = None, method: str | None = None
+    ) -> TableStudy:
         """Return the study of the file's table of runs."""
         if not self.table_path:
             raise ValueError(f'{self.path.name}: suggest needs [model] with table = "FILE"')
         if len(self.objectives) == 2:
             raise ValueError(f"{self.path.name}: a table of runs takes one objective")
+        if (method := method or self.content.method) != "sequential":
+            raise ValueError(
+                f'{self.path.name}: the method "{method}" needs a model to run, not a table of runs'
+            )
         seed = self.content.seed if seed is None else seed
         return TableStudy(self.problem, self.table_path, budget or self.content.budget, seed)
 

@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import pydantic
 from pydantic import Field
@@ -59,6 +59,7 @@ class StudyFile(TomlTable):
     keep_relations: bool = True
     budget: Count = 200
     batch_size: Count | None = None
+    method: Literal["sequential", "plom"] = "sequential"
     seed: Annotated[int, Field(ge=0, strict=True)] = 0
     variables: dict[str, Annotated[Variable, pydantic.BeforeValidator(variable_keys)]] = {}
     random: dict[str, dict[str, Any]] = {}
