@@ -8,12 +8,14 @@ from scipy.spatial import KDTree
 
 from plomfx.design.problem import DesignProblem
 from plomfx.design.surfaces import POSTERIOR_DRAWS, Surfaces
-from plomfx.learning import MIN_BANDWIDTH, PLoM, learned_count
+from plomfx.learning import MIN_BANDWIDTH, PLoM
 from plomfx.surrogates import KernelTrend, LearnedLaw, Regression, Surrogate
 
 #: Learned rows may leave the runs' surface by this share of a run's own distance from it, which
 #: adds about 6 % to the scatter.
 _MOST_BLUR = 0.35
+#: With that blur, so many learned matrices add 3 % to the variance of a kernel mean.
+_MATRICES = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,7 +94,7 @@ def _learn(
     while True:
         model = PLoM(bandwidth=bandwidth, plain=True, random_state=rng)
         model.fit(np.hstack([features, real.outputs]), groups=real.groups)
-        rows = np.asarray(model.sample(learned_count(count) // count * count))
+        rows = np.asarray(model.sample(_MATRICES * count))
         inputs, outputs = np.hsplit(rows, [features.shape[1]])
         near = runs.query(np.hstack([real.standardize(inputs), real.units(outputs)]))[1]
         moves = outputs[:count] - real.mean(inputs[:count]) - offsets[near[:count]]

@@ -10,7 +10,6 @@ from plomfx.learning.conditionals.conditional import Conditional
 from plomfx.learning.constraints.posterior import Posterior
 from plomfx.learning.constraints.targets import Expectation, Moments, Residual, Samples
 from plomfx.learning.dataset import MAX_ROWS
-from plomfx.learning.fitted import learned_count
 from plomfx.learning.imputation import Imputation
 from plomfx.learning.notices import DataNotice
 from plomfx.learning.plom import PLoM
@@ -47,7 +46,6 @@ __all__ = [
     "grid_means",
     "learn",
     "learn_as_published",
-    "learned_count",
     "silverman_bandwidth",
     "variance_shares",
     "with_intervals",

@@ -14,9 +14,9 @@ from plomfx.design.search.grid_search import MOST_GRID_VARIABLES, best_candidate
 from plomfx.design.search.planner import EXPLORE, Batch
 from plomfx.design.space import DesignSpace
 from plomfx.estimate import Estimate, Z
-from plomfx.learning import learn_as_published, silverman_bandwidth
+from plomfx.learning import learn_as_published
 from plomfx.runs import SimulationError, planning_rng, succeeded
-from plomfx.surrogates import Smoother, Standardizer, grid_means
+from plomfx.surrogates import KernelConditional, grid_means
 
 REPEATS = 5
 GRID_POINTS = 100 * 100
@@ -105,18 +105,17 @@ class KernelSurfaces:
     def __call__(self, designs: np.ndarray) -> np.ndarray:
         """Return the values, with shape (1, statistics, designs)."""
         designs = self.risk.features(designs)
-        problem, learned, dimension = self.problem, self.learned, designs.shape[1]
-        standardize = Standardizer.fit(learned[:, :dimension])
-        bandwidths = (silverman_bandwidth(len(learned), dimension + 1),) * dimension
-        outputs = dict(zip(problem.outputs, learned[:, dimension:].T, strict=True))
+        problem, dimension = self.problem, designs.shape[1]
+        law = KernelConditional.of(*np.hsplit(self.learned, [dimension]))
+        outputs = dict(zip(problem.outputs, law.outputs.T, strict=True))
         terms = [each.terms(outputs[each.output]) for each in problem.statistics]
-        features = list(itertools.chain(*terms))
-        inputs, queries = standardize(learned[:, :dimension]), standardize(designs)
-        axes, places = zip(*(np.unique(x, return_inverse=True) for x in queries.T), strict=True)
-        if dimension <= MOST_GRID_VARIABLES and 1 < math.prod(map(len, axes)) <= len(designs):
-            moments = grid_means(inputs, np.column_stack(features), axes, bandwidths, 0)[places].T
+        values = np.column_stack(list(itertools.chain(*terms)))
+        axes, places = zip(*(np.unique(x, return_inverse=True) for x in designs.T), strict=True)
+        is_grid = dimension <= MOST_GRID_VARIABLES and 1 < math.prod(map(len, axes)) <= len(designs)
+        if is_grid and np.isfinite(law.bandwidths).all():
+            moments = grid_means(law.inputs, values, axes, list(law.bandwidths), 0)[places].T
         else:
-            moments = Smoother(0, bandwidths).smooth(inputs, np.column_stack(features), queries).T
+            moments = law.expectation(designs, values).T
         means = np.split(moments, np.cumsum([len(each) for each in terms])[:-1])
         return np.array(
             [[x.of_means(*own) for x, own in zip(problem.statistics, means, strict=True)]]
