@@ -1,7 +1,4 @@
-"""How often the bands of arrays hold new runs, and how often their intervals hold the truth.
-
-Run it with ``python -m benchmarks.bands``.
-"""
+"""How often the bands of arrays hold new runs, and how often their intervals hold the truth."""
 
 import numpy as np
 import pandas as pd

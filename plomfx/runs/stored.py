@@ -35,6 +35,8 @@ class StoredStudy:
     #: The outputs that are arrays, with a row for each of ``runs``.
     arrays: Arrays
     units: Units = field(repr=False)
+    #: How many runs of cheaper models the folder has besides.
+    cheap: int = 0
 
     @property
     def abscissae(self) -> set[str]:
@@ -73,4 +75,5 @@ def read_study(folder: str | Path) -> StoredStudy:
         [name for name in names if name not in (*inputs, *recorded)],
         arrays,
         units,
+        len(every) - len(full),
     )

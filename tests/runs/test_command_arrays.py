@@ -26,6 +26,8 @@ def square(path, width=1.0):
 def test_an_array_is_a_column_a_table_or_that_of_a_file(tmp_path):
     (tmp_path / "h.csv").write_text(HISTORY)
     (tmp_path / "plain.dat").write_text("0 1.0D+00\n1 2.5D+00\n2 4.0D+00\n")
+    (tmp_path / "decay.dat").write_text("0 1\n0.5 0.6\n1 0.37\n")
+    assert read(tmp_path, "decay.dat", column=2).tolist() == [1, 0.6, 0.37]
     np.save(tmp_path / "u.npy", np.full((2, 2, 2), 1j))
     square(tmp_path / "f.vtu")
     np.testing.assert_equal(read(tmp_path, "h.csv", column="force"), [0, 1.5, np.nan, 2.5])

@@ -10,7 +10,7 @@ import numpy as np
 from plomfx.io import Table, read_table
 from plomfx.io.meshes import VTK_SUFFIXES, read_field
 from plomfx.io.names import unknown_name
-from plomfx.runs.commands.readings import every_match
+from plomfx.runs.commands.readings import every_match, read_number
 from plomfx.runs.commands.templates import encoding_of
 from plomfx.runs.lies_on import mesh_of
 
@@ -68,12 +68,16 @@ def read_arrays(
 
 def _columns(table: Table, wanted: str | int | Sequence[str | int] | None) -> np.ndarray:
     names, columns = table.order or list(table.numbers), []
-    for each in [wanted] if isinstance(wanted, str | int) else wanted or names:
+    chosen = [wanted] if isinstance(wanted, str | int) else wanted or range(1, len(names) + 1)
+    # A first row such as "0 1" may pass for a header. It is one only if a column is named by it.
+    first = {name: read_number(name) for name in names}
+    has_header = None in first.values() or any(isinstance(each, str) for each in chosen)
+    for each in chosen:
         if isinstance(each, int) and not 1 <= each <= len(names):
             raise ValueError(f"it has no column {each}, only {len(names)}")
         if (name := names[each - 1] if isinstance(each, int) else table.find(each)) is None:
             raise ValueError(unknown_name("column", each, names))
         if name in table.text and table.text[name].notna().any():
             raise ValueError(f"the column {name!r} holds text, and not only numbers")
-        columns.append(table.column(name).to_numpy(float))
+        columns.append(np.array([first[name]] * (not has_header) + [*table.column(name)], float))
     return columns[0] if len(columns) == 1 else np.column_stack(columns)
