@@ -5,7 +5,7 @@ import argparse
 import numba
 from threadpoolctl import threadpool_limits
 
-from benchmarks.speed import cores, learning, sampler, solves, table
+from benchmarks.speed import conditionals, cores, learning, sampler, solves, table
 
 #: Each part, by how the names of its rows start, in the table's order.
 PARTS = {
@@ -14,6 +14,7 @@ PARTS = {
     "One realization on tetrahedra": solves.tetrahedra,
     "Sampler step": sampler.sampler,
     "Fit and": learning.learning,
+    "Kernel conditional": conditionals.conditionals,
     "Two cores": cores.cores,
 }
 

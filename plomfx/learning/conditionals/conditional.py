@@ -120,7 +120,7 @@ class Conditional:
         """
         ends: dict[str, Callable[[float], pd.DataFrame]] = {
             "mean": self._mean_end,
-            "std": lambda z: self._frame(self._gather(lambda law, *_: law.std_end(z))),
+            "std": lambda z: self._frame(self._end(lambda law, *_: law.std_end(z), z)),
             "quantile": lambda z: self._quantile(arguments[0], z),
             "exceedance": lambda z: self._exceedance(arguments[0], z),
         }
@@ -245,6 +245,12 @@ class Conditional:
             result[np.ix_(rows, k)] = statistic(law, rows, k).reshape(len(rows), len(k))
         return result
 
+    def _end(
+        self, end: Callable[[Law, np.ndarray, np.ndarray], np.ndarray], z: float
+    ) -> np.ndarray:
+        """Gather the end of an interval that is ``z`` standard errors from a statistic."""
+        return self._gather(lambda law, rows, k: law.outermost(lambda x: end(x, rows, k), z))
+
     @serial_blas
     def _of_one(
         self, name: Hashable, statistic: Callable[[Law], np.ndarray], width: int
@@ -272,7 +278,7 @@ class Conditional:
 
     def _quantile(self, probability: float, z: float) -> pd.DataFrame:
         _check_probability(probability)
-        return self._frame(self._gather(lambda law, *_: law.quantile_end(probability, z)))
+        return self._frame(self._end(lambda law, *_: law.quantile_end(probability, z), z))
 
     def _exceedance(self, level: float | Mapping[Hashable, float], z: float) -> pd.DataFrame:
         by_name = (
@@ -286,8 +292,8 @@ class Conditional:
         levels[columns] = list(by_name.values())
         if np.isnan(levels).any():
             raise ValueError(f"a level must be a number: {level!r}")
-        chances = self._gather(
-            lambda law, rows, k: law.exceedance_end(np.tile(levels[k], len(rows))[:, None], z)
+        chances = self._end(
+            lambda law, rows, k: law.exceedance_end(np.tile(levels[k], len(rows))[:, None], z), z
         )
         return self._frame(chances, columns)
 

@@ -1,6 +1,7 @@
 """The laws of outputs at points, in the user's units. Every statistic is read from these."""
 
 import dataclasses
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -28,6 +29,8 @@ class Scatter:
     rows: np.ndarray
     #: The share of its variance over ``rows`` that is the further variance of its mean.
     sampled: np.ndarray
+    #: The standard deviation that the real rows show, if smoothing has made the mixture's differ.
+    real_std: np.ndarray | None = None
 
     @classmethod
     def normal(cls, count: int, mean: float, std: float, is_logged: bool, rows: float) -> "Scatter":
@@ -134,6 +137,20 @@ class Law:
             sampled = np.hypot(sampled, unseen * (std > 0) * self.shares.any(axis=1, keepdims=True))
         ends = (means + np.sign(z) * np.hypot(moved, sampled)).clip(self.low, self.high)
         return np.maximum(ends, means) if z > 0 else np.minimum(ends, means)
+
+    def outermost(self, end: Callable[["Law"], np.ndarray], z: float) -> np.ndarray:
+        """Return an interval's ``end``, which also holds for the spread that the real rows show."""
+        mixture, real_std = self.scatter.mixture, self.scatter.real_std
+        if not z or real_std is None:
+            return end(self)
+        means, variances = (x[:, None] for x in mixture.moments())
+        ratios = (real_std / np.sqrt(variances + 1e-300)).clip(1e-3, 1e3)
+        centres, widths = means + ratios * (mixture.centres - means), ratios * mixture.widths
+        mixture = dataclasses.replace(mixture, centres=centres, widths=widths)
+        other = dataclasses.replace(
+            self, scatter=dataclasses.replace(self.scatter, mixture=mixture)
+        )
+        return (np.maximum if z > 0 else np.minimum)(end(self), end(other))
 
     def std_end(self, z: float) -> np.ndarray:
         """A normal law has a kurtosis of 3, and the others' is read from their quantiles."""

@@ -9,8 +9,11 @@ from plomfx.surrogates.kernel_conditional import KernelConditional
 from plomfx.surrogates.tables.features import Features
 from plomfx.surrogates.tables.law import Scatter
 from plomfx.surrogates.tables.mixture import Mixture
-from plomfx.surrogates.tables.neighbours import Neighbours
+from plomfx.surrogates.tables.neighbours import Nearby, Neighbours
 from plomfx.surrogates.tables.normal_sums import NormalSums
+
+#: The scatter of all real rows counts as this many near the point.
+_POOLED_ROWS = 2
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,6 @@ class LearnedScatter:
     is_learned = follows_rows = True
 
     def at(self, points: np.ndarray) -> Scatter:
-        """The mean's error has its bias, as the real rows nearby show it, and the lack of rows."""
         kernel, k = self.kernel, self.outputs
         features, mixtures, columns = kernel.features(points), [], []
         for some, weights in kernel.conditional.weight_blocks(features, 64 * len(k)):
@@ -62,26 +64,41 @@ class LearnedScatter:
             if kernel.widens:
                 added = kernel.widening(nearby.reach)[:, k].reshape(-1, 1)
                 mixture.widths[:] = np.hypot(mixture.widths[:, :1], added)
-            bias = _known_means(nearby.shares, self._residuals)
-            errors = np.hypot(bias, (1 - nearby.reach[:, None]) * kernel.spreads[k])
-            rows = kernel.independent_rows(nearby.shares, self._residuals)
             mixtures.append(mixture)
-            columns.append([errors, rows])
-        errors, rows = (np.vstack(each).reshape(-1, 1) for each in zip(*columns, strict=True))
+            columns.append(self._evidence(nearby))
+        errors, rows, stds = (np.vstack(x).reshape(-1, 1) for x in zip(*columns, strict=True))
         is_logged = np.tile(kernel.is_logged[k], len(points))[:, None]
-        return Scatter(Mixture.stacked(mixtures), is_logged, errors, rows, np.ones_like(rows))
+        return Scatter(Mixture.stacked(mixtures), is_logged, errors, rows, np.ones_like(rows), stds)
 
     def row_weights(self, points: np.ndarray) -> np.ndarray:
         return self.kernel.real.row_weights(self.kernel.features(points))
 
+    def _evidence(self, nearby: Nearby) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the mean's error, and the real rows' number and standard deviation nearby.
+
+        The error is the bias that their residuals show and, as they thin out, the whole spread.
+        """
+        kernel, (residuals, squares, pooled) = self.kernel, self._residuals
+        bias = _known_means(nearby.shares, residuals)
+        errors = np.hypot(bias, (1 - nearby.reach[:, None]) * kernel.spreads[self.outputs])
+        rows = kernel.independent_rows(nearby.shares, residuals)
+        local = (_known_means(nearby.shares, squares) - bias**2).clip(0)
+        variances = (rows * local + _POOLED_ROWS * pooled) / (rows - 1 + _POOLED_ROWS)
+        return errors, rows, np.sqrt(variances)
+
     @cached_property
-    def _residuals(self) -> np.ndarray:
-        """How far each real row is from the kernel mean at its own inputs."""
+    def _residuals(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each real row less the kernel mean at its inputs, the squares, and the mean square."""
         kernel, k = self.kernel, self.outputs
         residuals, learned = kernel.real_scattered[:, k], kernel.sums.centres[k].T
         for some, weights in kernel.conditional.weight_blocks(kernel.real.features, len(k)):
             residuals[some] -= _known_means(weights, learned)
-        return residuals
+        squares = residuals**2
+        return (
+            residuals,
+            squares,
+            _known_means(np.full((1, len(squares)), 1 / len(squares)), squares),
+        )
 
 
 @dataclass(frozen=True)
