@@ -10,7 +10,7 @@ from scipy import stats
 import plomfx
 from plomfx.surrogates import silverman_bandwidth
 
-ROWS, TABLES, POINTS = 200, 12, 40
+ROWS, TABLES, POINTS = 200, 10, 40
 #: Each output is normal. These give the inputs' number, and its mean and standard deviation.
 LAWS = {
     "a line": (1, lambda w: stats.norm(w[:, 0], 0.3)),

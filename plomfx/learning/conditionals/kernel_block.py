@@ -10,8 +10,8 @@ from plomfx.learning.conditionals.block import Block
 from plomfx.learning.conditionals.table_laws import at_least_one
 from plomfx.surrogates import LearnedKernel
 
-#: A simultaneous band holds its share of so many draws.
-_BAND_DRAWS = 2000
+#: A simultaneous band holds its share of so many draws, made so many values at a time.
+_BAND_DRAWS, _DRAWN_VALUES = 2000, 2_000_000
 #: A draw is within so many of the kernel's widths of its row.
 _REACH = 8
 #: An ordinary law is a mixture of about so many terms.
@@ -57,18 +57,26 @@ class KernelBlock(Block):
         middles, sides = quantiles[..., 0], np.abs(quantiles[..., 1:] - quantiles[..., :1])
         # A band that ends on its median, as on a point mass, could not be stretched.
         reaches = np.where(sides > 0, sides, self.moments[1][..., None])
-        conditional, rng = self.kernel.conditional, np.random.default_rng(0)
-        uniforms = np.tile((np.arange(_BAND_DRAWS) + 0.5) / _BAND_DRAWS, (len(self.points), 1))
-        noise, factors = conditional.noise((_BAND_DRAWS,), rng), np.empty((len(self.points), 1, 1))
-        is_number = ~np.isin(self.outputs, list(self.table.dataset.factors))
-        for point, rows in enumerate(conditional.rows_at(self._features, uniforms)):
-            offsets = self._moved(point, rows, noise) - middles[point]
-            needed = np.abs(offsets) / (np.where(offsets < 0, *reaches[point].T) + 1e-300)
-            factors[point] = np.quantile(needed.max(1, where=is_number, initial=0), probability)
+        factors = np.quantile(self._stretches(middles, reaches), probability, axis=1)[:, None, None]
         low, high, is_whole = self._limits
         ends = middles[..., None] + np.maximum(factors * reaches, sides) * [-1, 1]
         ends = np.where(is_whole[..., None], np.rint(ends), ends)
         return ends.clip(low[..., None], high[..., None])
+
+    def _stretches(self, middles: np.ndarray, reaches: np.ndarray) -> np.ndarray:
+        """Return the (points, draws) multiples of the reaches that hold some fixed draws."""
+        conditional, rng = self.kernel.conditional, np.random.default_rng(0)
+        uniforms = np.tile((np.arange(_BAND_DRAWS) + 0.5) / _BAND_DRAWS, (len(self.points), 1))
+        rows, stretches = conditional.rows_at(self._features, uniforms), np.empty(uniforms.shape)
+        is_number = ~np.isin(self.outputs, list(self.table.dataset.factors))
+        parts = min(_BAND_DRAWS, 1 + _BAND_DRAWS * len(self.outputs) // _DRAWN_VALUES)
+        for some in np.array_split(np.arange(_BAND_DRAWS), parts):
+            noise = conditional.noise(some.shape, rng)
+            for point, own in enumerate(rows[:, some]):
+                offsets = self._moved(point, own, noise) - middles[point]
+                needed = np.abs(offsets) / (np.where(offsets < 0, *reaches[point].T) + 1e-300)
+                stretches[point, some] = needed.max(axis=1, where=is_number, initial=0)
+        return stretches
 
     def _moved(self, point: int, rows: np.ndarray, noise: np.ndarray) -> np.ndarray:
         """Return learned rows plus the kernel's noise, which is truncated at the bounds."""
