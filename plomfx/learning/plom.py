@@ -22,7 +22,7 @@ from plomfx.learning.checks.validation import LEAST_GROUPS, Validation
 from plomfx.learning.conditionals.conditional import Conditional
 from plomfx.learning.conditionals.learned_set import KernelSettings
 from plomfx.learning.constraints.posterior import CHAINS, Posterior
-from plomfx.learning.constraints.targets import Target
+from plomfx.learning.constraints.targets import Samples, Target
 from plomfx.learning.dataset import Dataset, check_count
 from plomfx.learning.fitted import CHECKED_COLUMNS, LEARNED_ROWS, Fitted, serial_blas
 from plomfx.learning.imputation import Imputation, impute
@@ -192,7 +192,7 @@ class PLoM:
         """
         return impute(self._fit, data, self.given)
 
-    def constrain(self, *targets: Target, chains: int = CHAINS) -> Posterior:
+    def constrain(self, *targets: Target | Samples, chains: int = CHAINS) -> Posterior:
         """Return the nearest distribution that meets the targets.
 
         They are :class:`Moments`, :class:`Expectation`, :class:`Samples` or :class:`Residual`.
@@ -201,16 +201,7 @@ class PLoM:
         Raises:
             UnreachableTarget: Naming the target, and how near it came.
         """
-        fit = self._fit
-        return Posterior(
-            fit.dataset,
-            fit.column_groups,
-            fit.supports,
-            fit.groups,
-            targets,
-            chains,
-            self._fit.next_rng(),
-        )
+        return Posterior(self._fit, targets, chains, self._fit.next_rng())
 
     @serial_blas
     def sensitivity(

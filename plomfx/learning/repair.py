@@ -4,7 +4,7 @@ A learned row is a nearby real row, its anchor, plus a small move. An invalid mo
 cancelled, and so is its mirror image, which leaves the means and the shares of levels as they were.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,8 +17,10 @@ from plomfx.learning.limits import Limits, cluster_widths
 from plomfx.learning.linear_relations import LinearRelations
 from plomfx.learning.reduction import Reduction, column_chunks
 from plomfx.learning.rounding import Rounding
+from plomfx.surrogates import evenly_spaced
 
 _MOST_ORDERED = 30
+_MOST_GUARDS = 64
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,33 @@ class Repair:
             )
             moves[:, scalar] = self._rounding.rows(self.relations.balance(own, anchors), anchors)
         return moves
+
+    def take(self, columns: np.ndarray) -> "Repair":
+        """Return the repair of some columns, which are sorted and hold ``deciding_columns``."""
+        reduction, own = self.reduction, np.flatnonzero(np.isin(self.encoding.sources, columns))
+        reduction = replace(reduction, data=reduction.data[:, own], mean=reduction.mean[own])
+        limits = Limits(**{name: x[..., columns] for name, x in vars(self.limits).items()})
+        encoding = self.encoding.take(columns)
+        return Repair(self.real[:, columns], encoding, reduction, limits, self.relations)
+
+    @cached_property
+    def deciding_columns(self) -> np.ndarray:
+        """The columns that bear on the moves of others.
+
+        Where moves are shortened together, each real row's tightest column stands for all. That
+        nearly always gives the same shortening.
+        """
+        limits, (rows, width) = self.limits, self.real.shape
+        least, tightest = np.full(rows, np.inf), np.zeros(rows, int)
+        for chunk in (x for x in column_chunks(rows, width) if limits.together[x].any()):
+            room = self._room(chunk) / (self._coordinates[:, chunk].std(axis=0) + 1e-150)
+            room[limits.pinned[:, chunk] | ~limits.together[chunk]] = np.inf
+            is_tighter = room.min(axis=1) < least
+            least[is_tighter] = room.min(axis=1)[is_tighter]
+            tightest[is_tighter] = chunk.start + room.argmin(axis=1)[is_tighter]
+        guards = np.unique(tightest)
+        guards = guards[evenly_spaced(len(guards), _MOST_GUARDS)]
+        return np.union1d(np.flatnonzero(limits.scalar), [*guards, *evenly_spaced(width, 16)])
 
     def _shorten(self, moves: np.ndarray, anchors: np.ndarray, chunks: list[slice]) -> None:
         """Bring the moves within the bounds, in place."""

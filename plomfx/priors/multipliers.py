@@ -111,6 +111,11 @@ def tilt(population: Population, exponents: np.ndarray, rng: np.random.Generator
     chains, damping = len(exponents), 1.0
     while (special.softmax(damping * exponents) ** 2).sum() * chains > 2:
         damping *= 0.7
-    edges = np.cumsum(special.softmax(damping * exponents))[:-1]
-    population.resample(np.searchsorted(edges, (rng.random() + np.arange(chains)) / chains))
+    population.resample(survivors(damping * exponents, rng))
     return damping
+
+
+def survivors(exponents: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return as many chains again, drawn systematically with the weights exp(``exponents``)."""
+    edges = np.cumsum(special.softmax(exponents))[:-1]
+    return np.searchsorted(edges, (rng.random() + np.arange(len(exponents))) / len(exponents))

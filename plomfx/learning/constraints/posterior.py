@@ -1,107 +1,231 @@
 """Learning under constraints (overview 7.3)."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from threadpoolctl import threadpool_limits
 
-from plomfx.learning.column_group import ColumnGroup
+from plomfx.estimate import Z
+from plomfx.learning.column_group import BLOCK_VALUES
 from plomfx.learning.conditionals.conditional import Conditional
 from plomfx.learning.conditionals.table_laws import TableLaws
+from plomfx.learning.constraints.decoding import Decoder
 from plomfx.learning.constraints.implicit import KernelSurrogate
+from plomfx.learning.constraints.measured import Measured
 from plomfx.learning.constraints.mixture import TiltedMixture
-from plomfx.learning.constraints.targets import Features, Target
+from plomfx.learning.constraints.summary import Errors, summarize
+from plomfx.learning.constraints.targets import Features, Moments, Samples, Target
+from plomfx.learning.constraints.update import Update
 from plomfx.learning.dataset import Dataset, check_count
+from plomfx.learning.fitted import Fitted, serial_blas
+from plomfx.learning.notices import DataNotice
 from plomfx.learning.supports import Support, Supports
 from plomfx.priors.multipliers import TOLERANCE, UnreachableTarget, solve_multipliers
 
 CHAINS = 20_000
-#: Every chain holds a whole row, so wide data get fewer chains, down to the least.
+#: Every chain holds the columns that the targets read, so many get fewer chains, down to the least.
 _CHAIN_VALUES, _LEAST_CHAINS = 10_000_000, 2000
+_MOST_READ = _CHAIN_VALUES // _LEAST_CHAINS
+#: Measured rows, and tables wider than that, get this many values, and twice the least chains.
+_FEWER_CHAIN_VALUES = 500_000
 _ROUNDS = 6
-_SWEEPS_BETWEEN_DRAWS = 6
-_CONDITIONING_ROWS = 2000
+_SWEEPS_BETWEEN_DRAWS, _SWEEPS_AFTER_UPDATE = 6, 2
+_CONDITIONING_ROWS, _LEAST_CONDITIONING_ROWS = 2000, 300
+#: A summary reads this many values, of no fewer chains than the second number.
+_SUMMARY_VALUES, _LEAST_SUMMARY_CHAINS = 20_000_000, 1000
 
 
 class Posterior:
-    """The distribution nearest to the learned one, in Kullback-Leibler divergence, that meets
-    some targets. :meth:`plomfx.PLoM.constrain` makes it.
+    """The learned distribution, updated by measured rows and then made to meet some targets, with
+    the least change in Kullback-Leibler divergence. :meth:`plomfx.PLoM.constrain` makes it.
 
     Attributes:
         targets_: For each target its value, the value reached with its standard error, and λ.
+            Then the same for the mean of each measured column, which is met only as far as the
+            rows support it, and has no λ.
         effective_rows_: How many independent real rows it rests on. Few mean a large stretch.
+        noise_: The standard deviation of each measured column's errors, given or estimated.
+        misfit_: How far each measured row lies from the nearest run: the root mean square over
+            its cells, in the runs' standard deviations.
+        notices_: Sentences about measurements that were left out, or that the runs do not explain.
     """
 
     def __init__(
         self,
-        dataset: Dataset,
-        column_groups: list[ColumnGroup],
-        supports: Supports,
-        groups: np.ndarray,
-        targets: Sequence[Target],
+        fit: Fitted,
+        targets: Sequence[Target | Samples],
         chains: int,
         rng: np.random.Generator,
     ) -> None:
         if chains < _LEAST_CHAINS:
             raise ValueError(f"chains must be at least {_LEAST_CHAINS:,}: {chains}")
-        chains = min(chains, _CHAIN_VALUES // len(dataset.columns))
-        if chains < _LEAST_CHAINS:
-            raise ValueError(
-                f"constraints take up to {_CHAIN_VALUES // _LEAST_CHAINS:,} columns; learn wider "
-                "data on their principal components and the columns that have targets"
-            )
-        self._dataset, self._supports, self._rng = dataset, supports, rng
-        self._mixture = mixture = TiltedMixture(column_groups, groups, chains, rng)
+        self._fit, self._dataset, self._rng = fit, fit.dataset, rng
         self._laws: TableLaws | None = None
-        prior = mixture.state()[0]
-        self._features = [target.features(dataset, prior) for target in targets]
-        self._names = [name for each in self._features for name in each.names]
-        if not self._names:
-            raise ValueError("give at least one target, such as plomfx.Moments(mean={...})")
-        self._multipliers = np.zeros(len(self._names))
-        self.retarget(np.concatenate([each.targets for each in self._features]))
+        self._update: Update | None = None
+        self.noise_, self.misfit_ = (pd.Series(dtype=float, name=x) for x in ("noise", "misfit"))
+        self.notices_: list[str] = []
+        samples = [each for each in targets if isinstance(each, Samples)]
+        self._start([each for each in targets if not isinstance(each, Samples)], samples, chains)
+        for sentence in self.notices_:
+            warnings.warn(sentence, DataNotice, stacklevel=3)
 
+    @serial_blas
     def retarget(self, values: ArrayLike) -> None:
-        """Move on to other target values, one for each row of ``targets_``."""
+        """Move on to other target values, one for each row of ``targets_`` that has a λ."""
         wanted, names = np.array(values, dtype=float), self._names
         if wanted.shape != (len(names),):
             raise ValueError(f"there are {len(names)} targets, not {wanted.shape}")
         if not np.isfinite(wanted).all():
             raise ValueError(f"the target for {names[np.isfinite(wanted).argmin()]} is not finite")
-        with threadpool_limits(1, "blas"):
-            reached, errors = self._solve(self._features, wanted, names)
+        reached, errors = self._solve(self._features, wanted, names) if names else (wanted, wanted)
         table = {"target": wanted, "reached": reached, "error": errors}
         self.targets_ = pd.DataFrame(table | {"multiplier": self._multipliers}, names)
+        if update := self._update:
+            measured = update.comparison(self._dataset.columns[update.measured.columns])
+            self.targets_ = pd.concat([self.targets_, measured])
         self.effective_rows_ = self._mixture.effective_rows()
         self._laws = None
 
     def sample(self, count: int) -> np.ndarray | pd.DataFrame:
         """Return ``count`` new rows, in the form of the data."""
         check_count(count, len(self._dataset.columns))
-        rows, chains = np.empty((count, len(self._dataset.columns))), len(self._mixture.values)
-        with threadpool_limits(1, "blas"):
-            for start in range(0, count, chains):
-                for _ in range(_SWEEPS_BETWEEN_DRAWS):
-                    self._mixture.move(self._multipliers, self._rng)
-                rows[start : start + chains] = self._mixture.state(self._some(count - start))[0]
+        rows, filled = np.empty((count, len(self._dataset.columns))), 0
+        for block in self._blocks(count):
+            rows[filled : filled + len(block)] = block
+            filled += len(block)
         return self._dataset.wrap(rows)
 
-    def given(self, points: pd.DataFrame | Mapping[Any, Any]) -> Conditional:
+    def stream(self, count: int) -> Iterator[np.ndarray | pd.DataFrame]:
+        """Yield the rows that ``sample`` would return, in blocks, so memory stays bounded."""
+        check_count(count, 0)
+        return map(self._dataset.wrap, self._blocks(count))
+
+    @serial_blas
+    def summary(
+        self,
+        columns: Sequence[Hashable] | None = None,
+        quantiles: Sequence[float] = (0.05, 0.5, 0.95),
+    ) -> pd.DataFrame:
+        """Return each column of numbers' ``mean``, ``std`` and quantiles, such as ``q05``.
+
+        The 95 % intervals, in ``mean_low``, ``q05_high`` and so on, reflect how few the real rows
+        and the measured rows are, and how badly the runs explain the measurements.
+        """
+        dataset, mixture, update = self._dataset, self._mixture, self._update
+        if not all(0 < probability < 1 for probability in quantiles):
+            raise ValueError(f"a quantile's probability must lie between 0 and 1: {quantiles}")
+        if columns is None:
+            wanted = np.delete(np.arange(len(dataset.columns)), list(dataset.factors))
+        else:
+            dataset.require_numbers(wanted := dataset.locate(columns), "a summary")
+        if not len(wanted):
+            raise ValueError("a summary needs at least one column of numbers")
+        some = slice(max(_SUMMARY_VALUES // len(wanted), _LEAST_SUMMARY_CHAINS))
+        held, ratios = mixture.values[some], None
+        slack = np.zeros(held.shape[1])
+        if update:
+            rows = mixture.state(some)[0]
+            held, ratios = np.hstack([held, update.features(rows)]), update.ratios(rows)
+            slack = np.append(slack, 1 / (len(update.measured.values) * update.variances))
+        origins = mixture.groups[mixture.kernels[some]]
+        errors = Errors.of(origins, held, slack, ratios, self.effective_rows_)
+        positions, tables = np.unique(wanted), []
+        for own in np.array_split(positions, 1 + len(positions) * len(held) // 2_000_000):
+            values = mixture.state(some, Decoder(mixture.column_groups, own))[0]
+            doubts = Z * (update.doubt if update else 0) * self._fit.complete[:, own].std(axis=0)
+            table = pd.DataFrame(summarize(values, errors, doubts, quantiles), dataset.columns[own])
+            ends, supports = table.columns.drop("std"), self._fit.supports.take(own)
+            table[ends] = table[ends].to_numpy().clip(supports.low[:, None], supports.high[:, None])
+            tables.append(table)
+        return pd.concat(tables).iloc[np.searchsorted(positions, wanted)]
+
+    def given(
+        self,
+        points: pd.DataFrame | Mapping[Any, Any],
+        method: str = "auto",
+        *,
+        outputs: Sequence[Hashable] | None = None,
+    ) -> Conditional:
         """As :meth:`plomfx.PLoM.given`. Rows that stem from one real row count once."""
         if self._laws is None:
-            some = self._some(_CONDITIONING_ROWS)
-            rows = self._mixture.state(some)[0]
-            groups = pd.factorize(self._mixture.groups[self._mixture.kernels[some, 0]])[0]
-            dataset = dataclasses.replace(
-                self._dataset, values=rows, index=pd.RangeIndex(len(rows))
+            fewer = max(BLOCK_VALUES // len(self._dataset.columns), _LEAST_CONDITIONING_ROWS)
+            some = self._some(min(_CONDITIONING_ROWS, fewer))
+            groups = self._mixture.groups[self._mixture.kernels[some, 0]]
+            self._laws = laws_of(self._dataset, self._fit.supports, self._rows(some), groups)
+        method = "local_polynomial" if method == "auto" else method
+        return Conditional(self._laws, points, outputs, method, self._rng)
+
+    @serial_blas
+    def _start(self, targets: list[Target], samples: list[Samples], chains: int) -> None:
+        """Make the chains, update them by the measured rows, and meet the targets."""
+        fit, dataset, rng = self._fit, self._dataset, self._rng
+        measured = Measured.read(samples, dataset, rng) if samples else None
+        everything = np.arange(len(dataset.columns))
+        read = [
+            x.parsed(dataset).columns if isinstance(x, Moments) else everything for x in targets
+        ]
+        columns = np.unique(np.concatenate([everything[:0], *read]))
+        if len(columns) > _MOST_READ:
+            raise ValueError(
+                f"these targets read {len(columns):,} columns, and the limit is {_MOST_READ:,}; a "
+                "function reads them all, so learn its value as a column, and give Moments for that"
             )
-            levels = dict.fromkeys(dataset.factors, Support(levels=True))
-            self._laws = TableLaws(dataset, self._supports, levels, groups)
-        return Conditional(self._laws, points, None, "local_polynomial", self._rng)
+        columns = np.union1d(columns, measured.columns) if measured else columns
+        if not len(columns):
+            raise ValueError("give at least one target, such as plomfx.Moments(mean={...})")
+        decoder = Decoder(fit.column_groups, columns)
+        most = _CHAIN_VALUES // decoder.width
+        if not targets or len(everything) > _MOST_READ:
+            most = max(_FEWER_CHAIN_VALUES // decoder.width, 2 * _LEAST_CHAINS)
+        self._mixture = mixture = TiltedMixture(
+            fit.column_groups, fit.groups, decoder, min(chains, most), rng
+        )
+        self._whole = Decoder(fit.column_groups, everything)
+        if len(columns) < len(everything):
+            dataset = dataclasses.replace(
+                dataset,
+                values=dataset.values[:, columns],
+                columns=dataset.columns[columns],
+                factors=dataset.factors_among(columns),
+            )
+        prior = mixture.state()[0] if targets else fit.complete
+        self._features = [target.features(dataset, prior) for target in targets]
+        self._names = [name for each in self._features for name in each.names]
+        self._multipliers = np.zeros(len(self._names))
+        if measured:
+            self._learn_from(measured)
+        self.retarget(np.concatenate([[], *(each.targets for each in self._features)]))
+
+    def _learn_from(self, measured: Measured) -> None:
+        mixture, rng = self._mixture, self._rng
+        self._update = update = Update(measured, self._dataset, self._fit.complete, mixture, rng)
+        mixture.use(lambda rows, _: rows[:, :0])
+        mixture.weight(update.energy, rng)
+        for _ in range(_SWEEPS_AFTER_UPDATE):
+            mixture.move(np.zeros(0), rng)
+        self.noise_ = update.noise(self._dataset.columns[measured.columns])
+        self.misfit_ = pd.Series(update.readings.distances[0], measured.index, name="misfit")
+        self.notices_ = measured.notices + update.warnings()
+
+    def _blocks(self, count: int) -> Iterator[np.ndarray]:
+        chains, size = len(self._mixture.values), BLOCK_VALUES // len(self._dataset.columns)
+        for start in range(0, count, chains):
+            self._advance()
+            some = self._some(count - start)
+            yield from map(self._rows, np.array_split(some, -(-len(some) // max(size, 1))))
+
+    @serial_blas
+    def _advance(self) -> None:
+        for _ in range(_SWEEPS_BETWEEN_DRAWS):
+            self._mixture.move(self._multipliers, self._rng)
+
+    @serial_blas
+    def _rows(self, chains: np.ndarray) -> np.ndarray:
+        return self._mixture.state(chains, self._whole)[0]
 
     def _some(self, count: int) -> np.ndarray:
         return self._rng.permutation(len(self._mixture.values))[:count]
@@ -156,3 +280,12 @@ class Posterior:
             f"cannot reach the target {wanted[worst]:.6g} for {names[worst]}: the nearest was "
             f"{reached[worst]:.6g}, since its surrogate stays off; allow more evaluations"
         )
+
+
+def laws_of(
+    dataset: Dataset, supports: Supports, rows: np.ndarray, groups: np.ndarray
+) -> TableLaws:
+    """Return the conditional laws of learned rows, each from the real row or set in ``groups``."""
+    dataset = dataclasses.replace(dataset, values=rows, index=pd.RangeIndex(len(rows)))
+    levels = dict.fromkeys(dataset.factors, Support(levels=True))
+    return TableLaws(dataset, supports, levels, pd.factorize(groups)[0])

@@ -9,11 +9,8 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.spatial.distance import cdist
 
-from plomfx.io.finite import require_finite
 from plomfx.learning.dataset import Dataset
-from plomfx.surrogates import evenly_spaced
 
 #: Takes rows in the form of the data, a DataFrame or an array, and returns values for each row.
 RowFunction = Callable[[Any], ArrayLike]
@@ -211,52 +208,47 @@ class Residual:
 
 @dataclass(frozen=True)
 class Samples:
-    """Target samples of some columns, as a DataFrame or a dict.
+    """Measured rows of some columns, which update the distribution as far as they support it.
 
-    Their means and covariances are matched, and so is their density at one point for every 15
-    samples, up to 12 points.
+    One row moves it a little. As rows grow many, their means, covariances and density are matched.
+
+    Args:
+        samples: A DataFrame or a dict of columns, with a row for each specimen, or one row as a
+            Series. It may have gaps and text, and fewer rows than columns.
+        noise: The standard deviation of the measurements' errors, in their own units: one for all
+            numbers, or one by column name. Without it, noise is what the runs cannot explain.
     """
 
-    samples: pd.DataFrame | Mapping[Any, ArrayLike]
+    samples: pd.DataFrame | pd.Series | Mapping[Any, ArrayLike]
+    noise: float | Mapping[Any, float] | pd.Series | None = None
 
-    def features(self, dataset: Dataset, prior: np.ndarray) -> Features:
-        table = pd.DataFrame(self.samples)
-        columns = dataset.locate(table.columns)
-        dataset.require_numbers(columns, "a target of samples")
-        wanted = table.to_numpy(float)
-        require_finite(wanted, table.index, table.columns)
-        size = len(columns)
-        if len(wanted) < size + 3 or not np.ptp(wanted, axis=0).all():
-            raise ValueError(f"target samples need at least {size + 3} rows, and columns that vary")
-        centre, scale = wanted.mean(axis=0), wanted.std(axis=0)
-        standard = (wanted - centre) / scale
-        pairs = (
-            list(itertools.combinations_with_replacement(range(size), 2))
-            if size <= 8
-            else [(i, i) for i in range(size)]
-        )
-        first, second = np.transpose(pairs)
-        count = min(len(wanted) // 15, 12)
-        points = standard[
-            np.argsort(standard.sum(axis=1))[evenly_spaced(len(wanted), count + 2)[1:-1]]
-        ]
-        width = np.sqrt(size) * max(count, 1) ** (-1 / (size + 1))
+    def table(self, dataset: Dataset) -> pd.DataFrame:
+        """Return the rows, without empty columns and those that the model does not learn."""
+        samples = dict(self.samples) if isinstance(self.samples, pd.Series) else self.samples
+        if isinstance(samples, Mapping) and not any(map(np.ndim, samples.values())):
+            samples = [samples]
+        table = pd.DataFrame(samples)
+        table = table.loc[:, table.notna().any().to_numpy() & ~table.columns.isin(dataset.skipped)]
+        for name in table.columns[table.columns.duplicated()]:
+            raise ValueError(f"more than one measured column is named {name!r}")
+        if table.empty:
+            raise ValueError("the measured rows have no value in any learned column")
+        dataset.locate(table.columns)
+        return table
 
-        def function(rows: np.ndarray) -> np.ndarray:
-            offsets = rows - centre
-            kernels = np.exp(-cdist(offsets / scale, points, "sqeuclidean") / (2 * width**2))
-            return np.hstack([rows, offsets[:, first] * offsets[:, second], kernels])
-
-        labels = list(table.columns)
-        names = [f"the mean of {name!r}" for name in labels]
-        names += [f"the covariance of {labels[i]!r} and {labels[j]!r}" for i, j in pairs]
-        names += [
-            f"the density of {labels} near {np.round(centre + scale * x, 6).tolist()}"
-            for x in points
-        ]
-        return Features(
-            lambda rows: function(rows[:, columns]), function(wanted).mean(axis=0), names
-        )
+    def noises(self, dataset: Dataset) -> np.ndarray:
+        """Return the noise of each column of the data, or NaN where it is not given."""
+        noises = np.full(len(dataset.columns), np.nan)
+        if isinstance(self.noise, Mapping | pd.Series):
+            columns, given = dataset.locate(self.noise.keys()), list(dict(self.noise).values())
+        elif self.noise is not None:
+            columns, given = dataset.locate(self.table(dataset).columns), [self.noise]
+        else:
+            return noises
+        for value in (x for x in given if np.ndim(x) or not 0 <= x < np.inf):
+            raise ValueError(f"noise is a standard deviation, or one by column name, not {value!r}")
+        noises[columns] = given
+        return noises
 
 
 def _checked(

@@ -1,0 +1,95 @@
+"""Updating by a few measured rows, against a known truth.
+
+Each problem has 100 runs, and specimens whose hidden inputs are shifted, or not. Distances are
+energy distances to fresh specimens, with each column in the runs' standard deviations.
+"""
+
+import sys
+import time
+import warnings
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.distance import cdist
+
+import plomfx
+
+RUNS, FRESH = 100, 600
+FREQUENCIES = np.linspace(0.4, 1.8, 60)
+MIXING = np.random.default_rng(0).standard_normal((4, 12))
+
+
+def gaussian(count, shift, rng):
+    """Twelve linear responses to four inputs. The shift moves two inputs and narrows one."""
+    inputs = rng.standard_normal((count, 4)) * [1 - 0.3 * shift, 1, 1, 1]
+    inputs += shift * np.array([1, -0.5, 0, 0])
+    names = [*"abcd", *(f"y{k}" for k in range(12))]
+    return pd.DataFrame(np.hstack([inputs, inputs @ MIXING]), columns=names)
+
+
+def resonance(count, shift, rng):
+    """An oscillator's gain at 60 frequencies. The shift makes it stiffer and less damped."""
+    hidden = rng.standard_normal((count, 3)) * [1 - 0.3 * shift, 1, 1]
+    hidden += shift * np.array([1, -0.5, 0])
+    stiffness, damping, force = (np.exp(hidden * [0.15, 0.2, 0.1]) * [1, 0.2, 1]).T[..., None]
+    gains = force / np.abs(stiffness - FREQUENCIES**2 + 1j * damping * FREQUENCIES)
+    names = ["stiffness", "damping", "force", *(f"gain[{k}]" for k in range(len(FREQUENCIES)))]
+    return pd.DataFrame(np.hstack([stiffness, damping, force, gains]), columns=names)
+
+
+#: Each problem's rows, the columns that are measured, and the standard deviation of their noise.
+PROBLEMS = {
+    "gaussian": (gaussian, [f"y{k}" for k in range(8)], 0.2),
+    "resonance": (resonance, [f"gain[{k}]" for k in range(10, 40)], 0.05),
+}
+
+
+def measure(problem, count, shift, gaps, rng):
+    make, sensors, noise = PROBLEMS[problem]
+    rows = make(count, shift, rng)[sensors]
+    rows += rng.normal(0, noise, rows.shape)
+    return rows.mask(rng.random(rows.shape) < gaps)
+
+
+def energy_distance(rows, fresh, scale):
+    """The ``rows`` are a law as they stand, and the ``fresh`` ones a sample of the truth."""
+    x, y = (np.asarray(each / scale) / np.sqrt(len(scale)) for each in (rows, fresh))
+    return 2 * cdist(x, y).mean() - cdist(x, x).mean() - cdist(y, y).sum() / len(y) / (len(y) - 1)
+
+
+def trial(problem, runs, model, count, shift, gaps, rng):
+    make, sensors, _ = PROBLEMS[problem]
+    measured, truth = measure(problem, count, shift, gaps, rng), make(10_000, shift, rng)
+    start = time.process_time()
+    with warnings.catch_warnings(action="ignore"):
+        posterior = model.constrain(plomfx.Samples(measured), chains=2000)
+    seconds = time.process_time() - start
+    rows, summary = posterior.sample(FRESH), posterior.summary(quantiles=(0.05, 0.95))
+    fresh, scale, means, tops = truth[:FRESH], runs.std(), truth.mean(), truth.quantile(0.95)
+    filled = measured.fillna(measured.mean()).fillna(runs.mean())
+    laws = {"prior": model.sample(FRESH), "measured": filled, "updated": rows}
+    return {
+        **{x: energy_distance(laws[x][sensors], fresh[sensors], scale[sensors]) for x in laws},
+        "prior, all": energy_distance(laws["prior"], fresh, scale),
+        "updated, all": energy_distance(rows, fresh, scale),
+        "band": ((summary.q05 <= truth) & (truth <= summary.q95)).mean(axis=None),
+        "mean": means.between(summary.mean_low, summary.mean_high).mean(),
+        "q95": tops.between(summary.q95_low, summary.q95_high).mean(),
+        "runs": posterior.effective_rows_,
+        "warned": bool(posterior.notices_),
+        "seconds": seconds,
+    }
+
+
+def known_truths(repeats, cases):
+    """``cases`` are the shift, the number of measured rows, and the share of gaps."""
+    found = []
+    for problem, (make, _, _) in PROBLEMS.items():
+        for repeat in range(repeats):
+            rng = np.random.default_rng(repeat)
+            model = plomfx.PLoM(random_state=rng).fit(runs := make(RUNS, 0, rng))
+            for shift, count, gaps in cases:
+                case = {"problem": problem, "shift": shift, "rows": count, "gaps": gaps}
+                found.append(case | trial(problem, runs, model, count, shift, gaps, rng))
+    table = pd.DataFrame(found).groupby(["problem", "shift", "rows", "gaps"]).mean()
+    print(table.to_string(float_format="%.3f"))

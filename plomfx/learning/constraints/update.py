@@ -1,0 +1,200 @@
+"""Updating the learned distribution by measured rows, as far as they support it."""
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.distance import cdist
+
+from plomfx.learning.constraints.measured import Measured
+from plomfx.learning.constraints.mixture import TiltedMixture
+from plomfx.learning.constraints.readings import Readings
+from plomfx.learning.constraints.tilt import Likelihood
+from plomfx.learning.dataset import Dataset
+from plomfx.surrogates import evenly_spaced
+
+_SQUARES, _PRODUCTS, _BUMPS, _BUMP_COMPONENTS = 12, 8, 12, 3
+_DRAWS = 128
+#: The tilt is fitted to this many values of φ, of learned rows and of measured ones.
+_LEARNED_VALUES, _MEASURED_DRAWS = 400_000, 4000
+#: The tilt rests on at least this many real rows, and learned ones.
+_LEAST_ROWS, _LEAST_LEARNED = 5, 100
+#: The runs are moved where the tilt would rest on less than this share of them.
+_LEAST_SHARE = 0.15
+_MOVES, _REFITS = 3, 6
+#: An error or a move is worth a warning beyond this many of the runs' standard deviations.
+_MUCH_BIAS = 0.25
+
+
+class Shapes:
+    """φ(u): the components, the squares and products of the leading ones, and some bumps."""
+
+    def __init__(self, scores: np.ndarray, strengths: np.ndarray) -> None:
+        size = len(strengths)
+        first, second = np.triu_indices(min(size, _SQUARES))
+        is_kept = (first == second) | (second < _PRODUCTS)
+        self._first, self._second = first[is_kept], second[is_kept]
+        self._leading = np.sqrt(strengths[:_BUMP_COMPONENTS])
+        points = scores[:, :_BUMP_COMPONENTS] * self._leading
+        order = np.argsort(points[:, 0])[evenly_spaced(len(points), 2 * _BUMPS + 1)]
+        self._centres = points[order[1::2]]
+        self._width = max(1.5 * cdist(points, self._centres).min(axis=1).mean(), 0.4)
+        products = np.sqrt(strengths[self._first] * strengths[self._second])
+        #: How much of the measured columns' variation each feature describes.
+        self.strengths = np.concatenate([strengths, products, np.full(len(self._centres), 0.3)])
+        self.is_linear = np.arange(len(self.strengths)) < size
+        values = self._raw(scores)
+        self._centre, self._scale = values.mean(axis=0), np.maximum(values.std(axis=0), 0.05)
+
+    def __call__(self, components: np.ndarray) -> np.ndarray:
+        return (self._raw(components) - self._centre) / self._scale
+
+    def _raw(self, u: np.ndarray) -> np.ndarray:
+        squares = cdist(u[:, :_BUMP_COMPONENTS] * self._leading, self._centres, "sqeuclidean")
+        bumps = np.exp(-squares / (2 * self._width**2))
+        return np.hstack([u, u[:, self._first] * u[:, self._second], bumps])
+
+
+class Update:
+    """The law of a new specimen: the mean of p0 exp(θ·φ) / Z(θ) over plausible θ.
+
+    A tilt can only favour some of the runs. Where that would leave too few, it is held back, and
+    the chains of ``mixture`` are moved along the runs' regression to make up the measured means.
+    """
+
+    def __init__(
+        self,
+        measured: Measured,
+        dataset: Dataset,
+        complete: np.ndarray,
+        mixture: TiltedMixture,
+        rng: np.random.Generator,
+    ) -> None:
+        self.measured, self._mixture = measured, mixture
+        self.readings = readings = Readings(measured, dataset, complete, mixture.groups)
+        self._places = np.searchsorted(mixture.decoder.columns, measured.columns)
+        self._shapes = Shapes(readings.scores, readings.strengths)
+        size = len(readings.strengths)
+        self._some = slice(max(_LEARNED_VALUES // len(self._shapes.strengths), 4000))
+        runs = mixture.groups.max() + 1
+        least = min(_LEAST_ROWS, runs / 3)
+        likelihood = self._likelihood(rng)
+        theta, chosen = self._fit(likelihood, wanted := max(_LEAST_SHARE * runs, least))
+        scores = np.hstack([group.reduction.scores for group in mixture.column_groups])
+        regression = readings.scores.T @ scores / (len(complete) - 1)
+        for _ in range(_MOVES):
+            if (self.variances == chosen).all():
+                break
+            count = len(likelihood.measured)
+            pull = likelihood.derivatives(theta)[0][:size]
+            mixture.shift += pull / (count + 1 / chosen[:size]) @ regression
+            likelihood = self._likelihood(rng)
+            theta = self._hold_back(likelihood, chosen, theta, wanted)
+        theta = self._hold_back(likelihood, chosen, theta, least)
+        #: Whether the rows ask for more than the runs can give.
+        self.is_held_back = bool((self.variances < chosen).any())
+        self._thetas = likelihood.draws(theta, self.variances, _DRAWS, rng)
+        self._normalizers = likelihood.log_normalizers(self._thetas)
+        # The density is known only as far as the learned rows reach, so it grows no further.
+        self._ceilings = (likelihood.learned @ self._thetas.T).max(axis=0)
+        pull = likelihood.derivatives(theta)[0][:size] / len(likelihood.measured)
+        self._unmet = np.mean((pull @ readings.loadings) ** 2) * self.is_held_back
+        #: The root mean square move of the runs' measured columns, in their standard deviations.
+        self.moved = float(np.sqrt(np.mean((self._shift @ readings.loadings) ** 2)))
+
+    @property
+    def doubt(self) -> float:
+        """The error of any mean that no sampling explains, in the runs' standard deviations.
+
+        It holds the errors that all rows share, the part of their means that was not met, and a
+        quarter of any move, which extrapolates.
+        """
+        return float(np.sqrt(self.readings.bias**2 + self._unmet + (self.moved / 4) ** 2))
+
+    def features(self, rows: np.ndarray) -> np.ndarray:
+        """Return φ of rows of the mixture's columns."""
+        return self._shapes(self.readings.components(rows[:, self._places]))
+
+    def ratios(self, rows: np.ndarray) -> np.ndarray:
+        """Return the density at each row over the prior's, with a column for each plausible θ."""
+        exponents = np.minimum(self.features(rows) @ self._thetas.T, self._ceilings)
+        return np.exp(np.maximum(exponents - self._normalizers, -80), dtype=np.float32)
+
+    def energy(self, rows: np.ndarray) -> np.ndarray:
+        return -np.log(self.ratios(rows).mean(axis=1, dtype=float))
+
+    def noise(self, names: pd.Index) -> pd.Series:
+        """Return the standard deviation of each measured number's noise, in its own units."""
+        scales = self.readings.scales
+        noise = self.readings.noise * scales.scale
+        noise *= np.exp(np.where(scales.logged, scales.centre, 0))
+        is_number = np.isnan(scales.codes)
+        return pd.Series(noise[is_number], names[scales.sources[is_number]], name="noise")
+
+    def comparison(self, names: pd.Index) -> pd.DataFrame:
+        """Return each measured column's mean, the updated one, and the former's standard error."""
+        scales, rows = self.readings.scales, self._mixture.state()[0][:, self._places]
+        own = scales.sources[np.isnan(scales.codes)]
+        values, spread = self.measured.values[:, own], rows[:, own].std(axis=0)
+        counts = (~np.isnan(values)).sum(axis=0)
+        table = {
+            "target": np.nanmean(values, axis=0),
+            "reached": rows[:, own].mean(axis=0),
+            "error": np.hypot(spread, self.noise(names).to_numpy()) / np.sqrt(counts),
+        }
+        return pd.DataFrame(table, [f"the measured mean of {name!r}" for name in names[own]])
+
+    def warnings(self) -> list[str]:
+        """Return a sentence for each reason to trust the update less."""
+        found, (distances, usual) = [], self.readings.distances
+        if 2 * np.sum(distances > usual) > len(distances) or self.readings.bias > _MUCH_BIAS:
+            found.append(
+                f"The measured rows lie off the runs, by {np.median(distances):.2g} standard "
+                f"deviations from the nearest. All share errors of {self.readings.bias:.2g} that "
+                "no run explains. The model may be wrong, or the runs may not cover the specimens."
+            )
+        if self.moved > _MUCH_BIAS:
+            found.append(
+                f"Few runs are like the measured rows, so the runs were also moved towards them, "
+                f"by {self.moved:.2g} standard deviations. That is a linear extrapolation."
+            )
+        if self.is_held_back:
+            found.append(
+                "The update stops short of the measured rows, since going further would rest on "
+                f"fewer than {_LEAST_ROWS} runs. Add runs that are like the specimens."
+            )
+        return found
+
+    def _likelihood(self, rng: np.random.Generator) -> Likelihood:
+        rows = self._mixture.state(self._some)[0]
+        learned = self.readings.components(rows[:, self._places])
+        if not self._mixture.shift.any():
+            self._origin = learned.mean(axis=0)
+        self._shift = learned.mean(axis=0) - self._origin
+        count = int(np.clip(_MEASURED_DRAWS // len(self.measured.values), 24, 1000))
+        draws = self.readings.draws(count, self._shift, rng)
+        measured = self._shapes(draws.reshape(-1, draws.shape[2]))
+        return Likelihood(self._shapes(learned), measured.reshape(len(draws), count, -1))
+
+    def _fit(self, likelihood: Likelihood, least: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return θ, and the Λ that the rows choose. Each is found given the other, in turn."""
+        shapes = self._shapes
+        theta, before = np.zeros(len(shapes.strengths)), np.inf
+        for _ in range(_REFITS):
+            chosen = likelihood.prior_variances(theta, shapes.strengths, shapes.is_linear)
+            theta = self._hold_back(likelihood, chosen, theta, min(_LEAST_ROWS, least))
+            if np.abs(np.log(self.variances) - before).max() < 0.4:
+                break
+            before = np.log(self.variances)
+        return self._hold_back(likelihood, chosen, theta, least), chosen
+
+    def _hold_back(
+        self, likelihood: Likelihood, variances: np.ndarray, theta: np.ndarray, least: float
+    ) -> np.ndarray:
+        """Return the likeliest θ, with Λ narrowed until it rests on ``least`` real rows."""
+        while True:
+            self.variances, theta = variances, likelihood.likeliest(variances, theta)
+            weights = likelihood.weights(theta)
+            rows = self._mixture.effective_rows(weights)
+            is_flat = len(weights) * weights.max() < 1.5
+            if is_flat or (rows >= least and _LEAST_LEARNED * weights @ weights <= 1):
+                return theta
+            variances, theta = 0.4 * variances, 0.7 * theta
