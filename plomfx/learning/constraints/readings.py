@@ -90,15 +90,18 @@ class Readings:
         """Return u of learned rows, given their cells in the measured columns."""
         return self.scales(cells) @ self._inverse
 
-    def draws(self, count: int, shift: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Return (rows, count, components) draws of each row's true u, given its cells.
+    def draws(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Return draws of u from the runs' kernel density, and of each row's true u given its cells.
 
-        Before any cell is seen, u follows the runs' kernel density, moved by ``shift``. That is a
-        Gaussian mixture, and so is its law afterwards.
+        Both laws are Gaussian mixtures. The second array has shape (rows, draws, components).
         """
-        scores, size = self.scores[evenly_spaced(len(self.scores), _MOST_KERNELS)], len(shift)
-        shrink = shrinkage(self._bandwidth, len(self.scores))
-        centres, variance = shrink * scores + shift, (shrink * self._bandwidth) ** 2
+        scores = self.scores[evenly_spaced(len(self.scores), _MOST_KERNELS)]
+        bandwidth, size = cross_validated_bandwidth(self.scores, self._groups), scores.shape[1]
+        shrink = shrinkage(bandwidth, len(self.scores))
+        centres, variance = shrink * scores, (shrink * bandwidth) ** 2
+        unseen = centres[np.arange(count) % len(centres)]
+        unseen += np.sqrt(variance) * rng.standard_normal(unseen.shape)
+        count = int(np.clip(count // len(self.values), 24, 1000))
         draws = np.empty((len(self.values), count, size))
         for i, (row, is_known) in enumerate(zip(self.values, self._is_known, strict=True)):
             if i == 0 or (is_known != self._is_known[i - 1]).any():
@@ -113,7 +116,7 @@ class Readings:
             kernels = np.searchsorted(np.cumsum(chances)[:-1], edges)
             scatter = np.sqrt(spreads) * rng.standard_normal((count, size))
             draws[i] = (spreads * (pull + turned[kernels] / variance) + scatter) @ axes.T
-        return draws
+        return unseen, draws
 
     @cached_property
     def distances(self) -> tuple[np.ndarray, np.ndarray]:
@@ -134,10 +137,6 @@ class Readings:
         spacing = np.quantile(squares.min(axis=1), 0.98) / self.runs.shape[1]
         scatter = weights @ self.noise**2 / self._run_length
         return np.sqrt(np.maximum(nearest, 0)), np.sqrt(max(spacing, 0.01) + 2 * scatter)
-
-    @cached_property
-    def _bandwidth(self) -> float:
-        return cross_validated_bandwidth(self.scores, self._groups)
 
     def _estimate_noise(self, given: np.ndarray) -> None:
         """Find each column's noise from what no plausible u explains (MacKay's iteration).

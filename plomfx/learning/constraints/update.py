@@ -1,5 +1,7 @@
 """Updating the learned distribution by measured rows, as far as they support it."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
@@ -13,13 +15,13 @@ from plomfx.surrogates import evenly_spaced
 
 _SQUARES, _PRODUCTS, _BUMPS, _BUMP_COMPONENTS = 12, 8, 12, 3
 _DRAWS = 128
-#: The tilt is fitted to this many values of φ, of learned rows and of measured ones.
-_LEARNED_VALUES, _MEASURED_DRAWS = 400_000, 4000
-#: The tilt rests on at least this many real rows, and learned ones.
-_LEAST_ROWS, _LEAST_LEARNED = 5, 100
-#: The runs are moved where the tilt would rest on less than this share of them.
-_LEAST_SHARE = 0.15
-_MOVES, _REFITS = 3, 6
+#: Gaps and noise are filled from this many draws. The tilt is fitted to this many values of φ.
+_FILLING_DRAWS, _LEARNED_VALUES = 4000, 400_000
+#: The tilt rests on at least this many real rows. Below the share of them, the runs are moved.
+_LEAST_ROWS, _LEAST_SHARE = 5, 0.15
+_MOVES = 3
+#: Squares and products are cut off at this many standard deviations, so no lone row rules them.
+_CUT_OFF = 6
 #: An error or a move is worth a warning beyond this many of the runs' standard deviations.
 _MUCH_BIAS = 0.25
 
@@ -45,7 +47,10 @@ class Shapes:
         self._centre, self._scale = values.mean(axis=0), np.maximum(values.std(axis=0), 0.05)
 
     def __call__(self, components: np.ndarray) -> np.ndarray:
-        return (self._raw(components) - self._centre) / self._scale
+        values = (self._raw(components) - self._centre) / self._scale
+        others = values[:, components.shape[1] :]
+        others.clip(-_CUT_OFF, _CUT_OFF, out=others)
+        return values
 
     def _raw(self, u: np.ndarray) -> np.ndarray:
         squares = cdist(u[:, :_BUMP_COMPONENTS] * self._leading, self._centres, "sqeuclidean")
@@ -72,33 +77,12 @@ class Update:
         self.readings = readings = Readings(measured, dataset, complete, mixture.groups)
         self._places = np.searchsorted(mixture.decoder.columns, measured.columns)
         self._shapes = Shapes(readings.scores, readings.strengths)
-        size = len(readings.strengths)
-        self._some = slice(max(_LEARNED_VALUES // len(self._shapes.strengths), 4000))
-        runs = mixture.groups.max() + 1
-        least = min(_LEAST_ROWS, runs / 3)
-        likelihood = self._likelihood(rng)
-        theta, chosen = self._fit(likelihood, wanted := max(_LEAST_SHARE * runs, least))
-        scores = np.hstack([group.reduction.scores for group in mixture.column_groups])
-        regression = readings.scores.T @ scores / (len(complete) - 1)
-        for _ in range(_MOVES):
-            if (self.variances == chosen).all():
-                break
-            count = len(likelihood.measured)
-            pull = likelihood.derivatives(theta)[0][:size]
-            mixture.shift += pull / (count + 1 / chosen[:size]) @ regression
-            likelihood = self._likelihood(rng)
-            theta = self._hold_back(likelihood, chosen, theta, wanted)
-        theta = self._hold_back(likelihood, chosen, theta, least)
-        #: Whether the rows ask for more than the runs can give.
-        self.is_held_back = bool((self.variances < chosen).any())
-        self._thetas = likelihood.draws(theta, self.variances, _DRAWS, rng)
+        completed, chosen, hidden = self._complete(rng)
+        likelihood, theta = self._reach(completed, chosen)
+        self._thetas = likelihood.draws(theta, self.variances, hidden, _DRAWS, rng)
         self._normalizers = likelihood.log_normalizers(self._thetas)
         # The density is known only as far as the learned rows reach, so it grows no further.
         self._ceilings = (likelihood.learned @ self._thetas.T).max(axis=0)
-        pull = likelihood.derivatives(theta)[0][:size] / len(likelihood.measured)
-        self._unmet = np.mean((pull @ readings.loadings) ** 2) * self.is_held_back
-        #: The root mean square move of the runs' measured columns, in their standard deviations.
-        self.moved = float(np.sqrt(np.mean((self._shift @ readings.loadings) ** 2)))
 
     @property
     def doubt(self) -> float:
@@ -107,7 +91,7 @@ class Update:
         It holds the errors that all rows share, the part of their means that was not met, and a
         quarter of any move, which extrapolates.
         """
-        return float(np.sqrt(self.readings.bias**2 + self._unmet + (self.moved / 4) ** 2))
+        return float(np.sqrt(self.readings.bias**2 + self._unmet**2 + (self.moved / 4) ** 2))
 
     def features(self, rows: np.ndarray) -> np.ndarray:
         """Return φ of rows of the mixture's columns."""
@@ -151,7 +135,7 @@ class Update:
                 f"deviations from the nearest. All share errors of {self.readings.bias:.2g} that "
                 "no run explains. The model may be wrong, or the runs may not cover the specimens."
             )
-        if self.moved > _MUCH_BIAS:
+        if self.moved > 2 * _MUCH_BIAS:
             found.append(
                 f"Few runs are like the measured rows, so the runs were also moved towards them, "
                 f"by {self.moved:.2g} standard deviations. That is a linear extrapolation."
@@ -163,38 +147,48 @@ class Update:
             )
         return found
 
-    def _likelihood(self, rng: np.random.Generator) -> Likelihood:
-        rows = self._mixture.state(self._some)[0]
-        learned = self.readings.components(rows[:, self._places])
-        if not self._mixture.shift.any():
-            self._origin = learned.mean(axis=0)
-        self._shift = learned.mean(axis=0) - self._origin
-        count = int(np.clip(_MEASURED_DRAWS // len(self.measured.values), 24, 1000))
-        draws = self.readings.draws(count, self._shift, rng)
-        measured = self._shapes(draws.reshape(-1, draws.shape[2]))
-        return Likelihood(self._shapes(learned), measured.reshape(len(draws), count, -1))
+    def _complete(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return each row's expected φ, Λ, and the covariance that gaps and noise add to θ.
 
-    def _fit(self, likelihood: Likelihood, least: float) -> tuple[np.ndarray, np.ndarray]:
-        """Return θ, and the Λ that the rows choose. Each is found given the other, in turn."""
-        shapes = self._shapes
-        theta, before = np.zeros(len(shapes.strengths)), np.inf
-        for _ in range(_REFITS):
-            chosen = likelihood.prior_variances(theta, shapes.strengths, shapes.is_linear)
-            theta = self._hold_back(likelihood, chosen, theta, min(_LEAST_ROWS, least))
-            if np.abs(np.log(self.variances) - before).max() < 0.4:
+        The rows inform each other through a tilt of the kernel density from which they are filled.
+        The learned rows cannot stand in for it, since their repair has no density.
+        """
+        shapes, (unseen, draws) = self._shapes, self.readings.draws(_FILLING_DRAWS, rng)
+        measured = shapes(draws.reshape(-1, draws.shape[2])).reshape(*draws.shape[:2], -1)
+        likelihood = Likelihood(shapes(unseen), measured)
+        theta, chosen = likelihood.fit(shapes.strengths, shapes.is_linear)
+        return likelihood.completed(theta), chosen, likelihood.hidden(theta, chosen)
+
+    def _reach(self, completed: np.ndarray, chosen: np.ndarray) -> tuple[Likelihood, np.ndarray]:
+        """Tilt the learned rows towards the completed ones, and move them if that is not enough."""
+        mixture, readings, count = self._mixture, self.readings, len(completed)
+        some, linear = slice(max(_LEARNED_VALUES // len(chosen), 4000)), self._shapes.is_linear
+        runs, theta = mixture.groups.max() + 1, np.zeros(len(chosen))
+        least = min(_LEAST_ROWS, runs / 3)
+        scores = np.hstack([group.reduction.scores for group in mixture.column_groups])
+        regression = readings.scores.T @ scores / (len(scores) - 1)
+
+        def current() -> Likelihood:
+            return Likelihood(self.features(mixture.state(some)[0]), completed[:, None])
+
+        def rests_on(rows: float) -> Callable[[np.ndarray], bool]:
+            return lambda weights: mixture.effective_rows(weights) >= rows
+
+        def size(components: np.ndarray) -> float:
+            return float(np.sqrt(np.mean((components[linear] @ readings.loadings) ** 2)))
+
+        first = likelihood = current()
+        for _ in range(_MOVES):
+            is_broad = rests_on(max(_LEAST_SHARE * runs, least))
+            theta, held = likelihood.likeliest(chosen, theta, is_broad)
+            if held is chosen:
                 break
-            before = np.log(self.variances)
-        return self._hold_back(likelihood, chosen, theta, least), chosen
-
-    def _hold_back(
-        self, likelihood: Likelihood, variances: np.ndarray, theta: np.ndarray, least: float
-    ) -> np.ndarray:
-        """Return the likeliest θ, with Λ narrowed until it rests on ``least`` real rows."""
-        while True:
-            self.variances, theta = variances, likelihood.likeliest(variances, theta)
-            weights = likelihood.weights(theta)
-            rows = self._mixture.effective_rows(weights)
-            is_flat = len(weights) * weights.max() < 1.5
-            if is_flat or (rows >= least and _LEAST_LEARNED * weights @ weights <= 1):
-                return theta
-            variances, theta = 0.4 * variances, 0.7 * theta
+            mixture.shift += (likelihood.gradient(theta) / (count + 1 / chosen))[linear] @ regression
+            likelihood = current()
+        theta, self.variances = likelihood.likeliest(chosen, theta, rests_on(least))
+        #: Whether the rows ask for more than the runs can give.
+        self.is_held_back = self.variances is not chosen
+        self._unmet = self.is_held_back * size(likelihood.gradient(theta) / count)
+        #: The root mean square move of the runs' measured columns, in their standard deviations.
+        self.moved = size((likelihood.learned - first.learned).mean(axis=0))
+        return likelihood, theta
