@@ -171,7 +171,7 @@ class Fitted:
         streams = [
             (morphing, group.scores(count, size, own))
             for morphing, group, own in zip(
-                self._morphings, self.column_groups, generators, strict=True
+                self.morphings, self.column_groups, generators, strict=True
             )
         ]
 
@@ -183,7 +183,7 @@ class Fitted:
 
     @cached_property
     @serial_blas
-    def _morphings(self) -> list[Morphing]:
+    def morphings(self) -> list[Morphing]:
         return [
             Morphing.of(x.repair, x.columns, self.dataset, self.supports)
             for x in self.column_groups

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from plomfx.learning.column_group import ColumnGroup
-from plomfx.learning.repair import Repair
+from plomfx.learning.curves.morphing import Morphing
+from plomfx.learning.fitted import Fitted
 
 #: A group of no more columns than this is decoded whole.
 _NARROW = 100
@@ -12,27 +12,26 @@ _NARROW = 100
 class Decoder:
     """Maps the coordinates η and the anchors of each group to the ``columns``, in their order."""
 
-    def __init__(self, column_groups: list[ColumnGroup], columns: np.ndarray) -> None:
+    def __init__(self, fit: Fitted, columns: np.ndarray) -> None:
         self.columns = columns
-        #: For each group that has some: its number, its repair, and their places in and after it.
-        self._parts: list[tuple[int, Repair, np.ndarray, np.ndarray]] = []
-        for number, group in enumerate(column_groups):
+        #: For each group that has some: its number, its rows, and their places there and here.
+        self._parts: list[tuple[int, Morphing, np.ndarray, np.ndarray]] = []
+        for number, group in enumerate(fit.column_groups):
             own = np.flatnonzero(np.isin(group.columns, columns))
             if not len(own):
                 continue
-            repair, kept = group.repair, np.arange(len(group.columns))
+            morphing, kept = fit.morphings[number], np.arange(len(group.columns))
             if len(kept) > max(len(own), _NARROW):
-                kept = np.union1d(own, repair.deciding_columns)
-                repair = repair.take(kept)
+                kept, morphing = morphing.around(own)
             places = np.searchsorted(columns, group.columns[own])
-            self._parts.append((number, repair, np.searchsorted(kept, own), places))
+            self._parts.append((number, morphing, np.searchsorted(kept, own), places))
         #: How many columns are worked out for each row.
-        self.width = sum(repair.real.shape[1] for _, repair, _, _ in self._parts)
+        self.width = sum(morphing.repair.real.shape[1] for _, morphing, _, _ in self._parts)
 
     def __call__(self, scores: list[np.ndarray], anchors: np.ndarray) -> np.ndarray:
         rows = np.empty((len(anchors), len(self.columns)))
-        for number, repair, own, places in self._parts:
-            block = repair.rows(scores[number], anchors[:, number])
+        for number, morphing, own, places in self._parts:
+            block = morphing.rows(scores[number], anchors[:, number])
             if block.shape == rows.shape and len(self._parts) == 1:
                 return block
             rows[:, places] = block[:, own]

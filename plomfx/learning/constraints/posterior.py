@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from plomfx.estimate import Z
 from plomfx.learning.column_group import BLOCK_VALUES
 from plomfx.learning.conditionals.conditional import Conditional
+from plomfx.learning.conditionals.learned_set import KERNEL_METHOD
 from plomfx.learning.conditionals.table_laws import TableLaws
 from plomfx.learning.constraints.decoding import Decoder
 from plomfx.learning.constraints.implicit import KernelSurrogate
@@ -20,10 +21,10 @@ from plomfx.learning.constraints.mixture import TiltedMixture
 from plomfx.learning.constraints.summary import Errors, summarize
 from plomfx.learning.constraints.targets import Features, Moments, Samples, Target
 from plomfx.learning.constraints.update import Update
-from plomfx.learning.dataset import Dataset, check_count
+from plomfx.learning.dataset import check_count
 from plomfx.learning.fitted import Fitted, serial_blas
 from plomfx.learning.notices import DataNotice
-from plomfx.learning.supports import Support, Supports
+from plomfx.learning.supports import Support
 from plomfx.priors.multipliers import TOLERANCE, UnreachableTarget, solve_multipliers
 
 CHAINS = 20_000
@@ -35,6 +36,8 @@ _FEWER_CHAIN_VALUES = 500_000
 _ROUNDS = 6
 _SWEEPS_BETWEEN_DRAWS, _SWEEPS_AFTER_UPDATE = 6, 2
 _CONDITIONING_ROWS, _LEAST_CONDITIONING_ROWS = 2000, 300
+#: A column is all but fixed if it scatters by less than this share of its standard deviation.
+_SETTLED = 0.2
 #: A summary reads this many values, of no fewer chains than the second number.
 _SUMMARY_VALUES, _LEAST_SUMMARY_CHAINS = 20_000_000, 1000
 
@@ -64,7 +67,8 @@ class Posterior:
         if chains < _LEAST_CHAINS:
             raise ValueError(f"chains must be at least {_LEAST_CHAINS:,}: {chains}")
         self._fit, self._dataset, self._rng = fit, fit.dataset, rng
-        self._laws: TableLaws | None = None
+        #: The laws for the kernel conditional, and for the other methods.
+        self._laws: dict[bool, TableLaws] = {}
         self._update: Update | None = None
         self.noise_, self.misfit_ = (pd.Series(dtype=float, name=x) for x in ("noise", "misfit"))
         self.notices_: list[str] = []
@@ -88,7 +92,7 @@ class Posterior:
             measured = update.comparison(self._dataset.columns[update.measured.columns])
             self.targets_ = pd.concat([self.targets_, measured])
         self.effective_rows_ = self._mixture.effective_rows()
-        self._laws = None
+        self._laws = {}
 
     def sample(self, count: int) -> np.ndarray | pd.DataFrame:
         """Return ``count`` new rows, in the form of the data."""
@@ -135,7 +139,7 @@ class Posterior:
         errors = Errors.of(origins, held, slack, ratios, self.effective_rows_)
         positions, tables = np.unique(wanted), []
         for own in np.array_split(positions, 1 + len(positions) * len(held) // 2_000_000):
-            values = mixture.state(some, Decoder(mixture.column_groups, own))[0]
+            values = mixture.state(some, Decoder(self._fit, own))[0]
             doubts = Z * (update.doubt if update else 0) * self._fit.complete[:, own].std(axis=0)
             table = pd.DataFrame(summarize(values, errors, doubts, quantiles), dataset.columns[own])
             ends, supports = table.columns.drop("std"), self._fit.supports.take(own)
@@ -150,14 +154,27 @@ class Posterior:
         *,
         outputs: Sequence[Hashable] | None = None,
     ) -> Conditional:
-        """As :meth:`plomfx.PLoM.given`. Rows that stem from one real row count once."""
-        if self._laws is None:
-            fewer = max(BLOCK_VALUES // len(self._dataset.columns), _LEAST_CONDITIONING_ROWS)
-            some = self._some(min(_CONDITIONING_ROWS, fewer))
-            groups = self._mixture.groups[self._mixture.kernels[some, 0]]
-            self._laws = laws_of(self._dataset, self._fit.supports, self._rows(some), groups)
+        """As :meth:`plomfx.PLoM.given`. Rows that stem from one real row count once.
+
+        Where the points all but fix the columns that the targets read, the update says nothing
+        more of the rest. The model's own law is then the answer, and it has all the real rows.
+        """
+        if self._is_settled_by(points, method, outputs):
+            return Conditional(self._fit.laws, points, outputs, method, self._rng)
+        if (is_kernel := method == KERNEL_METHOD) not in self._laws:
+            dataset, mixture = self._dataset, self._mixture
+            fewer = max(BLOCK_VALUES // len(dataset.columns), _LEAST_CONDITIONING_ROWS)
+            some = self._some(fewer if is_kernel else min(_CONDITIONING_ROWS, fewer))
+            rows, groups = self._rows(some), mixture.groups[mixture.kernels[some, 0]]
+            dataset = dataclasses.replace(dataset, values=rows, index=pd.RangeIndex(len(rows)))
+            levels = dict.fromkeys(dataset.factors, Support(levels=True))
+            self._laws[is_kernel] = (
+                self._fit.laws.over(rows, self.effective_rows_)
+                if is_kernel
+                else TableLaws(dataset, self._fit.supports, levels, pd.factorize(groups)[0])
+            )
         method = "local_polynomial" if method == "auto" else method
-        return Conditional(self._laws, points, outputs, method, self._rng)
+        return Conditional(self._laws[is_kernel], points, outputs, method, self._rng)
 
     @serial_blas
     def _start(self, targets: list[Target], samples: list[Samples], chains: int) -> None:
@@ -177,14 +194,14 @@ class Posterior:
         columns = np.union1d(columns, measured.columns) if measured else columns
         if not len(columns):
             raise ValueError("give at least one target, such as plomfx.Moments(mean={...})")
-        decoder = Decoder(fit.column_groups, columns)
+        decoder = Decoder(fit, columns)
         most = _CHAIN_VALUES // decoder.width
         if not targets or len(everything) > _MOST_READ:
             most = max(_FEWER_CHAIN_VALUES // decoder.width, 2 * _LEAST_CHAINS)
         self._mixture = mixture = TiltedMixture(
             fit.column_groups, fit.groups, decoder, min(chains, most), rng
         )
-        self._whole = Decoder(fit.column_groups, everything)
+        self._whole = Decoder(fit, everything)
         if len(columns) < len(everything):
             dataset = dataclasses.replace(
                 dataset,
@@ -210,6 +227,17 @@ class Posterior:
         self.noise_ = update.noise(self._dataset.columns[measured.columns])
         self.misfit_ = pd.Series(update.readings.distances[0], measured.index, name="misfit")
         self.notices_ = measured.notices + update.warnings()
+
+    def _is_settled_by(self, points: Any, method: str, outputs: Sequence[Hashable] | None) -> bool:
+        dataset, read = self._dataset, self._mixture.decoder.columns
+        queries, inputs, _ = dataset.split(points, outputs)
+        free = np.setdiff1d(read, inputs[queries.notna().all().to_numpy()])
+        if not len(free) or np.isin(free, list(dataset.factors)).any():
+            return not len(free)
+        names = dataset.columns[free]
+        left = Conditional(self._fit.laws, points, outputs and list(names), method, self._rng).std()
+        spread = self._mixture.state(slice(_LEAST_CHAINS))[0][:, np.isin(read, free)].std(axis=0)
+        return bool((left[names].mean() <= _SETTLED * spread).mean() > 0.95)
 
     def _blocks(self, count: int) -> Iterator[np.ndarray]:
         chains, size = len(self._mixture.values), BLOCK_VALUES // len(self._dataset.columns)
@@ -280,12 +308,3 @@ class Posterior:
             f"cannot reach the target {wanted[worst]:.6g} for {names[worst]}: the nearest was "
             f"{reached[worst]:.6g}, since its surrogate stays off; allow more evaluations"
         )
-
-
-def laws_of(
-    dataset: Dataset, supports: Supports, rows: np.ndarray, groups: np.ndarray
-) -> TableLaws:
-    """Return the conditional laws of learned rows, each from the real row or set in ``groups``."""
-    dataset = dataclasses.replace(dataset, values=rows, index=pd.RangeIndex(len(rows)))
-    levels = dict.fromkeys(dataset.factors, Support(levels=True))
-    return TableLaws(dataset, supports, levels, pd.factorize(groups)[0])

@@ -91,7 +91,7 @@ class Readings:
         return self.scales(cells) @ self._inverse
 
     def draws(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Return draws of u from the runs' kernel density, and of each row's true u given its cells.
+        """Return draws of u from the runs' kernel density, and of each row's u given its cells.
 
         Both laws are Gaussian mixtures. The second array has shape (rows, draws, components).
         """

@@ -7,18 +7,44 @@ part of the way. The rows themselves choose the variances Λ, by their evidence.
 
 import itertools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg, special
 
 #: The values that E ‖θ‖² may take, for the linear features and for the others.
-_SHIFTS, _RESHAPINGS = np.geomspace(0.01, 100, 9), np.geomspace(0.003, 3000, 7)
+_SHIFTS, _RESHAPINGS = np.geomspace(0.003, 100, 9), np.geomspace(0.003, 3000, 7)
 #: A feature's share of that is its strength to one of these powers.
-_DECAYS = (0.0, 0.75)
+_DECAYS = (0.0, 1.0)
 _NEWTON_STEPS, _REFITS = 20, 6
 #: A tilt rests on at least this many learned rows.
 _LEAST_LEARNED = 100
+#: The draws of θ, the largest standard deviation of a step's exponent, and its bound in those.
+_DRAWS, _LARGEST_STEP, _REACH = 128, 1.5, 2.5
+
+
+@dataclass(frozen=True)
+class Tilts:
+    """Some plausible θ, each the likeliest plus or minus a step.
+
+    The steps are sized where the likeliest θ puts its weight. Elsewhere they would raise regions
+    that the rows rule out, so their exponents are bounded.
+    """
+
+    theta: np.ndarray
+    #: About the largest θ·φ of the learned rows, beyond which nothing is known of the density.
+    ceiling: float
+    #: E φ, the (steps, features) steps, and the bound on each one's exponent.
+    centre: np.ndarray
+    steps: np.ndarray
+    reach: np.ndarray
+    normalizers: np.ndarray | float = 1.0
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        """Return the density at each row of φ over the prior's, with a column for each θ."""
+        factors = np.exp(((features - self.centre) @ self.steps.T).clip(-self.reach, self.reach))
+        likeliest = np.exp((features @ self.theta - self.ceiling).clip(-600, 0))
+        return likeliest[:, None] * np.hstack([factors, 1 / factors]) / self.normalizers
 
 
 @dataclass(frozen=True)
@@ -29,17 +55,16 @@ class Likelihood:
     learned: np.ndarray
     #: φ of draws of each measured row's true values, with shape (n, draws, features).
     measured: np.ndarray
+    #: The logarithm of a weight for each learned row.
+    offsets: np.ndarray | float = 0.0
 
     def __call__(self, thetas: np.ndarray) -> np.ndarray:
         """Return its value, up to a constant, for each row of ``thetas``."""
         own = _log_sum(self.measured @ thetas.T, axis=1).sum(axis=0)
-        return own - len(self.measured) * self.log_normalizers(thetas)
-
-    def log_normalizers(self, thetas: np.ndarray) -> np.ndarray:
-        return _log_sum(self.learned @ thetas.T, axis=0) - np.log(len(self.learned))
+        return own - len(self.measured) * _log_sum(thetas @ self.learned.T + self.offsets, axis=1)
 
     def weights(self, theta: np.ndarray) -> np.ndarray:
-        return special.softmax(self.learned @ theta)
+        return special.softmax(self.learned @ theta + self.offsets)
 
     def completed(self, theta: np.ndarray) -> np.ndarray:
         """Return each measured row's expected φ."""
@@ -78,40 +103,38 @@ class Likelihood:
         theta: np.ndarray,
         is_broad: Callable[[np.ndarray], bool] = lambda weights: True,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return θ at the mode, and Λ, narrowed until the learned rows' weights are broad enough."""
+        """Return θ at the mode, and Λ, narrowed until the learned rows' weights are broad.
+
+        θ is found from half of them. If it fits only their chance, it blows up in the others.
+        """
+        half = replace(self, learned=self.learned[: len(self.learned) // 2])
         while True:
-            weights = self.weights(theta := self._mode(variances, theta))
+            weights = self.weights(theta := half._mode(variances, theta))
             is_flat = len(weights) * weights.max() < 1.5
             if is_flat or (_LEAST_LEARNED * weights @ weights <= 1 and is_broad(weights)):
                 return theta, variances
             variances, theta = 0.4 * variances, 0.7 * theta
 
-    def draws(
-        self,
-        theta: np.ndarray,
-        variances: np.ndarray,
-        hidden: np.ndarray,
-        count: int,
-        rng: np.random.Generator,
-    ) -> np.ndarray:
-        """Return mirrored draws of θ from Laplace's approximation, with the covariance ``hidden`` added.
+    def plausible(
+        self, theta: np.ndarray, variances: np.ndarray, hidden: np.ndarray, rng: np.random.Generator
+    ) -> Tilts:
+        """Draw θ from Laplace's approximation, with the covariance ``hidden`` added.
 
-        It is blind to a θ that puts much weight where ``theta`` puts none. Such a draw is pulled
-        in until it is about as likely as the approximation says.
+        The draws are centred so that their mean law meets the soft constraints, as the exact
+        posterior's does.
         """
-        precision = self.information(theta) + np.diag(1 / variances)
-        values, axes = np.linalg.eigh(np.linalg.inv(precision) + hidden)
-        steps = rng.standard_normal((count // 2, len(theta))) * np.sqrt(values.clip(0)) @ axes.T
-        steps = np.vstack([steps, -steps])
-        squares = (steps @ precision * steps).sum(axis=1)
-        lowest = self._log_density(theta[None], variances) - squares / 2 - np.sqrt(squares)
-        unlikely = np.arange(count)
-        for _ in range(12):
-            heights = self._log_density(theta + steps[unlikely], variances)
-            if not len(unlikely := unlikely[heights < lowest[unlikely]]):
-                break
-            steps[unlikely] *= 0.75
-        return theta + steps
+        information = self.information(theta)
+        values, axes = np.linalg.eigh(np.linalg.inv(information + np.diag(1 / variances)) + hidden)
+        steps = rng.standard_normal((_DRAWS // 2, len(theta))) * np.sqrt(values.clip(0)) @ axes.T
+        sizes = np.sqrt((steps @ information * steps).sum(axis=1) / len(self.measured)) + 1e-300
+        steps *= np.minimum(_LARGEST_STEP / sizes, 1)[:, None]
+        centre, reach = self.weights(theta) @ self.learned, _REACH * sizes.clip(max=_LARGEST_STEP)
+        factors = Tilts(0 * theta, 0, centre, steps, reach)(self.learned)
+        for _ in range(2):
+            spread = np.log(factors @ (1 / (self.weights(theta) @ factors)))
+            theta = replace(self, offsets=spread)._mode(variances, theta)
+        tilts = Tilts(theta, np.sort(self.learned @ theta)[-3], centre, steps, reach)
+        return replace(tilts, normalizers=tilts(self.learned).mean(axis=0))
 
     def hidden(self, theta: np.ndarray, variances: np.ndarray) -> np.ndarray:
         """Return the covariance that gaps and noise add to θ."""
@@ -137,8 +160,9 @@ class Likelihood:
     ) -> np.ndarray:
         """Return Λ, as a mean over a grid of choices, weighted by their evidence near ``theta``.
 
-        Beforehand, each decade of E ‖θ‖² is as likely, up to a shift of about two standard
-        deviations. What is averaged is the share of the way that each feature would move.
+        Beforehand, a shift of about one standard deviation is likeliest, and a change of shape is
+        as likely in each decade below that. What is averaged is the share of the way that each
+        feature would move.
         """
         information, count = self.information(theta), len(self.measured)
         pull = self.gradient(theta) + information @ theta
@@ -151,7 +175,7 @@ class Likelihood:
             choices.append(variances)
             modes.append(linalg.cho_solve(root, pull, check_finite=False))
             volume = np.log(root[0].diagonal() * np.sqrt(variances)).sum()
-            costs.append(volume + np.log((1 + shift / 4) * (1 + reshaping)))
+            costs.append(volume + np.log((1 + shift / 2) ** 1.5 / shift**0.5 * (1 + reshaping)))
         grid, thetas = np.array(choices), np.array(modes)
         evidence = self(thetas) - (thetas**2 / grid).sum(axis=1) / 2 - costs
         share = special.softmax(evidence) @ (count * grid / (1 + count * grid))

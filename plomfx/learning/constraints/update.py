@@ -4,22 +4,22 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import cdist, pdist
 
 from plomfx.learning.constraints.measured import Measured
 from plomfx.learning.constraints.mixture import TiltedMixture
 from plomfx.learning.constraints.readings import Readings
 from plomfx.learning.constraints.tilt import Likelihood
 from plomfx.learning.dataset import Dataset
+from plomfx.priors.multipliers import survivors
 from plomfx.surrogates import evenly_spaced
 
 _SQUARES, _PRODUCTS, _BUMPS, _BUMP_COMPONENTS = 12, 8, 12, 3
-_DRAWS = 128
 #: Gaps and noise are filled from this many draws. The tilt is fitted to this many values of φ.
 _FILLING_DRAWS, _LEARNED_VALUES = 4000, 400_000
 #: The tilt rests on at least this many real rows. Below the share of them, the runs are moved.
 _LEAST_ROWS, _LEAST_SHARE = 5, 0.15
-_MOVES = 3
+_MOVES, _SCORED_ROWS = 3, 400
 #: Squares and products are cut off at this many standard deviations, so no lone row rules them.
 _CUT_OFF = 6
 #: An error or a move is worth a warning beyond this many of the runs' standard deviations.
@@ -78,11 +78,8 @@ class Update:
         self._places = np.searchsorted(mixture.decoder.columns, measured.columns)
         self._shapes = Shapes(readings.scores, readings.strengths)
         completed, chosen, hidden = self._complete(rng)
-        likelihood, theta = self._reach(completed, chosen)
-        self._thetas = likelihood.draws(theta, self.variances, hidden, _DRAWS, rng)
-        self._normalizers = likelihood.log_normalizers(self._thetas)
-        # The density is known only as far as the learned rows reach, so it grows no further.
-        self._ceilings = (likelihood.learned @ self._thetas.T).max(axis=0)
+        likelihood, theta = self._reach(completed, chosen, rng)
+        self._tilts = likelihood.plausible(theta, self.variances, hidden, rng)
 
     @property
     def doubt(self) -> float:
@@ -99,11 +96,10 @@ class Update:
 
     def ratios(self, rows: np.ndarray) -> np.ndarray:
         """Return the density at each row over the prior's, with a column for each plausible θ."""
-        exponents = np.minimum(self.features(rows) @ self._thetas.T, self._ceilings)
-        return np.exp(np.maximum(exponents - self._normalizers, -80), dtype=np.float32)
+        return self._tilts(self.features(rows))
 
     def energy(self, rows: np.ndarray) -> np.ndarray:
-        return -np.log(self.ratios(rows).mean(axis=1, dtype=float))
+        return -np.log(self.ratios(rows).mean(axis=1))
 
     def noise(self, names: pd.Index) -> pd.Series:
         """Return the standard deviation of each measured number's noise, in its own units."""
@@ -142,8 +138,8 @@ class Update:
             )
         if self.is_held_back:
             found.append(
-                "The update stops short of the measured rows, since going further would rest on "
-                f"fewer than {_LEAST_ROWS} runs. Add runs that are like the specimens."
+                "The update rests on very few runs, and may stop short of the measured rows. "
+                "Add runs that are like the specimens."
             )
         return found
 
@@ -159,14 +155,14 @@ class Update:
         theta, chosen = likelihood.fit(shapes.strengths, shapes.is_linear)
         return likelihood.completed(theta), chosen, likelihood.hidden(theta, chosen)
 
-    def _reach(self, completed: np.ndarray, chosen: np.ndarray) -> tuple[Likelihood, np.ndarray]:
+    def _reach(
+        self, completed: np.ndarray, chosen: np.ndarray, rng: np.random.Generator
+    ) -> tuple[Likelihood, np.ndarray]:
         """Tilt the learned rows towards the completed ones, and move them if that is not enough."""
-        mixture, readings, count = self._mixture, self.readings, len(completed)
+        mixture, count = self._mixture, len(completed)
         some, linear = slice(max(_LEARNED_VALUES // len(chosen), 4000)), self._shapes.is_linear
         runs, theta = mixture.groups.max() + 1, np.zeros(len(chosen))
         least = min(_LEAST_ROWS, runs / 3)
-        scores = np.hstack([group.reduction.scores for group in mixture.column_groups])
-        regression = readings.scores.T @ scores / (len(scores) - 1)
 
         def current() -> Likelihood:
             return Likelihood(self.features(mixture.state(some)[0]), completed[:, None])
@@ -174,21 +170,62 @@ class Update:
         def rests_on(rows: float) -> Callable[[np.ndarray], bool]:
             return lambda weights: mixture.effective_rows(weights) >= rows
 
-        def size(components: np.ndarray) -> float:
-            return float(np.sqrt(np.mean((components[linear] @ readings.loadings) ** 2)))
-
         first = likelihood = current()
+        # Rows that only sharpen the kernel density's blur tell nothing new to the learned rows.
+        chosen = np.minimum(chosen, likelihood.fit(self._shapes.strengths, linear)[1])
         for _ in range(_MOVES):
             is_broad = rests_on(max(_LEAST_SHARE * runs, least))
             theta, held = likelihood.likeliest(chosen, theta, is_broad)
-            if held is chosen:
+            missing = (likelihood.gradient(theta) / (count + 1 / chosen))[linear]
+            if held is chosen or not self._move(missing, likelihood.weights(theta), completed, rng):
                 break
-            mixture.shift += (likelihood.gradient(theta) / (count + 1 / chosen))[linear] @ regression
             likelihood = current()
         theta, self.variances = likelihood.likeliest(chosen, theta, rests_on(least))
         #: Whether the rows ask for more than the runs can give.
-        self.is_held_back = self.variances is not chosen
-        self._unmet = self.is_held_back * size(likelihood.gradient(theta) / count)
+        self.is_held_back = mixture.effective_rows(likelihood.weights(theta)) < 2 * least
+        unmet = self._in_cells(likelihood.gradient(theta) / count)
+        self._unmet = (self.variances is not chosen) * float(np.linalg.norm(unmet))
         #: The root mean square move of the runs' measured columns, in their standard deviations.
-        self.moved = size((likelihood.learned - first.learned).mean(axis=0))
+        self.moved = float(
+            np.linalg.norm(self._in_cells((likelihood.learned - first.learned).mean(0)))
+        )
         return likelihood, theta
+
+    def _move(
+        self,
+        missing: np.ndarray,
+        weights: np.ndarray,
+        completed: np.ndarray,
+        rng: np.random.Generator,
+    ) -> bool:
+        """Shift the chains' η to add the ``missing`` u, and return whether that was of any use.
+
+        The runs' regression of η on u suits a linear response. Going on as the tilt went suits a
+        curved one. The energy score of the measured rows chooses.
+        """
+        mixture, readings = self._mixture, self.readings
+        real = np.hstack([group.reduction.scores for group in mixture.column_groups])
+        chains = rng.permutation(survivors(np.log(weights + 1e-300), rng))[:_SCORED_ROWS]
+        rows, scores = mixture.state(chains)
+        went = self._in_cells(self.features(rows).mean(axis=0))
+        further = max(self._in_cells(missing) @ went / (went @ went + 1e-300), 0)
+        steps = [
+            missing @ readings.scores.T @ real / (len(real) - 1),
+            min(further, 1) * scores.mean(axis=0),
+        ]
+        shifts = [mixture.shift + share * step for step in steps for share in (1, 0.5)]
+        measured = self._in_cells(completed[evenly_spaced(len(completed), _SCORED_ROWS)])
+
+        def energy_score(shift: np.ndarray) -> float:
+            mixture.shift = shift
+            learned = self._in_cells(self.features(mixture.state(chains)[0]))
+            return cdist(learned, measured).mean() - pdist(learned).mean() / 2
+
+        before = mixture.shift
+        mixture.shift = min([before, *shifts], key=energy_score)
+        return mixture.shift is not before
+
+    def _in_cells(self, features: np.ndarray) -> np.ndarray:
+        """Return the u in φ, scaled so that its norm is the root mean square over the cells."""
+        loadings = self.readings.loadings
+        return features[..., : len(loadings)] * np.sqrt((loadings**2).mean(axis=1))

@@ -1,6 +1,6 @@
 """Learned curves whose peaks move, where a blend of real curves would have several or a notch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -64,12 +64,20 @@ class Morphing:
                 morphs.append(Morph.of_curve(places, repair.real[:, places], supports.take(own)))
         return cls(repair, [each for each in morphs if each])
 
-    def rows(self, scores: np.ndarray) -> np.ndarray:
-        """Return the valid rows with these η."""
+    def around(self, columns: np.ndarray) -> tuple[np.ndarray, "Morphing"]:
+        """Return the columns that it takes to work out these, and their own morphing."""
+        morphs = [each for each in self.morphs if np.isin(each.columns, columns).any()]
+        needed = [columns, self.repair.deciding_columns, *(each.columns for each in morphs)]
+        kept = np.unique(np.concatenate(needed))
+        morphs = [replace(each, columns=np.searchsorted(kept, each.columns)) for each in morphs]
+        return kept, Morphing(self.repair.take(kept), morphs)
+
+    def rows(self, scores: np.ndarray, anchors: np.ndarray | None = None) -> np.ndarray:
+        """Return the valid rows with these η. ``anchors`` are nearby real rows, if known."""
         if not self.morphs:
-            return self.repair.rows(scores)
+            return self.repair.rows(scores, anchors)
         real = self.repair.reduction.scores
-        anchors = nearest_rows(scores, real)
+        anchors = nearest_rows(scores, real) if anchors is None else anchors
         rows, moves = (
             self.repair.rows(scores, anchors),
             Moves(real, anchors, scores - real[anchors]),
