@@ -4,7 +4,6 @@ Each problem has 100 runs, and specimens whose hidden inputs are shifted, or not
 energy distances to fresh specimens, with each column in the runs' standard deviations.
 """
 
-import sys
 import time
 import warnings
 

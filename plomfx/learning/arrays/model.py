@@ -114,14 +114,10 @@ class ArrayModel:
         all that are not given. ``method`` is as for :meth:`PLoM.given`.
         """
         table = self.layout.flattened(points)
-        if self.posterior and method != "auto":
-            raise ValueError("a constrained model has one way to predict, so it takes no method")
 
         def law_of(names: Sequence[Hashable]) -> Conditional:
             columns = self.layout.columns(names, self.plom.columns_)
-            if self.posterior:
-                return self.posterior.given(table, outputs=columns)
-            return self.plom.given(table, method, outputs=columns)
+            return (self.posterior or self.plom).given(table, method, outputs=columns)
 
         notices = self.check_points(table)
         given = ArrayConditional(law_of, self.layout, self.outputs_given(table, outputs))
@@ -163,7 +159,7 @@ class ArrayModel:
             if not known.issuperset(self.layout.columns([x], learned))
         ]
 
-    def constrain(self, *targets: Target, **options: Any) -> "ArrayModel":
+    def constrain(self, *targets: Target | Samples, **options: Any) -> "ArrayModel":
         """Return the nearest distribution that meets the targets, as :meth:`PLoM.constrain` does.
 
         A target may name an array, in which NaN marks an entry that was not measured. A target's
@@ -219,10 +215,14 @@ class ArrayModel:
             raise ValueError(f"a constrained model cannot {action}; use the one that it came from")
         return self.plom
 
-    def _flat(self, target: Any) -> Target:
+    def _flat(self, target: Any) -> Target | Samples:
         layout = self.layout
         if isinstance(target, Samples):
-            return dataclasses.replace(target, samples=layout.flattened(target.samples))
+            noise = target.noise
+            if isinstance(noise, Mapping):
+                columns = self.plom.columns_
+                noise = {x: noise[name] for name in noise for x in layout.columns([name], columns)}
+            return Samples(layout.flattened(target.samples), noise)
         if isinstance(target, Moments):
             mean, std = (
                 layout.flattened(dict(x)).iloc[0] if len(x) else x

@@ -92,9 +92,9 @@ class Likelihood:
         for _ in range(_REFITS):
             chosen = self._prior_variances(theta, strengths, is_linear)
             theta, held = self.likeliest(chosen, theta)
-            if np.abs(np.log(held / before)).max() < 0.4:
+            if np.abs(np.log(held) - before).max() < 0.4:
                 break
-            before = held
+            before = np.log(held)
         return theta, chosen
 
     def likeliest(
