@@ -28,7 +28,7 @@ from plomfx.surrogates.tables.extrapolation import Coverage
 from plomfx.surrogates.tables.features import Features, plausible_fills
 from plomfx.surrogates.tables.held_out_bandwidths import held_out_bandwidths
 from plomfx.surrogates.tables.law import Law, Scatter
-from plomfx.surrogates.tables.learned_law import LearnedClasses, LearnedKernel, LearnedScatter
+from plomfx.surrogates.tables.learned_kernel import LearnedClasses, LearnedKernel, LearnedScatter
 from plomfx.surrogates.tables.local_scale import LocalScale
 from plomfx.surrogates.tables.mixture import Mixture
 from plomfx.surrogates.tables.neighbours import Neighbours

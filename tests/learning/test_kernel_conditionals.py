@@ -109,9 +109,15 @@ def test_a_copy_gives_the_same_draws(published):
     assert copy.given(POINTS).sample(4).equals(published.given(POINTS).sample(4))
 
 
-def test_the_other_methods_and_the_verdict_stay_available(published):
-    assert not published.given(POINTS, "gaussian_process").from_learned_set.any()
-    assert published.validate(["w"], ["q"]).table() is not None
+def test_the_other_methods_stay_available(published):
+    assert not published.given(POINTS, "kernel_mean").from_learned_set.any()
+
+
+def test_a_sampler_that_loses_variance_fails_the_verdict_and_widens_the_intervals(table):
+    model = PLoM(method="paper", random_state=0).fit(table)
+    law = model.given({"w": 0.0})
+    assert law.std()["q"][0] < 0.25e9 and law.interval("std")[1]["q"][0] > 0.5e9
+    assert "too narrow" in model.validate(["w"], ["q"]).verdict
 
 
 @pytest.mark.parametrize(

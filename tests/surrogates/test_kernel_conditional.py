@@ -1,5 +1,6 @@
 """The kernel conditionals on arrays, against the plain formulas and a Gaussian's closed form."""
 
+import numba
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -78,6 +79,15 @@ def test_draws_follow_each_law_and_keep_a_sum(rng):
     np.testing.assert_allclose(below, 0.1, atol=4 * np.sqrt(0.09 / count))
     np.testing.assert_allclose(drawn[..., 2], drawn[..., :2].sum(axis=2), atol=1e-9)
     assert (drawn[..., 3] == 0.1).all() and (law.moments(points)[0][:, 3] == 0.1).all()
+
+
+def test_threads_change_no_bit(rng):
+    x, y = rng.normal(size=(2, 3000, 5))
+    law, threads = KernelConditional.of(x, y), numba.get_num_threads()
+    numba.set_num_threads(1)
+    alone = law.quantile(x[:9], [0.1, 0.7])
+    numba.set_num_threads(threads)
+    np.testing.assert_array_equal(law.quantile(x[:9], [0.1, 0.7]), alone)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from plomfx.surrogates.tables.continuous import Blend, Continuous, FewValues, Le
 from plomfx.surrogates.tables.counts import Counts
 from plomfx.surrogates.tables.held_out import HeldOut
 from plomfx.surrogates.tables.law import Law
-from plomfx.surrogates.tables.learned_law import LearnedClasses
+from plomfx.surrogates.tables.learned_kernel import LearnedClasses
 from plomfx.surrogates.tables.location_scale import LocationScale
 from plomfx.surrogates.tables.rows import TableRows
 from plomfx.surrogates.tables.surface import Surface
