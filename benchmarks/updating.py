@@ -92,3 +92,9 @@ def known_truths(repeats, cases):
                 found.append(case | trial(problem, runs, model, count, shift, gaps, rng))
     table = pd.DataFrame(found).groupby(["problem", "shift", "rows", "gaps"]).mean()
     print(table.to_string(float_format="%.3f"))
+
+
+if __name__ == "__main__":
+    shifted = [(1, count, gaps) for count in (1, 3, 10, 30, 100) for gaps in (0, 0.5)]
+    cases = [(0, 1, 0), (0, 10, 0), (0, 100, 0), *shifted, (2.5, 10, 0)]
+    known_truths(int(sys.argv[1]) if sys.argv[1:] else 8, cases)
