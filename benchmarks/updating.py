@@ -4,6 +4,8 @@ Each problem has 100 runs, and specimens whose hidden inputs are shifted, or not
 energy distances to fresh specimens, with each column in the runs' standard deviations.
 """
 
+import os
+import sys
 import time
 import warnings
 
@@ -12,6 +14,7 @@ import pandas as pd
 from scipy.spatial.distance import cdist
 
 import plomfx
+from benchmarks.soize.checkout import Benchmark
 
 RUNS, FRESH = 100, 600
 FREQUENCIES = np.linspace(0.4, 1.8, 60)
@@ -94,7 +97,29 @@ def known_truths(repeats, cases):
     print(table.to_string(float_format="%.3f"))
 
 
+def soize():
+    """His benchmark 7. Its file has 200 whole target rows, of which he uses part of the first 100."""
+    benchmark = Benchmark.find(7)
+    arrays, runs = benchmark.matrices("FileMatRxxTarget1"), benchmark.data
+    rows = benchmark.frame(np.hstack([arrays["MatRqq_target_data"], arrays["MatRww_target_data"]]))
+    sensors = [f"q{k}" for k in (*range(101, 201), *range(301, 401))] + ["w1", "w2"]
+    model, scale = plomfx.PLoM(random_state=0).fit(runs), runs.std()
+    start = time.process_time()
+    posterior = model.constrain(plomfx.Samples(rows[sensors][:100]))
+    print(f"Benchmark 7: {time.process_time() - start:.1f} s, {posterior.effective_rows_:.0f} runs")
+    summary, fresh = posterior.summary(), rows[100:]
+    laws = {"prior": model.sample(1000), "measured": rows[:100], "updated": posterior.sample(1000)}
+    is_inside = (summary.q05 <= fresh) & (fresh <= summary.q95)
+    for kind, names in (("measured", sensors), ("other", runs.columns.drop(sensors))):
+        found = (
+            f"{x} {energy_distance(laws[x][names], fresh[names], scale[names]):.3f}" for x in laws
+        )
+        print(f"  {kind} columns: {', '.join(found)}, band {is_inside[names].mean(axis=None):.2f}")
+
+
 if __name__ == "__main__":
     shifted = [(1, count, gaps) for count in (1, 3, 10, 30, 100) for gaps in (0, 0.5)]
     cases = [(0, 1, 0), (0, 10, 0), (0, 100, 0), *shifted, (2.5, 10, 0)]
-    known_truths(int(sys.argv[1]) if sys.argv[1:] else 8, cases)
+    known_truths(int(sys.argv[1]) if sys.argv[1:] else 6, cases)
+    if "PLOMFX_SOIZE" in os.environ:
+        soize()

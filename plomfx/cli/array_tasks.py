@@ -66,7 +66,7 @@ def learn(
         for some in _slices(count, _CELLS_AT_ONCE // (width + 1)):
             numbers = pd.DataFrame({name: new[name][some] for name in scalars}).astype(whole)
             curves = (
-                pd.DataFrame(new[x.name][some].reshape(-1, x.size), columns=_headings(x))
+                pd.DataFrame(new[x.name][some].reshape(-1, x.size), columns=headings(x))
                 for x in files.tabled
             )
             yield pd.concat([numbers, *curves], axis=1)
@@ -193,7 +193,7 @@ def _slices(count: int, size: int) -> Iterator[slice]:
     return (slice(start, start + max(size, 1)) for start in range(0, count, max(size, 1)))
 
 
-def _headings(array: ArrayLayout) -> list[str]:
+def headings(array: ArrayLayout) -> list[str]:
     """Name each entry as ``curve[17]``, and add its abscissa where there is one."""
     if array.abscissa is None:
         return list(array.columns)

@@ -91,6 +91,16 @@ def learn(
     partition: Annotated[
         bool, typer.Option("--partition", help="Learn independent columns apart.")
     ] = False,
+    measured: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True, dir_okay=False, help="A table of measured rows that update the data's."
+        ),
+    ] = None,
+    noise: Annotated[
+        list[str] | None,
+        typer.Option(help="Their errors' standard deviation: VALUE, or NAME=VALUE repeated."),
+    ] = None,
     method: Method = "auto",
     normalize: Normalize = False,
     settings: Settings = None,
@@ -104,17 +114,25 @@ def learn(
 ) -> None:
     """Draw new rows like a table's, or new runs like a study's, with their curves and fields."""
     from plomfx.cli import tasks
+    from plomfx.cli.measured import Measurements
     from plomfx.cli.source import MODEL_SUFFIX, Source
 
     if save and save.suffix.lower() != MODEL_SUFFIX:
         raise ValueError(f"the name {save.name!r} must end in {MODEL_SUFFIX}")
-    page = _prepare([data], output, report, save, takes_arrays=True)
+    if noise and not measured:
+        raise ValueError("--noise is that of measured rows, so it needs --measured")
+    if measured and (save or report):
+        raise ValueError(
+            "--save and --report are of the model before an update; leave out --measured"
+        )
+    page = _prepare([data, *filter(None, [measured])], output, report, save, takes_arrays=True)
+    measurements = Measurements.read(measured, noise or [], decimal) if measured else None
     source = Source(
         data, groups, ignore or [], support or [], drop_missing, keep_outliers, sheet, decimal
     )
     source.configure(method, normalize, settings or [])
     with source.noting_warnings():
-        others = tasks.learn(source, seed, partition, rows, output, page, save)
+        others = tasks.learn(source, seed, partition, rows, output, page, save, measurements)
     _done(output, *others, page, save)
 
 

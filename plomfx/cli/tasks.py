@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -9,6 +10,7 @@ import pandas as pd
 from plomfx.cli import array_tasks
 from plomfx.cli.array_files import ARRAY_SUFFIXES
 from plomfx.cli.common import check_disk, named_or_default, say
+from plomfx.cli.measured import Measurements
 from plomfx.cli.points import Asked, Points
 from plomfx.cli.source import LABEL, NUMBERS_ONLY, Source, as_written, resolve, with_whole_numbers
 from plomfx.columns.factors import MOST_LEVELS
@@ -30,10 +32,13 @@ def learn(
     output: Path,
     page: Path | None,
     save: Path | None,
+    measured: Measurements | None,
 ) -> list[Path]:
     """Return the files that were written beside the ``output``."""
     model = source.model(seed, partition)
+    posterior = measured.update(model, source) if measured else None
     if study := _with_arrays(source, output):
+        study = replace(study, posterior=posterior)
         return array_tasks.learn(study, source, rows, output, page, save)
     rows, width = rows or array_tasks.ROWS, len(model.columns_)
     check_output(output, rows, width)
@@ -44,7 +49,7 @@ def learn(
 
     def blocks() -> Iterator[pd.DataFrame]:
         with Progress(rows, unit="rows") as progress:
-            for block in model.stream(rows):
+            for block in (posterior or model).stream(rows):
                 yield pd.DataFrame(block).astype(whole)
                 progress.advance(len(block))
 

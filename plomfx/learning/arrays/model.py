@@ -99,7 +99,7 @@ class ArrayModel:
 
     def stream(self, count: int) -> Iterator[Named]:
         """Yield the runs that ``sample`` would return, in blocks, so memory stays bounded."""
-        return map(self.layout.restored, self._unconstrained("stream").stream(count))
+        return map(self.layout.restored, (self.posterior or self.plom).stream(count))
 
     def given(
         self,
