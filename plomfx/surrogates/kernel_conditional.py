@@ -96,8 +96,8 @@ class KernelConditional:
     def quantile(self, points: ArrayLike, probabilities: ArrayLike) -> np.ndarray:
         """Those of 1 − p and p bound the papers' confidence region of level p."""
         if not (np.abs(np.subtract(probabilities, 0.5)) < 0.5).all():
-            raise ValueError(f"a probability must lie between 0 and 1: {probabilities}")
-        return self._read(Mixture.quantile, points, probabilities)
+            raise ValueError(f"a probability must lie between 0 and 1: {probabilities!r}")
+        return self._read(Mixture.exact_quantile, points, probabilities)
 
     def sample(self, points: ArrayLike, count: int, rng: np.random.Generator) -> np.ndarray:
         """Return (points, count, outputs) joint draws: a row by its weight, plus ``noise``."""

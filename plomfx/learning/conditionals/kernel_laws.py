@@ -122,8 +122,8 @@ def _members(
 ) -> list[Member]:
     """Outputs that have the same point masses, and mixtures of about one size, share a law."""
     alike, members = defaultdict(list), []
-    for k, own in enumerate(atoms):
-        alike[tuple(own)].append(k)
+    for place, own in enumerate(atoms):
+        alike[tuple(own)].append(place)
     for key, places in alike.items():
         for k in kernel.sums.similar(np.array(places)):
             own, supports = np.array(key), table.supports.take(outputs[k])

@@ -81,6 +81,9 @@ class Mixture:
     def quantile(self, probabilities: np.ndarray) -> np.ndarray:
         if probabilities.shape[1] > _MOST_SOLVED:
             return self._interpolated(probabilities)
+        return self.exact_quantile(probabilities)
+
+    def exact_quantile(self, probabilities: np.ndarray) -> np.ndarray:
         targets = 1 - probabilities.clip(1e-15, 1 - 1e-15) + self._beyond
         result = np.empty(targets.shape)
         _solve(self._scaled, self.centres, self.widths, np.ascontiguousarray(targets), result)
