@@ -28,8 +28,10 @@ from plomfx.learning.fitted import CHECKED_COLUMNS, LEARNED_ROWS, Fitted, serial
 from plomfx.learning.imputation import Imputation, impute
 from plomfx.learning.published.concentration import concentration_curve
 from plomfx.learning.published.fitted import PublishedFit
+from plomfx.learning.published.posterior import PublishedPosterior
 from plomfx.learning.published.settings import PAPER, is_published
 from plomfx.learning.sensitivity.indices import sensitivity_indices
+from plomfx.priors.multipliers import TOLERANCE
 from plomfx.surrogates import evenly_spaced, held_out_rows
 
 
@@ -192,16 +194,26 @@ class PLoM:
         """
         return impute(self._fit, data, self.given)
 
-    def constrain(self, *targets: Target | Samples, chains: int = CHAINS) -> Posterior:
+    def constrain(
+        self, *targets: Target | Samples, chains: int = CHAINS, tolerance: float | None = None
+    ) -> Posterior | PublishedPosterior:
         """Return the nearest distribution that meets the targets.
 
         They are :class:`Moments`, :class:`Expectation`, :class:`Samples` or :class:`Residual`.
-        Fewer ``chains`` are faster, and meet the targets less closely.
+        Fewer ``chains`` are faster, and meet the targets less closely. For the published method,
+        they are the most learned rows in an iteration, and ``tolerance`` is how closely those meet
+        each target, in standard deviations.
 
         Raises:
             UnreachableTarget: Naming the target, and how near it came.
         """
-        return Posterior(self._fit, targets, chains, self._fit.next_rng())
+        fit = self._fit
+        if isinstance(fit, PublishedFit):
+            tolerance = TOLERANCE if tolerance is None else tolerance
+            return PublishedPosterior(fit, targets, chains, tolerance, fit.next_rng())
+        if tolerance is not None:
+            raise ValueError("tolerance is a setting of the published method; raise chains instead")
+        return Posterior(fit, targets, chains, fit.next_rng())
 
     @serial_blas
     def sensitivity(

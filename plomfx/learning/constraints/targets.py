@@ -54,6 +54,13 @@ class MomentTargets:
     def targets(self) -> np.ndarray:
         return np.append(self.means, self.covariance[self.pairs])
 
+    def check_count(self) -> None:
+        if len(self.targets) > MOST_MOMENTS:
+            raise ValueError(
+                f"these are {len(self.targets):,} moments, and the limit is {MOST_MOMENTS:,}; "
+                "give fewer columns, or std in place of covariance"
+            )
+
     def values(self, cells: np.ndarray) -> np.ndarray:
         """Return h, given the rows' cells in ``columns``."""
         offsets, (first, second) = cells - self.means, self.pairs
@@ -112,11 +119,7 @@ class Moments:
 
     def features(self, dataset: Dataset, prior: np.ndarray) -> Features:
         moments = self.parsed(dataset)
-        if len(moments.targets) > MOST_MOMENTS:
-            raise ValueError(
-                f"these are {len(moments.targets):,} moments, and the limit is {MOST_MOMENTS:,}; "
-                "give fewer columns, or std in place of covariance"
-            )
+        moments.check_count()
         names = moments.names(list(dataset.columns[moments.columns]))
         return Features(
             lambda rows: moments.values(rows[:, moments.columns]), moments.targets, names

@@ -18,6 +18,7 @@ import pandas as pd
 from scipy import linalg
 
 from plomfx.learning.published.chains import Chains
+from plomfx.surrogates import evenly_spaced
 
 MOST_CHAINS, MOST_ITERATIONS = 256, 200
 _FIRST_CHAINS, _LEAST_CHAINS = 4, 16
@@ -25,6 +26,10 @@ _FIRST_CHAINS, _LEAST_CHAINS = 4, 16
 _PATIENCE = 15
 #: A step may be this many times as long as the one before.
 _GROWTH = 3.0
+#: Where the least error is sought, eigenvalues of Γ″ below a share of the largest are damped. The
+#: share starts at the first of these, and falls to the second as whole steps gain little.
+_FIRST_DAMPING, _LEAST_DAMPING = 0.03, 1e-3
+_COVARIANCE_ROWS = 4000
 
 
 class Constraint(Protocol):
@@ -32,7 +37,7 @@ class Constraint(Protocol):
 
     @property
     def targets(self) -> np.ndarray:
-        """b."""
+        """b, with NaN for a component of h that is only watched."""
 
     def values(self, points: np.ndarray) -> np.ndarray:
         """Return h, with shape (count, targets)."""
@@ -68,7 +73,8 @@ class _Mirrored(np.random.Generator):
 @dataclass(frozen=True)
 class _Trial:
     multipliers: np.ndarray
-    #: E[h] − b, which is −∇Γ, and its standard error.
+    #: E[h], and E[h] − b, which is −∇Γ, with its standard error.
+    means: np.ndarray
     excess: np.ndarray
     standard_errors: np.ndarray
     #: The rows of the last few matrices.
@@ -97,13 +103,17 @@ def solve(
     iterations: int = MOST_ITERATIONS,
     most_chains: int = MOST_CHAINS,
     start: np.ndarray | None = None,
+    nearest: bool = False,
+    observe: Callable[[int, np.ndarray], None] = lambda chains, means: None,
 ) -> Multipliers:
     """Find λ such that every target is met within ``tolerance`` by the matrices that chains give.
 
     The chains grow in number until the typical standard error is within it too, or up to
-    ``most_chains``.
+    ``most_chains``. Each iteration's number of chains and E[h] go to ``observe``. For targets
+    that may have no root, ``nearest`` seeks the least ‖E[h] − b‖.
     """
     seed, targets = int(rng.integers(2**63)), constraint.targets
+    is_held = ~np.isnan(targets)
     history: list[tuple[int, float, float, float]] = []
 
     @np.errstate(all="ignore")
@@ -117,14 +127,16 @@ def solve(
             means.extend(total / chains.draws)
         pairs = np.reshape(means, (count // 2, 2, -1)).mean(axis=1)
         errors = pairs.std(axis=0, ddof=1) / np.sqrt(len(pairs))
-        trial = _Trial(multipliers, pairs.mean(axis=0) - targets, errors, np.vstack([*batch[:16]]))
-        relative = np.linalg.norm(trial.excess) / (np.linalg.norm(targets) or 1)
+        mean, points = pairs.mean(axis=0), np.vstack([*batch[:16]])
+        trial = _Trial(multipliers, mean, (mean - np.nan_to_num(targets)) * is_held, errors, points)
+        relative = np.linalg.norm(trial.excess) / (np.linalg.norm(targets[is_held]) or 1)
         history.append((count, trial.error, float(relative), float(np.linalg.norm(multipliers))))
+        observe(count, mean)
         return trial
 
     count, most = _FIRST_CHAINS, max(most_chains // 2 * 2, _FIRST_CHAINS)
     multipliers = np.zeros(len(targets)) if start is None else start
-    secants: list[tuple[np.ndarray, np.ndarray]] = []
+    descend = _approach if nearest else partial(_descend, secants=[])
 
     def is_last(trial: _Trial) -> bool:
         return count == most or (count >= _LEAST_CHAINS and trial.noise <= tolerance)
@@ -134,7 +146,7 @@ def solve(
 
     while True:
         budget = iterations - len(history)
-        best = _descend(partial(run, count), constraint, multipliers, secants, is_met, budget)
+        best = descend(partial(run, count), constraint, multipliers, is_met, budget)
         multipliers = best.multipliers
         # More chains smooth the error, but they do not bring a far target within reach.
         is_hopeless = count >= _LEAST_CHAINS and not best.error <= tolerance + 5 * best.noise
@@ -142,7 +154,7 @@ def solve(
             break
         count = min(4 * count, most)
     table, converged = history_table(history), is_last(best) and is_met(best)
-    return Multipliers(multipliers, best.excess + targets, best.standard_errors, converged, table)
+    return Multipliers(multipliers, best.means, best.standard_errors, converged, table)
 
 
 def history_table(rows: Any) -> pd.DataFrame:
@@ -154,9 +166,9 @@ def _descend(
     run: Callable[[np.ndarray], _Trial],
     constraint: Constraint,
     start: np.ndarray,
-    secants: list[tuple[np.ndarray, np.ndarray]],
     is_met: Callable[[_Trial], bool],
     budget: int,
+    secants: list[tuple[np.ndarray, np.ndarray]],
 ) -> _Trial:
     """Return the best trial of a descent on Γ, whose slope is known though its value is not."""
     best = here = run(start)
@@ -184,6 +196,47 @@ def _descend(
         if norms[0] < norms[1] or is_met(trial):
             best = trial
     return best
+
+
+def _approach(
+    run: Callable[[np.ndarray], _Trial],
+    constraint: Constraint,
+    start: np.ndarray,
+    is_met: Callable[[_Trial], bool],
+    budget: int,
+) -> _Trial:
+    """Return the trial of least error, by Levenberg and Marquardt's damping of Newton's step.
+
+    With no root, Γ falls without end, and a descent on it would leave the least error behind.
+    Neither cov(h) nor the constraint's guess is the true Γ″, so they take turns as each stalls.
+    """
+
+    def covariance(points: np.ndarray) -> np.ndarray:
+        values = constraint.values(points[evenly_spaced(len(points), _COVARIANCE_ROWS)])
+        return np.atleast_2d(np.cov(values.T * ~np.isnan(constraint.targets)[:, None]))
+
+    hessians, reaches, damping = (covariance, constraint.hessian), [0.5, 0.5], _FIRST_DAMPING
+    here, turn, stalled = run(start), 0, 0
+    for _ in range(min(budget, 2 * _PATIENCE) - 1):
+        if is_met(here) or stalled > _PATIENCE // 2 or np.isinf(here.error):
+            break
+        sizes, axes = np.linalg.eigh(hessians[turn](here.points))
+        if not sizes[-1] > 0:
+            break
+        along = here.excess @ axes * sizes / (sizes**2 + (damping * sizes[-1]) ** 2)
+        length = np.sqrt(along**2 @ np.abs(sizes))
+        taken = min(length, reaches[turn])
+        trial = run(here.multipliers + axes @ along * taken / length)
+        ratio = np.linalg.norm(trial.excess) / np.linalg.norm(here.excess)
+        if ratio < 1:
+            here, reaches[turn] = trial, 1.5 * taken
+            if ratio > 0.98 and taken == length:
+                damping = max(damping / 2, _LEAST_DAMPING)
+        else:
+            reaches[turn], damping = taken / 2, min(2 * damping, _FIRST_DAMPING)
+        stalled = 0 if ratio < 0.995 else stalled + 1
+        turn = (turn + (not ratio < 1 or stalled > 1)) % 2
+    return here
 
 
 def _quasi_newton_step(

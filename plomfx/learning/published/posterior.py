@@ -1,0 +1,162 @@
+"""Learning under constraints, as published (overview 7.3)."""
+
+import warnings
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from plomfx.learning.conditionals.conditional import Conditional
+from plomfx.learning.conditionals.learned_set import KernelSettings
+from plomfx.learning.conditionals.table_laws import TableLaws
+from plomfx.learning.constraints.mixture import LEAST_ROWS
+from plomfx.learning.constraints.targets import Target
+from plomfx.learning.dataset import check_count
+from plomfx.learning.fitted import serial_blas
+from plomfx.learning.notices import DataNotice
+from plomfx.learning.published.fitted import PublishedFit
+from plomfx.learning.published.inverse import Inverse, Law, Solution, sound_matrices
+from plomfx.learning.published.targets import term_of
+from plomfx.priors.multipliers import UnreachableTarget
+from plomfx.surrogates import KernelConditional
+
+
+class PublishedPosterior:
+    """The constrained ISDE that meets some targets. ``PLoM(method="paper").constrain`` makes it.
+
+    Attributes:
+        targets_: For each target its value, the value reached with its standard error, and λ.
+        error_: ‖reached − target‖ / ‖target‖, which is Soize's measure.
+        history_: For each iteration its "chains", that "error", and what each target had reached.
+        concentration_: d² of overview 7.28.
+        effective_rows_: How many independent real rows it rests on. Few mean a large stretch.
+        notices_: Sentences on what is met only in part. Each is a warning too.
+    """
+
+    @serial_blas
+    def __init__(
+        self,
+        fit: PublishedFit,
+        targets: Sequence[Target],
+        rows: int,
+        tolerance: float,
+        rng: np.random.Generator,
+    ) -> None:
+        if fit.settings["partition"]:
+            raise ValueError(
+                "targets tie the components together, so the published method takes no partition "
+                "with them"
+            )
+        if not 0 < tolerance < 1:
+            raise ValueError(f"tolerance must lie between 0 and 1: {tolerance!r}")
+        if not rows > 0:
+            raise ValueError(f"chains must be positive: {rows}")
+        self._fit, self._rng, self._law = fit, rng, Law.of(fit.parts[0].chains, rng)
+        terms = [term_of(target, fit, self._law.points, rng) for target in targets]
+        self._inverse = Inverse(self._law.chains, terms, tolerance, int(rows), rng)
+        if not self._inverse.names:
+            raise ValueError("give at least one target, such as plomfx.Moments(mean={...})")
+        self._multipliers = np.zeros(len(self._inverse.names))
+        self._laws: TableLaws | None = None
+        self.retarget(np.concatenate([term.targets for term in terms]))
+
+    @serial_blas
+    def retarget(self, values: ArrayLike) -> None:
+        """Move on to other target values, one for each row of ``targets_``."""
+        wanted, names = np.array(values, dtype=float), self._inverse.names
+        if wanted.shape != (len(names),):
+            raise ValueError(f"there are {len(names)} targets, not {wanted.shape}")
+        if not np.isfinite(wanted).all():
+            raise ValueError(f"the target for {names[np.isfinite(wanted).argmin()]} is not finite")
+        found = self._inverse.solve(wanted, self._law, self._multipliers)
+        rows = self._effective_rows(found.law)
+        # A few measured rows may well single out one real row.
+        if rows < LEAST_ROWS and all(term.uncertainty is None for term in self._inverse.terms):
+            pulls = np.abs(found.multipliers * (found.reached - found.history[0, 1:]))
+            raise UnreachableTarget(
+                f"cannot reach the target {wanted[pulls.argmax()]:.6g} for {names[pulls.argmax()]} "
+                "but by resting on a single real row"
+            )
+        self.effective_rows_ = rows
+        self._law, self._multipliers, self._laws = found.law, found.multipliers, None
+        table = {"target": wanted, "reached": found.reached, "error": found.errors}
+        self.targets_ = pd.DataFrame(table | {"multiplier": found.multipliers}, names)
+        self.error_ = float(_relative_error(found.reached, wanted))
+        chains, means = found.history[:, 0].astype(int), found.history[:, 1:]
+        table = {"chains": chains, "error": _relative_error(means, wanted)}
+        self.history_ = pd.concat([pd.DataFrame(table), pd.DataFrame(means, columns=names)], axis=1)
+        self.history_.index.name = "iteration"
+        scores = found.law.chains.scores
+        moves = found.law.points.reshape(-1, *scores.shape) - scores
+        self.concentration_ = float((moves**2).mean() / (scores**2).mean())
+        self.notices_ = self._shortfalls(wanted, found)
+        for sentence in self.notices_:
+            warnings.warn(sentence, DataNotice, stacklevel=3)
+
+    def sample(self, count: int) -> np.ndarray | pd.DataFrame:
+        """Return ``count`` new rows, in the form of the data."""
+        fit = self._fit
+        check_count(count, len(fit.dataset.columns))
+        matrices = sound_matrices(self._law.chains, -(-count // len(fit.complete)), self._rng)
+        return fit.dataset.wrap(
+            np.vstack([fit.complete[:0], *fit.rows_of(matrices, count, self._rng)])
+        )
+
+    @serial_blas
+    def matrices(self, count: int) -> np.ndarray:
+        """As :meth:`plomfx.PLoM.matrices`."""
+        chains = self._law.chains
+        check_count(count, chains.scores.size)
+        matrices = list(sound_matrices(chains, count, self._rng))
+        return np.reshape(matrices, (count, *chains.scores.shape))
+
+    def given(
+        self,
+        points: pd.DataFrame | Mapping[Any, Any],
+        *,
+        outputs: Sequence[Hashable] | None = None,
+        bandwidth: float | None = None,
+    ) -> Conditional:
+        """As :meth:`plomfx.PLoM.given`: the kernel conditional of a constrained learned set."""
+        settings = KernelSettings(bandwidth)
+        if self._laws is None:
+            rows = np.asarray(self.sample(self._fit.laws.learned_set.count))
+            self._laws = self._fit.laws.over(rows, self.effective_rows_)
+        return Conditional(self._laws, points, outputs, "auto", self._rng, settings)
+
+    def _effective_rows(self, law: Law) -> float:
+        """Each point is shared among the real rows, as their kernels explain it."""
+        chains = law.chains
+        centres = chains.scores * chains.width / chains.bandwidth
+        widths = np.full(centres.shape[1], chains.width)
+        kernels = KernelConditional(centres, centres, widths, widths)
+        weights = sum(block.sum(axis=0) for _, block in kernels.weight_blocks(law.points))
+        shares = np.bincount(self._fit.groups, weights) / len(law.points)
+        return float(1 / (shares @ shares))
+
+    def _shortfalls(self, wanted: np.ndarray, found: Solution) -> list[str]:
+        sentences = []
+        for term, place in zip(self._inverse.terms, self._inverse.places, strict=True):
+            sentences += term.shortfalls(found.law.points)
+            if term.uncertainty is None:
+                continue
+            first, last, own = (
+                _relative_error(each, wanted[place])
+                for each in (
+                    found.history[0, 1:][place],
+                    found.reached[place],
+                    wanted[place] + term.uncertainty,
+                )
+            )
+            if last > max(2 * own, self._inverse.tolerance):
+                sentences.append(
+                    f"The measured rows are met only in part: the relative error of their kernel "
+                    f"means fell from {first:.3g} to {last:.3g}, and no further."
+                )
+        return sentences
+
+
+def _relative_error(reached: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(reached - wanted, axis=-1) / (np.linalg.norm(wanted) or 1)
