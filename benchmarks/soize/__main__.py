@@ -2,11 +2,11 @@
 
 import argparse
 
-from benchmarks.soize import direct, peer, table
+from benchmarks.soize import direct, inverse, peer, table
 from benchmarks.soize.checkout import Benchmark
 
 #: The function that yields each benchmark's rows.
-RUNS = dict.fromkeys(range(1, 7), direct.run)
+RUNS = dict.fromkeys(range(1, 7), direct.run) | dict.fromkeys(range(7, 10), inverse.run)
 
 
 def main(arguments=None):

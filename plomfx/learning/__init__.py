@@ -14,6 +14,7 @@ from plomfx.learning.imputation import Imputation
 from plomfx.learning.notices import DataNotice
 from plomfx.learning.plom import PLoM
 from plomfx.learning.published.implant import learn_as_published
+from plomfx.learning.published.posterior import PublishedPosterior
 from plomfx.learning.reduction import Reduction
 from plomfx.learning.sampling.density import MIN_BANDWIDTH
 from plomfx.learning.sensitivity.indices import UNEXPLAINED, variance_shares, with_intervals
@@ -36,6 +37,7 @@ __all__ = [
     "Moments",
     "PLoM",
     "Posterior",
+    "PublishedPosterior",
     "Reduction",
     "Residual",
     "Runs",

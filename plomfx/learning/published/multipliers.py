@@ -176,7 +176,8 @@ def _descend(
     for _ in range(budget - 1):
         if is_met(best) or stalled > _PATIENCE or np.isinf(here.error):
             break
-        hessian = constraint.hessian(here.points)
+        if not (hessian := constraint.hessian(here.points)).any():
+            break
         step = _quasi_newton_step(hessian, secants, here.excess)
         # In the norm of Γ″, a length is about the move of E[h] in standard deviations.
         length = np.sqrt(step @ (hessian * step if hessian.ndim == 1 else hessian @ step))

@@ -1,26 +1,31 @@
 """Learning under constraints, as published (overview 7.3)."""
 
 import warnings
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from plomfx.io.names import look_up
+from plomfx.learning.column_group import BLOCK_VALUES
 from plomfx.learning.conditionals.conditional import Conditional
-from plomfx.learning.conditionals.learned_set import KernelSettings
+from plomfx.learning.conditionals.learned_set import KERNEL_METHOD, KernelSettings
 from plomfx.learning.conditionals.table_laws import TableLaws
 from plomfx.learning.constraints.mixture import LEAST_ROWS
-from plomfx.learning.constraints.targets import Target
+from plomfx.learning.constraints.targets import Samples, Target
 from plomfx.learning.dataset import check_count
-from plomfx.learning.fitted import serial_blas
+from plomfx.learning.fitted import LEARNED_ROWS, serial_blas
 from plomfx.learning.notices import DataNotice
 from plomfx.learning.published.fitted import PublishedFit
 from plomfx.learning.published.inverse import Inverse, Law, Solution, sound_matrices
-from plomfx.learning.published.targets import term_of
+from plomfx.learning.published.targets import terms_of
 from plomfx.priors.multipliers import UnreachableTarget
 from plomfx.surrogates import KernelConditional
+
+#: Measured rows that are missed by more get a notice, however large their own sampling error.
+_NOTABLE_ERROR = 0.1
 
 
 class PublishedPosterior:
@@ -39,7 +44,7 @@ class PublishedPosterior:
     def __init__(
         self,
         fit: PublishedFit,
-        targets: Sequence[Target],
+        targets: Sequence[Target | Samples],
         rows: int,
         tolerance: float,
         rng: np.random.Generator,
@@ -54,7 +59,7 @@ class PublishedPosterior:
         if not rows > 0:
             raise ValueError(f"chains must be positive: {rows}")
         self._fit, self._rng, self._law = fit, rng, Law.of(fit.parts[0].chains, rng)
-        terms = [term_of(target, fit, self._law.points, rng) for target in targets]
+        terms = terms_of(targets, fit, self._law.points, rng)
         self._inverse = Inverse(self._law.chains, terms, tolerance, int(rows), rng)
         if not self._inverse.names:
             raise ValueError("give at least one target, such as plomfx.Moments(mean={...})")
@@ -97,12 +102,13 @@ class PublishedPosterior:
 
     def sample(self, count: int) -> np.ndarray | pd.DataFrame:
         """Return ``count`` new rows, in the form of the data."""
-        fit = self._fit
-        check_count(count, len(fit.dataset.columns))
-        matrices = sound_matrices(self._law.chains, -(-count // len(fit.complete)), self._rng)
-        return fit.dataset.wrap(
-            np.vstack([fit.complete[:0], *fit.rows_of(matrices, count, self._rng)])
-        )
+        check_count(count, len(self._fit.dataset.columns))
+        return self._fit.dataset.wrap(np.vstack([self._fit.complete[:0], *self._blocks(count)]))
+
+    def stream(self, count: int) -> Iterator[np.ndarray | pd.DataFrame]:
+        """Yield the rows that ``sample`` would return, in blocks, so memory stays bounded."""
+        check_count(count, 0)
+        return map(self._fit.dataset.wrap, self._blocks(count))
 
     @serial_blas
     def matrices(self, count: int) -> np.ndarray:
@@ -115,16 +121,25 @@ class PublishedPosterior:
     def given(
         self,
         points: pd.DataFrame | Mapping[Any, Any],
+        method: str = "auto",
         *,
         outputs: Sequence[Hashable] | None = None,
         bandwidth: float | None = None,
     ) -> Conditional:
         """As :meth:`plomfx.PLoM.given`: the kernel conditional of a constrained learned set."""
         settings = KernelSettings(bandwidth)
+        look_up(dict.fromkeys(["auto", KERNEL_METHOD]), method, "method of a published posterior")
         if self._laws is None:
-            rows = np.asarray(self.sample(self._fit.laws.learned_set.count))
+            size, width = self._fit.complete.shape
+            count = max(2 * size, min(LEARNED_ROWS, BLOCK_VALUES // width))
+            rows = np.asarray(self.sample(count))
             self._laws = self._fit.laws.over(rows, self.effective_rows_)
-        return Conditional(self._laws, points, outputs, "auto", self._rng, settings)
+        return Conditional(self._laws, points, outputs, method, self._rng, settings)
+
+    def _blocks(self, count: int) -> Iterator[np.ndarray]:
+        (rng,) = self._rng.spawn(1)
+        matrices = sound_matrices(self._law.chains, -(-count // len(self._fit.complete)), rng)
+        return self._fit.rows_of(matrices, count, rng)
 
     def _effective_rows(self, law: Law) -> float:
         """Each point is shared among the real rows, as their kernels explain it."""
@@ -150,7 +165,7 @@ class PublishedPosterior:
                     wanted[place] + term.uncertainty,
                 )
             )
-            if last > max(2 * own, self._inverse.tolerance):
+            if last > max(min(2 * own, _NOTABLE_ERROR), self._inverse.tolerance):
                 sentences.append(
                     f"The measured rows are met only in part: the relative error of their kernel "
                     f"means fell from {first:.3g} to {last:.3g}, and no further."

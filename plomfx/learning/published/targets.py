@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-import pandas as pd
 
+from plomfx.learning.constraints.measured import Measured
 from plomfx.learning.constraints.targets import (
     Features,
     Moments,
@@ -22,6 +22,8 @@ Pull = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 #: The moments of this many columns, or directions of H, are all matched one by one.
 _FEW = 20
+#: A projection that misses by more than this share says so.
+_MISS = 0.15
 #: Measured rows beyond this many count in b, but get no kernel of their own.
 _MOST_KERNELS = 500
 #: A function of the rows gets about this many numbers in a call, and is tried on so many rows.
@@ -41,16 +43,28 @@ class Term:
     evaluations: int | None = None
     #: For measured rows, the standard error of each b. The nearest law then serves.
     uncertainty: np.ndarray | None = None
-    #: Given learned points, says what is missed although these targets are met.
+    #: Given learned points, says what these targets leave out.
     shortfalls: Callable[[np.ndarray], list[str]] = field(default=lambda points: [])
 
 
-def term_of(target: Target, fit: PublishedFit, prior: np.ndarray, rng: np.random.Generator) -> Term:
-    """``prior`` holds unconstrained points."""
+def terms_of(
+    targets: Sequence[Target | Samples],
+    fit: PublishedFit,
+    prior: np.ndarray,
+    rng: np.random.Generator,
+) -> list[Term]:
+    """``prior`` holds unconstrained points. All measured rows make one term, the last."""
+    terms = [_term(each, fit, prior) for each in targets if not isinstance(each, Samples)]
+    if samples := [each for each in targets if isinstance(each, Samples)]:
+        if any(each.noise is not None for each in samples):
+            raise ValueError("the published method takes measured rows as exact, so give no noise")
+        terms.append(_realizations(Measured.read(samples, fit.dataset, rng), fit, rng))
+    return terms
+
+
+def _term(target: Target, fit: PublishedFit, prior: np.ndarray) -> Term:
     if isinstance(target, Moments):
         return _moments(target.parsed(fit.dataset), fit)
-    if isinstance(target, Samples):
-        return _realizations(target, fit, rng)
     columns = Columns.of(fit)
     rows = columns.cells(prior[: max(20 * _CALL_VALUES // len(columns.mean), 20)])
     return _function(target.features(fit.dataset, rows), columns, rows, fit.parts[0].free.step)
@@ -78,15 +92,17 @@ def _moments(moments: MomentTargets, fit: PublishedFit) -> Term:
         cells, spread = columns.cells(points), fit.complete[:, moments.columns].std(axis=0, ddof=1)
         misses = np.abs(cells.mean(axis=0) - moments.means) / np.where(spread > 0, spread, np.inf)
         found = []
-        if misses.max() > 0.1:
+        if misses.max() > _MISS:
             found.append(
                 f"The means are matched on {size} components, which leaves that of "
                 f"{labels[misses.argmax()]!r} {misses.max():.2g} standard deviations off."
             )
         if is_whole:
             units = np.outer(projection.scale, projection.scale)
-            wanted, reached = moments.covariance / units, np.cov(cells.T) / units
-            if (miss := np.linalg.norm(reached - wanted) / np.linalg.norm(wanted)) > 0.1:
+            wanted = moments.covariance / units
+            # The product of two halves' misses is free of their sampling error.
+            first, second = (np.cov(x.T) / units - wanted for x in np.array_split(cells, 2))
+            if (miss := np.sqrt(max(np.vdot(first, second), 0) / np.vdot(wanted, wanted))) > _MISS:
                 found.append(
                     f"The covariance is matched through {len(projected.pairs[0])} moments of H, "
                     f"which leaves it {miss:.0%} off. That of up to {_FEW} columns is met in full."
@@ -111,25 +127,21 @@ def _quadratic(moments: MomentTargets, columns: Columns, labels: list) -> Term:
     return Term(names, moments.targets, lambda x: moments.values(columns.cells(x)), pull)
 
 
-def _realizations(target: Samples, fit: PublishedFit, rng: np.random.Generator) -> Term:
+def _realizations(measured: Measured, fit: PublishedFit, rng: np.random.Generator) -> Term:
     """The weak form of the equality of two Fourier transforms (Soize, arXiv 2205.03078).
 
     With the measured rows projected to η_r, h_r(η) = exp(−‖η − η_r‖² / (ν s²)), where s is their
     Silverman bandwidth, and b is the mean of h over those rows.
     """
-    table = pd.DataFrame(target.samples).dropna(how="all").dropna(how="all", axis=1)
-    positions = fit.dataset.locate(table.columns)
-    measured, logged = fit.dataset.coded(table), fit.dataset.logarithmic[positions]
-    if not measured.size:
-        raise ValueError("the target samples hold no value")
-    for row, k in np.argwhere(np.isinf(measured) | (logged & (measured <= 0))):
+    cells, logged = measured.values.copy(), fit.dataset.logarithmic[measured.columns]
+    for row, k in np.argwhere(logged & (cells <= 0)):
         raise ValueError(
-            f"row {table.index[row]} of the target samples holds {measured[row, k]} in column "
-            f"{table.columns[k]!r}, which is outside its support"
+            f"measured row {measured.index[row]} holds {cells[row, k]:g} in column "
+            f"{fit.dataset.columns[measured.columns[k]]!r}, which is declared positive"
         )
-    measured[:, logged] = np.log(measured[:, logged])
-    projection = Projection.of(fit, positions, measured)
-    points, kept = projection.complete(measured, rng), evenly_spaced(len(table), _MOST_KERNELS)
+    cells[:, logged] = np.log(cells[:, logged])
+    projection = Projection.of(fit, measured.columns, cells)
+    points, kept = projection.complete(cells, rng), evenly_spaced(len(cells), _MOST_KERNELS)
     axes, centres = projection.axes, points[kept]
     rate = 1 / (points.shape[1] * silverman_bandwidth(*points.shape) ** 2)
     lifted = 2 * rate * axes @ centres.T
@@ -144,8 +156,9 @@ def _realizations(target: Samples, fit: PublishedFit, rng: np.random.Generator) 
         return sums[:, :-1] - 2 * rate * sums[:, -1:] * (points @ axes @ axes.T)
 
     own = values(points @ axes.T)
-    names = [f"the kernel at measured row {label}" for label in table.index[kept]]
-    return Term(names, own.mean(axis=0), values, pull, None, own.std(axis=0) / np.sqrt(len(own)))
+    names = [f"the kernel at measured row {label}" for label in measured.index[kept]]
+    errors = own.std(axis=0) / np.sqrt(len(own))
+    return Term(names, own.mean(axis=0), values, pull, None, errors, lambda _: measured.notices)
 
 
 def _function(features: Features, columns: Columns, prior: np.ndarray, step: float) -> Term:
