@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from plomfx.learning.curves.trend import principal_scores
-from plomfx.learning.sampling import density, tuning
+from plomfx.learning.sampling import tuning
 from plomfx.learning.sampling.sampler import Sampler
-from plomfx.surrogates import evenly_spaced
+from plomfx.surrogates import evenly_spaced, silverman_bandwidth
 
 #: The share of the residuals' variance that their components may leave out.
 _TOLERANCE = 0.002
@@ -63,7 +63,7 @@ class Residuals:
         """Return a learned row that stems from each of these real rows."""
         (rows, dimension), real = self.scores.shape, self.scores[anchors]
         if not (self.sampler and self.pilot):
-            bandwidth = density.silverman_bandwidth(rows, dimension)
+            bandwidth = silverman_bandwidth(rows, dimension)
             learned = real + bandwidth * rng.standard_normal(real.shape)
             return Moves(self.scores, anchors, learned / np.hypot(1, bandwidth) - real)
         uses = pd.Series(anchors).groupby(anchors).cumcount().to_numpy() % _MOST_MATRICES
