@@ -36,7 +36,7 @@ from plomfx.surrogates.tables.normal_sums import NormalSums
 from plomfx.surrogates.tables.output_law import OutputLaw, Values
 from plomfx.surrogates.tables.process import design_numbers
 from plomfx.surrogates.tables.rows import TableRows
-from plomfx.surrogates.tables.surface import Model, Surface, column_models
+from plomfx.surrogates.tables.surface import ManyOutputs, Surface, many_models
 
 __all__ = [
     "SEPARATE_OUTPUTS",
@@ -53,8 +53,8 @@ __all__ = [
     "LearnedLaw",
     "LearnedScatter",
     "LocalScale",
+    "ManyOutputs",
     "Mixture",
-    "Model",
     "Neighbours",
     "NormalSums",
     "Observations",
@@ -70,13 +70,13 @@ __all__ = [
     "TableRows",
     "Values",
     "check_bandwidth",
-    "column_models",
     "design_numbers",
     "evenly_spaced",
     "find_atoms",
     "grid_means",
     "held_out_bandwidths",
     "held_out_rows",
+    "many_models",
     "plausible_fills",
     "shuffled_groups",
     "silverman_bandwidth",

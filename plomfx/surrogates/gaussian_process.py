@@ -219,10 +219,10 @@ class GaussianProcess(Surrogate):
 
     def _without_groups(self, precision: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         variances = 1 / np.diag(precision)
-        errors = self._dual * variances
+        errors = (self._dual.T * variances).T
         for members in self.rows.shared_groups:
             blocks = np.linalg.inv(_symmetric(precision, members[:, :, None], members[:, None]))
-            errors[members] = np.einsum("gij,gj->gi", blocks, self._dual[members])
+            errors[members] = np.einsum("gij,gj...->gi...", blocks, self._dual[members])
             variances[members] = np.einsum("gii->gi", blocks)
         return errors, variances
 

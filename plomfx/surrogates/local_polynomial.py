@@ -31,8 +31,10 @@ class LocalPolynomial(Surrogate):
         return fitted.refit(rows)
 
     @classmethod
-    def fit_all(cls, rows: Observations) -> list[tuple[Columns, Self]]:
-        chosen = Smoothers.select(rows.inputs, rows.outputs, rows.groups, cls.degrees)
+    def fit_all(cls, rows: Observations, pooled: bool = False) -> list[tuple[Columns, Self]]:
+        chosen = Smoothers.select(
+            rows.inputs, rows.outputs, rows.groups, cls.degrees, pooled=pooled
+        )
         return [
             (columns, cls(rows.with_outputs(rows.outputs[:, columns]), smoother))
             for smoother, columns in chosen.columns.items()

@@ -9,7 +9,7 @@ from plomfx.columns import ArrayColumns
 from plomfx.learning.curves.coordinates import Coordinates
 from plomfx.learning.curves.scatter import Part, held_together
 from plomfx.learning.curves.trend import Forecast
-from plomfx.surrogates import TableRows, evenly_spaced
+from plomfx.surrogates import Standardizer, TableRows, evenly_spaced
 
 #: Coordinates are compared on so many entries of a field, and on so many rows and draws for each.
 _JUDGED_ENTRIES, _JUDGED_ROWS, _JUDGED_DRAWS = 2000, 100, 40
@@ -33,9 +33,11 @@ class ArrayLaw:
         has_one_unit, is_curve = kind.has_one_unit, kind.is_curve
 
         def law(coordinates: Coordinates, parts: list[np.ndarray]) -> ArrayLaw:
-            scales = [1.0 if has_one_unit else _deviations(part) for part in parts]
+            scales = [_scales(part, has_one_unit) for part in parts]
             pairs = zip(parts, scales, strict=True)
-            return cls(coordinates, [Part.fit(rows, features, *each, method) for each in pairs])
+            return cls(
+                coordinates, [Part.fit(rows, features, *each, method, is_curve) for each in pairs]
+            )
 
         some = values
         if not is_curve and values.shape[1] > _JUDGED_ENTRIES:
@@ -43,7 +45,7 @@ class ArrayLaw:
             least = values.min(axis=0).argmin()
             some = values[:, np.append(evenly_spaced(values.shape[1], _JUDGED_ENTRIES), least)]
         laws = [law(*each) for each in Coordinates.candidates(some, has_one_unit, is_curve)]
-        scales = 1.0 if has_one_unit else _deviations(some)
+        scales = _scales(some, has_one_unit)
         best = min(laws, key=lambda x: x.energy_score(rows, some, scales)) if laws[1:] else laws[0]
         if some is values:
             return best
@@ -61,9 +63,7 @@ class ArrayLaw:
     def held_out(self, rows: TableRows) -> list[Forecast]:
         return [part.held_out(rows) for part in self.parts]
 
-    def energy_score(
-        self, rows: TableRows, values: np.ndarray, scales: np.ndarray | float
-    ) -> float:
+    def energy_score(self, rows: TableRows, values: np.ndarray, scales: np.ndarray) -> float:
         """Return the mean of E‖Y − y‖ − E‖Y − Y′‖ / 2, for rows y and their laws from the rest."""
         forecasts, groups, total = self.held_out(rows), held_together(rows), 0.0
         for i in (judged := evenly_spaced(len(rows), _JUDGED_ROWS)):
@@ -75,6 +75,5 @@ class ArrayLaw:
         return total / len(judged)
 
 
-def _deviations(values: np.ndarray) -> np.ndarray:
-    deviations = (values - values[0]).std(axis=0)
-    return np.where(deviations > 0, deviations, 1)
+def _scales(values: np.ndarray, has_one_unit: bool) -> np.ndarray:
+    return np.ones(values.shape[1]) if has_one_unit else Standardizer.fit(values).scale

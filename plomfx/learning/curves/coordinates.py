@@ -11,6 +11,8 @@ from plomfx.learning.curves.landmarks import find_landmarks
 
 #: Sizes that differ by less than this share of the values' scatter are not worth a part.
 _LEAST_SIZE_SHARE = 0.2
+#: An alignment is of no use if it leaves more than this share of the differences between slopes.
+_MOST_LEFT = 0.85
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,8 @@ class Coordinates:
         if is_curve and (landmarks := find_landmarks(shapes)).size:
             alignment = Alignment(landmarks.mean(axis=0), values.shape[1])
             aligned = alignment.aligned(shapes, landmarks)
-            yield replace(best, alignment=alignment), [aligned, *others, landmarks]
+            if _unlikeness(aligned) < _MOST_LEFT * _unlikeness(shapes):
+                yield replace(best, alignment=alignment), [aligned, *others, landmarks]
 
     def encode(self, values: np.ndarray) -> list[np.ndarray]:
         """Return the parts, but for an alignment."""
@@ -72,6 +75,11 @@ class Coordinates:
 
 def _sizes(values: np.ndarray) -> np.ndarray:
     return np.sqrt(np.einsum("ij,ij->i", values, values) / values.shape[1])
+
+
+def _unlikeness(curves: np.ndarray) -> float:
+    """Return how much the curves' slopes differ."""
+    return _scatter(np.diff(curves)) * curves.shape[1]
 
 
 def _scatter(values: np.ndarray) -> float:

@@ -9,7 +9,7 @@ from plomfx.surrogates import evenly_spaced
 #: Curves are matched at up to this many points.
 _MOST_POINTS = 256
 #: So many curves are tried as the template, each on so many others.
-_TEMPLATES, _TRIALS = 8, 24
+_TEMPLATES, _TRIALS = 6, 16
 #: A landmark is located within about this share of the curve, or this many of its points.
 _WINDOW, _LEAST_WINDOW = 0.012, 1.5
 #: It bends at least this share as much as the sharpest one.

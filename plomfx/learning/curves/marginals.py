@@ -108,7 +108,9 @@ class PointwiseMarginals(Marginals):
 
     def furthest(self, rows: TableRows, values: np.ndarray) -> np.ndarray:
         middle, sides = self._deciles
-        misses = self.law.parts[0].shapes - middle
+        shapes, count = self.law.parts[0].shapes, len(values)
+        # Each row helped to set its own σ, and a new one will not.
+        misses = shapes * np.sqrt((count - 1) / (count - shapes**2).clip(0.5)) - middle
         return (misses / np.where(misses < 0, *sides.T)).max(axis=1)
 
     @cached_property

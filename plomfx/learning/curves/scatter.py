@@ -26,20 +26,23 @@ class Part:
         rows: TableRows,
         features: np.ndarray,
         values: np.ndarray,
-        scales: np.ndarray | float,
+        scales: np.ndarray,
         method: str,
+        is_curve: bool,
     ) -> "Part":
-        trend, groups = Trend.fit(rows, features, values, scales, method), held_together(rows)
-        held = trend.held_out(rows)
-        shapes = (values - held.means) / (held.deviations + 1e-300)
+        trend, groups = (
+            Trend.fit(rows, features, values, scales, method, is_curve),
+            held_together(rows),
+        )
+        shapes = trend.held_out(rows).standardized(values)
         spread = LocalScale.fit(features, shapes, groups)
         shapes /= spread.at(features, groups)[0]
         sizes = np.sqrt(np.einsum("ij,ij->j", shapes, shapes) / len(shapes))
         shapes /= np.where(sizes > 0, sizes, 1)
         # New rows miss by more than those that chose the settings, and few rows show σ poorly.
         count = groups.max() + 1
-        optimism = 1 + (min(features.shape[1], 20) + 3) / (2 * count)
-        optimism *= stats.t.ppf(0.95, max(count - 1, 2)) / stats.norm.ppf(0.95)
+        optimism = 1 + (min(features.shape[1], 20) + 3) / (2 * len(rows))
+        optimism *= stats.t.ppf(0.95, count - 1) / stats.norm.ppf(0.95)
         return cls(trend, spread, sizes * optimism, shapes)
 
     def at(self, features: np.ndarray, groups: np.ndarray) -> Forecast:

@@ -49,13 +49,13 @@ class LocalScale:
         return self.deviations.mean(axis=0)
 
     def at(self, points: np.ndarray, groups: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-        """Return the (points, outputs) scales, and the effective number of rows in each.
+        """Return the (points, outputs) scales, and the (points, 1) effective numbers of rows.
 
         Each point leaves out the rows of its group, if it has one.
         """
         overall, step = self.overall, max(1, CHUNK_VALUES // len(self.groups))
         scales = np.tile(overall, (len(points), 1))
-        rows = np.full(scales.shape, float(len(self.groups)))
+        rows = np.full((len(points), 1), float(len(self.groups)))
         if self.smoother is None:
             return scales, rows
         for start in range(0, len(points), step):

@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.linalg import blas
 
 from plomfx.surrogates.gaussian_process import GaussianProcess
@@ -28,6 +29,7 @@ class TableProcess(GaussianProcess):
 
     The shared noise is a group's own departure from the surface, which a point in that group
     inherits. Nothing is mirrored, so the fourth setting is the logarithm of the slopes' variance.
+    With given settings, it can forecast several outputs at once.
     """
 
     #: The table's rows, and for each the position of its mean in ``rows``.
@@ -41,8 +43,11 @@ class TableProcess(GaussianProcess):
         cells = design_numbers(table.inputs, table.groups)
         weights = table.scales**-2.0
         totals, first = np.bincount(cells, weights), np.unique(cells, return_index=True)[1]
-        means = np.bincount(cells, weights * table.outputs) / totals
-        rows = dataclasses.replace(table.take(first), outputs=means, scales=totals**-0.5)
+        sums = sparse.csr_array((weights, (cells, np.arange(len(cells))))) @ table.outputs
+        means = (sums.T / totals).T if len(first) < len(cells) else table.outputs
+        rows = dataclasses.replace(
+            table.with_outputs(weights).take(first), outputs=means, scales=totals**-0.5
+        )
         return cls(rows, settings, table, cells, is_labelled)
 
     def tuned_on(self, is_usable: np.ndarray) -> Self:
@@ -91,15 +96,32 @@ class TableProcess(GaussianProcess):
             return means, variances
         # The row's repeats then update that, by Bayes's rule.
         own, total = self.table.scales**-2.0, self.rows.scales[self.cells] ** -2.0
-        sums = total * (self.rows.outputs[self.cells] - means) - own * (self.table.outputs - means)
+        sums = total * (self.rows.outputs[self.cells] - means).T
+        sums -= own * (self.table.outputs - means).T
         gains = variances / (self.noise_variance + (total - own).clip(0) * variances)
-        return means + gains * sums * (total > own * (1 + 1e-9)), gains * self.noise_variance
+        return means + (gains * sums * (total > own * (1 + 1e-9))).T, gains * self.noise_variance
+
+    def signal_and_noise(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return those two parts of the rows' covariance. The effect of a user's group is noise."""
+        signal, pairs = (
+            np.array(self._prior(self.rows.inputs, self.rows.inputs)),
+            self.rows.pairs[:2],
+        )
+        noise = np.zeros_like(signal)
+        noise[pairs] = self._noise_parts[0]
+        (noise if self.is_labelled else signal)[pairs] += self._noise_parts[1]
+        return signal, noise
+
+    def squares_of_repeats(self) -> np.ndarray:
+        """Return each output's weighted sum of squares about the means of its repeats."""
+        deviations = (self.table.outputs - self.rows.outputs[self.cells]).T / self.table.scales
+        return np.vecdot(deviations, deviations)
 
     @cached_property
     def _both_held_out(self) -> list[tuple[np.ndarray, np.ndarray]]:
         precision = self._precision()
         variances = 1 / np.diag(precision)
-        return [(self._dual * variances, variances), self._without_groups(precision)]
+        return [((self._dual.T * variances).T, variances), self._without_groups(precision)]
 
     def _covariances(
         self, queries: np.ndarray, groups: np.ndarray
@@ -139,10 +161,8 @@ class TableProcess(GaussianProcess):
 
     def _scatter_of_repeats(self) -> tuple[float, int]:
         """Return their sum of squares over the noise variance, and its degrees of freedom."""
-        deviations = (self.table.outputs - self.rows.outputs[self.cells]) / self.table.scales
-        return deviations @ deviations / self.noise_variance, len(self.cells) - len(
-            self.rows.inputs
-        )
+        freedom = len(self.cells) - len(self.rows.inputs)
+        return float(self.squares_of_repeats()) / self.noise_variance, freedom
 
     def _cost(self) -> float:
         squares, freedom = self._scatter_of_repeats()

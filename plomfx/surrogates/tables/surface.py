@@ -1,7 +1,7 @@
 """The mean of a table's output as a function of its inputs, with that mean's error."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -20,13 +20,14 @@ from plomfx.surrogates.surrogate import ErrorDraws, Surrogate
 from plomfx.surrogates.tables.features import Features
 from plomfx.surrogates.tables.process import TableProcess, design_numbers, some_rows
 from plomfx.surrogates.tables.rows import TableRows
+from plomfx.surrogates.tables.shared_process import SharedProcess, shared_processes, tuned_kernels
 
 #: Scales are compared on this many rows.
 _SCREENING_ROWS = 150
 #: With more designs than the first number, a plane replaces a process that is as good as one.
 #: With more than the second, local polynomials do.
 _FEW_DESIGNS, _MOST_DESIGNS = 2000, 5000
-#: The same for the many components of a curve or a field.
+#: Past this many, local polynomials serve the many entries of a curve or a field.
 _MOST_SHARED_DESIGNS = 600
 #: The log likelihood by which other scales must beat those that the columns suggest.
 _EVIDENCE = 3
@@ -155,28 +156,31 @@ class _Plain:
         return self.surrogate.error_draws(count, rng)
 
 
-def column_models(
-    table: Observations, is_labelled: bool, method: str
-) -> Iterator[tuple[np.ndarray, Model]]:
-    """Yield the positions of some of many outputs, and their surrogate, fitted on demand."""
-    designs = design_numbers(table.inputs, table.groups).max() + 1
-    if method in ("local_polynomial", "kernel_mean") or (
-        method == "auto" and designs > _MOST_SHARED_DESIGNS
-    ):
+ManyOutputs = SharedProcess | _Plain
+
+
+def many_models(
+    leading: Observations, is_labelled: bool, method: str
+) -> Callable[[np.ndarray], list[tuple[np.ndarray, ManyOutputs]]]:
+    """Return what fits surrogates to many centred outputs, and gives each with its positions.
+
+    The outputs of ``leading`` are typical of those.
+    """
+    designs = design_numbers(leading.inputs, leading.groups).max() + 1
+    if method == "gaussian_process" or (method == "auto" and designs <= _MOST_SHARED_DESIGNS):
+        GaussianProcess.check_size(designs)
+        kernels = tuned_kernels(leading, is_labelled)
+        return lambda outputs: [*shared_processes(leading.with_outputs(outputs), kernels)]
+
+    def local(outputs: np.ndarray) -> list[tuple[np.ndarray, ManyOutputs]]:
         kind = KernelMean if method == "kernel_mean" else LocalPolynomial
-        for columns, surrogate in kind.fit_all(_independent(table)) if table.outputs.size else ():
-            yield np.atleast_1d(columns), _Plain(surrogate)
-        return
-    GaussianProcess.check_size(designs)
-    some = some_rows(table.groups, _SCREENING_ROWS)
-    for k, output in enumerate(table.outputs.T):
-        own = table.with_outputs(np.ascontiguousarray(output))
-        settings = TableProcess.of(own.take(some), np.empty(0), is_labelled).tuned().settings
-        process = TableProcess.of(own, settings, is_labelled)
-        yield (
-            np.array([k]),
-            process if len(some) == len(output) else process.tuned_on(np.ones(len(output), bool)),
+        table = _independent(leading)
+        ((_, tuned),) = kind.fit_all(
+            table.with_outputs(outputs / (outputs.std(axis=0) + 1e-300)), pooled=True
         )
+        return [(np.arange(outputs.shape[1]), _Plain(tuned.refit(table.with_outputs(outputs))))]
+
+    return local
 
 
 def _best_scales(rows: TableRows, output: np.ndarray, may_log: bool) -> Surface:
