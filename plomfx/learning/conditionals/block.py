@@ -74,9 +74,9 @@ class Block:
         for (k, law), own in zip(self._single_laws, levels.transpose(2, 0, 1), strict=True):
             values[..., k[0]] = law.quantile(np.ascontiguousarray(own))
         if self._curves and moves:
-            k, law, curves = self._curves
+            k, shared, curves = self._curves
             drawn = curves.draw(at_least_one(self.points), moves)
-            np.rint(drawn, out=drawn, where=law.values.is_whole)
+            np.rint(drawn, out=drawn, where=shared.values.is_whole)
             values[..., k] = drawn.clip(*(end[:, None, k] for end in self._bounds), out=drawn)
         self._keep_relations(values)
         return values
