@@ -64,7 +64,7 @@ def his_times(benchmark, iterations):
         _assign(folder / "mainWorkflow_Data_Workflow1.py", inputs)
         _assign(folder / "run.py", {"nbworkers": 1})
         threads = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")}
-        command = [sys.executable, "-c", START]
+        command = [sys.executable, "-W", "ignore::SyntaxWarning", "-c", START]
         subprocess.run(
             command, cwd=folder, env=os.environ | threads, stdout=subprocess.DEVNULL, check=True
         )
