@@ -89,7 +89,7 @@ def learn(
         Path | None, typer.Option(dir_okay=False, help="Also save the model (.npz).")
     ] = None,
     partition: Annotated[
-        bool, typer.Option("--partition", help="Learn independent columns apart.")
+        bool, typer.Option("--partition", help="Learn independent groups apart.")
     ] = False,
     measured: Annotated[
         Path | None,

@@ -162,9 +162,20 @@ def _published(model: PLoM) -> Section:
             legend,
             str(diagnostics).splitlines()[-1],
             Picture.of(figure, caption),
+            *([_partition_rates(model)] if model.partition is True else []),
             curve.map("{:.3g}".format).set_axis([f"m = {size}" for size in curve.index]),
         ],
     )
+
+
+def _partition_rates(model: PLoM) -> Picture:
+    curve, figure = model.partition_curve(), Figure(figsize=(6, 3), layout="constrained")
+    panel = figure.subplots()
+    panel.step(curve.index, curve["tau"], ".-", where="post", color=REAL)
+    panel.plot(curve["tau"][[x == model.partition_ for x in curve["groups"]]], "o", color=LEARNED)
+    panel.set(xlabel="level of mutual information, i_ref", ylabel="τ")
+    caption = "The rate τ of the partition at each level. A disc marks the groups in use."
+    return Picture.of(figure, caption)
 
 
 def _each(attribute: Any) -> list:

@@ -157,15 +157,21 @@ class PublishedFit(Fitted):
     def _partition_notices(self) -> list[str]:
         partition, scores = self.settings["partition"], self.reduction.scores
         groups, least = [part.components for part in self.parts], least_rows(scores.shape[1])
-        if isinstance(partition, bool | np.bool_):
-            if partition and len(scores) < least:
-                return [
-                    f"H is learned whole, since it takes {least} rows to tell whether its "
-                    f"{scores.shape[1]} components are independent. You can give the groups."
-                ]
-        elif len(groups) > 1 and chance_if_independent(scores, groups, self.rng(9)) < _DEPENDENT:
-            return ["The given groups of components are learned apart, but they are dependent."]
-        return []
+        if not isinstance(partition, bool | np.bool_):
+            if len(groups) > 1 and chance_if_independent(scores, groups, self.rng(9)) < _DEPENDENT:
+                return ["The given groups of components are learned apart, but they are dependent."]
+            return []
+        if not partition:
+            return []
+        if len(groups) > 1:
+            members = ", ".join(str(group.tolist()) for group in groups)
+            return [f"These independent groups of components are learned apart: {members}."]
+        if len(scores) < least:
+            return [
+                f"The components are learned together, since it takes {least} rows to tell whether "
+                "they are independent. You can give the groups."
+            ]
+        return ["The components are learned together, since no independent groups were found."]
 
     def matrices(self, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
         """Yield ``count`` learned matrices of η, with the parts side by side (7.2.4)."""
