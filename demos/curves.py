@@ -1,40 +1,44 @@
-"""Predict a whole response curve, with a confidence band, from 200 runs of an oscillator."""
+"""Predict a whole resonance curve, with its band, from 100 runs of a machine on a mount."""
 
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
-import pandas as pd
 
 import plomfx
 
-TIMES = np.linspace(0.1, 6, 60)
+FREQUENCIES = np.linspace(0.5, 1.6, 120)
 
 
-def response(frequency, rng):
-    """The damping is not controlled, and not recorded."""
-    damping = rng.gamma(16, 0.3 / 16, (len(frequency), 1))
-    return np.exp(-damping * TIMES) * np.sin(np.outer(frequency, TIMES))
+def simulate(design, rng):
+    """The mount's stiffness and damping scatter, and are not recorded."""
+    stiffness, damping = rng.lognormal(0, 0.05), 0.04 * rng.lognormal(0, 0.2)
+    ratio = FREQUENCIES * np.sqrt(design["mass"] / stiffness)
+    return {"gain": 1 / np.hypot(1 - ratio**2, 2 * damping * ratio)}
 
 
 def main(folder="results/curves"):
-    rng = np.random.default_rng(0)
-    frequency = rng.uniform(1.5, 2.5, 200)
-    runs = pd.DataFrame(response(frequency, rng), columns=TIMES).assign(frequency=frequency)
+    designs = [{"mass": mass} for mass in np.linspace(0.7, 1.4, 100)]
+    runs = plomfx.propagate(simulate, designs, 1, random_state=0, workers=1, progress=False)
 
-    given = plomfx.PLoM(random_state=0).fit(runs).given({"frequency": 2.2})
-    low, high = (end.to_numpy()[0] for end in given.band(0.9, simultaneous=True))
+    model = plomfx.learn(runs, random_state=0)
+    new = model.sample(12)["gain"]
+    given = model.given({"mass": 1.2})
+    low, high = (end["gain"][0] for end in given.band(0.9, simultaneous=True))
 
-    fresh = response(np.full(1000, 2.2), rng)
+    rng = np.random.default_rng(1)
+    fresh = np.array([simulate({"mass": 1.2}, rng)["gain"] for _ in range(1000)])
     inside = ((low <= fresh) & (fresh <= high)).all(axis=1).mean()
     print(f"{inside:.0%} of fresh curves lie wholly inside the 90 % band.")
 
-    figure, panel = plt.subplots(figsize=(7, 4), layout="constrained")
-    panel.fill_between(TIMES, low, high, alpha=0.3, label="90 % band")
-    panel.plot(TIMES, fresh[:15].T, color="black", linewidth=0.4)
-    panel.plot(TIMES, given.mean().iloc[0], label="predicted mean")
-    panel.set(xlabel="time", ylabel="displacement", title="Frequency 2.2, with 15 fresh runs")
-    panel.legend()
+    figure, (left, right) = plt.subplots(1, 2, figsize=(10, 4), sharey=True, layout="constrained")
+    left.semilogy(FREQUENCIES, new.T, linewidth=0.8)
+    left.set(xlabel="frequency", ylabel="gain", title="New curves, at any mass")
+    right.fill_between(FREQUENCIES, low, high, alpha=0.3, label="90 % of whole curves")
+    right.plot(FREQUENCIES, fresh[:12].T, color="black", linewidth=0.4)
+    right.plot(FREQUENCIES, given.mean()["gain"][0], label="predicted mean")
+    right.set(xlabel="frequency", title="Mass 1.2, with 12 fresh runs")
+    right.legend()
     Path(folder).mkdir(parents=True, exist_ok=True)
     figure.savefig(Path(folder, "curves.png"))
     return inside

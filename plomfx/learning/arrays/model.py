@@ -89,6 +89,11 @@ class ArrayModel:
         scalars = plom.columns_.difference([x for each in plom.curves_ for x in each], sort=False)
         return cls(plom, Layout(list(scalars), {array.name: array for array in arrays}))
 
+    @property
+    def notices_(self) -> list[str]:
+        """Sentences on what was left out, and on what was made of the rest."""
+        return self.plom.notices_
+
     def runs(self) -> Named:
         """Return the real runs that were learned from."""
         return self.layout.restored(self.plom.real_rows())
@@ -104,20 +109,21 @@ class ArrayModel:
     def given(
         self,
         points: pd.DataFrame | Mapping[Any, Any],
-        method: str = "auto",
         *,
         outputs: Sequence[Hashable] | None = None,
+        **options: Any,
     ) -> ArrayConditional:
         """Condition on designs: a DataFrame or a dict, with a row for each.
 
         Inputs that the points lack scatter as they did in the runs. The ``outputs`` default to
-        all that are not given. ``method`` is as for :meth:`PLoM.given`.
+        all that are not given.
+        The ``options``, such as ``method``, are those of :meth:`PLoM.given`.
         """
         table = self.layout.flattened(points)
 
         def law_of(names: Sequence[Hashable]) -> Conditional:
             columns = self.layout.columns(names, self.plom.columns_)
-            return (self.posterior or self.plom).given(table, method, outputs=columns)
+            return (self.posterior or self.plom).given(table, outputs=columns, **options)
 
         notices = self.check_points(table)
         given = ArrayConditional(law_of, self.layout, self.outputs_given(table, outputs))
