@@ -24,8 +24,10 @@ from plomfx.surrogates import evenly_spaced, held_out_rows
 
 #: The size of the learned set behind a statistic.
 LEARNED_ROWS = 10_000
-#: Checks and pictures look at no more columns than this.
+#: Checks and pictures look at no more columns than this, of an array or outside all arrays.
 CHECKED_COLUMNS = 200
+#: Many arrays share so many, but each keeps enough to be known as one.
+_CHECKED_ENTRIES, _LEAST_CHECKED = 600, 40
 #: Work that runs on one BLAS thread gives the same bits on any number of cores.
 serial_blas = ThreadpoolController().wrap(limits=1, user_api="blas")
 
@@ -222,10 +224,19 @@ class Fitted:
     def _learned_set(self) -> np.ndarray:
         return self.draw(learned_count(len(self.groups)), self.rng(2))
 
+    def checked_among(self, columns: np.ndarray) -> np.ndarray:
+        """Thin out some columns, so that no large array crowds out the others."""
+        arrays = [x for each in self.dataset.arrays if len(x := np.intersect1d(each.positions, columns))]
+        most = np.clip(_CHECKED_ENTRIES // max(len(arrays), 1), _LEAST_CHECKED, CHECKED_COLUMNS)
+        rest = columns[~np.isin(columns, np.concatenate([[], *arrays]))]
+        kept = [each[evenly_spaced(len(each), most)] for each in arrays]
+        kept.append(rest[evenly_spaced(len(rest), CHECKED_COLUMNS)])
+        return columns[np.isin(columns, np.concatenate(kept))]
+
     def checked_rows(self) -> tuple[np.ndarray, np.ndarray]:
         """Return some columns' positions, and a fixed set of whole learned matrices of them."""
         rows, width = self.dataset.values.shape
-        columns = evenly_spaced(width, CHECKED_COLUMNS)
+        columns = self.checked_among(np.arange(width))
         count = rows * max(2, min(LEARNED_ROWS, 5 * BLOCK_VALUES // width) // rows)
         return columns, self.draw(count, self.rng(5), columns)
 

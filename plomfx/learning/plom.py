@@ -24,7 +24,7 @@ from plomfx.learning.conditionals.learned_set import KernelSettings
 from plomfx.learning.constraints.posterior import CHAINS, Posterior
 from plomfx.learning.constraints.targets import Samples, Target
 from plomfx.learning.dataset import Dataset, check_count
-from plomfx.learning.fitted import CHECKED_COLUMNS, LEARNED_ROWS, Fitted, serial_blas
+from plomfx.learning.fitted import LEARNED_ROWS, Fitted, serial_blas
 from plomfx.learning.imputation import Imputation, impute
 from plomfx.learning.published.concentration import concentration_curve
 from plomfx.learning.published.fitted import PublishedFit
@@ -32,7 +32,7 @@ from plomfx.learning.published.posterior import PublishedPosterior
 from plomfx.learning.published.settings import PAPER, is_published
 from plomfx.learning.sensitivity.indices import sensitivity_indices
 from plomfx.priors.multipliers import TOLERANCE
-from plomfx.surrogates import evenly_spaced, held_out_rows
+from plomfx.surrogates import held_out_rows
 
 
 class PLoM:
@@ -322,8 +322,7 @@ class PLoM:
         if inputs is None:
             return validate_rows(fit)
         x, y = fit.dataset.roles(inputs, outputs)
-        y = y[evenly_spaced(len(y), CHECKED_COLUMNS)]
-        return PredictionChecks(fit, x, y, points).validate()
+        return PredictionChecks(fit, x, fit.checked_among(y), points).validate()
 
     def describe_supports(self, columns: Sequence[Hashable] | None = None) -> pd.Series:
         """Return, in words, the values that each column may take."""
@@ -338,7 +337,7 @@ class PLoM:
         return dataset.frame(slice(None) if columns is None else dataset.locate(columns))
 
     def preview(self) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """Return the real rows and a fixed set of learned ones, in up to 200 columns."""
+        """Return the real rows and a fixed set of learned ones, in some of many columns."""
         columns, learned = self._fit.checked_rows()
         return self._fit.dataset.frame(columns), self._fit.dataset.labelled(learned, columns)
 
@@ -412,7 +411,7 @@ class PLoM:
         self.skipped_ = list(dataset.skipped)
         self.factors_ = {self.columns_[k]: list(x.levels) for k, x in dataset.factors.items()}
         self.logarithmic_ = list(self.columns_[dataset.logarithmic])
-        self.curves_ = []
+        self.curves_ = [self.columns_[x.positions] for x in dataset.arrays if x.is_curve]
         self.outliers_ = list(dataset.outliers)
         self.relations_ = list(dataset.relations)
         self.notices_ = notices.left_out(dataset) + notices.recognised(dataset)

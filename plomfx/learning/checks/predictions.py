@@ -12,11 +12,14 @@ from scipy.spatial.distance import cdist
 
 from plomfx.columns import Groups, Pairing, Relation, Sum
 from plomfx.io.names import listed
+from plomfx.learning.checks.arrays import check_array
 from plomfx.learning.checks.forecasts import LEVELS, Forecasts, fifths, predict, slack_of
 from plomfx.learning.checks.rows import check_relations
 from plomfx.learning.checks.table import check_table
 from plomfx.learning.checks.validation import (
     FALSE_ALARMS,
+    LEAST_SKILL,
+    SHARP_SKILL,
     HeldOutCheck,
     Validation,
     largest_gap,
@@ -30,8 +33,6 @@ _LEAST_GROUPS = 15
 _ENOUGH_ROWS, _ENOUGH_GROUPS = 200, 36
 #: What 90 % intervals must hold of a few groups or levels, whose rows err together.
 _LEAST_COVERED = 0.7
-#: The share of the score that the inputs must remove; and that past which caution does no harm.
-_LEAST_SKILL, _SHARP_SKILL = 0.05, 0.85
 _MOST_INPUTS, _MOST_LEVELS, _MOST_LEVEL_FOLDS, _MOST_POINTS, _NEIGHBOURS = 20, 20, 4, 2000, 15
 
 
@@ -49,9 +50,12 @@ class PredictionChecks:
         fit, rows = self.fit, self.forecasts
         groups = self._count(rows)
         enough = f"{groups} independent rows were held out; {_LEAST_GROUPS} or more are wanted."
+        arrays = [each.positions for each in fit.dataset.arrays if each.has_one_unit]
+        in_arrays = np.concatenate([[], *arrays])
         checks = [
             HeldOutCheck("Are there enough rows?", enough, groups >= _LEAST_GROUPS),
-            *map(self._output, range(len(self.y))),
+            *map(self._output, np.flatnonzero(~np.isin(self.y, in_arrays))),
+            *filter(None, (check_array(fit.dataset, each, self.y, rows, groups) for each in arrays)),
             *self._parts(),
             *self._new_groups(),
             *self._new_values(),
@@ -145,11 +149,11 @@ class PredictionChecks:
         covered = np.mean(rows.is_inside[:, k] | rows.is_marked)
         gains = rows.plain_scores[:, k] - rows.scores[:, k]
         faults = []
-        if skill < _LEAST_SKILL and gains.mean() <= 3 * gains.std() / np.sqrt(groups):
+        if skill < LEAST_SKILL and gains.mean() <= 3 * gains.std() / np.sqrt(groups):
             faults.append("the inputs tell next to nothing")
         if covered < least_coverage(groups, len(self.y)):
             faults.append("the intervals are too narrow")
-        elif not is_factor and skill < _SHARP_SKILL:
+        elif not is_factor and skill < SHARP_SKILL:
             below, up_to = self._below(rows, k)
             limit = largest_gap(groups, len(self.y))
             if below[14] - up_to[4] > 0.5 + 1.5 * limit:
@@ -191,7 +195,7 @@ class PredictionChecks:
         tests = len(slices) * len(outputs)
         for k in outputs:
             name, has_bias = self.names[k], self.y[k] not in self.fit.dataset.factors
-            has_bias = has_bias and self._skill(k) < _SHARP_SKILL
+            has_bias = has_bias and self._skill(k) < SHARP_SKILL
             for where, mask in slices:
                 rows = self.forecasts.take(mask & ~self.forecasts.is_marked).known(k)
                 if not (groups := self._count(rows)):

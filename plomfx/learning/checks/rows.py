@@ -13,16 +13,18 @@ from plomfx.io.names import listed
 from plomfx.learning.checks.table import check_table
 from plomfx.learning.checks.validation import HeldOutCheck, Validation, largest_gap, least_coverage
 from plomfx.learning.fitted import Fitted
+from plomfx.learning.reduction import Reduction
 from plomfx.surrogates import Features, evenly_spaced, held_out_rows
 
 _MOST_ROWS = 2000
 _LEAST_ROWS, _ROWS_PER_COMPONENT = 30, 5
+_ARRAY_TOLERANCE = 0.1
 
 
 def validate_rows(fit: Fitted) -> Validation:
     columns, learned = fit.checked_rows()
     checks = [
-        _enough_rows(fit),
+        _enough_rows(fit, columns),
         *_unseen_rows(fit),
         _distributions(fit, columns, learned),
         _copies(fit, columns, learned),
@@ -54,8 +56,12 @@ def check_relations(
     return [HeldOutCheck("Are the table's relations kept?", finding, bool(max(shares) < 0.01))]
 
 
-def _enough_rows(fit: Fitted) -> HeldOutCheck:
+def _enough_rows(fit: Fitted, columns: np.ndarray) -> HeldOutCheck:
+    """Curves and fields have a component for each row, so only their leading ones count."""
     dimension = fit.dimension
+    if fit.dataset.arrays:
+        leading = Reduction.fit(fit.complete[:, columns], _ARRAY_TOLERANCE).scores.shape[1]
+        dimension = min(dimension, max(leading, len(fit.dataset.outside_arrays)))
     groups, needed = fit.groups.max() + 1, max(_LEAST_ROWS, _ROWS_PER_COMPONENT * dimension)
     finding = (
         f"There are {groups} independent rows for {dimension} dimensions, which need {needed}."

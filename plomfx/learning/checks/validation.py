@@ -10,6 +10,8 @@ from scipy import stats
 FALSE_ALARMS = 0.005
 #: Without a fifth of fewer groups than this, too few are left to learn from.
 LEAST_GROUPS = 7
+#: The share of the score that the inputs must remove; and that past which caution does no harm.
+LEAST_SKILL, SHARP_SKILL = 0.05, 0.85
 
 
 @dataclass(frozen=True)
