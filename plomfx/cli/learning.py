@@ -245,15 +245,15 @@ def _prepare(
     from plomfx.cli.array_files import ARRAY_SUFFIXES
     from plomfx.cli.source import MODEL_SUFFIX, study_folder
     from plomfx.io import check_output, check_replaceable
-    from plomfx.runs.folders import RESULT_FILES
+    from plomfx.runs.folders import result_files
 
     folder = study_folder(inputs[0])
     takes_arrays &= bool(folder) or inputs[0].suffix.lower() == MODEL_SUFFIX
     if not (takes_arrays and output.suffix.lower() in ARRAY_SUFFIXES):
         check_output(output)
     page = output.with_suffix(".html") if report else None
-    results = [folder / name for name in RESULT_FILES if (folder / name).exists()] if folder else []
-    prepare_outputs([*inputs, *results], [output, page, *others])
+    results = [folder / name for name in result_files(folder)] if folder else []
+    prepare_outputs([*inputs, *filter(Path.exists, results)], [output, page, *others])
     if page:
         check_replaceable(page.parent, [page.name])
     return page

@@ -201,28 +201,35 @@ class Source:
             notes.append(
                 f"Not learned: {listed([f'{x} ({why})' for x, why in reasons.items()], 20)}."
             )
-        is_whole = np.isfinite(data.select_dtypes("number")).all(axis=1).to_numpy()
-        if self.drop_missing and not is_whole.all():
-            rows = data.index[~is_whole]
-            notes.append(f"Left out {len(rows):,} rows with missing values: {listed(list(rows))}.")
-            data, labels = data[is_whole], None if labels is None else np.asarray(labels)[is_whole]
+        data, labels = self._whole_rows(data, labels, notes)
         say(f"Learning from {len(data):,} rows of {self.path.name}.")
         self.note(*table.notes, *notes)
         return self._unfitted(seed, partition, supports).fit(data, groups=labels)
 
     def _fit_study(self, folder: Path, seed: int, partition: bool) -> ArrayModel:
-        if self.sheet or self.drop_missing:
-            raise ValueError("--sheet and --drop-missing are for a table, not for a study's folder")
+        if self.sheet:
+            raise ValueError("--sheet is for a workbook, not for a study's folder")
         runs = Runs.of_study(folder, [name for word in self.ignore for name in word.split(",")])
         names = [*runs.layout.scalars, *runs.layout.arrays]
         if self.groups:
             (name,) = resolve([self.groups], runs.layout.scalars)
             runs = replace(runs, table=runs.table.drop(columns=name), groups=runs.table[name])
+        table, groups = self._whole_rows(runs.table, runs.groups, runs.notes)
+        runs = replace(runs, table=table, groups=groups)
         supports = dict(self._support(text, names) for text in self.supports)
         shapes = [f"{name} {array.shape}" for name, array in runs.layout.arrays.items()]
         arrays = f", with {listed(shapes)}" * bool(shapes)
         say(f"Learning from {len(runs.table):,} runs in {folder}{arrays}.")
         return ArrayModel.fit(runs, self._unfitted(seed, partition, supports))
+
+    def _whole_rows(self, data: pd.DataFrame, labels: Any, notes: list[str]) -> tuple[Any, Any]:
+        """Return the rows and their groups that ``--drop-missing`` leaves."""
+        if not self.drop_missing:
+            return data, labels
+        is_whole = np.isfinite(data.select_dtypes("number")).all(axis=1).to_numpy()
+        if len(rows := data.index[~is_whole]):
+            notes.append(f"Left out {len(rows):,} rows with missing values: {listed(list(rows))}.")
+        return data[is_whole], None if labels is None else np.asarray(labels)[is_whole]
 
     def _unfitted(self, seed: int, partition: bool, supports: dict[str, Any]) -> PLoM:
         model = PLoM(

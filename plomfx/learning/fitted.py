@@ -226,7 +226,9 @@ class Fitted:
 
     def checked_among(self, columns: np.ndarray) -> np.ndarray:
         """Thin out some columns, so that no large array crowds out the others."""
-        arrays = [x for each in self.dataset.arrays if len(x := np.intersect1d(each.positions, columns))]
+        arrays = [
+            x for each in self.dataset.arrays if len(x := np.intersect1d(each.positions, columns))
+        ]
         most = np.clip(_CHECKED_ENTRIES // max(len(arrays), 1), _LEAST_CHECKED, CHECKED_COLUMNS)
         rest = columns[~np.isin(columns, np.concatenate([[], *arrays]))]
         kept = [each[evenly_spaced(len(each), most)] for each in arrays]
@@ -235,6 +237,10 @@ class Fitted:
 
     def checked_rows(self) -> tuple[np.ndarray, np.ndarray]:
         """Return some columns' positions, and a fixed set of whole learned matrices of them."""
+        return self._checked_rows
+
+    @cached_property
+    def _checked_rows(self) -> tuple[np.ndarray, np.ndarray]:
         rows, width = self.dataset.values.shape
         columns = self.checked_among(np.arange(width))
         count = rows * max(2, min(LEARNED_ROWS, 5 * BLOCK_VALUES // width) // rows)

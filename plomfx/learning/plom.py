@@ -339,7 +339,7 @@ class PLoM:
     def preview(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Return the real rows and a fixed set of learned ones, in some of many columns."""
         columns, learned = self._fit.checked_rows()
-        return self._fit.dataset.frame(columns), self._fit.dataset.labelled(learned, columns)
+        return self._fit.dataset.frame(columns), self._fit.dataset.labelled(learned.copy(), columns)
 
     def reseed(self, random_state: int | np.random.Generator | None) -> Self:
         """Keep the fit, and start the stream of samples anew from a seed."""

@@ -105,7 +105,14 @@ class Reduction:
     def restore(self, scores: np.ndarray) -> np.ndarray:
         """Map (rows, ν) coordinates back to the data's columns (7.27)."""
         rows = np.empty((len(scores), len(self.mean)))
-        for chunk in column_chunks(len(self.data), len(self.mean)):
-            np.matmul(scores, self.loadings(chunk), out=rows[:, chunk])
+        (count, components), chunks = self.scores.shape, [*column_chunks(*self.data.shape)]
+        # A few very wide rows are quicker to make from the real rows than from the loadings.
+        if chunks[1:] and len(scores) * (count - components) < count * components:
+            weights = scores @ self.scores.T / (count - 1)
+            for chunk in chunks:
+                np.matmul(weights, self.data[:, chunk] - self.mean[chunk], out=rows[:, chunk])
+        else:
+            for chunk in chunks:
+                np.matmul(scores, self.loadings(chunk), out=rows[:, chunk])
         rows += self.mean
         return rows

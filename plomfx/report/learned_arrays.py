@@ -1,5 +1,6 @@
 """Pictures of learned and predicted curves and fields, for the report of a learned model."""
 
+import textwrap
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -19,8 +20,8 @@ from plomfx.units import Units
 _MOST_ARRAYS, _MOST_POINTS, _CURVES = 8, 3, 10
 #: An axis of up to this length holds components, and a longer one makes an image.
 _MOST_COMPONENTS = 9
-#: A picture's statistics are of at most so many new runs, and of as few as have so many values.
-_MOST_RUNS, _VALUES = 1000, 20_000_000
+#: A picture's statistics are of as many new runs as have so many values, within these bounds.
+_VALUES, _LEAST_RUNS, _MOST_RUNS = 20_000_000, 50, 1000
 
 #: Positive curves whose values differ by this factor get a logarithmic axis.
 _DECADES = 50
@@ -40,6 +41,7 @@ class _View:
     def of(cls, array: ArrayLayout, real: np.ndarray, units: Units) -> "_View":
         is_image = not array.mesh and min(array.shape[:2]) > _MOST_COMPONENTS
         kept = 2 if is_image and array.shape[1:] else 1
+        real = real[evenly_spaced(len(real), _LEAST_RUNS)]
         variances = np.nan_to_num(real).var(axis=0).sum(axis=tuple(range(kept)))
         index = tuple(map(int, np.unravel_index(variances.argmax(), variances.shape)))
         values = real[(..., *index)]
@@ -138,7 +140,9 @@ def array_sections(
     real = model.runs()
     views = [_View.of(array, real[array.name], model.layout.units) for array in arrays]
     if at is None or at.empty:
-        new = model.sample(int(np.clip(_VALUES // len(model.plom.columns_), 50, _MOST_RUNS)))
+        new = model.sample(
+            int(np.clip(_VALUES // len(model.plom.columns_), _LEAST_RUNS, _MOST_RUNS))
+        )
         items = [[x.compared(real[x.array.name], new[x.array.name])] for x in views]
     else:
         items = [[*pictures] for pictures in _predicted(model, at, views)]
@@ -179,7 +183,9 @@ def _predicted(
             bands = dict(zip(["90 % of values", "90 % of whole curves"], edges, strict=True))
             middle = {"mean": view.part(mean[name])[k]}
             draw_band(panel, view.array.abscissa, middle, bands, samples[k])
-            panel.set_title(titles[k].replace("$", r"\$").replace(", ", ",\n", 1), fontsize=9)
+            panel.set_title(
+                textwrap.fill(titles[k], 120 // len(axes)).replace("$", r"\$"), fontsize=9
+            )
         caption = (
             f"Predicted at {len(points)} of the {len(at):,} points."
             if len(at) > len(points)

@@ -56,10 +56,10 @@ def write_learning_report(
         sections = [*array_sections(shaped, at, outputs, check.predictions)]
     else:
         sections = [_sensitivity(indices)]
-    sections += [
-        _comparison(model, scalars),
-        _published(model) if model.method == "paper" else _settings(model),
-    ]
+    # Predicted arrays have their own pictures, and do not come from the learned rows.
+    if at is None or not shaped.layout.arrays or model.method == "paper":
+        settings = _published(model) if model.method == "paper" else _settings(model)
+        sections += [_comparison(model, scalars), settings]
     shown = [] if indices is None else indices.attrs.get("notices", [])
     if told := [each for each in dict.fromkeys([*notes, *model.notices_]) if each not in shown]:
         sections.insert(0, Section("Notes on the data", told))

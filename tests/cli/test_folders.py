@@ -64,7 +64,9 @@ def test_predict_gives_a_row_for_each_point_and_entry(command, folder):
     assert len(table) == 2 * 41 and first["label"].str.contains("007").all()
     np.testing.assert_allclose(first["mean"], np.exp(-1.4 * first["time"]), rtol=0.1)
     np.testing.assert_allclose(first["sample_2"], arrays["heat_samples"][0, 1])
-    mean, high = (read_vtu_field(Path("p-fields.vtu"), f"flux_point_{x}")[1] for x in ("1_mean", "2_q95"))
+    mean, high = (
+        read_vtu_field(Path("p-fields.vtu"), f"flux_point_{x}")[1] for x in ("1_mean", "2_q95")
+    )
     np.testing.assert_allclose(mean, 1.4 * POINTS, rtol=0.05)
     np.testing.assert_array_equal(high, arrays["flux_q95"][1])
 

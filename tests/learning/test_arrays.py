@@ -115,7 +115,9 @@ def test_what_runs_lack_is_left_out_and_said(beams):
 
 
 def test_targets_take_arrays(beams):
-    model = plomfx.learn(pd.DataFrame({"load": beams["load"]}), {"sag": beams["sag"]}, random_state=0)
+    model = plomfx.learn(
+        pd.DataFrame({"load": beams["load"]}), {"sag": beams["sag"]}, random_state=0
+    )
     tip = np.where(X == 1, 4.5, np.nan)
     for target in plomfx.Moments({"sag": tip}), plomfx.Expectation(lambda x: x["sag"][:, -1], 4.5):
         updated = model.constrain(target, chains=2000)

@@ -112,10 +112,10 @@ class Layout:
             places = table.columns.get_indexer(array.columns)
             if (is_there := places >= 0).any():
                 is_other[places[is_there]] = False
-                values = np.full((len(table), array.size), np.nan)
-                values[:, is_there if not is_there.all() else slice(None)] = table.iloc[
-                    :, places[is_there]
-                ]
+                values = np.array(table.iloc[:, places[is_there]], float, order="C")
+                if not is_there.all():
+                    values, known = np.full((len(table), array.size), np.nan), values
+                    values[:, is_there] = known
                 arrays[name] = values.reshape(len(table), *array.shape)
         return {name: x.to_numpy(copy=True) for name, x in table.loc[:, is_other].items()} | arrays
 

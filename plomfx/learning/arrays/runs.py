@@ -42,7 +42,10 @@ class Runs:
         """Take the full model's good runs from a folder or a result, but for some outputs."""
         stored, rows = _stored(study)
         table, groups, notes = without_bookkeeping(stored.runs)
+        # The first note names the columns of the records, which only a table's reader has seen.
         notes = notes[1:]
+        if stored.cheap:
+            notes.append(f"Left out {stored.cheap:,} runs of a cheap model.")
         if stored.failed:
             notes.append(
                 f"Left out {stored.failed:,} runs that failed: results describe the others."
@@ -103,6 +106,9 @@ class Runs:
     ) -> "Runs":
         """Leave out the runs that lack an array, and the entries that too many runs lack."""
         has_all, used = np.ones(len(table), bool), []
+        width = table.shape[1] + sum(each.values[:1].size for each in families)
+        check_shape(len(table), width)
+        may_have_gaps = width <= MAX_COLUMNS_WITH_GAPS
         for each in families:
             if each.name in table:
                 raise ValueError(f"{each.name!r} names both a column and an array")
@@ -110,15 +116,16 @@ class Runs:
             if (has := is_known.any(axis=1)).mean() < 0.5:
                 notes.append(f"{each.name!r} is not learned, since most runs lack it.")
                 continue
+            if not (may_have_gaps or is_known.all()):
+                is_whole = is_known[:, is_known[has].mean(axis=0) >= 1 - _MOST_GAPS].all(axis=1)
+                has &= is_whole | (is_whole[has].mean() < 1 - _MOST_GAPS)
             if count := (has_all & ~has).sum():
-                notes.append(f"Left out {count:,} runs that lack {each.name!r}.")
+                notes.append(f"Left out {count:,} runs that lack {each.name!r}, or some of it.")
             has_all &= has
             used.append((each, is_known))
         rows = slice(None) if has_all.all() else has_all
         table, arrays = table[rows], {}
-        width = table.shape[1] + sum(is_known.shape[1] for _, is_known in used)
-        check_shape(len(table), width)
-        parts, most_gaps = [table], _MOST_GAPS * (width <= MAX_COLUMNS_WITH_GAPS)
+        parts, most_gaps = [table], _MOST_GAPS * may_have_gaps
         for each, is_known in used:
             array = ArrayLayout(
                 each.name, each.values.shape[1:], each.abscissa, each.abscissa_name, each.mesh
@@ -150,13 +157,13 @@ def _stored(study: Any) -> "tuple[StoredStudy, list[int] | None]":
     table = runs.planners_table(study.runs).reset_index(drop=True)
     full = table[table[runs.FIDELITY] == 0]
     good = full[runs.succeeded(full)].dropna(axis="columns", how="all")
-    designs = getattr(study, "designs", None) or [study.design]
+    designs = study.designs if hasattr(study, "designs") else [study.problem.variables]
     variables = list(dict.fromkeys(name for design in designs for name in design))
     random_inputs = list(getattr(study, "random_inputs", ()))
     stored = runs.StoredStudy(
         good, len(full) - len(good), variables, random_inputs, [], study.arrays, study.units
     )
-    return stored, good.index.tolist()
+    return replace(stored, cheap=len(table) - len(full)), good.index.tolist()
 
 
 def _families(

@@ -55,7 +55,9 @@ class PredictionChecks:
         checks = [
             HeldOutCheck("Are there enough rows?", enough, groups >= _LEAST_GROUPS),
             *map(self._output, np.flatnonzero(~np.isin(self.y, in_arrays))),
-            *filter(None, (check_array(fit.dataset, each, self.y, rows, groups) for each in arrays)),
+            *filter(
+                None, (check_array(fit.dataset, each, self.y, rows, groups) for each in arrays)
+            ),
             *self._parts(),
             *self._new_groups(),
             *self._new_values(),
