@@ -10,9 +10,12 @@ from plomfx.learning.dataset import Dataset
 from plomfx.learning.encoding import Encoding
 from plomfx.learning.reduction import Reduction
 from plomfx.learning.supports import Supports, atoms, crowded_ends
+from plomfx.surrogates import evenly_spaced
 
 #: A tenth of the rows form a cluster if they span less than this many standard deviations.
 _TIGHT = 0.05
+#: A row is hemmed in if a bound stops it within this share of the way to another row.
+_LEAST_ROOM = 0.02
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,27 @@ class Limits:
         # Fewer components than the rows could have show relations among the points of curves.
         rank = np.count_nonzero(reduction.variance_shares > 1e-13)
         is_related = in_curve.any() and rank < min(len(real) - 1, reduction.varying_columns)
-        return cls(low, high, supports.step, digit, pinned, in_curve & is_related, scalar)
+        together = in_curve & is_related
+        # Entry by entry, a curve would get kinks.
+        for field in (each for each in dataset.arrays if is_related and not each.is_curve):
+            own = np.flatnonzero(np.isin(columns, field.positions))
+            if len(own) and not scalar[own].any():
+                together[own] = not _is_hemmed_in(real, own, low[own], high[own])
+        return cls(low, high, supports.step, digit, pinned, together, scalar)
+
+
+def _is_hemmed_in(real: np.ndarray, columns: np.ndarray, low: np.ndarray, high: np.ndarray) -> bool:
+    """Tell whether moves that are shortened as a whole would leave copies of the real rows.
+
+    That is so where each row has some entry next to a bound, as the size of a stress has at its
+    neutral axis. Entries with one total still need to move together.
+    """
+    some = real[np.ix_(evenly_spaced(len(real), 50), columns)]
+    if np.ptp(some.sum(axis=1)) <= 1e-6 * np.abs(some).sum(axis=1).max():
+        return False
+    room, steps = np.minimum(some - low, high - some), np.abs(some - np.roll(some, 1, axis=0))
+    shares = np.divide(room, steps, out=np.ones(some.shape), where=(steps > room) & (room > 0))
+    return bool(np.median(shares.min(axis=1)) < _LEAST_ROOM)
 
 
 def cluster_widths(values: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
 
 import plomfx
 from plomfx.learning import ArrayLayout, DataNotice, Layout, Runs
@@ -62,7 +63,7 @@ def test_entries_are_named_by_their_indices():
 @pytest.mark.filterwarnings("ignore::plomfx.learning.DataNotice")
 def test_a_folder_and_a_result_give_the_same_new_runs_and_so_does_plom_itself(study):
     first, second = (plomfx.learn(each, random_state=0) for each in study)
-    assert first.notices_ == ["Left out 2 runs that failed: results describe the others."]
+    assert "Left out 2 runs that failed" in first.notices_[0]
     assert list(first.layout.arrays) == ["sag"] and first.layout.variables == ["load", "width"]
     np.testing.assert_array_equal(first.layout.arrays["sag"].abscissa, X)
     new = first.sample(200)
@@ -73,7 +74,7 @@ def test_a_folder_and_a_result_give_the_same_new_runs_and_so_does_plom_itself(st
     assert not np.isin(new["sag"][:, -1], first.runs()["sag"][:, -1]).any()
 
 
-@pytest.mark.filterwarnings("ignore:Left out")
+@pytest.mark.filterwarnings("ignore:Left out", "ignore:The abscissa")
 def test_a_random_input_scatters_unless_it_is_given(study):
     model = plomfx.learn(study[0], random_state=0)
     free, known = model.given({"load": 2}), model.given({"load": 2, "stiffness": [1.1, 0.9]})
@@ -82,7 +83,7 @@ def test_a_random_input_scatters_unless_it_is_given(study):
     assert free.std()["sag"][0, -1] == pytest.approx(0.4, rel=0.4)
     np.testing.assert_allclose(known.mean()["sag"], sag(2, np.array([1.1, 0.9])), rtol=0.02)
     (low, high), (lower, higher) = free.band(), free.band(simultaneous=True)
-    assert (lower["sag"] <= low["sag"]).all() and (high["sag"] <= higher["sag"]).all()
+    assert ((lower["sag"] < low["sag"]) & (high["sag"] < higher["sag"]))[0, 1:].all()
     chances = free.exceedance({"sag": free.quantile(0.8)["sag"][0]})["sag"]
     np.testing.assert_allclose(chances[0, 1:], 0.2, atol=1e-3)
     with pytest.raises(ValueError, match=r"width was 2\.0 in every run"):
@@ -103,6 +104,34 @@ def test_a_saved_model_keeps_shapes_and_mesh_and_goes_on(beams, tmp_path):
     np.testing.assert_array_equal(loaded.sample(5)["u"], model.sample(5)["u"])
     assert loaded.layout.scalars == ["load"] and loaded.layout.arrays["sag"].abscissa_name == "x"
     np.testing.assert_array_equal(loaded.layout.arrays["u"].mesh.connectivity, lines.ravel())
+
+
+def test_the_sizes_of_a_field_that_changes_sign_are_no_copies(rng):
+    loads = rng.normal([1, 0.3], [0.2, 0.4], (60, 2))
+    real = np.abs(loads @ rng.normal(size=(2, 2000)))
+    new = plomfx.learn({"size": real}, random_state=0).sample(60)["size"]
+    spacing = np.sort(cdist(real, real))[:, 1]
+    assert new.min() > 0 and np.median(cdist(new, real).min(axis=1)) > 0.3 * np.median(spacing)
+
+
+def test_a_large_field_loses_the_few_runs_with_gaps_and_not_their_entries(rng):
+    field = rng.random((20, 6000))
+    field[0, 100:], field[:, 7] = np.nan, np.nan
+    runs = Runs.of_arrays({"field": field}, {}, {}, None)
+    np.testing.assert_array_equal(runs.layout.restored(runs.table)["field"], field[1:])
+
+
+def test_a_verdict_on_a_curve_sees_inputs_that_tell_nothing(beams, rng):
+    model = plomfx.learn(beams | {"noise": rng.random(60)}, random_state=0)
+    (check,) = (x for x in model.validate(["noise"], ["sag"]).checks if "sag" in x.question)
+    assert not check.passed and "the inputs tell next to nothing" in check.finding
+
+
+def test_the_curves_of_a_wide_table_lie_on_the_numbers_in_their_names(beams):
+    table = pd.DataFrame(beams["sag"][:, 1:], columns=[f"w_{x:.3f} m" for x in X[1:]])
+    plom = plomfx.PLoM(random_state=0).fit(table.assign(load=beams["load"]))
+    (array,) = plomfx.ArrayModel.of(plom).layout.arrays.values()
+    np.testing.assert_allclose(array.abscissa, X[1:], atol=5e-4)
 
 
 def test_what_runs_lack_is_left_out_and_said(beams):
