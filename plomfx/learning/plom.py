@@ -12,7 +12,7 @@ import pandas as pd
 
 from plomfx.io.names import unknown_name
 from plomfx.learning import notices, storage
-from plomfx.learning.arrays.runs import Runs, is_study
+from plomfx.learning.arrays.runs import Runs
 from plomfx.learning.bookkeeping import without_bookkeeping
 from plomfx.learning.chaos import Chaos, fit_chaos
 from plomfx.learning.checks.diagnostics import Diagnostics
@@ -131,15 +131,15 @@ class PLoM:
         and in intervals. So do repeated rows. Of plomfx's own table of runs, only the inputs and
         outputs of the full model's good runs are learned, and each realization is a group.
 
-        A study's folder or result is such a table too, with columns such as ``curve[17]`` for its
-        arrays. :func:`plomfx.learn` gives those back in their own shapes.
+        A study's folder or result, or a dict that holds arrays, becomes a table with columns such
+        as ``curve[17]``. :func:`plomfx.learn` gives those back in their own shapes.
         """
         is_paper, seed = is_published(self.get_params()), _draw_seed(self.random_state)
-        data, keep_outliers = Runs.of_study(data) if is_study(data) else data, self.keep_outliers
-        if isinstance(data, Runs):
+        keep_outliers = self.keep_outliers
+        if runs := Runs.unless_flat(data, groups):
+            data, groups, notes = runs.table, runs.groups, runs.notes
             # A number that lies far out has its curve or field to bear it out.
-            keep_outliers = keep_outliers or bool(data.layout.arrays)
-            data, groups, notes = data.table, data.groups if groups is None else groups, data.notes
+            keep_outliers = keep_outliers or bool(runs.layout.arrays)
         else:
             data, groups, notes = without_bookkeeping(data, groups)
         dataset = serial_blas(Dataset.read)(

@@ -32,28 +32,32 @@ class _View:
     """What is drawn of an array: all, or else the component or the slice that varies most."""
 
     array: ArrayLayout
-    #: The indices of the last axes.
-    index: tuple[int, ...]
+    #: For each axis, all of it or one position.
+    index: tuple[slice | int, ...]
     units: Units
     is_logarithmic: bool
 
     @classmethod
     def of(cls, array: ArrayLayout, real: np.ndarray, units: Units) -> "_View":
-        is_image = not array.mesh and min(array.shape[:2]) > _MOST_COMPONENTS
-        kept = 2 if is_image and array.shape[1:] else 1
+        lengths = np.array(array.shape)
+        is_long = (lengths > _MOST_COMPONENTS) & (array.mesh is None)
+        is_long[0] |= array.mesh is not None or array.abscissa is not None
+        kept = tuple(np.flatnonzero(is_long)[:2]) or (lengths.argmax(),)
         real = real[evenly_spaced(len(real), _LEAST_RUNS)]
-        variances = np.nan_to_num(real).var(axis=0).sum(axis=tuple(range(kept)))
-        index = tuple(map(int, np.unravel_index(variances.argmax(), variances.shape)))
+        variances = np.nan_to_num(real).var(axis=0).sum(axis=kept, keepdims=True)
+        largest = np.unravel_index(variances.argmax(), variances.shape)
+        index = tuple(slice(None) if k in kept else int(x) for k, x in enumerate(largest))
         values = real[(..., *index)]
         return cls(array, index, units, 0 < _DECADES * np.nanmin(values) < np.nanmax(values))
 
     @property
     def name(self) -> str:
-        return self.array.name + f", component {','.join(map(str, self.index))}" * bool(self.index)
+        words = [":" if isinstance(each, slice) else str(each) for each in self.index]
+        return self.array.name + f"[{','.join(words)}]" * (set(words) != {":"})
 
     @property
     def is_field(self) -> bool:
-        return bool(self.array.mesh) or len(self.array.shape) > len(self.index) + 1
+        return bool(self.array.mesh) or self.index.count(slice(None)) > 1
 
     def part(self, values: np.ndarray) -> np.ndarray:
         return values[(..., *self.index)]

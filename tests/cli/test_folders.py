@@ -80,13 +80,14 @@ def test_a_typed_point_gets_a_report_with_pictures_of_its_curve(command, folder)
 
 
 def test_a_folder_of_the_first_release_is_read_as_its_table_and_left_alone(command):
-    old = ROOT / "tests" / "fixtures" / "search-interrupted-format-1.sqlite"
+    old = ROOT / "tests" / "fixtures" / "search-finished-format-1.sqlite"
     Path("results/study").mkdir(parents=True)
     Path("study.toml").touch()
     store = Path(shutil.copy(old, "results/study/runs.sqlite"))
-    assert command("learn", "study.toml", "-n", 7, "-o", "new.csv")[0] == 0
+    status, printed = command("learn", "study.toml", "-n", 7, "-o", "new.csv")
+    assert status == 0 and "Infinite values are taken as gaps in gap" in printed
     study = plomfx.runs.read_study(store.parent)
-    assert list(pd.read_csv("new.csv")) == [*study.variables, *study.outputs]
+    assert {*pd.read_csv("new.csv"), "gap"} == {*study.variables, *study.outputs}
     assert store.read_bytes() == old.read_bytes() and [*store.parent.iterdir()] == [store]
 
 

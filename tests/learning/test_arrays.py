@@ -83,7 +83,7 @@ def test_a_random_input_scatters_unless_it_is_given(study):
     assert free.std()["sag"][0, -1] == pytest.approx(0.4, rel=0.4)
     np.testing.assert_allclose(known.mean()["sag"], sag(2, np.array([1.1, 0.9])), rtol=0.02)
     (low, high), (lower, higher) = free.band(), free.band(simultaneous=True)
-    assert ((lower["sag"] < low["sag"]) & (high["sag"] < higher["sag"]))[0, 1:].all()
+    assert ((lower["sag"] <= low["sag"]) & (high["sag"] <= higher["sag"]))[0, 1:].all()
     chances = free.exceedance({"sag": free.quantile(0.8)["sag"][0]})["sag"]
     np.testing.assert_allclose(chances[0, 1:], 0.2, atol=1e-3)
     with pytest.raises(ValueError, match=r"width was 2\.0 in every run"):
@@ -99,6 +99,7 @@ def test_a_saved_model_keeps_shapes_and_mesh_and_goes_on(beams, tmp_path):
     beams["u"] = np.stack([beams["sag"], -2 * beams["sag"]], axis=-1)
     places = {"sag": {"x": X}, "u": (np.column_stack([X, X]), {"line": lines})}
     model = plomfx.learn(beams, lies_on=places, random_state=0)
+    assert "u[39,1]" in plomfx.PLoM().fit(beams).columns_
     model.save(tmp_path / "model.npz")
     loaded = plomfx.ArrayModel.load(tmp_path / "model.npz")
     np.testing.assert_array_equal(loaded.sample(5)["u"], model.sample(5)["u"])

@@ -13,7 +13,8 @@ class ArrayConditional:
     """What :meth:`plomfx.ArrayModel.given` returns.
 
     Each statistic is a dict by output. A number has the shape (points,), and an array has
-    (points, ...). They mean what those of :class:`Conditional` do, entry by entry.
+    (points, ...). They mean what those of :class:`Conditional` do, entry by entry. An entry that
+    all points give, or that was not learned, is NaN.
 
     Attributes:
         extrapolation: Whether each point lies outside the runs.

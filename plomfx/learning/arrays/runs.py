@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from plomfx.io import FieldMesh
-from plomfx.io.names import find_name, unknown_name
+from plomfx.io.names import find_name, listed, unknown_name
 from plomfx.learning.arrays.layout import ArrayLayout, Layout
 from plomfx.learning.bookkeeping import without_bookkeeping
 from plomfx.learning.dataset import MAX_COLUMNS_WITH_GAPS, MIN_ROWS, check_shape
@@ -38,6 +38,14 @@ class Runs:
     notes: list[str]
 
     @classmethod
+    def unless_flat(cls, data: Any, groups: Any) -> "Runs | None":
+        """Return the runs of a study, or of a dict that holds arrays."""
+        if isinstance(data, Mapping) and any(_array(*item).ndim > 1 for item in data.items()):
+            return cls.of_arrays(data, {}, {}, groups)
+        runs = cls.of_study(data) if is_study(data) else data if isinstance(data, cls) else None
+        return runs if runs is None or groups is None else replace(runs, groups=groups)
+
+    @classmethod
     def of_study(cls, study: Any, ignore: Collection[str] = ()) -> "Runs":
         """Take the full model's good runs from a folder or a result, but for some outputs."""
         stored, rows = _stored(study)
@@ -57,6 +65,11 @@ class Runs:
         wanted = [x for x in stored.arrays if x not in ignored | stored.abscissae]
         families = [*_families(stored, wanted, rows, len(table), notes)]
         table = table.drop(columns=list(ignored), errors="ignore").reset_index(drop=True)
+        if (is_infinite := table.isin([np.inf, -np.inf])).any(axis=None):
+            notes.append(
+                f"Infinite values are taken as gaps in {listed(table.columns[is_infinite.any()])}."
+            )
+            table = table.mask(is_infinite)
         runs = cls._flattened(table, families, groups, notes)
         variables, random_inputs = (
             [name for name in each if name in table]
@@ -153,6 +166,10 @@ def _stored(study: Any) -> "tuple[StoredStudy, list[int] | None]":
     from plomfx import runs
 
     if isinstance(study, str | os.PathLike):
+        if os.path.isfile(study):
+            raise ValueError(
+                f"{study} is a file; give a study's folder, or the table as a DataFrame"
+            )
         return runs.read_study(study), None
     table = runs.planners_table(study.runs).reset_index(drop=True)
     full = table[table[runs.FIDELITY] == 0]
