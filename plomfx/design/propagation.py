@@ -217,6 +217,8 @@ class Propagation:
             )
         if self._findings and not self.deterministic and self._is_without_scatter:
             found.append(f"Nothing varied between the runs of a design. {IF_MEANT_TO_BE_RANDOM}")
+        if self.arrays and self._band_count > _MOST_DESIGNS:
+            found.append(f"Bands are shown for {_MOST_DESIGNS} designs, and saved for all.")
         of_mesh = self.mesh_check.notices if self.mesh_check else []
         return [*self.caveats, *of_mesh, *list(dict.fromkeys(filter(None, found)))[:_MOST_NOTICES]]
 

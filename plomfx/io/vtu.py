@@ -153,7 +153,8 @@ class _File:
             if not int(piece.attrib["NumberOfCells"]):
                 continue
             points, nodes, ends, types = self._geometry(piece)
-            starts, is_on_cells, values = np.append(0, ends[:-1]), False, np.empty(0)
+            starts, is_on_cells = np.append(0, ends[:-1]), False
+            values: np.ndarray = np.empty(0)
             if len(own := starts[(types == LAGRANGE_HEXAHEDRON) & (ends - starts == 27)]):
                 order = self._layout(LAGRANGE_HEXAHEDRON, 27)[1]
                 nodes[own[:, None] + np.arange(27)] = nodes[own[:, None] + order]

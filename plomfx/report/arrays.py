@@ -30,7 +30,7 @@ def draw_band(
     axes: Axes,
     abscissa: np.ndarray | None,
     middle: Mapping[str, np.ndarray],
-    bands: Mapping[str, Sequence[np.ndarray]],
+    bands: Mapping[str, Sequence[np.ndarray] | np.ndarray],
     samples: Sequence[np.ndarray] | np.ndarray = (),
     colour: str = _BAND,
 ) -> None:
@@ -40,9 +40,9 @@ def draw_band(
     """
     lines = np.array([*middle.values()])
     x = np.arange(lines.shape[1]) if abscissa is None else abscissa
-    for k, (name, edges) in enumerate(bands.items()):
-        if np.isfinite(edges).all(axis=0).any():
-            axes.fill_between(x, *edges, color=colour, alpha=0.3 / (1 + k), linewidth=0, label=name)
+    for k, (name, (low, high)) in enumerate(bands.items()):
+        if (np.isfinite(low) & np.isfinite(high)).any():
+            axes.fill_between(x, low, high, color=colour, alpha=0.3 / (1 + k), lw=0, label=name)
     for k, sample in enumerate(samples):
         axes.plot(x, sample, color=REAL, linewidth=0.5, alpha=0.55, label="" if k else "samples")
     for (name, line), style in zip(middle.items(), ("-", "--", ":"), strict=False):
@@ -51,7 +51,7 @@ def draw_band(
     if _spans_decades(x) and np.diff(np.log(x)).max() < 0.2 * np.log(x.max() / x.min()):
         axes.set_xscale("log")
     edges = np.ravel(next(iter(bands.values()), lines))
-    if _spans_decades(edges := edges[np.isfinite(edges)]) and np.median(edges) < edges.max() / 50:
+    if _spans_decades(edges := edges[np.isfinite(edges)]) and np.median(edges) < edges.max() / 20:
         axes.set_yscale("log")
         axes.set_ylim(bottom=edges.min() / 3)
     axes.legend(fontsize=8)
@@ -124,7 +124,7 @@ def _curves(found: Mapping[str, Band], file: str, units: Units) -> Picture:
                 places, 0, 1, is_partial, transform=panel.get_xaxis_transform(), **style
             )
         if band.varies:
-            edges = {
+            edges: dict[str, Any] = {
                 f"{band.percent} at each point": [band.lower.value[at], band.upper.value[at]],
                 f"{band.percent} of whole curves": band.simultaneous[:, *at],
             }
@@ -170,4 +170,5 @@ def _layers(band: Band, index: tuple[int, ...]) -> dict[str, np.ndarray]:
         layers |= {f"{50 + 50 * band.level:.10g} % quantile": band.upper.value}
         layers |= {"one run": band.samples[0]}
     suffix = "".join(f", index {k}" for k in index)
-    return {title + suffix: x[:, *index] for title, x in layers.items()}
+    at: Any = (slice(None), *index)
+    return {title + suffix: x[at] for title, x in layers.items()}

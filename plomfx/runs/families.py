@@ -132,8 +132,10 @@ def _common_grid(
     arrays: Arrays, name: str, other: str, rows: Sequence[int], notes: list[str]
 ) -> np.ndarray:
     """Return the runs' own steps if they share them, or else points as dense as theirs are."""
-    pooled, ends, faults, longest = [], [], Counter[str](), 0
-    for curve in filter(None, _curves(arrays, name, other, rows)):
+    pooled, ends, faults, longest = [], list[np.ndarray](), Counter[str](), 0
+    for curve in _curves(arrays, name, other, rows):
+        if curve is None:
+            continue
         if isinstance(curve, str):
             faults[curve] += 1
             continue

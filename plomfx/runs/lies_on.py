@@ -1,5 +1,6 @@
 """What arrays lie on, as a simulator declares it and as a store keeps it."""
 
+import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,7 +13,9 @@ from plomfx.io.meshes import read_field_mesh
 
 #: The settings that hold the simulator's ``lies_on`` and its ``recorded_inputs``.
 LIES_ON, RECORDED_INPUTS = "lies on", "recorded inputs"
-_INTERNAL = re.compile(r"\((places|distortion|mesh of .*)\)", re.DOTALL)
+#: The array in which a run may return the abscissae of its others, as JSON.
+ABSCISSAE = "(abscissae)"
+_INTERNAL = re.compile(r"\((places|distortion|abscissae|mesh of .*)\)", re.DOTALL)
 
 
 def mesh_of(name: str) -> str:
@@ -20,8 +23,9 @@ def mesh_of(name: str) -> str:
     return f"(mesh of {name})"
 
 
-def is_mesh(name: str) -> bool:
-    return name.startswith("(mesh of ") and is_internal(name)
+def is_shared(name: str) -> bool:
+    """Tell whether an array says what others lie on. Runs that have the same one share a copy."""
+    return name == ABSCISSAE or (name.startswith("(mesh of ") and is_internal(name))
 
 
 def is_internal(name: str) -> bool:
@@ -41,6 +45,15 @@ def read_layouts(lies_on: Mapping[str, Any]) -> dict[str, FieldMesh | dict[str, 
                 f"a mesh: {error}"
             ) from None
     return layouts
+
+
+def as_arrays(lies_on: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    """Return the same for a run to return, where the study itself never sees the simulator."""
+    layouts = read_layouts(lies_on)
+    meshes = {mesh_of(name): x.packed() for name, x in layouts.items() if isinstance(x, FieldMesh)}
+    if others := {name: x for name, x in layouts.items() if isinstance(x, dict)}:
+        return meshes | {ABSCISSAE: np.frombuffer(json.dumps(others).encode(), np.uint8)}
+    return meshes
 
 
 def _layout(given: Any) -> FieldMesh | dict[str, Any]:

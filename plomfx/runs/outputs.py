@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from plomfx.runs.lies_on import is_mesh
+from plomfx.runs.lies_on import is_shared
 
 #: The most bytes of arrays that one run keeps.
 RUN_ARRAY_BYTES = 10**8
@@ -23,15 +23,15 @@ def sort_outputs(
 ) -> tuple[dict[str, float], dict[str, np.ndarray], dict[str, LeftOut]]:
     """Return the single numbers, the arrays of numbers, and what the other outputs are.
 
-    The smallest arrays are kept, as far as they fit in ``array_bytes``. A mesh is stored only
-    once, so it takes none of them.
+    The smallest arrays are kept, as far as they fit in ``array_bytes``. What they lie on is stored
+    only once, so it takes none of them.
     """
-    outputs, others, meshes = {}, {}, {}
+    outputs, others, shared = {}, {}, {}
     for name, value in returned.items():
         if type(value) is float or _is_number(value):
             outputs[str(name)] = float(value)
-        elif isinstance(value, np.ndarray) and is_mesh(str(name)):
-            meshes[name] = value
+        elif isinstance(value, np.ndarray) and is_shared(str(name)):
+            shared[name] = value
         else:
             others[str(name)] = value
     if not others:
@@ -46,7 +46,7 @@ def sort_outputs(
             left_out[name] = LeftOut(f"{kind_of(value)}, {limit}")
         else:
             left_out[name] = kind_of(value)
-    return outputs, {name: kept[name] for name in others if name in kept} | meshes, left_out
+    return outputs, {name: kept[name] for name in others if name in kept} | shared, left_out
 
 
 def kind_of(value: object) -> LeftOut:

@@ -17,6 +17,7 @@ from plomfx.design import Band
 from plomfx.design.bands.entries import simultaneous
 from plomfx.report import propagation_sections
 from plomfx.runs import Family, families, read_study
+from plomfx.studies.user import Study
 from tests.helpers import ROOT, assert_mean
 
 SQUARE = np.array([[0, 0], [1, 0], [0, 1], [1, 1]]), {"triangle": [[0, 1, 2], [1, 3, 2]]}
@@ -71,7 +72,7 @@ def test_its_factor_is_that_of_leaving_out_each_run_in_turn(rng):
         scores.append(np.maximum((row - middle) / above, (middle - row) / below).max())
     factor, (middle, below, above) = sorted(scores)[19], middle_and_sides(values)
     found = simultaneous(values, 0.8, np.zeros(7))
-    np.testing.assert_allclose(found, [middle - factor * below, middle + factor * above])
+    np.testing.assert_allclose(found, [(middle - factor * below).clip(0), middle + factor * above])
 
 
 def test_too_few_runs_bound_no_simultaneous_band(rng):
@@ -211,3 +212,16 @@ def test_an_optimum_has_the_bands_of_its_fresh_runs(tmp_path):
     assert band.mean.value[1] == pytest.approx(result.objective.value)
     result.save(tmp_path)
     assert "curve" in str(result) and (tmp_path / "bands-curve.csv").exists()
+
+
+def test_a_study_files_function_may_say_what_its_arrays_lie_on(tmp_path):
+    (tmp_path / "study.toml").write_text('model.python = "m.py"\noutputs.z.over = { x = [5, 6] }')
+    (tmp_path / "m.py").write_text(
+        "def simulate(inputs, rng):\n"
+        "    return {name: rng.normal(size=2) for name in 'yzT'}\n"
+        "simulate.lies_on = {'y': [1, 3], 'z': [1, 3], 'T': ([0, 7], {'line': [[0, 1]]})}"
+    )
+    model = Study(tmp_path / "study.toml").model(tmp_path)
+    bands = plomfx.propagate(model, {}, 3, workers=1, progress=False).bands
+    assert [bands[x].abscissa.tolist() for x in "yz"] == [[1, 3], [5, 6]]
+    assert bands["T"].mesh.points[1].tolist() == [7, 0, 0] and list(bands) == ["y", "z", "T"]

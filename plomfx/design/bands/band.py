@@ -123,7 +123,7 @@ class Band:
         sizes = np.where(self.counts == self.counts.max(), np.abs(mean), -1)
         at = np.unravel_index(sizes.argmax(), mean.shape)
         place = f"entry {', '.join(map(str, at))}"
-        text = f"{' × '.join(f'{x:,}' for x in mean.shape)} values"
+        text = f"{' × '.join(f'{x:,}' for x in mean.shape)} value{'s' * (mean.size > 1)}"
         if self.mesh:
             point = self.mesh.places(len(mean))[at[0]]
             place = f"({', '.join(map(number, point))})"
@@ -145,7 +145,7 @@ class Band:
         )
 
     def to_dict(self) -> dict[str, Any]:
-        found = {"shape": self.counts.shape, "abscissa": self.abscissa_name or None}
+        found: dict[str, Any] = {"shape": self.counts.shape, "abscissa": self.abscissa_name or None}
         found |= {"on_mesh": bool(self.mesh), "varies": self.varies, "level": self.level}
         return found | {"runs": self.runs, "missing": self.missing, "notes": self.notes}
 
@@ -172,6 +172,11 @@ class Band:
             )
         if empty := np.count_nonzero(self.counts == 0):
             yield f"No run has a finite value at {empty:,} of the entries of {name}."
+        if self.varies and (share := (self.runs - 1) / (self.runs + 1)) < self.level:
+            yield (
+                f"From {self.runs:,} runs, the band between the quantiles holds only about "
+                f"{100 * share:.0f} % of new runs at an entry, and not {self.percent}."
+            )
         if self.varies and not np.isfinite(self.simultaneous).any():
             yield (
                 f"A band that holds {self.percent} of whole arrays takes at least "

@@ -55,7 +55,7 @@ def pointwise(values: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]
         for row, p in enumerate((0.5, (1 - level) / 2, (1 + level) / 2), 2):
             found[row][:, entries] = estimates.quantile(_Ordered(ordered), p, len(values) - count)
         if count == 1:
-            found[0][:, entries] = np.add(ordered, [[0], [-np.inf], [np.inf]])
+            found[0][:, entries] = ordered + np.array([0, -np.inf, np.inf])[:, None]
             continue
         # Sixth powers must neither overflow nor vanish, in any unit.
         middle, size = ordered[count // 2], ordered[-1] - ordered[0]
@@ -75,7 +75,8 @@ def simultaneous(values: np.ndarray, level: float, std: np.ndarray) -> np.ndarra
 
     They are m − λ s₋ and m + λ s₊. At each entry, m is the median, and s₋ and s₊ are how far the
     means of the two tails lie from it. Each run has a least λ that holds it in the band of the
-    other runs. The ⌈(n + 1) level⌉-th of those is the jackknife's conformal choice.
+    other runs. The ⌈(n + 1) level⌉-th of those is the jackknife's conformal choice. If all
+    values have one sign, so has the band.
     """
     usual, scores = np.nan_to_num(std).mean(), np.full(len(values), np.nan)
     middles, sides = np.zeros(values.shape[1]), np.full((2, values.shape[1]), np.inf)
@@ -98,7 +99,10 @@ def simultaneous(values: np.ndarray, level: float, std: np.ndarray) -> np.ndarra
     rank = math.ceil(round((len(scores) + 1) * level, 9))
     factor = scores[rank - 1] if rank <= len(scores) else np.inf
     widths = np.multiply(factor, sides, out=sides, where=np.isfinite(sides))
-    return middles + [[-1], [1]] * widths
+    edges = middles + [[-1], [1]] * widths
+    least = 0 if np.fmin.reduce(values, axis=None) >= 0 else -np.inf
+    most = 0 if np.fmax.reduce(values, axis=None) <= 0 else np.inf
+    return np.where(np.isfinite(edges), edges.clip(least, most), edges)
 
 
 def _groups(values: np.ndarray, least: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -16,7 +16,7 @@ import numpy as np
 
 from plomfx.io import FieldMesh
 from plomfx.machine import check_memory
-from plomfx.runs.lies_on import LIES_ON, is_internal, is_mesh, mesh_of
+from plomfx.runs.lies_on import ABSCISSAE, LIES_ON, is_internal, is_shared, mesh_of
 from plomfx.runs.outputs import RUN_ARRAY_BYTES
 from plomfx.runs.store.database import Database
 from plomfx.runs.store.schema import storable
@@ -25,7 +25,7 @@ from plomfx.runs.store.schema import storable
 FOLDER_BYTES, TEMPORARY_BYTES = 10**10, 10**9
 #: A result holds this many bytes of arrays itself, and so outlasts its folder.
 _HELD_BYTES = 2**24
-#: The run number of the rows that hold meshes, each under its digest.
+#: The run number of the rows that runs share, such as meshes, each under its digest.
 _SHARED = -1
 _Row = tuple[Any, ...]
 _CONTENT = "SELECT content FROM arrays WHERE run = ? AND name = ? AND checksum = ?"
@@ -38,13 +38,13 @@ def array_allowance(planned: int, has_folder: bool) -> int:
 
 
 def array_rows(run: int, arrays: Mapping[str, np.ndarray]) -> tuple[Iterator[_Row], list[_Row]]:
-    """Return a run's own rows, and those of its meshes. Of a mesh, it keeps only the digest."""
-    meshes = {name: mesh_row(x) for name, x in arrays.items() if is_mesh(name)}
-    digests = {name: np.frombuffer(row[1].encode(), np.uint8) for name, row in meshes.items()}
-    return (_row(run, *item) for item in {**arrays, **digests}.items()), [*meshes.values()]
+    """Return a run's own rows, and the shared ones, of which it keeps only the digests."""
+    shared = {name: shared_row(x) for name, x in arrays.items() if is_shared(name)}
+    digests = {name: np.frombuffer(row[1].encode(), np.uint8) for name, row in shared.items()}
+    return (_row(run, *item) for item in {**arrays, **digests}.items()), [*shared.values()]
 
 
-def mesh_row(packed: np.ndarray) -> _Row:
+def shared_row(packed: np.ndarray) -> _Row:
     return _row(_SHARED, hashlib.sha256(packed.tobytes()).hexdigest(), packed)
 
 
@@ -91,6 +91,8 @@ class Arrays(Mapping[str, np.ndarray]):
             self._succeeded = {run for (run,) in done}.intersection(self._numbers)
         if sum(entry.size for entry in self._all_entries()) <= _HELD_BYTES:
             self._held, self._database, self._path = self._contents(), None, None
+        for digest in self._digests(ABSCISSAE, None) if ABSCISSAE in self else ():
+            self.lies_on = json.loads(self._shared(digest)) | self.lies_on
 
     def __getitem__(self, name: str) -> np.ndarray:
         entries = self._entries[name].values()
@@ -171,7 +173,7 @@ class Arrays(Mapping[str, np.ndarray]):
         if not self.has_mesh(name):
             return None
         if mesh_of(name) in self:
-            own = {x.tobytes().decode() for x in self.each(mesh_of(name), rows) if x is not None}
+            own = self._digests(mesh_of(name), rows)
         else:
             own = {self.lies_on[name]["mesh"]}
         if len(own) > 1:
@@ -179,7 +181,13 @@ class Arrays(Mapping[str, np.ndarray]):
                 f"they have {len(own):,} different meshes, so a node is not the same point in "
                 "each. Keep the mesh fixed, or take values along a line or at points"
             )
-        return FieldMesh.unpacked(self._content(self._entries[own.pop()][_SHARED])) if own else None
+        return FieldMesh.unpacked(self._shared(own.pop())) if own else None
+
+    def _digests(self, name: str, rows: Sequence[int] | None) -> set[str]:
+        return {x.tobytes().decode() for x in self.each(name, rows) if x is not None}
+
+    def _shared(self, digest: str) -> bytes:
+        return self._content(self._entries[digest][_SHARED])
 
     def _of(self, name: str, rows: Sequence[int] | None) -> Iterator[_Entry | None]:
         numbers = self._numbers if rows is None else (self._numbers[row] for row in rows)

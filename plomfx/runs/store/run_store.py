@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from plomfx.io import FieldMesh
 from plomfx.runs.lies_on import LIES_ON, RECORDED_INPUTS
 from plomfx.runs.run import Inputs, Outcome, Run
-from plomfx.runs.store.arrays import Arrays, array_allowance, array_rows, mesh_row
+from plomfx.runs.store.arrays import Arrays, array_allowance, array_rows, shared_row
 from plomfx.runs.store.checks import RunCheck, check_row, read_checks
 from plomfx.runs.store.database import Database, Step
 from plomfx.runs.store.plans import encode_inputs, for_each_run
@@ -26,7 +26,7 @@ _TABLE = """SELECT run, batch, stage, realization, mirrored, fidelity, weight, c
     inputs, coalesce(outputs, '{}') FROM runs"""
 _PLAN = "INSERT INTO runs VALUES (?,?,?,?,?,?,?,?,'pending',NULL,NULL,NULL,NULL)"
 _ARRAY = "INSERT OR REPLACE INTO arrays VALUES (?,?,?,?,?,?)"
-_MESH = "INSERT OR IGNORE INTO arrays VALUES (?,?,?,?,?,?)"
+_SHARED = "INSERT OR IGNORE INTO arrays VALUES (?,?,?,?,?,?)"
 _CHECK = "INSERT INTO checks VALUES (?,?,?,?)"
 _OUTCOME = "UPDATE runs SET status = ?, outputs = ?, cause = ?, log = ?, seconds = ? WHERE run = ?"
 
@@ -95,10 +95,10 @@ class RunStore:
         lies_on = dict(layouts)
         for name, layout in layouts.items():
             if isinstance(layout, FieldMesh):
-                row = mesh_row(layout.packed())
+                row = shared_row(layout.packed())
                 lies_on[name] = {"mesh": row[1]}
                 if lies_on[name] != self.settings.get(LIES_ON, {}).get(name):
-                    self._database.write((_MESH, [row]))
+                    self._database.write((_SHARED, [row]))
         if lies_on or LIES_ON in self.settings:
             self.remember(LIES_ON, lies_on)
         if recorded_inputs and not self.planned():
@@ -228,11 +228,11 @@ class RunStore:
         if outcome.failure:
             row = "failed", None, *cause_and_log(outcome.failure), outcome.seconds, number
         if outcome.arrays or outcome.checks:
-            arrays, meshes = array_rows(number, {} if outcome.failure else outcome.arrays)
+            arrays, shared = array_rows(number, {} if outcome.failure else outcome.arrays)
             self._database.write(
                 (_OUTCOME, [row]),
                 (_ARRAY, arrays),
-                (_MESH, meshes),
+                (_SHARED, shared),
                 (_CHECK, [check_row(number, check) for check in outcome.checks]),
             )
         else:

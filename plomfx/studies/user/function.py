@@ -13,6 +13,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from plomfx.runs import CachingSimulator
+from plomfx.runs.lies_on import as_arrays
 from plomfx.runs.streams import GlobalGenerators
 from plomfx.runs.watching.watch import enter_workspace, loading_model
 
@@ -53,10 +54,17 @@ class PythonFunction(CachingSimulator):
             raise ValueError(f"{self.path.name} has no function {self.name!r}")
         return getattr(module, self.name)
 
+    @cached_property
+    def _lies_on(self) -> dict[str, np.ndarray]:
+        return as_arrays(getattr(self._function, "lies_on", {}))
+
     def __call__(self, inputs: Mapping[str, float], rng: np.random.Generator) -> Any:
         with contextlib.chdir(self.path.parent):
             if "_function" not in vars(self):
                 with loading_model():
-                    _ = self._function
+                    _ = self._function, self._lies_on
             enter_workspace()
-            return self._function(inputs, rng)
+            outputs = self._function(inputs, rng)
+        if self._lies_on and hasattr(outputs, "items"):
+            return dict(outputs.items()) | self._lies_on
+        return outputs

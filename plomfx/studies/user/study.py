@@ -303,12 +303,11 @@ class Study:
 
         Of a search's runs, only those at the ``designs`` that it found count.
         """
-        units = self.content.named_units
-        check = result.mesh_check or (MeshCheck() if self.content.model.geometry else None)
+        units, is_part = self.content.named_units, self.content.model.geometry
+        check = result.mesh_check or (MeshCheck() if is_part and self.content.outputs else None)
         caveats = [*self.random.notices, *about_distortion(result, designs), *result.caveats]
-        caveats += ["The arrays and their bands leave out the error of the mesh."] * bool(
-            self.content.part_arrays
-        )
+        if self.content.part_arrays:
+            caveats.append("The arrays and their bands leave out the error of the mesh.")
         check = check and replace(check, units=units)
         return replace(result, units=units, mesh_check=check, caveats=caveats)
 
