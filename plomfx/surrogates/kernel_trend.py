@@ -8,11 +8,13 @@ import numpy as np
 
 from plomfx.surrogates.local_polynomial import LocalPolynomial
 from plomfx.surrogates.observations import Observations
-from plomfx.surrogates.selection import MOST_INPUTS, Smoothers, clearly_lower
+from plomfx.surrogates.selection import Smoothers, clearly_lower
 from plomfx.surrogates.smoother import Smoother
 from plomfx.surrogates.surrogate import ErrorDraws
 
 _ROWS_PER_TERM = 2
+#: A plane with more slopes than this needs all the runs, so no bandwidths are tried for it.
+_MOST_LOCAL_TERMS = 16
 #: So many mirrored pairs count as much as the belief that mirroring changes nothing.
 _PRIOR_PAIRS = 5
 
@@ -29,6 +31,10 @@ class WithSquares(Smoother):
     ) -> np.ndarray:
         plane = Smoother(1, self.bandwidths + (np.inf,) * len(self.bandwidths))
         inputs, queries = (np.hstack([x, x**2]) for x in (inputs, queries))
+        if groups is None and np.isinf(self.bandwidths).all():
+            # One fit then serves every query.
+            centre = inputs.mean(axis=0)
+            return 1 / len(inputs) + (queries - centre) @ np.linalg.pinv(inputs - centre, 1e-5)
         return plane.weights(inputs, queries, groups, query_groups)
 
 
@@ -40,18 +46,17 @@ class KernelTrend(LocalPolynomial):
     def fit(cls, rows: Observations) -> Self:
         count, dimension = rows.inputs.shape
 
-        def best(kind: type[Smoother], degrees: tuple[int, ...]) -> Self:
-            if dimension > MOST_INPUTS:
+        def best(kind: type[Smoother], degrees: tuple[int, ...], most_inputs: int) -> Self:
+            if dimension > most_inputs:
                 return cls(rows, kind(1, (np.inf,) * dimension))
-            chosen = Smoothers.select(
-                rows.inputs, rows.outputs[:, None], rows.groups, degrees, kind=kind
-            )
+            outputs = rows.outputs[:, None]
+            chosen = Smoothers.select(rows.inputs, outputs, rows.groups, degrees, kind=kind)
             return cls(rows, *chosen.columns)
 
-        found = best(Smoother, (1, 2))
+        found = best(Smoother, (1, 2), _MOST_LOCAL_TERMS)
         if dimension < 3 or count < _ROWS_PER_TERM * (2 * dimension + 1):
             return found
-        other = best(WithSquares, (1,))
+        other = best(WithSquares, (1,), _MOST_LOCAL_TERMS // 2)
         is_better = clearly_lower(other.held_out_errors**2, found.held_out_errors**2)
         return other if is_better else found
 
