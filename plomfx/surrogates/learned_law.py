@@ -28,6 +28,8 @@ class LearnedLaw:
     #: The standardized inputs and the output, as (matrices, runs, inputs) and (matrices, runs).
     inputs: np.ndarray
     values: np.ndarray
+    #: What was taken from the values, so that round-off does not make a constant output vary.
+    origin: float
     trend: Smoother
     #: Of the rows' absolute residuals.
     deviations: KernelConditional
@@ -41,6 +43,7 @@ class LearnedLaw:
         """Take the settings from the ``real`` runs. Each learned row lies ``near`` one of those."""
         surrogate, groups = real.surrogates[output], real.groups[near]
         trend: Smoother = surrogate.smoother  # type: ignore[attr-defined]
+        values = values - (origin := float(values[0, 0]))
         held_out = [
             trend.smooth(x, y, x, g) for x, y, g in zip(inputs, values, groups, strict=True)
         ]
@@ -52,6 +55,7 @@ class LearnedLaw:
         return cls(
             inputs,
             values,
+            origin,
             trend,
             KernelConditional(rows, deviations, np.array(spread.bandwidths), np.zeros(1)),
             _local_shapes(real, output, rows, shapes),
@@ -60,7 +64,7 @@ class LearnedLaw:
     def mean(self, queries: np.ndarray) -> np.ndarray:
         """Each learned matrix has as many rows as the runs, so its kernel widens as theirs does."""
         each = zip(self.inputs, self.values, strict=True)
-        return np.mean([self.trend.smooth(x, y, queries) for x, y in each], axis=0)
+        return self.origin + np.mean([self.trend.smooth(x, y, queries) for x, y in each], axis=0)
 
     def scale(self, queries: np.ndarray) -> np.ndarray:
         return self.deviations.expectation(queries, self.deviations.outputs)[:, 0]
@@ -80,9 +84,8 @@ def _local_shapes(
         if np.isfinite(bandwidths := np.array(smoother.bandwidths)).any():
             centres = _centres(real.inputs, bandwidths, count)
     width = silverman_bandwidth(len(shapes), 1) * np.abs(shapes).mean(axis=0) / 2
-    quantiles = KernelConditional(inputs, shapes, bandwidths, width).quantile(centres, _LEVELS)[
-        :, 0
-    ]
+    law = KernelConditional(inputs, shapes, bandwidths, width)
+    quantiles = law.quantile(centres, _LEVELS)[:, 0]
     quantiles -= quantiles.mean(axis=1, keepdims=True)
     # The size of the scatter is σ's to tell.
     quantiles *= np.abs(shapes - shapes.mean()).mean() / np.abs(quantiles).mean(axis=1)[:, None]
