@@ -190,7 +190,7 @@ def test_measured_rows_out_of_reach_get_a_notice():
     # With m = ν + 1, each matrix is about an affine image of the data, so it has no two peaks.
     model = paper(DATA[["a"]])
     with pytest.warns(DataNotice, match="met only in part"):
-        posterior = model.constrain(Samples({"a": np.repeat([-1e10, 1e10], 100)}), chains=1)
+        posterior = model.constrain(Samples({"a": np.repeat([-1e10, 1e10], 20)}), chains=1)
     assert posterior.error_ > 0.02
 
 
@@ -205,6 +205,13 @@ def test_measured_rows_out_of_reach_get_a_notice():
 def test_an_unreachable_target_is_named(model, target, words):
     with pytest.raises(UnreachableTarget, match=words):
         model.constrain(target, chains=1)
+
+
+def test_a_constant_column_meets_its_own_value_and_no_other():
+    model = paper(DATA.assign(c=0.1))
+    assert model.constrain(Moments({"c": 0.1, "a": 3e9}), chains=1).sample(5).c.eq(0.1).all()
+    with pytest.raises(UnreachableTarget, match="mean of 'c'"):
+        model.constrain(Moments({"c": 0.2}))
 
 
 def test_what_cannot_be_honoured_is_refused(model):

@@ -154,7 +154,7 @@ class Inverse:
                 spread[place] = np.sqrt(np.mean(term.targets**2))
             if term.evaluations:
                 self._known.setdefault(i, []).append((some, values))
-        return means, np.where(spread > 0, np.maximum(spread, 1e-10 * abs(wanted)), 1e-50)
+        return means, np.maximum(spread, 1e-10 * np.abs(wanted) + 1e-50)
 
     def _stand_ins(self) -> list[Term]:
         terms = list(self.terms)

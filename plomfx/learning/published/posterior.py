@@ -65,40 +65,12 @@ class PublishedPosterior:
             raise ValueError("give at least one target, such as plomfx.Moments(mean={...})")
         self._multipliers = np.zeros(len(self._inverse.names))
         self._laws: TableLaws | None = None
-        self.retarget(np.concatenate([term.targets for term in terms]))
+        self._meet(np.concatenate([term.targets for term in terms]), stacklevel=5)
 
     @serial_blas
     def retarget(self, values: ArrayLike) -> None:
         """Move on to other target values, one for each row of ``targets_``."""
-        wanted, names = np.array(values, dtype=float), self._inverse.names
-        if wanted.shape != (len(names),):
-            raise ValueError(f"there are {len(names)} targets, not {wanted.shape}")
-        if not np.isfinite(wanted).all():
-            raise ValueError(f"the target for {names[np.isfinite(wanted).argmin()]} is not finite")
-        found = self._inverse.solve(wanted, self._law, self._multipliers)
-        rows = self._effective_rows(found.law)
-        # A few measured rows may well single out one real row.
-        if rows < LEAST_ROWS and all(term.uncertainty is None for term in self._inverse.terms):
-            pulls = np.abs(found.multipliers * (found.reached - found.history[0, 1:]))
-            raise UnreachableTarget(
-                f"cannot reach the target {wanted[pulls.argmax()]:.6g} for {names[pulls.argmax()]} "
-                "but by resting on a single real row"
-            )
-        self.effective_rows_ = rows
-        self._law, self._multipliers, self._laws = found.law, found.multipliers, None
-        table = {"target": wanted, "reached": found.reached, "error": found.errors}
-        self.targets_ = pd.DataFrame(table | {"multiplier": found.multipliers}, names)
-        self.error_ = float(_relative_error(found.reached, wanted))
-        chains, means = found.history[:, 0].astype(int), found.history[:, 1:]
-        table = {"chains": chains, "error": _relative_error(means, wanted)}
-        self.history_ = pd.concat([pd.DataFrame(table), pd.DataFrame(means, columns=names)], axis=1)
-        self.history_.index.name = "iteration"
-        scores = found.law.chains.scores
-        moves = found.law.points.reshape(-1, *scores.shape) - scores
-        self.concentration_ = float((moves**2).mean() / (scores**2).mean())
-        self.notices_ = self._shortfalls(wanted, found)
-        for sentence in self.notices_:
-            warnings.warn(sentence, DataNotice, stacklevel=3)
+        self._meet(values, stacklevel=4)
 
     def sample(self, count: int) -> np.ndarray | pd.DataFrame:
         """Return ``count`` new rows, in the form of the data."""
@@ -135,6 +107,37 @@ class PublishedPosterior:
             rows = np.asarray(self.sample(count))
             self._laws = self._fit.laws.over(rows, self.effective_rows_)
         return Conditional(self._laws, points, outputs, method, self._rng, settings)
+
+    def _meet(self, values: ArrayLike, stacklevel: int) -> None:
+        wanted, names = np.array(values, dtype=float), self._inverse.names
+        if wanted.shape != (len(names),):
+            raise ValueError(f"there are {len(names)} targets, not {wanted.shape}")
+        if not np.isfinite(wanted).all():
+            raise ValueError(f"the target for {names[np.isfinite(wanted).argmin()]} is not finite")
+        found = self._inverse.solve(wanted, self._law, self._multipliers)
+        rows = self._effective_rows(found.law)
+        # A few measured rows may well single out one real row.
+        if rows < LEAST_ROWS and all(term.uncertainty is None for term in self._inverse.terms):
+            pulls = np.abs(found.multipliers * (found.reached - found.history[0, 1:]))
+            raise UnreachableTarget(
+                f"cannot reach the target {wanted[pulls.argmax()]:.6g} for {names[pulls.argmax()]} "
+                "but by resting on a single real row"
+            )
+        self.effective_rows_ = rows
+        self._law, self._multipliers, self._laws = found.law, found.multipliers, None
+        table = {"target": wanted, "reached": found.reached, "error": found.errors}
+        self.targets_ = pd.DataFrame(table | {"multiplier": found.multipliers}, names)
+        self.error_ = float(_relative_error(found.reached, wanted))
+        chains, means = found.history[:, 0].astype(int), found.history[:, 1:]
+        table = {"chains": chains, "error": _relative_error(means, wanted)}
+        self.history_ = pd.concat([pd.DataFrame(table), pd.DataFrame(means, columns=names)], axis=1)
+        self.history_.index.name = "iteration"
+        scores = found.law.chains.scores
+        moves = found.law.points.reshape(-1, *scores.shape) - scores
+        self.concentration_ = float((moves**2).mean() / (scores**2).mean())
+        self.notices_ = self._shortfalls(wanted, found)
+        for sentence in self.notices_:
+            warnings.warn(sentence, DataNotice, stacklevel=stacklevel)
 
     def _blocks(self, count: int) -> Iterator[np.ndarray]:
         (rng,) = self._rng.spawn(1)
