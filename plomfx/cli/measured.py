@@ -47,6 +47,7 @@ class Measurements:
                 own = arrays[name].columns.intersection(rows.columns) if name in arrays else [name]
                 noise |= dict.fromkeys(own, value)
         posterior = model.constrain(Samples(rows, noise))
+        assert isinstance(posterior, Posterior)
         source.note(
             f"Updated by {len(posterior.misfit_):,} measured rows of {self.path.name}. They lie "
             f"{posterior.misfit_.median():.2g} standard deviations from the nearest run, and the "

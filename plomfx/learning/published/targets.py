@@ -102,7 +102,7 @@ def _moments(moments: MomentTargets, fit: PublishedFit) -> Term:
             wanted = moments.covariance / units
             # The product of two halves' misses is free of their sampling error.
             first, second = (np.cov(x.T) / units - wanted for x in np.array_split(cells, 2))
-            if (miss := np.sqrt(max(np.vdot(first, second), 0) / np.vdot(wanted, wanted))) > _MISS:
+            if (miss := np.sqrt(max(np.sum(first * second), 0) / np.sum(wanted**2))) > _MISS:
                 found.append(
                     f"The covariance is matched through {len(projected.pairs[0])} moments of H, "
                     f"which leaves it {miss:.0%} off. That of up to {_FEW} columns is met in full."

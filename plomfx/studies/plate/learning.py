@@ -9,7 +9,7 @@ import pandas as pd
 import plomfx
 from plomfx.estimate import Estimate, Z, estimate_mean, estimate_share
 from plomfx.fields import kelvin
-from plomfx.learning import Posterior, silverman_bandwidth
+from plomfx.learning import Posterior, PublishedPosterior, silverman_bandwidth
 from plomfx.runs import Progress, RunCheck, planning_rng, realization_rng
 from plomfx.studies.plate.model import PRIORS, Plate, Targets, bounded
 from plomfx.studies.plate.reduced import ReducedPlate
@@ -132,7 +132,7 @@ def learn(
 
 
 def _positive_fields(
-    reduced: ReducedPlate, posterior: Posterior, count: int
+    reduced: ReducedPlate, posterior: Posterior | PublishedPosterior, count: int
 ) -> tuple[np.ndarray, int]:
     """Return the weights of ``count`` positive-definite fields, and how many were drawn."""
     kept, drawn = np.empty((0, len(reduced.scores))), 0
