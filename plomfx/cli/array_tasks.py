@@ -10,7 +10,7 @@ import pandas as pd
 from plomfx.cli.array_files import SHOWN_ROWS, ArrayFiles, Results, joined
 from plomfx.cli.common import prepare_outputs, say
 from plomfx.cli.points import Points
-from plomfx.cli.source import NUMBERS_ONLY, Source
+from plomfx.cli.source import Source
 from plomfx.io import writing_into
 from plomfx.io.names import listed
 from plomfx.learning import ArrayConditional, ArrayLayout, ArrayModel, Conditional, PLoM
@@ -109,7 +109,7 @@ def predict(
     """A table has a row for each point and each number or entry of a curve."""
     layout, count = model.layout, len(points.table)
     draws = _SAMPLES if samples is None else samples
-    if output.suffix.lower() == NUMBERS_ONLY[0]:
+    if output.suffix.lower() == ".npy":
         raise ValueError("predicted curves and fields have names, so use .npz in place of .npy")
     for name in (name for name in outputs if name in model.plom.factors_):
         raise ValueError(f"{name!r} is text; predict it from a table that has no arrays")

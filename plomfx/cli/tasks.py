@@ -159,12 +159,8 @@ def sensitivity(
 
 def _with_arrays(source: Source, output: Path) -> ArrayModel | None:
     """Return the model of a study that has arrays, or whose results go into a file of arrays."""
-    study = source.study
-    return (
-        study
-        if study and (study.layout.arrays or output.suffix.lower() in ARRAY_SUFFIXES)
-        else None
-    )
+    has_arrays = source.study and source.study.layout.arrays
+    return source.study if has_arrays or output.suffix.lower() in ARRAY_SUFFIXES else None
 
 
 def _learned(model: PLoM, words: Sequence[str], arrays: Iterable[str]) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from plomfx.columns import Inequality
 from plomfx.learning.dataset import MAX_COLUMNS_WITH_GAPS, Dataset
 
 _MOST_LISTED = 10
@@ -60,10 +61,19 @@ def left_out(dataset: Dataset) -> list[str]:
 def recognised(dataset: Dataset) -> list[str]:
     """Name the factors, the logarithmic scales and the relations."""
     factors = [f"{dataset.columns[k]} ({_listed(x.levels)})" for k, x in dataset.factors.items()]
+    relations: list[object] = []
+    rest = list(dataset.relations)
+    for names in (dataset.columns[each.positions] for each in dataset.arrays if rest):
+        entries, count = set(names), len(rest)
+        rest = [
+            x for x in rest if not (isinstance(x, Inequality) and entries.issuperset(x.columns))
+        ]
+        if count > len(rest):
+            relations.append(f"{count - len(rest):,} orderings within {names[0]} to {names[-1]}")
     found = {
         "Text that is learned as levels": _listed(factors),
         "On a logarithmic scale": _listed(dataset.columns[dataset.logarithmic]),
-        "True of every row, and so of every learned row": _listed(dataset.relations, "; "),
+        "True of every row, and so of every learned row": _listed([*rest, *relations], "; "),
     }
     return [f"{what}: {which}." for what, which in found.items() if which]
 

@@ -1,6 +1,7 @@
 """Pictures of learned and predicted curves and fields, for the report of a learned model."""
 
 import textwrap
+import warnings
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from plomfx.learning import ArrayLayout, ArrayModel
+from plomfx.learning import ArrayLayout, ArrayModel, DataNotice
 from plomfx.report.arrays import draw_band, field_picture
 from plomfx.report.page import Picture, Section
 from plomfx.report.plots import LEARNED, REAL, label, panels
@@ -83,7 +84,7 @@ class _View:
         both = {"real": self.part(real), "new": self.part(new)}
         counts = f"{len(real):,} real runs and {len(new):,} new ones"
         if self.is_field:
-            layers = {}
+            layers: dict[str, np.ndarray] = {}
             for kind, x in reversed(both.items()):
                 layers |= {f"a {kind} field": x[0], f"mean of the {kind}": x.mean(axis=0)}
                 layers |= {f"deviation of the {kind}": x.std(axis=0)}
@@ -94,7 +95,7 @@ class _View:
             bands, some = {"90 % of values": (low, high)}, x[evenly_spaced(len(x), _CURVES)]
             draw_band(panel, self.array.abscissa, {"median": median}, bands, some, colour)
             panel.set_title(kind)
-        return Picture.of(figure, f"Some of {counts}, with the median and the range of all.")
+        return Picture.of(figure, f"Some of {counts}, with the median and the 90 % band of all.")
 
     def held_out(self, predictions: pd.DataFrame) -> list[Picture]:
         """Draw the held-out runs with the least, the median and the largest error."""
@@ -135,6 +136,7 @@ def array_sections(
     Args:
         held_out: The ``predictions`` of a validation.
     """
+    at = None if at is None else model.layout.flattened(at)
     wanted = set(model.layout.arrays if at is None else model.outputs_given(at, outputs))
     arrays = [
         x for x in model.layout.arrays.values() if x.name in wanted or x.columns[0] in wanted
@@ -160,7 +162,8 @@ def _predicted(
 ) -> Iterator[list[Picture | str]]:
     points = at.iloc[evenly_spaced(len(at), _MOST_POINTS)]
     points = points[:1] if all(view.is_field for view in views) else points
-    given = model.given(points, outputs=[view.array.name for view in views])
+    with warnings.catch_warnings(action="ignore", category=DataNotice):
+        given = model.given(points, outputs=[view.array.name for view in views])
     designs = points.iloc[:, :4].to_dict("records")
     titles = [
         describe_design(design, model.layout.units) + " (extrapolation)" * bool(is_outside)

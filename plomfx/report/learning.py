@@ -57,7 +57,7 @@ def write_learning_report(
     else:
         sections = [_sensitivity(indices)]
     # Predicted arrays have their own pictures, and do not come from the learned rows.
-    if at is None or not shaped.layout.arrays or model.method == "paper":
+    if at is None or indices is not None or not sections or model.method == "paper":
         settings = _published(model) if model.method == "paper" else _settings(model)
         sections += [_comparison(model, scalars), settings]
     shown = [] if indices is None else indices.attrs.get("notices", [])

@@ -49,9 +49,8 @@ def learn(
         return ArrayModel.fit(Runs.of_arrays(runs, arrays or {}, lies_on or {}, groups), model)
     if arrays is not None or lies_on is not None or groups is not None:
         raise ValueError("a study has its own arrays, lies_on and groups, so it takes no others")
-    return ArrayModel.fit(
-        Runs.of_study(runs, [ignore] if isinstance(ignore, str) else ignore), model
-    )
+    ignored = [ignore] if isinstance(ignore, str) else ignore
+    return ArrayModel.fit(Runs.of_study(runs, ignored), model)
 
 
 @dataclasses.dataclass(eq=False)
@@ -116,8 +115,7 @@ class ArrayModel:
         """Condition on designs: a DataFrame or a dict, with a row for each.
 
         Inputs that the points lack scatter as they did in the runs. The ``outputs`` default to
-        all that are not given.
-        The ``options``, such as ``method``, are those of :meth:`PLoM.given`.
+        all that are not given. The ``options``, such as ``method``, are :meth:`PLoM.given`'s.
         """
         table = self.layout.flattened(points)
 
@@ -184,13 +182,12 @@ class ArrayModel:
         """Check new runs against held-out ones or, given ``inputs`` or points, the predictions."""
         plom, layout = self._unconstrained("validate"), self.layout
         points = None if at is None else layout.flattened(at)
-        if inputs is None and points is None:
+        if inputs is not None:
+            x = layout.columns(inputs, plom.columns_)
+        elif points is not None:
+            x = list(points)
+        else:
             return plom.validate()
-        x = (
-            list(points)
-            if inputs is None and points is not None
-            else layout.columns(inputs or [], plom.columns_)
-        )
         y = layout.columns(self.outputs_given(pd.DataFrame(columns=x), outputs), plom.columns_)
         return plom.validate(x, pd.Index(y).difference(x, sort=False).tolist(), at=points)
 

@@ -95,7 +95,7 @@ class Runs:
                 "give a study's folder or result, a DataFrame, or a dict of columns and arrays, "
                 f"not a {type(data).__name__}"
             )
-        table, families, places = pd.DataFrame(data), [], read_layouts(lies_on)
+        table, families, places = pd.DataFrame(data), list[Family](), read_layouts(lies_on)
         for name in places.keys() - arrays.keys():
             raise ValueError(unknown_name("array", name, arrays))
         for name, given in arrays.items():
@@ -170,7 +170,7 @@ def _stored(study: Any) -> "tuple[StoredStudy, list[int] | None]":
             raise ValueError(
                 f"{study} is a file; give a study's folder, or the table as a DataFrame"
             )
-        return runs.read_study(study), None
+        return runs.read_study(os.fspath(study)), None
     table = runs.planners_table(study.runs).reset_index(drop=True)
     full = table[table[runs.FIDELITY] == 0]
     good = full[runs.succeeded(full)].dropna(axis="columns", how="all")

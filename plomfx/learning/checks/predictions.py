@@ -54,7 +54,7 @@ class PredictionChecks:
         in_arrays = np.concatenate([[], *arrays])
         checks = [
             HeldOutCheck("Are there enough rows?", enough, groups >= _LEAST_GROUPS),
-            *map(self._output, np.flatnonzero(~np.isin(self.y, in_arrays))),
+            *map(self._output, np.flatnonzero(~np.isin(self.y, in_arrays)).tolist()),
             *filter(
                 None, (check_array(fit.dataset, each, self.y, rows, groups) for each in arrays)
             ),
