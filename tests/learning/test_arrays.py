@@ -83,7 +83,7 @@ def test_a_random_input_scatters_unless_it_is_given(study):
     assert free.std()["sag"][0, -1] == pytest.approx(0.4, rel=0.4)
     np.testing.assert_allclose(known.mean()["sag"], sag(2, np.array([1.1, 0.9])), rtol=0.02)
     (low, high), (lower, higher) = free.band(), free.band(simultaneous=True)
-    assert ((lower["sag"] <= low["sag"]) & (high["sag"] <= higher["sag"]))[0, 1:].all()
+    assert np.min([low["sag"] - lower["sag"], higher["sag"] - high["sag"]]) > -1e-9
     chances = free.exceedance({"sag": free.quantile(0.8)["sag"][0]})["sag"]
     np.testing.assert_allclose(chances[0, 1:], 0.2, atol=1e-3)
     with pytest.raises(ValueError, match=r"width was 2\.0 in every run"):
