@@ -89,8 +89,9 @@ class Supports:
             known = _detect(data[~np.isnan(data[:, column]), column][:, None], percentages)
             for field, value in zip(vars(supports).values(), known, strict=True):
                 field[column] = value[0]
+        varies = np.fmax.reduce(data) > np.fmin.reduce(data)
         for own in (each.positions for each in arrays if each.has_one_unit):
-            if len(own := own[supports.low[own] < supports.high[own]]):
+            if len(own := own[varies[own]]):
                 supports.low[own], supports.high[own] = (
                     supports.low[own].min(),
                     supports.high[own].max(),

@@ -112,6 +112,17 @@ def test_a_rising_curve_keeps_rising_and_its_fixed_start():
     assert (np.diff(drawn) >= 0).all()
 
 
+def test_a_positive_decay_stays_positive_and_a_support_stays_at_zero():
+    rng = np.random.default_rng(6)
+    rates = rng.uniform(0.5, 3, (60, 1))
+    decays = np.exp(-4 * rates * rng.lognormal(0, 0.1, (60, 1)) * GRID[::4])
+    decays[:, 0] = 0
+    law = plomfx.PLoM(random_state=0).fit(table_of(rates, decay=decays)).given({"x0": 1.5})
+    for end in (*law.band(0.9), *law.band(0.9, simultaneous=True), *law.interval(), law.std()):
+        assert end.iloc[0, 0] == 0
+        assert (end.iloc[0, 1:] > 0).all()
+
+
 def test_arrays_are_told_by_their_names_and_split_into_components():
     names = ["load", *(f"u[{i},{k}]" for i in range(40) for k in range(2)), "modes[0]", "modes[1]"]
     noise = np.random.default_rng(5).random((20, len(names)))

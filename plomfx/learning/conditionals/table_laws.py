@@ -134,7 +134,9 @@ class TableLaws:
         if np.isnan(curves).any():
             scaled = (curves - np.nanmean(curves, axis=0)) / (np.nanstd(curves, axis=0) + 1e-300)
             curves = plausible_fills(curves, scaled, 1)[0]
-        values = Values(supports.low, supports.high, supports.step > 0)
+        is_constant = (curves == curves[0]).all(axis=0)
+        low, high = np.where(is_constant, curves[0], [supports.low, supports.high])
+        values = Values(low, high, supports.step > 0)
         arrays = [
             replace(each, positions=np.flatnonzero(np.isin(outputs, each.positions)))
             for each in self.dataset.arrays

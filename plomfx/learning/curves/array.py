@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.distance import cdist, pdist
 
 from plomfx.columns import ArrayColumns
 from plomfx.learning.curves.coordinates import Coordinates
@@ -45,8 +44,13 @@ class ArrayLaw:
             least = values.min(axis=0).argmin()
             some = values[:, np.append(evenly_spaced(values.shape[1], _JUDGED_ENTRIES), least)]
         laws = [law(*each) for each in Coordinates.candidates(some, has_one_unit, is_curve)]
-        scales = _scales(some, has_one_unit)
-        best = min(laws, key=lambda x: x.energy_score(rows, some, scales)) if laws[1:] else laws[0]
+        # The array's own unit stresses its large entries, and their deviations stress all alike.
+        scales = [_scales(some, each) for each in {has_one_unit, False}]
+        best = (
+            min(laws, key=lambda x: x.energy_scores(rows, some, scales).prod())
+            if laws[1:]
+            else laws[0]
+        )
         if some is values:
             return best
         return law(best.coordinates, best.coordinates.encode(values))
@@ -63,16 +67,25 @@ class ArrayLaw:
     def held_out(self, rows: TableRows) -> list[Forecast]:
         return [part.held_out(rows) for part in self.parts]
 
-    def energy_score(self, rows: TableRows, values: np.ndarray, scales: np.ndarray) -> float:
-        """Return the mean of E‖Y − y‖ − E‖Y − Y′‖ / 2, for rows y and their laws from the rest."""
-        forecasts, groups, total = self.held_out(rows), held_together(rows), 0.0
-        for i in (judged := evenly_spaced(len(rows), _JUDGED_ROWS)):
+    def energy_scores(
+        self, rows: TableRows, values: np.ndarray, scales: list[np.ndarray]
+    ) -> np.ndarray:
+        """Return the mean E‖Y − y‖ − E‖Y − Y′‖ / 2 of held-out rows y, on each of some scales."""
+        forecasts, groups, scores = self.held_out(rows), held_together(rows), []
+        for i in evenly_spaced(len(rows), _JUDGED_ROWS):
             others = np.roll(np.flatnonzero(groups != groups[i]), -i)
             others = others[evenly_spaced(len(others), _JUDGED_DRAWS)]
             shapes = [part.shapes[others] for part in self.parts]
-            draws = self.coordinates.restore(self.members(forecasts, i, shapes)) / scales
-            total += cdist(draws, values[[i]] / scales).mean() - pdist(draws).mean() / 2
-        return total / len(judged)
+            misses = self.coordinates.restore(self.members(forecasts, i, shapes)) - values[i]
+            scores.append([_energy_score(misses / each) for each in scales])
+        return np.mean(scores, axis=0)
+
+
+def _energy_score(misses: np.ndarray) -> float:
+    products = misses @ misses.T
+    squares = products.diagonal()
+    distances = np.sqrt((squares[:, None] + squares - 2 * products).clip(0))
+    return np.sqrt(squares).mean() - distances.sum() / max(2 * len(misses) * (len(misses) - 1), 1)
 
 
 def _scales(values: np.ndarray, has_one_unit: bool) -> np.ndarray:

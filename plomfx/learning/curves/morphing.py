@@ -57,7 +57,9 @@ class Morphing:
             [x for each in dataset.relations if len(each.columns) > 2 for x in each.columns],
         )
         for own in (each.positions for each in dataset.arrays if each.is_curve):
-            own = own[supports.low[own] < supports.high[own]]
+            own = own[
+                np.fmax.reduce(dataset.values[:, own]) > np.fmin.reduce(dataset.values[:, own])
+            ]
             is_plain = not (supports.step[own].any() or dataset.columns[own].isin(summed).any())
             if is_plain and len(own) > 2 and np.isin(own, columns).all():
                 places = np.searchsorted(columns, own)

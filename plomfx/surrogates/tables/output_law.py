@@ -120,6 +120,8 @@ class OutputLaw:
         if self.repeats:
             repeated = self.repeats.at(points)[:, None]
             atoms, shares = np.nan_to_num(repeated), self.repeats.share * ~np.isnan(repeated)
+        if (is_constant := self.values.low == self.values.high).any():
+            low, high = (np.where(is_constant, self.values.low, end) for end in (low, high))
         if (is_fixed := (low == high).reshape(-1, 1)).any():
             atoms = np.hstack([atoms, np.where(is_fixed, low.reshape(-1, 1), 0)])
             shares = np.hstack([shares * ~is_fixed, is_fixed])
