@@ -98,7 +98,7 @@ def known_truths(repeats, cases):
 
 
 def soize():
-    """His benchmark 7. Its file has 200 whole target rows, of which he uses part of the first 100."""
+    """His benchmark 7 measures part of 100 rows. Its file has them whole, and 100 more."""
     benchmark = Benchmark.find(7)
     arrays, runs = benchmark.matrices("FileMatRxxTarget1"), benchmark.data
     rows = benchmark.frame(np.hstack([arrays["MatRqq_target_data"], arrays["MatRww_target_data"]]))

@@ -56,6 +56,10 @@ class Measured:
             )
         values[:, is_fixed] = np.nan
         is_far = _out_of_scale(values, runs, np.nan_to_num(noise))
+        # A column over decades has a long tail, so its logarithm must be far out too.
+        logged = np.flatnonzero(dataset.logarithmic[columns] & (low > 0))
+        logs, own = np.log(runs[:, logged]), np.log(values[:, logged].clip(1e-300))
+        is_far[:, logged] &= np.abs(own - np.nanmean(logs, axis=0)) > 5 * np.nanstd(logs, axis=0)
         is_far[:, np.isin(columns, list(dataset.factors))] = False
         _check_units(values, runs, is_far, np.isin(columns, dataset.scalars), table)
         if is_far.any():
