@@ -129,14 +129,14 @@ class Posterior:
         if not len(wanted):
             raise ValueError("a summary needs at least one column of numbers")
         some = slice(max(_SUMMARY_VALUES // len(wanted), _LEAST_SUMMARY_CHAINS))
-        held, ratios = mixture.values[some], None
-        slack = np.zeros(held.shape[1])
+        held = mixture.values[some]
+        slack, others = np.zeros(held.shape[1]), np.empty((0, len(held)))
         if update:
             rows = mixture.state(some)[0]
-            held, ratios = np.hstack([held, update.features(rows)]), update.ratios(rows)
+            held, others = np.hstack([held, update.features(rows)]), update.contrasts(rows)
             slack = np.append(slack, 1 / (len(update.measured.values) * update.variances))
         origins = mixture.groups[mixture.kernels[some]]
-        errors = Errors.of(origins, held, slack, ratios, self.effective_rows_)
+        errors = Errors.of(origins, held, slack, others, self.effective_rows_)
         positions, tables = np.unique(wanted), []
         for own in np.array_split(positions, 1 + len(positions) * len(held) // 2_000_000):
             values = mixture.state(some, Decoder(self._fit, own))[0]

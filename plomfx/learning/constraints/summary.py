@@ -27,34 +27,30 @@ class Errors:
         origins: np.ndarray,
         features: np.ndarray,
         slack: np.ndarray,
-        ratios: np.ndarray | None,
+        others: np.ndarray,
         effective_rows: float,
     ) -> "Errors":
-        """Add the jackknife over the real rows to the spread between plausible updates.
+        """Add the jackknife over the real rows to some other contrasts.
 
         Args:
             origins: The independent real row behind each chain, for each group of columns.
             features: The values whose means are held. Other real rows would meet them too, so
                 only what they do not explain has an error.
             slack: How loosely each is held: 0 for a target, and 1 / (n Λ) for a measured feature.
-            ratios: Each chain's density under each plausible update, if rows were measured.
+            others: The contrasts for the measured rows' own error.
         """
         chains, centred = len(features), features - features.mean(axis=0)
         covariance = centred.T @ centred / chains + np.diag(slack)
         scale = np.sqrt(covariance.diagonal()) + 1e-150
         correlation = covariance / np.outer(scale, scale) + 1e-4 * np.eye(len(scale))
         regression = np.linalg.solve(correlation, (centred / scale).T) / (chains * scale[:, None])
-        contrasts = []
+        contrasts = [others]
         for labels in origins.T % _MOST_SETS:
             members = (labels == np.unique(labels)[:, None]) / chains
             shares = members.sum(axis=1, keepdims=True)
             explained = shares / chains + members @ centred @ regression
             leverages = (explained * (members > 0)).sum(axis=1, keepdims=True)
             contrasts.append((members - explained) / np.maximum(1 - leverages, 0.3))
-        if ratios is not None:
-            weights = ratios / ratios.sum(axis=1, keepdims=True)
-            weights /= weights.sum(axis=0)
-            contrasts.append((weights.T - 1 / chains) / np.sqrt(weights.shape[1]))
         reach = special.stdtrit(max(effective_rows - 1, 2), (1 + CONFIDENCE) / 2)
         return cls(np.vstack(contrasts).astype(np.float32), reach)
 

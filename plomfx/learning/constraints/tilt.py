@@ -97,6 +97,21 @@ class Likelihood:
             before = np.log(held)
         return theta, chosen
 
+    def heavy_tailed(
+        self, theta: np.ndarray, variances: np.ndarray, is_free: np.ndarray
+    ) -> np.ndarray:
+        """Return Λ for a Cauchy prior on some features, since a shift often lies along a few.
+
+        These are steps of EM, on the quadratic that the likelihood has near ``theta``.
+        """
+        information, own = self.information(theta), variances
+        pull = self.gradient(theta) + information @ theta
+        for _ in range(4):
+            covariance = np.linalg.inv(information + np.diag(1 / own))
+            squares = (covariance @ pull) ** 2 + covariance.diagonal()
+            own = np.where(is_free, (variances + squares) / 2, variances)
+        return own
+
     def likeliest(
         self,
         variances: np.ndarray,

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist, pdist
 
+from plomfx.estimate import Z
 from plomfx.learning.constraints.measured import Measured
 from plomfx.learning.constraints.mixture import TiltedMixture
 from plomfx.learning.constraints.readings import Readings
@@ -80,6 +81,7 @@ class Update:
         completed, chosen, hidden = self._complete(rng)
         likelihood, theta = self._reach(completed, chosen, rng)
         self._tilts = likelihood.plausible(theta, self.variances, hidden, rng)
+        self._measured_means = completed[:, self._shapes.is_linear].mean(axis=0)
 
     @property
     def doubt(self) -> float:
@@ -97,6 +99,20 @@ class Update:
     def ratios(self, rows: np.ndarray) -> np.ndarray:
         """Return the density at each row over the prior's, with a column for each plausible θ."""
         return self._tilts(self.features(rows))
+
+    def contrasts(self, rows: np.ndarray) -> np.ndarray:
+        """Return weights of the rows whose sums with a column have, together, its mean's error.
+
+        All but the last are the plausible θ. The last makes an interval reach to where the
+        measured rows alone would put the mean, since the prior may have held it back wrongly.
+        """
+        weights = self.ratios(rows)
+        weights /= weights.sum(axis=1, keepdims=True)
+        weights = (weights / weights.sum(axis=0) - 1 / len(rows)) / np.sqrt(weights.shape[1])
+        u = self.features(rows)[:, self._shapes.is_linear]
+        covariance = np.cov(u, rowvar=False) + 0.05 * np.eye(u.shape[1])
+        rest = np.linalg.solve(covariance, self._measured_means - u.mean(axis=0))
+        return np.vstack([weights.T, (u - u.mean(axis=0)) @ rest / (Z * len(rows))])
 
     def energy(self, rows: np.ndarray) -> np.ndarray:
         return -np.log(self.ratios(rows).mean(axis=1))
@@ -161,7 +177,7 @@ class Update:
         """Tilt the learned rows towards the completed ones, and move them if that is not enough."""
         mixture, count = self._mixture, len(completed)
         some, linear = slice(max(_LEARNED_VALUES // len(chosen), 4000)), self._shapes.is_linear
-        runs, theta = mixture.groups.max() + 1, np.zeros(len(chosen))
+        runs = mixture.groups.max() + 1
         least = min(_LEAST_ROWS, runs / 3)
 
         def current() -> Likelihood:
@@ -172,7 +188,9 @@ class Update:
 
         first = likelihood = current()
         # Rows that only sharpen the kernel density's blur tell nothing new to the learned rows.
-        chosen = np.minimum(chosen, likelihood.fit(self._shapes.strengths, linear)[1])
+        theta, own = likelihood.fit(self._shapes.strengths, linear)
+        chosen = np.where(linear, np.sqrt(chosen * own), np.minimum(chosen, own))
+        chosen = likelihood.heavy_tailed(theta, chosen, linear)
         for _ in range(_MOVES):
             is_broad = rests_on(max(_LEAST_SHARE * runs, least))
             theta, held = likelihood.likeliest(chosen, theta, is_broad)
