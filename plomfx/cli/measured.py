@@ -41,7 +41,8 @@ class Measurements:
             raise ValueError("--measured is for the default method; in Python, see PLoM.constrain")
         arrays = source.study.layout.arrays if source.study else {}
         names = self._learned_names(model, source)
-        rows, noise = self.table.frame[list(names)].rename(columns=names), {}
+        rows = self.table.frame[list(names)].rename(columns=names)
+        noise: dict[str, float] = {}
         for word, value in self.noises:
             for name in resolve([word], [*arrays, *rows]) if word else rows:
                 own = arrays[name].columns.intersection(rows.columns) if name in arrays else [name]

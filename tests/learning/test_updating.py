@@ -60,6 +60,15 @@ def test_more_rows_move_the_law_further_and_one_does_not_collapse_it(model):
     assert list(posterior.targets_.index) == ["the measured mean of 'y'"]
 
 
+def test_points_that_fix_the_measured_columns_get_the_models_own_law(model):
+    posterior = update(model, specimens(30, 1, np.random.default_rng(1))[["x"]])
+    own, updated = (x.given({"x": 0.5}, outputs=["y"]).std() for x in (model, posterior))
+    assert updated.equals(own)
+    # A modulus says nothing of y, so there the update counts.
+    found = posterior.given({"modulus": 200}, outputs=["y"]).mean().y.item()
+    assert found == pytest.approx(1, abs=3 / np.sqrt(30))
+
+
 def test_gaps_that_depend_on_other_cells_bias_nothing(model):
     whole = specimens(300, 0.5, np.random.default_rng(1))[["x", "y"]]
     gappy = whole.assign(y=whole.y.where(whole.x < 0.7))
