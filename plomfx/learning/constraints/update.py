@@ -189,8 +189,12 @@ class Update:
         first = likelihood = current()
         # Rows that only sharpen the kernel density's blur tell nothing new to the learned rows.
         theta, own = likelihood.fit(self._shapes.strengths, linear)
-        chosen = np.where(linear, np.sqrt(chosen * own), np.minimum(chosen, own))
-        chosen = likelihood.heavy_tailed(theta, chosen, linear)
+        cautious = np.minimum(chosen, own)
+        bold = likelihood.heavy_tailed(
+            theta, np.where(linear, np.sqrt(chosen * own), cautious), linear
+        )
+        # One row cannot tell a shift along a few components from its own scatter.
+        chosen = cautious * (bold / cautious) ** ((count - 1) / (count + 3))
         for _ in range(_MOVES):
             is_broad = rests_on(max(_LEAST_SHARE * runs, least))
             theta, held = likelihood.likeliest(chosen, theta, is_broad)
