@@ -10,7 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
-OPTIONS = {"default": [], "large": ["--budget", "1800"], "quick": ["--quick"]}
+OPTIONS = {
+    "default": [],
+    "plom": ["--method", "plom"],
+    "large": ["--budget", "1800"],
+    "quick": ["--quick"],
+}
 VERDICTS = {True: "feasible", False: "infeasible", None: "not established"}
 
 

@@ -46,17 +46,17 @@ class KernelTrend(LocalPolynomial):
     def fit(cls, rows: Observations) -> Self:
         count, dimension = rows.inputs.shape
 
-        def best(kind: type[Smoother], degrees: tuple[int, ...], most_inputs: int) -> Self:
+        def best(kind: type[Smoother], degrees: tuple[int, ...], most_inputs: int) -> Smoother:
             if dimension > most_inputs:
-                return cls(rows, kind(1, (np.inf,) * dimension))
+                return kind(1, (np.inf,) * dimension)
             outputs = rows.outputs[:, None]
             chosen = Smoothers.select(rows.inputs, outputs, rows.groups, degrees, kind=kind)
-            return cls(rows, *chosen.columns)
+            return next(iter(chosen.columns))
 
-        found = best(Smoother, (1, 2), _MOST_LOCAL_TERMS)
+        found = cls(rows, best(Smoother, (1, 2), _MOST_LOCAL_TERMS))
         if dimension < 3 or count < _ROWS_PER_TERM * (2 * dimension + 1):
             return found
-        other = best(WithSquares, (1,), _MOST_LOCAL_TERMS // 2)
+        other = cls(rows, best(WithSquares, (1,), _MOST_LOCAL_TERMS // 2))
         is_better = clearly_lower(other.held_out_errors**2, found.held_out_errors**2)
         return other if is_better else found
 

@@ -106,7 +106,7 @@ class KernelSurfaces:
         """Return the values, with shape (1, statistics, designs)."""
         designs = self.risk.features(designs)
         problem, dimension = self.problem, designs.shape[1]
-        law = KernelConditional.of(*np.hsplit(self.learned, [dimension]))
+        law = KernelConditional.of(self.learned[:, :dimension], self.learned[:, dimension:])
         outputs = dict(zip(problem.outputs, law.outputs.T, strict=True))
         terms = [each.terms(outputs[each.output]) for each in problem.statistics]
         values = np.column_stack(list(itertools.chain(*terms)))
