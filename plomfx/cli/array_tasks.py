@@ -127,7 +127,7 @@ def predict(
         width = sum(array.size for array in (*numbers, *arrays))
         with Progress(count, unit="points") as progress:
             for some in _slices(count, _ENTRIES_AT_ONCE // width):
-                given = model.given(inputs.iloc[some], outputs=outputs)
+                given = model.given(inputs.iloc[some], outputs=outputs, **source.kernel)
                 kinds = statistics(given)
                 kinds["whole_low"], kinds["whole_high"] = given.band(simultaneous=True)
                 kinds |= {"samples": given.sample(draws)} if draws else {}

@@ -148,6 +148,14 @@ def predict(
         int | None,
         typer.Option(min=0, help="New curves and fields to draw at each point; by default 10."),
     ] = None,
+    conditional_bandwidth: Annotated[
+        float | None,
+        typer.Option(help="Predict by the kernel conditional, with this s in standard deviations."),
+    ] = None,
+    learned_rows: Annotated[
+        int | None,
+        typer.Option(min=2, help="Predict by the kernel conditional, over so many learned rows."),
+    ] = None,
     seed: Seed = 0,
     report: Report = False,
     method: Method = "auto",
@@ -172,6 +180,7 @@ def predict(
         data, groups, ignore or [], support or [], drop_missing, keep_outliers, sheet, decimal
     )
     source.configure(method, normalize, settings or [])
+    source.configure_kernel(conditional_bandwidth, learned_rows, report)
     with source.noting_warnings():
         others = tasks.predict(source, seed, asked, outputs or [], samples, output, page)
     _done(output, *others, page)

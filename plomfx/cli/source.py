@@ -17,6 +17,7 @@ from plomfx.cli.common import say
 from plomfx.io import Table, read_table
 from plomfx.io.names import find_name, listed, unknown_name
 from plomfx.learning import MAX_ROWS, ArrayModel, DataNotice, PLoM, Runs, without_bookkeeping
+from plomfx.surrogates import check_bandwidth
 
 MODEL_SUFFIX = ".npz"
 _LEAST_COUNTER_ROWS = 10
@@ -101,6 +102,8 @@ class Source:
     notes: list[str] = field(default_factory=list)
     #: The parameters of :class:`plomfx.PLoM` that the user gave.
     settings: dict[str, Any] = field(default_factory=dict)
+    #: And those of its ``given``.
+    kernel: dict[str, Any] = field(default_factory=dict)
     #: Once there is a ``model`` of a study's runs, the same with their roles and arrays.
     study: ArrayModel | None = None
 
@@ -121,6 +124,14 @@ class Source:
                 self.settings[name] = ast.literal_eval(
                     value.title() if value in ("true", "false") else value
                 )
+
+    def configure_kernel(self, bandwidth: float | None, rows: int | None, report: bool) -> None:
+        """Take the settings of the kernel conditional. Either one asks for that method."""
+        check_bandwidth(bandwidth)
+        if bandwidth or rows:
+            if report:
+                raise ValueError("a report checks the default conditional, so leave out --report")
+            self.kernel = {"method": "kde", "bandwidth": bandwidth, "learned_rows": rows}
 
     @property
     def is_model(self) -> bool:

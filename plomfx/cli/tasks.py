@@ -90,7 +90,7 @@ def predict(
         with Progress(count, unit="points") as progress:
             for start in range(0, count, _QUERIES_AT_ONCE):
                 some = points.table.iloc[start : start + _QUERIES_AT_ONCE]
-                given = model.given(some[points.inputs], outputs=names)
+                given = model.given(some[points.inputs], outputs=names, **source.kernel)
                 marked.extend(some.index[given.extrapolation])
                 new = pd.concat([_predictions(given, model, names), given.extrapolation], axis=1)
                 # A file of earlier predictions gets the new ones in their place.

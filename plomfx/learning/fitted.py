@@ -16,7 +16,7 @@ from plomfx.learning.dataset import Dataset, check_count, number_groups
 from plomfx.learning.encoding import Encoding
 from plomfx.learning.gaps import draw_gaps
 from plomfx.learning.limits import Limits
-from plomfx.learning.partition import independent_columns
+from plomfx.learning.partition import LEAST_ROWS, independent_columns, too_few_rows
 from plomfx.learning.reduction import Reduction
 from plomfx.learning.repair import Repair
 from plomfx.learning.supports import Support, Supports
@@ -111,7 +111,7 @@ class Fitted:
             sets = [dataset.locate(names) for names in partition]
             if not sets or not np.array_equal(np.sort(np.concatenate(sets)), everything):
                 raise ValueError("partition must name every column exactly once")
-        elif partition:
+        elif partition and len(self.complete) >= LEAST_ROWS:
             coordinates = encoding.encode(self.complete)
             sets = [encoding.sources[each] for each in independent_columns(coordinates)]
         else:
@@ -120,6 +120,11 @@ class Fitted:
         for linked in [*sets, *(dataset.locate(each.columns) for each in dataset.relations)]:
             labels[np.isin(labels, labels[linked])] = labels[linked[0]]
         return [np.flatnonzero(labels == x) for x in dict.fromkeys(labels[[s[0] for s in sets]])]
+
+    def notices(self) -> list[str]:
+        """Say where the sampler does what a user may not expect."""
+        is_declined = self.settings["partition"] is True and len(self.complete) < LEAST_ROWS
+        return [too_few_rows("columns")] if is_declined else []
 
     def rng(self, *key: int) -> np.random.Generator:
         """Return the random stream with this key, the same at each call."""

@@ -27,7 +27,7 @@ from plomfx.learning.dataset import Dataset, check_count
 from plomfx.learning.fitted import LEARNED_ROWS, Fitted, serial_blas
 from plomfx.learning.imputation import Imputation, impute
 from plomfx.learning.published.concentration import concentration_curve
-from plomfx.learning.published.fitted import PublishedFit
+from plomfx.learning.published.fitted import NARROW_BANDS, PublishedFit
 from plomfx.learning.published.posterior import PublishedPosterior
 from plomfx.learning.published.settings import PAPER, is_published
 from plomfx.learning.sensitivity.indices import sensitivity_indices
@@ -40,6 +40,7 @@ class PLoM:
 
     A setting left as None is chosen from the data. After ``fit``, the value in use is the
     attribute of the same name with a trailing underscore, or a list of them for a partition.
+    The published sampler takes such lists too.
 
     Args:
         method: "auto" for plomfx's own sampler, or "paper" for the published one (overview 7.2).
@@ -51,7 +52,8 @@ class PLoM:
         burn_in: The steps of a chain before its first learned matrix.
         spacing: The steps between its learned matrices.
         partition: True to learn independent groups of columns apart, or those groups as lists.
-            The paper's groups are of principal components, which are numbered from 0.
+            The paper's groups are of principal components, which are numbered from 0. For it,
+            "tau" takes the groups of the highest τ, without the tests of independence.
         supports: Valid values by column name, where the data should not decide: "real",
             "positive", "integer", "levels", (low, high) or a :class:`Support`.
         keep_outliers: Learn from outliers too. Otherwise they are named, and taken as gaps.
@@ -66,7 +68,7 @@ class PLoM:
         draws: The learned matrices of each chain; 1, or 10 if ``spacing`` is given.
         normalize: What Lagrange multipliers hold of H (7.2.3): its "squares", its means and
             "variances" (or True), or its means and "covariance".
-        normalize_tolerance: The largest error of those moments; 0.005.
+        normalize_tolerance: The largest error of those moments; 0.02.
     """
 
     def __init__(
@@ -80,7 +82,7 @@ class PLoM:
         basis_size: int | None = None,
         burn_in: int | None = None,
         spacing: int | None = None,
-        partition: bool | Sequence[Sequence[Hashable]] = False,
+        partition: bool | str | Sequence[Sequence[Hashable]] = False,
         supports: Mapping[Any, Any] | None = None,
         keep_outliers: bool = False,
         plain: bool = False,
@@ -149,7 +151,8 @@ class PLoM:
         fitted = (PublishedFit if is_paper else Fitted).fit(
             self.get_params(), dataset, groups, seed
         )
-        for sentence in notices.left_out(dataset):
+        shortfalls = fitted.warnings() if isinstance(fitted, PublishedFit) else []
+        for sentence in notices.left_out(dataset) + shortfalls:
             warnings.warn(sentence, notices.DataNotice, stacklevel=2)
         return self._adopt(fitted)
 
@@ -182,8 +185,10 @@ class PLoM:
         On a published model "auto" means "kde". That method alone takes a ``bandwidth``, in
         standard deviations of each column, and the number of ``learned_rows`` that it sums over.
         """
-        settings = KernelSettings(bandwidth, learned_rows)
-        return Conditional(self._fit.laws, points, outputs, method, self._fit.next_rng(), settings)
+        fit, settings = self._fit, KernelSettings(bandwidth, learned_rows)
+        if isinstance(fit, PublishedFit) and fit.loses_variance and method in ("auto", "kde"):
+            warnings.warn(NARROW_BANDS, notices.DataNotice, stacklevel=2)
+        return Conditional(fit.laws, points, outputs, method, fit.next_rng(), settings)
 
     @serial_blas
     def impute(self, data: Any = None) -> Imputation:
@@ -293,8 +298,7 @@ class PLoM:
 
         There is a row for each level at which the groups change, and it holds up to the next.
         """
-        fit = self._published
-        return fit.partition_search(fit.reduction.scores).curve()
+        return self._published.partition_search().curve()
 
     @serial_blas
     def validate(
@@ -414,9 +418,7 @@ class PLoM:
         self.curves_ = [self.columns_[x.positions] for x in dataset.arrays if x.is_curve]
         self.outliers_ = list(dataset.outliers)
         self.relations_ = list(dataset.relations)
-        self.notices_ = notices.left_out(dataset) + notices.recognised(dataset)
-        if isinstance(fitted, PublishedFit):
-            self.notices_ += fitted.notices()
+        self.notices_ = notices.left_out(dataset) + notices.recognised(dataset) + fitted.notices()
         return self
 
 

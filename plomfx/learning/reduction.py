@@ -1,7 +1,7 @@
 """Scaling and principal components: from the data X to the normalized H (overview 7.10)."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -97,6 +97,12 @@ class Reduction:
     def has_linear_relations(self) -> bool:
         """Whether there are fewer components than columns that vary."""
         return self.scores.shape[1] < self.varying_columns
+
+    def turned(self, axes: np.ndarray) -> "Reduction":
+        """Return the reduction whose η lie along other (N, ν) orthonormal axes of the same span."""
+        scores, shares = axes * np.sqrt(len(axes) - 1), self.variance_shares.copy()
+        shares[: axes.shape[1]] @= (self.scores.T @ scores / (len(axes) - 1)) ** 2
+        return replace(self, scores=np.ascontiguousarray(scores), variance_shares=shares)
 
     def loadings(self, columns: slice | np.ndarray = slice(None)) -> np.ndarray:
         """Return (φ μ^½)ᵀ in the data's units, with shape (ν, columns)."""

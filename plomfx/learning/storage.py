@@ -20,6 +20,7 @@ from plomfx.learning.published.chains import Chains
 from plomfx.learning.published.fitted import PublishedFit
 from plomfx.learning.published.multipliers import Multipliers, history_table
 from plomfx.learning.published.part import Part
+from plomfx.learning.published.partition import Partition
 from plomfx.learning.published.settings import UNSET, is_published, normalization_kind
 from plomfx.learning.reduction import Reduction
 from plomfx.learning.repair import Repair
@@ -65,6 +66,8 @@ def save(path: str | Path, fitted: Fitted) -> None:
         "calls": fitted.calls,
         "parts": column_groups,
     }
+    if isinstance(fitted, PublishedFit):
+        header["partition_notices"] = fitted.partition.notices
     arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
     with replacing(path) as scratch, open(scratch, "wb") as file:
         np.savez(file, allow_pickle=False, **arrays)
@@ -112,7 +115,7 @@ def _read_fit(header: dict[str, Any], arrays: Any) -> Fitted:
             fitted.complete = values.copy()
             fitted.complete[np.isnan(values)] = arrays["drawn"]
     if isinstance(fitted, PublishedFit):
-        fitted.learned = _read_published(fitted, header["parts"], arrays)
+        fitted.learned = _read_published(fitted, header, arrays)
         return fitted
     for i, stored in enumerate(header["parts"]):
         own = arrays[f"{i}/columns"]
@@ -143,11 +146,11 @@ def _write_published(fitted: PublishedFit, arrays: dict[str, np.ndarray]) -> lis
 
 
 def _read_published(
-    fitted: PublishedFit, stored: list[dict[str, Any]], arrays: Any
-) -> tuple[Reduction, list[Part]]:
+    fitted: PublishedFit, header: dict[str, Any], arrays: Any
+) -> tuple[Partition, list[Part]]:
     reduction = Reduction(fitted.coordinates, *(arrays[name] for name in _REDUCTION))
     parts, kind = [], normalization_kind(fitted.settings)
-    for i, own in enumerate(stored):
+    for i, own in enumerate(header["parts"]):
         components, found = arrays[f"{i}/components"], None
         scores = np.ascontiguousarray(reduction.scores[:, components])
         basis = arrays[f"{i}/basis"] if own["basis_size"] < len(scores) else None
@@ -158,7 +161,8 @@ def _read_published(
             found = Multipliers(values, means, errors, True, history_table(history))
         spectrum = arrays[f"{i}/spectrum"]
         parts.append(Part(components, chains, own["kernel_width"], spectrum, kind, found))
-    return reduction, parts
+    groups = [part.components for part in parts]
+    return Partition(reduction, groups, header["partition_notices"]), parts
 
 
 def _label(row: Any) -> Any:

@@ -45,10 +45,7 @@ class KernelConditional:
     def of(
         cls, inputs: ArrayLike, outputs: ArrayLike, bandwidth: float | None = None
     ) -> "KernelConditional":
-        """Give each column a kernel of s times its standard deviation.
-
-        The ``bandwidth`` s defaults to Silverman's for the inputs that vary and one output.
-        """
+        """Give each column a kernel of s times its standard deviation, by default Silverman's s."""
         inputs, outputs = np.asarray(inputs, float), np.asarray(outputs, float)
         if not (inputs.ndim == outputs.ndim == 2 and 0 < len(inputs) == len(outputs)):
             raise ValueError("the inputs and the outputs must be tables of the same rows")
@@ -56,8 +53,13 @@ class KernelConditional:
             raise ValueError("the inputs and the outputs must be finite")
         check_bandwidth(bandwidth)
         scales, spreads = ((x - x[0]).std(axis=0) for x in (inputs, outputs))
-        s = bandwidth or silverman_bandwidth(len(inputs), int(np.count_nonzero(scales)) + 1)
+        s = bandwidth or cls.silverman(inputs)
         return cls(inputs, outputs, np.where(scales > 0, s * scales, np.inf), s * spreads)
+
+    @staticmethod
+    def silverman(inputs: np.ndarray) -> float:
+        """Return s of appendix C, which counts the inputs that vary and one output."""
+        return silverman_bandwidth(len(inputs), int(np.count_nonzero(np.ptp(inputs, axis=0))) + 1)
 
     def weights(self, points: ArrayLike) -> np.ndarray:
         """Return the (points, rows) weights eₗ / Σ e."""

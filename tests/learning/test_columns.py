@@ -45,7 +45,7 @@ def test_relations_hold_in_every_learned_row(seed, rows, decimals, has_gaps):
     "partition", [True, [["a", "proof", "grade"], ["rate"], ["b", "c", "density", "ultimate"]]]
 )
 def test_a_partition_splits_no_relation(partition, rng):
-    model = fit(table := lab_table(rng), partition=partition)
+    model = fit(table := lab_table(rng, 100), partition=partition)
     assert ["rate"] in [list(each) for each in model.partition_]
     assert_valid(model.sample(1000), table)
 

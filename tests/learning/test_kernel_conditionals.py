@@ -8,9 +8,10 @@ import pytest
 from scipy import special, stats
 
 from plomfx import PLoM
+from plomfx.learning import DataNotice
 from plomfx.learning.conditionals.conditional import Conditional
 
-pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore:As published")
 POINTS = pd.DataFrame({"w": [-0.8, 0.1, 0.9]})
 
 
@@ -38,9 +39,10 @@ def curves():
 @pytest.mark.parametrize("settings", [{}, {"bandwidth": 0.4, "learned_rows": 500}])
 def test_a_published_model_gives_the_formulas_of_its_learned_set(published, settings):
     law = published.given(POINTS, **settings)
-    w, q = published._fit.laws.learned_set.kept[:, :2].T
+    w, q = law.learned_set()[["w", "q"]].to_numpy().T
     assert len(w) == settings.get("learned_rows", 10_080)
     s = settings.get("bandwidth", (4 / (len(w) * 4)) ** (1 / 6))
+    np.testing.assert_allclose(law.bandwidth, s)
     weights = special.softmax(-0.5 * ((w - POINTS.to_numpy()) / (s * w.std())) ** 2, axis=1)
     kernels = stats.norm(q, s * q.std())
     np.testing.assert_allclose(law.mean()["q"], weights @ q)
@@ -61,7 +63,7 @@ def test_a_published_model_gives_the_formulas_of_its_learned_set(published, sett
 
 def test_an_interval_is_as_wide_as_the_real_rows_nearby_demand(published, table):
     law, w = published.given(POINTS, bandwidth=0.3), table["w"].to_numpy()
-    scale = 0.3 * published._fit.laws.learned_set.kept[:, 0].std()
+    scale = 0.3 * law.learned_set()["w"].std(ddof=0)
     weights = special.softmax(-0.5 * ((w - POINTS.to_numpy()) / scale) ** 2, axis=1)
     low, high = law.interval("mean")
     ratios = (high - low)["q"] / (2 * 1.96 * law.std()["q"] * np.linalg.norm(weights, axis=1))
@@ -115,7 +117,8 @@ def test_the_other_methods_stay_available(published):
 
 def test_a_sampler_that_loses_variance_fails_the_verdict_and_widens_the_intervals(table):
     model = PLoM(method="paper", random_state=0).fit(table)
-    law = model.given({"w": 0.0})
+    with pytest.warns(DataNotice, match="conditionals are too narrow"):
+        law = model.given({"w": 0.0})
     assert law.std()["q"][0] < 0.25e9 and law.interval("std")[1]["q"][0] > 0.5e9
     assert "too narrow" in model.validate(["w"], ["q"]).verdict
 
@@ -132,3 +135,12 @@ def test_a_sampler_that_loses_variance_fails_the_verdict_and_widens_the_interval
 def test_a_bad_setting_is_named(published, arguments, cause):
     with pytest.raises(ValueError, match=cause):
         published.given(POINTS, **arguments)
+
+
+def test_the_command_takes_the_conditionals_settings(command, table, published):
+    published.save("model.npz")
+    words = "predict model.npz --at w=0.1 -o out.csv --conditional-bandwidth 0.4 --learned-rows 240"
+    assert command(*words.split())[0] == 0
+    law = PLoM.load("model.npz").reseed(0).given({"w": 0.1}, bandwidth=0.4, learned_rows=240)
+    np.testing.assert_allclose(pd.read_csv("out.csv")["q_std"], law.std()["q"], rtol=1e-4)
+    assert "leave out --report" in command(*words.split(), "--report")[1]

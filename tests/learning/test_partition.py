@@ -6,9 +6,10 @@ from scipy import linalg, special, stats
 
 from benchmarks import datasets
 from plomfx import PLoM
+from plomfx.learning import DataNotice
 from plomfx.learning.partition import connected_sets, independent_columns
 from plomfx.learning.published.entropies import Entropies
-from plomfx.learning.published.partition import PartitionSearch, separate_axes
+from plomfx.learning.published.partition import Partition, PartitionSearch
 from plomfx.learning.reduction import Reduction
 
 
@@ -25,8 +26,8 @@ def fit(data, partition=True, **settings):
 
 
 def found_sizes(data, rng):
-    reduction, by_columns = separate_axes(Reduction.fit(data, 1e-6, None, "range"), "range", rng)
-    return sorted(map(len, PartitionSearch(reduction.scores, rng).groups(by_columns)))
+    reduction = Reduction.fit(data, 1e-6, None, "range")
+    return sorted(map(len, Partition.of(reduction, True, "range", rng).groups))
 
 
 def plain_information(values, groups):
@@ -91,9 +92,47 @@ def test_equal_eigenvalues_do_not_hide_independent_columns(scaling, rng):
     assert sorted(model.components_) == [2, 3, 4]
     np.testing.assert_allclose(np.cov(model.scores_.T), np.eye(9), atol=1e-9)
     np.testing.assert_allclose(model.restore(model.scores_), data, atol=1e-9)
-    again = fit(data, model.partition_, scaling=scaling)
-    assert not any("dependent" in sentence for sentence in again.notices_)
-    np.testing.assert_array_equal(again.scores_, model.scores_)
+    assert "H is turned" in model.notices_[-1]
+    scales = {"range": np.ptp(data, axis=0), "std": data.std(axis=0), "none": np.ones(11)}[scaling]
+    loadings = (model.restore(np.eye(9)) - data.mean(axis=0))[:, :10] / scales[:10]
+    shares = (loadings**2).sum(axis=1)
+    np.testing.assert_allclose(model.variance_shares_[:9], shares / shares.sum())
+
+
+@pytest.mark.filterwarnings("ignore::plomfx.learning.DataNotice")
+def test_given_groups_and_the_highest_rate_are_of_a_plain_fits_components(rng):
+    data = curves(80, rng, (2, 2))
+    plain, literal = fit(data, False), fit(data, "tau")
+    curve = plain.partition_curve()
+    assert literal.partition_ == curve["groups"][curve["tau"].idxmax()]
+    for model in (literal, fit(data, [[0, 1], [2, 3]])):
+        np.testing.assert_array_equal(model.scores_, plain.scores_)
+
+
+def test_normalized_data_are_their_own_components_and_each_group_has_its_settings(rng, tmp_path):
+    data = normalized(curves(100, rng, (2, 3)))
+    model = fit(data, [[0, 1], [2, 3, 4]], scaling="none", basis_size=[3, 9], damping=[2, None])
+    np.testing.assert_allclose(model.scores_, data, atol=1e-9)
+    assert model.basis_size_ == [3, 9] and model.damping_ == [2, 4]
+    assert [x["basis_size"] for x in model._fit.trial.attributes()] == [3, 9]
+    model.save(tmp_path / "model.npz")
+    assert PLoM.load(tmp_path / "model.npz").notices_[-1].endswith("[0, 1], [2, 3, 4].")
+    with pytest.raises(ValueError, match="one for each group of the partition, which has 1"):
+        fit(data, False, basis_size=[3, 9])
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        lambda a, b, c: a + b * c,
+        lambda a, b, c: np.sin(2 * a) + 0.2 * b + 0.3 * c**2,
+        lambda a, b, c: np.sign(a * b) + 0.3 * c,
+    ],
+)
+def test_an_input_that_no_pair_shows_stays_with_its_output(output, rng):
+    inputs = rng.uniform(-1, 1, (150, 3))
+    data = np.column_stack([inputs, output(*inputs.T) + rng.normal(0, 0.05, 150)])
+    assert len(independent_columns(data * [1e-9, 1, 1, 1e9])) == 1 and found_sizes(data, rng) == [4]
 
 
 def sum_modulo_one(rows, rng):
@@ -118,7 +157,7 @@ def test_the_highest_rate_alone_would_split_dependent_components(rng):
     hidden = rng.exponential(size=(300, 1))
     scores = normalized(np.hstack([hidden**power for power in (0.5, 1, 2, 3, 4, 5)]))
     search = PartitionSearch(scores, rng)
-    assert search.curve()["tau"].max() > 0.1 and len(search.groups([np.arange(6)])) == 1
+    assert search.curve()["tau"].max() > 0.1 and len(search.tested_groups()) == 1
 
 
 @pytest.mark.parametrize("columns", [1, 5])
@@ -128,8 +167,11 @@ def test_independent_components_each_stand_alone(columns, rng):
 
 def test_a_partition_that_the_rows_cannot_vouch_for_is_named(rng):
     few = fit(rng.uniform(size=(30, 3)))
-    assert few.partition_ == [[0, 1, 2]] and "takes 60 rows" in few.notices_[-1]
-    assert "they are dependent" in fit(datasets.helix(100, rng), [[0], [1, 2]]).notices_[-1]
+    assert few.partition_ == [[0, 1, 2]] and "takes 100 rows" in few.notices_[-1]
+    few = PLoM(partition=True, random_state=0).fit(rng.uniform(size=(30, 3)))
+    assert len(few.partition_) == 1 and "takes 100 rows" in few.notices_[-1]
+    with pytest.warns(DataNotice, match="They are dependent"):
+        fit(datasets.helix(100, rng), [[0], [1, 2]])
     with pytest.raises(ValueError, match="give the groups"):
         PartitionSearch(np.zeros((1001, 500)), rng)
 

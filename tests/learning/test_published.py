@@ -12,7 +12,7 @@ from scipy import linalg, special
 
 from benchmarks.datasets import helix
 from plomfx import PLoM
-from plomfx.learning import UnreachableTarget
+from plomfx.learning import DataNotice, UnreachableTarget
 from plomfx.learning.published.normalization import KINDS, Normalization
 from tests.helpers import assert_mean
 
@@ -170,6 +170,13 @@ def test_a_normalization_that_fails_says_how_near_it_came():
         paper(normalize=True, burn_in=1, step=1e-6).fit(DATA[:10])
 
 
+def test_the_moments_of_a_small_table_are_within_the_tolerance_or_a_warning_says_how_near():
+    squares = (paper(normalize=True).fit(DATA[:15]).matrices(3000) ** 2).mean(axis=1)
+    assert (abs(squares.mean(axis=0) - 1) < 0.02 + 3 * squares.std(axis=0) / np.sqrt(3000)).all()
+    with pytest.warns(DataNotice, match="not to the tolerance of 0.0005"):
+        paper(normalize=True, normalize_tolerance=5e-4, burn_in=8).fit(DATA[:15])
+
+
 def test_the_scaling_decides_the_components_and_a_positive_column_stays_positive():
     assert paper(scaling="none").fit(DATA).components_ == 1
     data = np.random.default_rng(6).lognormal(0, 2, (50, 2))
@@ -226,6 +233,10 @@ def test_a_saved_model_goes_on_as_the_original_and_an_older_plomfx_refuses_it(op
         ({"jump": 1}, "jump must be a number"),
         ({"jump": 0.2, "kernel_width": 3}, "only one of them"),
         ({"basis_size": 41}, "between 1 and the 40 rows"),
+        ({"basis_size": 1, "normalize": True}, "cannot be normalized"),
+        ({"kernel_width": 1e18}, "too wide to give a basis"),
+        ({"kernel_width": 1e-6}, "too narrow to give a basis"),
+        ({"partition": "taus"}, "did you mean 'tau'"),
         ({"step": 1.5}, "diverge unless step is below"),
         ({"partition": [[0], [1]]}, "each of 0 to 2 exactly once"),
         ({"supports": {2: (-1, 9)}}, "repairs no row"),

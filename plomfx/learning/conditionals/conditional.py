@@ -53,6 +53,9 @@ class Conditional:
         self._points, self._index = queries.to_numpy(float), queries.index
         self._names = table.dataset.columns[self._outputs]
         self._is_text = np.isin(self._outputs, list(table.dataset.factors))
+        #: The s of method "kde" at each point. It is NaN if held-out rows chose each column's.
+        self.bandwidth = pd.Series(np.nan, self._index, name="bandwidth")
+        self._learned_set = table.learned_set if method == KERNEL_METHOD else None
         #: Each block, with the positions of its points.
         self._blocks: list[tuple[np.ndarray, Block]] = []
         is_given = ~np.isnan(self._points)
@@ -81,6 +84,13 @@ class Conditional:
         for rows, block in self._blocks:
             marks[rows] = block.extrapolation
         return pd.Series(marks, self._index, name="extrapolation")
+
+    def learned_set(self) -> pd.DataFrame:
+        """Return the learned rows that the method "kde" sums over."""
+        if not self._learned_set:
+            raise ValueError("only method='kde' sums over one set of learned rows")
+        rows = self._learned_set.rows(self._settings.learned_rows)
+        return self._dataset.labelled(rows.copy(), np.arange(rows.shape[1]))
 
     def mean(self) -> pd.DataFrame:
         table = self._frame(self._moments[0], slice(None))
@@ -197,7 +207,7 @@ class Conditional:
         if method == KERNEL_METHOD:
             fit = KernelLaws.of(table, inputs, outputs, self._settings)
             members, make = fit.members, partial(KernelBlock, kernel=fit.kernel)
-            laws = laws_at_a_point(fit.kernel)
+            laws, self.bandwidth.iloc[rows] = laws_at_a_point(fit.kernel), fit.bandwidth
         else:
             members, laws = table.members(inputs, outputs, method), len(outputs)
         is_new = table.rows(inputs).groups_of(at_least_one(points)) < 0

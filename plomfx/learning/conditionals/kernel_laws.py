@@ -41,6 +41,8 @@ class KernelLaws:
 
     kernel: LearnedKernel
     members: list[Member]
+    #: s, or NaN if held-out rows chose one for each column.
+    bandwidth: float
 
     @classmethod
     def of(
@@ -52,8 +54,8 @@ class KernelLaws:
             atoms = [
                 _atoms(table, k, x[~np.isnan(x)]) for k, x in zip(outputs, real.T, strict=True)
             ]
-            kernel = _kernel(table, inputs, outputs, real, atoms, settings)
-            kept[key] = cls(kernel, _members(table, outputs, kernel, atoms))
+            kernel, bandwidth = _kernel(table, inputs, outputs, real, atoms, settings)
+            kept[key] = cls(kernel, _members(table, outputs, kernel, atoms), bandwidth)
             if len(kept) > _KEPT:
                 del kept[next(iter(kept))]
         return kept[key]
@@ -75,7 +77,7 @@ def _kernel(
     real: np.ndarray,
     atoms: list[np.ndarray],
     settings: KernelSettings,
-) -> LearnedKernel:
+) -> tuple[LearnedKernel, float]:
     assert table.learned_set
     rows, learned = table.rows(inputs), table.learned_set.rows(settings.learned_rows)
     learned_inputs, learned = at_least_one(learned[:, inputs]), learned.take(outputs, axis=1)
@@ -94,16 +96,18 @@ def _kernel(
         values[:, is_logged] = np.log(np.where(positive > 0, positive, np.nan))
 
     (filled, shares), (real_filled, real_shares) = _filled(scattered), _filled(real_scattered)
-    conditional = KernelConditional.of(features(learned_inputs), filled, settings.bandwidth)
+    learned_features = features(learned_inputs)
+    bandwidth = settings.bandwidth or KernelConditional.silverman(learned_features)
+    conditional = KernelConditional.of(learned_features, filled, bandwidth)
     bandwidths, widths = conditional.bandwidths, conditional.widths / np.sqrt(shares)
     spreads = real_filled.std(axis=0) / np.sqrt(real_shares)
     weights = np.where(rows.has_gaps, _GAPPY_WEIGHT, 1)
     nearby = Neighbours.of(rows.encoded(features), np.arange(len(rows)), weights, table.groups)
     if not (table.is_published or settings.bandwidth):
         bandwidths, ratios = held_out_bandwidths(nearby, real, real_scattered)
-        widths = ratios * spreads
+        widths, bandwidth = ratios * spreads, np.nan
     conditional = dataclasses.replace(conditional, bandwidths=bandwidths, widths=widths)
-    return LearnedKernel(
+    kernel = LearnedKernel(
         features,
         conditional,
         is_logged,
@@ -115,6 +119,7 @@ def _kernel(
         spreads,
         widens=not table.is_published,
     )
+    return kernel, bandwidth
 
 
 def _members(

@@ -23,8 +23,7 @@ def figures(part: Part, rng: np.random.Generator) -> dict[str, float]:
     result = _estimate(first) | {"growth": later.mean() / first.mean()}
     if found:
         result["iterations"] = len(found.history)
-        result["moment_error"] = found.history["largest_error"].iloc[-1]
-        result["moment_standard_error"] = found.standard_errors.max()
+        result["moment_error"] = part.moment_error
     return result
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
+from scipy import linalg
 
 from plomfx.io.finite import require_finite
 from plomfx.io.names import listed
@@ -14,30 +15,31 @@ from plomfx.learning.dataset import Dataset, number_groups
 from plomfx.learning.encoding import Encoding
 from plomfx.learning.fitted import Fitted, check_settings, declared_supports, serial_blas
 from plomfx.learning.published.part import Part
-from plomfx.learning.published.partition import (
-    PartitionSearch,
-    chance_if_independent,
-    least_rows,
-    separate_axes,
-)
-from plomfx.learning.published.settings import SCALING
+from plomfx.learning.published.partition import DEPENDENT_GROUPS, Partition, PartitionSearch
+from plomfx.learning.published.settings import PER_GROUP, SCALING, by_group
 from plomfx.learning.reduction import Reduction
 from plomfx.learning.supports import Support, Supports
 
-#: The p-value below which a user's groups are called dependent. The test leans that way a little.
-_DEPENDENT = 1e-5
+#: Eigenvalues that differ by less than this share are equal.
+_TIED = 1e-4
+NARROW_BANDS = (
+    "As published, learned rows vary less than the real ones, and at times far less. So kernel "
+    "conditionals are too narrow: a 90 % band may hold under half of new rows. Normalize the model "
+    "to keep the variance."
+)
 
 
 @dataclasses.dataclass
 class PublishedFit(Fitted):
     """It has ``parts`` of H in place of groups of columns."""
 
-    #: The ``reduction`` and the ``parts``, once they are needed.
-    learned: tuple[Reduction, list[Part]] | None = None
+    #: The partition and the ``parts``, once they are needed.
+    learned: tuple[Partition, list[Part]] | None = None
 
     @classmethod
     def fit(cls, settings: dict[str, Any], dataset: Dataset, labels: Any, seed: int) -> Self:
-        check_settings(settings)
+        for own in by_group(settings):
+            check_settings(own | {"partition": True} if isinstance(own["partition"], str) else own)
         values, width = dataset.values, len(dataset.columns)
         if text := [repr(dataset.columns[k]) for k in dataset.factors]:
             raise ValueError(
@@ -60,62 +62,57 @@ class PublishedFit(Fitted):
         return self.settings["scaling"] or SCALING
 
     @property
-    def reduction(self) -> Reduction:
+    def partition(self) -> Partition:
         return self._learn()[0]
+
+    @property
+    def reduction(self) -> Reduction:
+        return self.partition.reduction
 
     @property
     def parts(self) -> list[Part]:
         return self._learn()[1]
 
-    def _learn(self) -> tuple[Reduction, list[Part]]:
+    def _learn(self) -> tuple[Partition, list[Part]]:
         if self.learned is None:
             self.learned = self._reduce_and_tune()
         return self.learned
 
     @serial_blas
-    def _reduce_and_tune(self) -> tuple[Reduction, list[Part]]:
+    def _reduce_and_tune(self) -> tuple[Partition, list[Part]]:
         settings = self.settings
         sizes = settings["pca_tolerance"], settings["components"]
-        reduction = Reduction.fit(self.coordinates, *sizes, self.scaling)
-        reduction, sets = self._split(reduction)
-        return reduction, [
-            Part.fit(reduction.scores, components, settings, self.rng(0, i))
-            for i, components in enumerate(sets)
+        reduction = _keep_normalized(Reduction.fit(self.coordinates, *sizes, self.scaling))
+        partition = Partition.of(reduction, settings["partition"], self.scaling, self.rng(9))
+        each = zip(partition.groups, by_group(settings, len(partition.groups)), strict=True)
+        return partition, [
+            Part.fit(partition.reduction.scores, components, own, self.rng(0, i))
+            for i, (components, own) in enumerate(each)
         ]
 
-    def partition_search(self, scores: np.ndarray) -> PartitionSearch:
-        return PartitionSearch(scores, self.rng(9))
-
-    def _split(self, reduction: Reduction) -> tuple[Reduction, list[np.ndarray]]:
-        """Return the reduction with the axes that the partition uses, and its components' sets."""
-        partition, everything = self.settings["partition"], np.arange(reduction.scores.shape[1])
-        if (is_flag := isinstance(partition, bool | np.bool_)) and not partition:
-            return reduction, [everything]
-        reduction, by_columns = separate_axes(reduction, self.scaling, self.rng(9, 1))
-        if is_flag:
-            return reduction, self.partition_search(reduction.scores).groups(by_columns)
-        sets = [np.array(each) for each in partition]
-        are_lists = sets and all(each.ndim == 1 and each.dtype.kind in "iu" for each in sets)
-        if not are_lists or not np.array_equal(np.sort(np.concatenate(sets)), everything):
-            raise ValueError(
-                "the published partition splits principal components, not columns, so it must "
-                f"list each of 0 to {everything[-1]} exactly once"
-            )
-        return reduction, sets
+    def partition_search(self) -> PartitionSearch:
+        return PartitionSearch(self.reduction.scores, self.rng(9))
 
     def trial_settings(self, kept: np.ndarray) -> dict[str, Any]:
         """The sizes that the user gave are the model, so they stay as far as the rows allow."""
         settings, rows = dict(self.settings), int(kept.sum())
-        if not isinstance(settings["partition"], bool | np.bool_):
+        if _has_given_groups(settings):
             settings["components"] = self.reduction.scores.shape[1]
         if settings["components"]:
             scores = self.reduction.scores[kept]
             most = int(np.linalg.matrix_rank(scores - scores[0]))
             if settings["components"] > most:
-                settings |= {"components": most, "partition": bool(settings["partition"])}
-        return settings | {
-            "basis_size": settings["basis_size"] and min(settings["basis_size"], rows)
-        }
+                settings["components"] = most
+                settings["partition"] = _has_given_groups(settings) or settings["partition"]
+        if not _has_given_groups(settings):
+            settings |= {name: None for name in PER_GROUP if np.ndim(settings[name])}
+        sizes = [x["basis_size"] and min(x["basis_size"], rows) for x in by_group(settings)]
+        settings["basis_size"] = sizes if sizes[1:] else sizes[0]
+        return settings
+
+    @property
+    def loses_variance(self) -> bool:
+        return any(x.free.vectors is not None and not x.normalization for x in self.parts)
 
     @property
     def dimension(self) -> int:
@@ -133,13 +130,7 @@ class PublishedFit(Fitted):
         ]
 
     def notices(self) -> list[str]:
-        """Say where the published method does what a user may not expect."""
-        values, sentences = self.complete, []
-        if not self.settings["normalize"] and any(x.free.vectors is not None for x in self.parts):
-            sentences.append(
-                "As published, learned rows vary less than the real ones, and at times far less. "
-                "Normalize them to keep the variance."
-            )
+        values, sentences = self.complete, [NARROW_BANDS] * self.loses_variance
         least = values.min(axis=0)
         is_near_zero = (least >= 0) & (least < values.max(axis=0) - least)
         if len(names := self.dataset.columns[is_near_zero & ~self.dataset.logarithmic]):
@@ -147,31 +138,21 @@ class PublishedFit(Fitted):
                 "As published, learned rows keep no bounds, so they may be negative in "
                 f"{listed(names)}. A column that is declared positive is learned in its logarithm."
             )
-        if not self.settings["basis_size"] and any(x.free.vectors is None for x in self.parts):
+        if self.settings["basis_size"] is None and any(x.free.vectors is None for x in self.parts):
             sentences.append(
                 f"With {len(values) - 1} components, the basis has as many vectors as there are "
                 "rows, which is plain MCMC. Set fewer components, or a larger PCA tolerance."
             )
-        return sentences + self._partition_notices()
+        return sentences + self.partition.notices + self._part_notices
 
-    def _partition_notices(self) -> list[str]:
-        partition, scores = self.settings["partition"], self.reduction.scores
-        groups, least = [part.components for part in self.parts], least_rows(scores.shape[1])
-        if not isinstance(partition, bool | np.bool_):
-            if len(groups) > 1 and chance_if_independent(scores, groups, self.rng(9)) < _DEPENDENT:
-                return ["The given groups of components are learned apart, but they are dependent."]
-            return []
-        if not partition:
-            return []
-        if len(groups) > 1:
-            members = ", ".join(str(group.tolist()) for group in groups)
-            return [f"These independent groups of components are learned apart: {members}."]
-        if len(scores) < least:
-            return [
-                f"The components are learned together, since it takes {least} rows to tell whether "
-                "they are independent. You can give the groups."
-            ]
-        return ["The components are learned together, since no independent groups were found."]
+    def warnings(self) -> list[str]:
+        """Return the notices which say that a setting did not do what was asked."""
+        return [x for x in self.partition.notices if DEPENDENT_GROUPS in x] + self._part_notices
+
+    @property
+    def _part_notices(self) -> list[str]:
+        each = zip(self.parts, by_group(self.settings, len(self.parts)), strict=True)
+        return list(dict.fromkeys(x for part, own in each for x in part.notices(own)))
 
     def matrices(self, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
         """Yield ``count`` learned matrices of η, with the parts side by side (7.2.4)."""
@@ -200,6 +181,22 @@ class PublishedFit(Fitted):
         scores = in_blocks(itertools.chain(whole, (x[chosen] for x in matrices)), count, size)
         block = serial_blas(lambda: self.restore(next(scores)))
         return (block() for _ in range(0, count, size))
+
+
+def _has_given_groups(settings: Mapping[str, Any]) -> bool:
+    return not isinstance(settings["partition"], bool | np.bool_ | str)
+
+
+def _keep_normalized(reduction: Reduction) -> Reduction:
+    """If all eigenvalues are equal, any axes are principal. Then the columns are taken."""
+    shares, dimension = reduction.variance_shares, reduction.scores.shape[1]
+    if (
+        dimension < max(reduction.varying_columns, 2)
+        or shares[dimension - 1] < (1 - _TIED) * shares[0]
+    ):
+        return reduction
+    columns = (reduction.data - reduction.mean)[:, np.ptp(reduction.data, axis=0) > 0]
+    return reduction.turned(linalg.polar(columns / np.ptp(columns, axis=0))[0])
 
 
 def _positive_columns(settings: Mapping[str, Any], dataset: Dataset) -> np.ndarray:

@@ -19,6 +19,11 @@ from plomfx.surrogates import silverman_bandwidth
 _BEYOND = 10
 #: The matrices of each chain, if only their spacing is given.
 _DRAWS = 10
+#: The search brings each moment's miss, and the typical standard error, to this share of the
+#: tolerance. Small tables get further chains for that, which hold up to so many numbers.
+_AIM, _AFFORDABLE_VALUES = 0.25, 50_000
+#: Eigenvalues that are closer than this cannot be told apart.
+_ROUND_OFF = 1e-13
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,10 @@ class Part:
         size, kind = settings["basis_size"] or dimension + 1, normalization_kind(settings)
         if size > rows:
             raise ValueError(f"basis_size must lie between 1 and the {rows} rows: {size}")
+        if kind and size == 1:
+            raise ValueError(
+                "with basis_size 1 a matrix is a single point, so it cannot be normalized"
+            )
         bandwidth = float(settings["bandwidth"] or silverman_bandwidth(rows, dimension))
         width = kernel_deviation(bandwidth, rows)
         step = float(settings["step"] or STEP * width)
@@ -59,6 +68,8 @@ class Part:
         )
         count = max(size % rows, dimension + 1) + _BEYOND
         diffusion = DiffusionMap.exact(scores, float(kernel_width), min(count, rows))
+        if size < rows:
+            _check_spectrum(diffusion, min(size, dimension + 1))
         vectors = np.ascontiguousarray(diffusion.vectors[:, :size]) if size < rows else None
         burn_in = int(settings["burn_in"] or BURN_IN)
         spacing = int(settings["spacing"] or burn_in)
@@ -69,16 +80,45 @@ class Part:
         if kind is None:
             return part
         tolerance = settings["normalize_tolerance"] or NORMALIZE_TOLERANCE
-        found = multipliers.solve(chains, part._constraint, rng, tolerance)
-        if not found.converged:
-            error = np.abs(found.means - part._constraint.targets).max()
+        chains_at_most = max(multipliers.MOST_CHAINS, _AFFORDABLE_VALUES // scores.size)
+        found = multipliers.solve(
+            chains, part._constraint, rng, _AIM * tolerance, most_chains=chains_at_most
+        )
+        part = replace(part, normalization=found)
+        error = np.abs(found.means - part._constraint.targets).max()
+        if not error <= tolerance:
             raise UnreachableTarget(
                 f"cannot hold {KINDS[kind]} of {dimension} components with {size} diffusion "
                 f"vectors: after {len(found.history)} iterations, a moment is still {error:.3g} "
                 f"off, and the tolerance is {tolerance:g}. Raise normalize_tolerance to accept "
                 "that, or take a larger basis_size or a smaller bandwidth"
             )
-        return replace(part, normalization=found)
+        return part
+
+    @property
+    def moment_error(self) -> float:
+        """The most by which a normalized moment is off: its miss plus two standard errors."""
+        found = self.normalization
+        assert found
+        return float(
+            (abs(found.means - self._constraint.targets) + 2 * found.standard_errors).max()
+        )
+
+    def notices(self, settings: Mapping[str, Any]) -> list[str]:
+        """Say where the part falls short of its ``settings``."""
+        sentences, size = [], self.free.basis_size
+        tolerance = settings["normalize_tolerance"] or NORMALIZE_TOLERANCE
+        if self.normalization and self.moment_error > tolerance:
+            sentences.append(
+                f"The normalization holds the moments only to {self.moment_error:.2g}, and not to "
+                f"the tolerance of {tolerance:g}, for the sampling error of its chains."
+            )
+        if self.free.vectors is not None and (known := np.sum(self.spectrum > _ROUND_OFF)) < size:
+            sentences.append(
+                f"Round-off decides the diffusion vectors after the first {known} of {size}. "
+                "Take a smaller basis_size or kernel_width."
+            )
+        return sentences
 
     @cached_property
     def chains(self) -> Chains:
@@ -114,3 +154,14 @@ class Part:
     def _constraint(self) -> Normalization:
         assert self.kind
         return Normalization(self.kind, len(self.components), self.free.width)
+
+
+def _check_spectrum(diffusion: DiffusionMap, size: int) -> None:
+    """Refuse a kernel width at which round-off would decide the first ``size`` vectors."""
+    last, following = diffusion.eigenvalues[size - 1 : size + 1]
+    if size > 1 and (last < _ROUND_OFF or following > 1 - _ROUND_OFF):
+        kind, value = ("wide", 0) if last < _ROUND_OFF else ("narrow", 1)
+        raise ValueError(
+            f"a kernel_width of {diffusion.kernel_width:.3g} is too {kind} to give a basis: its "
+            f"eigenvalues are {value} but for round-off"
+        )

@@ -1,12 +1,12 @@
 """The partition of H into independent groups of components, by mutual information (7.2.4).
 
 At a level i_ref, two components are linked if their mutual information is above it, and the groups
-are the connected sets. The paper takes the level of the highest τ, from a range that the user sets.
-But τ is high wherever H is far from Gaussian, even if the groups depend on each other. So here
-tests of independence take the place of that range.
+are the connected sets. The paper takes the level of the highest τ. But τ is high wherever H is far
+from Gaussian, even if the groups depend on each other, so by default tests of independence choose.
 """
 
 import dataclasses
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,10 +14,14 @@ from scipy import linalg, sparse, stats
 
 from plomfx.learning.partition import (
     FALSE_JOIN_RATE,
+    LEAST_ROWS,
     MAX_COLUMNS,
     connected_sets,
+    dependence_links,
     dependent_pairs,
     independent_columns,
+    is_whitened,
+    too_few_rows,
 )
 from plomfx.learning.published.entropies import Entropies
 from plomfx.learning.reduction import Reduction, with_fixed_signs
@@ -26,18 +30,67 @@ from plomfx.learning.reduction import Reduction, with_fixed_signs
 MAX_VALUES = 500_000
 #: Groups of Gaussian components reach about this τ by chance.
 _CHANCE_RATE = 0.1
+#: The p-value below which untested groups are called dependent. The test leans that way a little.
+_DEPENDENT = 1e-5
+DEPENDENT_GROUPS = " They are dependent, and the learned rows lose that dependence."
 _SHUFFLES, _ROUND_OFF = 16, 1e-5
+
+
+@dataclasses.dataclass(frozen=True)
+class Partition:
+    """The axes of H, its groups of components, and what the user should know of them."""
+
+    reduction: Reduction
+    groups: list[np.ndarray]
+    notices: list[str]
+
+    @classmethod
+    def of(
+        cls, reduction: Reduction, setting: Any, scaling: str, rng: np.random.Generator
+    ) -> "Partition":
+        """``setting`` is the ``partition`` of :class:`plomfx.PLoM`."""
+        scores = reduction.scores
+        everything, least = np.arange(scores.shape[1]), max(LEAST_ROWS, 2 * scores.shape[1])
+        if isinstance(setting, str):
+            return cls.checked(reduction, PartitionSearch(scores, rng).optimal_groups(), rng)
+        if not isinstance(setting, bool | np.bool_):
+            return cls.checked(reduction, _given_groups(setting, everything), rng)
+        if not setting:
+            return cls(reduction, [everything], [])
+        if len(scores) < least:
+            return cls(reduction, [everything], [too_few_rows("components", least)])
+        _check_size(scores)
+        if _suits_principal_axes(reduction.data):
+            return cls.tested(reduction, PartitionSearch(scores, rng).tested_groups())
+        return _by_columns(reduction, scaling, rng)
+
+    @classmethod
+    def tested(cls, reduction: Reduction, groups: list[np.ndarray]) -> "Partition":
+        """Of groups that passed the tests of independence."""
+        notice = "The components are learned together, since no independent groups were found."
+        if len(groups) > 1:
+            notice = f"These independent groups of components are learned apart: {_words(groups)}."
+        return cls(reduction, groups, [notice])
+
+    @classmethod
+    def checked(
+        cls, reduction: Reduction, groups: list[np.ndarray], rng: np.random.Generator
+    ) -> "Partition":
+        """Of groups that are taken whatever the tests say."""
+        scores, notice = reduction.scores, f"The groups of components are {_words(groups)}."
+        if len(groups) > 1 and (
+            not _keeps_together(groups, dependent_pairs(scores))
+            or chance_if_independent(scores, groups, rng) < _DEPENDENT
+        ):
+            notice += DEPENDENT_GROUPS
+        return cls(reduction, groups, [notice])
 
 
 class PartitionSearch:
     """The groups and τ at every level, for an η_d with shape (N, ν)."""
 
     def __init__(self, scores: np.ndarray, rng: np.random.Generator) -> None:
-        if scores.size > MAX_VALUES:
-            raise ValueError(
-                f"a partition is searched up to {MAX_VALUES:,} rows × components, not "
-                f"{scores.size:,}; give the groups, set components, or raise pca_tolerance"
-            )
+        _check_size(scores)
         self.scores, self.rng = scores, rng
         self.real, self.gaussian = Entropies(scores), Entropies(rng.standard_normal(scores.shape))
         information = self.real.pair_information().clip(np.finfo(float).tiny)
@@ -55,37 +108,27 @@ class PartitionSearch:
         rows = [(self.rate(each), [x.tolist() for x in each]) for each in self.partitions]
         return pd.DataFrame(rows, pd.Index(self.levels, name="i_ref"), ["tau", "groups"])
 
-    def groups(self, by_columns: list[np.ndarray]) -> list[np.ndarray]:
-        """Return the groups of the highest level that parts no dependent pair.
+    def optimal_groups(self) -> list[np.ndarray]:
+        """Return the groups of the least level that has the highest τ, as published."""
+        return max(self.partitions, key=self.rate)
+
+    def tested_groups(self) -> list[np.ndarray]:
+        """Return the groups of the highest level that cuts no dependence.
 
         If those are dependent as wholes, take the highest τ below that level, or else one group.
-        Several groups ``by_columns`` are known to be independent, and give way only to better ones.
         """
-        if len(self.scores) < least_rows(self.scores.shape[1]):
-            return self.partitions[0]
-        pairs = dependent_pairs(self.scores)
-        *coarser, finest = (x for x in self.partitions if _keeps_together(x, pairs))
-        is_better = len(by_columns) == 1 or (
-            len(finest) > len(by_columns)
-            and self.rate(finest) > self.rate(by_columns) + _CHANCE_RATE
-        )
-        if is_better and self._holds(finest):
+        links, whole = dependence_links(self.scores), self.partitions[0]
+        *coarser, finest = (x for x in self.partitions if _keeps_together(x, links))
+        if self._holds(finest):
             return finest
-        if len(by_columns) > 1:
-            return by_columns
-        optimal = max(coarser, key=self.rate, default=by_columns)
-        return optimal if self.rate(optimal) > _CHANCE_RATE and self._holds(optimal) else by_columns
+        optimal = max(coarser, key=self.rate)
+        return optimal if self.rate(optimal) > _CHANCE_RATE and self._holds(optimal) else whole
 
     def _holds(self, groups: list[np.ndarray]) -> bool:
         return (
             len(groups) == 1
             or chance_if_independent(self.scores, groups, self.rng) > FALSE_JOIN_RATE
         )
-
-
-def least_rows(dimension: int) -> int:
-    """Return the number of rows below which the tests miss even plain dependence."""
-    return max(60, 2 * dimension)
 
 
 def chance_if_independent(
@@ -109,19 +152,16 @@ def chance_if_independent(
     return float(2 * len(excess) * stats.t.sf(excess.max(), _SHUFFLES - 1))
 
 
-def separate_axes(
-    reduction: Reduction, scaling: str, rng: np.random.Generator
-) -> tuple[Reduction, list[np.ndarray]]:
-    """Turn H so that each independent set of columns has principal axes of its own.
+def _by_columns(reduction: Reduction, scaling: str, rng: np.random.Generator) -> Partition:
+    """Give each independent set of columns a group, by turning H to each set's own principal axes.
 
     Where eigenvalues are close, sampling noise decides the axes, and these mix such sets. Any
-    rotation of H is as normalized as H. Also return the sets' components, as one group if the sets
-    turn out to be dependent as wholes.
+    rotation of H is as normalized as H.
     """
     data, dimension = reduction.data, reduction.scores.shape[1]
-    sets = independent_columns(data) if data.shape[1] <= MAX_COLUMNS else []
-    if len(sets) < 2:
-        return reduction, [np.arange(dimension)]
+    whole = Partition.tested(reduction, [np.arange(dimension)])
+    if len(sets := independent_columns(data)) < 2:
+        return whole
     loadings = reduction.loadings()
     if scaling != "none":
         loadings /= np.maximum(np.ptp(data, axis=0), np.finfo(float).tiny)
@@ -132,11 +172,48 @@ def separate_axes(
     owners = np.repeat(np.arange(len(sets)), [len(each) for each in sizes])[largest]
     own = reduction.scores @ np.hstack(axes)[:, largest]
     groups = connected_sets(owners[:, None] == owners)
-    if chance_if_independent(own, groups, rng) <= FALSE_JOIN_RATE:
-        groups = [np.arange(dimension)]
+    if len(groups) < 2 or chance_if_independent(own, groups, rng) <= FALSE_JOIN_RATE:
+        return whole
     # The sets' own components are correlated by chance. These are the nearest that are not.
-    scores = with_fixed_signs(linalg.polar(own)[0]) * np.sqrt(len(data) - 1)
-    return dataclasses.replace(reduction, scores=scores), groups
+    turned = reduction.turned(with_fixed_signs(linalg.polar(own)[0]))
+    notice = (
+        "Independent sets of columns make these groups, so H is turned to each set's own principal "
+        "axes. The components are not those of a plain fit; partition='tau' keeps those."
+    )
+    return Partition(turned, groups, [*Partition.tested(turned, groups).notices, notice])
+
+
+def _suits_principal_axes(data: np.ndarray) -> bool:
+    """Return whether the columns are components already, or dependent pairs link them all.
+
+    Otherwise the principal axes would mix independent columns, or hide a weak dependence.
+    """
+    if data.shape[1] > MAX_COLUMNS or is_whitened(data):
+        return True
+    return len(connected_sets(dependent_pairs(data[:, np.ptp(data, axis=0) > 0]))) == 1
+
+
+def _given_groups(setting: Any, everything: np.ndarray) -> list[np.ndarray]:
+    groups = [np.array(each) for each in setting]
+    are_lists = groups and all(each.ndim == 1 and each.dtype.kind in "iu" for each in groups)
+    if not are_lists or not np.array_equal(np.sort(np.concatenate(groups)), everything):
+        raise ValueError(
+            "the published partition splits principal components, not columns, so it must "
+            f"list each of 0 to {everything[-1]} exactly once"
+        )
+    return groups
+
+
+def _check_size(scores: np.ndarray) -> None:
+    if scores.size > MAX_VALUES:
+        raise ValueError(
+            f"a partition is searched up to {MAX_VALUES:,} rows × components, not "
+            f"{scores.size:,}; give the groups, set components, or raise pca_tolerance"
+        )
+
+
+def _words(groups: list[np.ndarray]) -> str:
+    return ", ".join(str(group.tolist()) for group in groups)
 
 
 def _keeps_together(groups: list[np.ndarray], pairs: np.ndarray) -> bool:
