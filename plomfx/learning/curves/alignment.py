@@ -8,7 +8,7 @@ from scipy import interpolate
 
 #: An aligned curve has so many points for each of its own, but up to this many in all.
 _REFINEMENT, _MOST_POINTS = 2, 2000
-_LEAST_GAP = 1e-3
+_LEAST_GAP, _CORRECTIONS = 1e-3, 3
 
 
 @dataclass(frozen=True)
@@ -20,10 +20,16 @@ class Alignment:
     width: int
 
     def aligned(self, curves: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
-        """Return y(γ), by a cubic that rounds a peak between points and hardly rings at a step."""
-        grid = np.linspace(0, 1, self.width)
+        """Return y(γ), by a cubic that rounds a peak between points and hardly rings at a step.
+
+        What ``restored`` would lose is added, so that it counts among the errors of a prediction.
+        """
+        grid, warps = np.linspace(0, 1, self.width), self._warps(landmarks)
         cubics = (interpolate.Akima1DInterpolator(grid, y, method="makima") for y in curves)
-        return np.array([y(x) for y, x in zip(cubics, self._warps(landmarks), strict=True)])
+        aligned = np.array([y(x) for y, x in zip(cubics, warps, strict=True)])
+        for _ in range(_CORRECTIONS):
+            aligned += at_places(curves - self.restored(aligned, landmarks), warps)
+        return aligned
 
     def restored(self, aligned: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
         """Return the curves y, from y(γ) and their landmarks."""
@@ -46,6 +52,12 @@ class Alignment:
         values, slopes = np.vsplit(np.eye(2 * len(self.usual) + 4), 2)
         cubics = interpolate.CubicHermiteSpline(_knots(self.usual[None])[0], values, slopes)
         return np.ascontiguousarray(cubics(np.linspace(0, 1, count)).T)
+
+
+def at_places(curves: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Interpolate each curve linearly at its own row of places in [0, 1]."""
+    positions = places * (curves.shape[1] - 1) + curves.shape[1] * np.arange(len(curves))[:, None]
+    return np.interp(positions, np.arange(curves.size), curves.ravel())
 
 
 def _knots(landmarks: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import ndimage, signal
 
+from plomfx.learning.curves.alignment import at_places
 from plomfx.simd import kernel
 from plomfx.surrogates import evenly_spaced
 
@@ -26,7 +27,7 @@ def find_landmarks(curves: np.ndarray) -> np.ndarray:
     """
     count = min(curves.shape[1], _MOST_POINTS)
     grid, blur = np.linspace(0, 1, count), 0.6 * curves.shape[1] / count
-    coarse = _at(ndimage.gaussian_filter1d(curves, blur, axis=1, mode="nearest"), grid[None])
+    coarse = at_places(ndimage.gaussian_filter1d(curves, blur, axis=1, mode="nearest"), grid[None])
     slopes = np.diff(coarse)
     roots = np.sign(slopes) * np.sqrt(
         np.abs(slopes) / (np.abs(slopes).sum(axis=1)[:, None] + 1e-300)
@@ -38,7 +39,7 @@ def find_landmarks(curves: np.ndarray) -> np.ndarray:
     for own, warp in zip(sums, warps, strict=True):
         _match(template, own, warp)
     window = max(_WINDOW, _LEAST_WINDOW / count)
-    matched = np.mean(_standardized(_at(coarse, warps), np.ones(count) / count), axis=0)
+    matched = np.mean(_standardized(at_places(coarse, warps), np.ones(count) / count), axis=0)
     places = [_refined(curves, warps[:, k], window) for k in _bends(matched, window * count)]
     return np.sort(np.reshape(places, (len(places), len(curves))).T, axis=1)
 
@@ -60,7 +61,7 @@ def _refined(curves: np.ndarray, places: np.ndarray, window: float) -> np.ndarra
     weights = np.exp(-((offsets / window) ** 2) / 2)
     weights /= weights.sum()
     for _ in range(10):
-        pieces = _standardized(_at(curves, (places[:, None] + offsets).clip(0, 1)), weights)
+        pieces = _standardized(at_places(curves, (places[:, None] + offsets).clip(0, 1)), weights)
         mean = _standardized(pieces.mean(axis=0)[None], weights)[0]
         slope = np.gradient(mean, offsets)
         slope -= slope @ weights + (slope * mean) @ weights * mean
@@ -95,11 +96,6 @@ def _match(template: np.ndarray, curve: np.ndarray, warp: np.ndarray) -> float:
             warp[i - back] = (j - b * back / a) / (count - 1)
         i, j = i - a, j - b
     return best[-1, -1]
-
-
-def _at(curves: np.ndarray, places: np.ndarray) -> np.ndarray:
-    positions = places * (curves.shape[1] - 1) + curves.shape[1] * np.arange(len(curves))[:, None]
-    return np.interp(positions, np.arange(curves.size), curves.ravel())
 
 
 def _standardized(curves: np.ndarray, weights: np.ndarray) -> np.ndarray:
