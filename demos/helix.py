@@ -4,6 +4,7 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
+from scipy.spatial import KDTree
 
 import plomfx
 
@@ -19,14 +20,18 @@ def main(folder="results/helix"):
         "plain MCMC": {"method": "paper", "basis_size": len(real)},  # no reduction
         "plomfx's default": {},
     }
-    clouds = {f"{len(real)} real rows": real}
+    clouds = {f"{len(real)} real rows\nwith noise of 0.03": real}
+    spacing = KDTree(real).query(real, 2)[0][:, 1].mean()
     for name, settings in samplers.items():
         model = plomfx.PLoM(random_state=0, **settings).fit(real)
-        clouds[name] = model.sample(20_000)
-        print(f"{name}: d² = {model.diagnostics().concentration:.2g}")
+        rows = model.sample(20_000)
+        novelty = KDTree(real).query(rows)[0].mean() / spacing
+        clouds[f"{name}\n{novelty:.1f} spacings from a real row"] = rows
+        noise = np.hypot(*rows[:, :2].T).std()
+        print(f"{name}: d² = {model.diagnostics().concentration:.2g}, noise of {noise:.2g}")
 
     figure, panels = plt.subplots(
-        1, 4, figsize=(12, 3.3), subplot_kw={"projection": "3d"}, layout="constrained"
+        1, 4, figsize=(12, 3.5), subplot_kw={"projection": "3d"}, layout="constrained"
     )
     for panel, (name, rows) in zip(panels, clouds.items(), strict=True):
         panel.scatter(*rows.T, s=6 if rows is real else 0.5, c=rows[:, 2], linewidths=0)

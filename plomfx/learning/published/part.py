@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -79,21 +79,26 @@ class Part:
         part = cls(components, chains, diffusion.kernel_width, diffusion.eigenvalues, kind)
         if kind is None:
             return part
-        tolerance = settings["normalize_tolerance"] or NORMALIZE_TOLERANCE
-        chains_at_most = max(multipliers.MOST_CHAINS, _AFFORDABLE_VALUES // scores.size)
-        found = multipliers.solve(
-            chains, part._constraint, rng, _AIM * tolerance, most_chains=chains_at_most
-        )
-        part = replace(part, normalization=found)
-        error = np.abs(found.means - part._constraint.targets).max()
-        if not error <= tolerance:
+        return part._normalized(settings["normalize_tolerance"] or NORMALIZE_TOLERANCE, rng)
+
+    def _normalized(self, tolerance: float, rng: np.random.Generator) -> "Part":
+        most = max(multipliers.MOST_CHAINS, _AFFORDABLE_VALUES // self.free.scores.size)
+        solve = partial(multipliers.solve, self.free, self._constraint, rng, most_chains=most)
+        found = solve(_AIM * tolerance)
+        is_noisy = replace(self, normalization=found).moment_error > tolerance
+        if is_noisy and found.converged and found.history["chains"].max() < most:
+            closer = solve(_AIM * tolerance / 2, start=found.values)
+            history = multipliers.history_table(np.vstack([found.history, closer.history]))
+            found = replace(closer, history=history) if closer.converged else found
+        if not (error := np.abs(found.means - self._constraint.targets).max()) <= tolerance:
             raise UnreachableTarget(
-                f"cannot hold {KINDS[kind]} of {dimension} components with {size} diffusion "
-                f"vectors: after {len(found.history)} iterations, a moment is still {error:.3g} "
-                f"off, and the tolerance is {tolerance:g}. Raise normalize_tolerance to accept "
-                "that, or take a larger basis_size or a smaller bandwidth"
+                f"cannot hold {KINDS[self._constraint.kind]} of {len(self.components)} components "
+                f"with {self.free.basis_size} diffusion vectors: after {len(found.history)} "
+                f"iterations, a moment is still {error:.3g} off, and the tolerance is "
+                f"{tolerance:g}. Raise normalize_tolerance to accept that, or take a larger "
+                "basis_size or a smaller bandwidth"
             )
-        return part
+        return replace(self, normalization=found)
 
     @property
     def moment_error(self) -> float:
