@@ -47,7 +47,7 @@ def fit(benchmark):
         supports=dict.fromkeys(POSITIVE.get(benchmark.number, []), "positive"),
         partition="Task4_Partition" in benchmark.listing,
         normalize=NORMALIZATIONS[benchmark.last("ind_constraints")],
-        # His iteration stops at this miss, and ours at a quarter of the tolerance.
+        # His iteration stops at a miss of 1 − minVarH, and ours at a quarter of the tolerance.
         normalize_tolerance=4 * (1 - benchmark.last("minVarH")),
     ).fit(training_set(benchmark))
 

@@ -124,7 +124,7 @@ class Fitted:
     def notices(self) -> list[str]:
         """Say where the sampler does what a user may not expect."""
         is_declined = self.settings["partition"] is True and len(self.complete) < LEAST_ROWS
-        return [too_few_rows("columns")] if is_declined else []
+        return [too_few_rows("columns")] if is_declined and len(self.column_groups) == 1 else []
 
     def rng(self, *key: int) -> np.random.Generator:
         """Return the random stream with this key, the same at each call."""

@@ -101,7 +101,7 @@ def _residual_links(values: np.ndarray, sets: list[np.ndarray], is_white: bool) 
     leak = is_white * _LEAK / rows
     if is_white:
         probes = _unit(probes - np.tensordot(values, np.tensordot(values, probes, (0, 0)), 1))
-    owners = np.empty(columns, int)
+    probes, owners = np.ascontiguousarray(probes), np.empty(columns, int)
     for i, own in enumerate(sets):
         owners[own] = i
     squares, tests = np.zeros((columns, columns)), 0
@@ -114,7 +114,8 @@ def _residual_links(values: np.ndarray, sets: list[np.ndarray], is_white: bool) 
             sources = owners[np.append(k, np.repeat(factors, 3))]
             is_tested = (sources[:, None] != owners) & (owners != owners[k])
             found = np.tensordot(_unit(np.hstack([residual, products])), probes, (0, 0)) ** 2
-            share = (variance := np.sum(residual**2)) / (variance + leak + 1e-24)
+            variance = np.sum(residual**2)
+            share = variance / (variance + leak + 1e-24)
             squares[k] = share * (found.max(axis=2) * is_tested).max(axis=0)
             tests += is_tested.sum() * probes.shape[2]
     return (rows - 1) * squares > stats.chi2.isf(_FALSE_LINK_RATE / tests, 1)

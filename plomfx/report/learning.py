@@ -162,7 +162,7 @@ def _published(model: PLoM) -> Section:
             legend,
             str(diagnostics).splitlines()[-1],
             Picture.of(figure, caption),
-            *([_partition_rates(model)] if model.partition in (True, "tau") else []),
+            *([_partition_rates(model)] if str(model.partition) in ("True", "tau") else []),
             curve.map("{:.3g}".format).set_axis([f"m = {size}" for size in curve.index]),
         ],
     )

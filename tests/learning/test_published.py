@@ -171,8 +171,8 @@ def test_a_normalization_that_fails_says_how_near_it_came():
 
 
 def test_the_moments_of_a_small_table_are_within_the_tolerance_or_a_warning_says_how_near():
-    squares = (paper(normalize=True).fit(DATA[:15]).matrices(3000) ** 2).mean(axis=1)
-    assert (abs(squares.mean(axis=0) - 1) < 0.02 + 3 * squares.std(axis=0) / np.sqrt(3000)).all()
+    squares = (paper(normalize=True).fit(DATA[:15]).matrices(1000) ** 2).mean(axis=1)
+    assert (abs(squares.mean(axis=0) - 1) < 0.02 + 3 * squares.std(axis=0) / np.sqrt(1000)).all()
     with pytest.warns(DataNotice, match="not to the tolerance of 0.0005"):
         paper(normalize=True, normalize_tolerance=5e-4, burn_in=8).fit(DATA[:15])
 

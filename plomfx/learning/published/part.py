@@ -98,7 +98,7 @@ class Part:
                 f"{tolerance:g}. Raise normalize_tolerance to accept that, or take a larger "
                 "basis_size or a smaller bandwidth"
             )
-        return replace(self, normalization=found)
+        return replace(self, normalization=replace(found, converged=True))
 
     @property
     def moment_error(self) -> float:

@@ -79,7 +79,10 @@ class Partition:
         """Of groups that are taken whatever the tests say."""
         scores, notice = reduction.scores, f"The groups of components are {_words(groups)}."
         if len(groups) > 1 and (
-            not _keeps_together(groups, dependent_pairs(scores))
+            (
+                scores.shape[1] <= MAX_COLUMNS
+                and not _keeps_together(groups, dependent_pairs(scores))
+            )
             or chance_if_independent(scores, groups, rng) < _DEPENDENT
         ):
             notice += DEPENDENT_GROUPS
