@@ -1,6 +1,13 @@
 """What the columns of a table of experiments are: factors, scales, outliers and relations."""
 
-from plomfx.columns.curves import MOST_COLUMNS, ArrayColumns, find_arrays, scalar_columns, trend_of
+from plomfx.columns.curves import (
+    MOST_COLUMNS,
+    ArrayColumns,
+    find_arrays,
+    floor_of,
+    scalar_columns,
+    trend_of,
+)
 from plomfx.columns.factors import Factor
 from plomfx.columns.groups import Groups
 from plomfx.columns.outliers import Outlier, find_outliers
@@ -24,6 +31,7 @@ __all__ = [
     "find_outliers",
     "find_relations",
     "find_sums",
+    "floor_of",
     "is_logarithmic",
     "possible_orderings",
     "resolution",

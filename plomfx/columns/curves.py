@@ -18,6 +18,8 @@ _LEAST_CORRELATION, _LEAST_IF_NUMBERED = 0.9, 0.6
 _MOST_COMPONENTS = 9
 #: Neighbours whose scatter differs by more than this factor are not in one unit.
 _MOST_STEP = 100
+#: An array has a floor if this share of its values lie in the lowest hundredth of its range.
+_LEAST_RESTING = 0.25
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,15 @@ def trend_of(curves: np.ndarray) -> int:
     """Return 1 if no curve ever falls, −1 if none ever rises, and otherwise 0."""
     steps = np.diff(curves)
     return int((steps > 0).any()) - int((steps < 0).any())
+
+
+def floor_of(values: np.ndarray) -> float | None:
+    """Return the level that many of an array's values rest on, as around a hot spot, if any."""
+    least, most = np.nanmin(values), np.nanmax(values)
+    is_resting = values < least + 0.01 * (most - least)
+    if is_resting.mean() < _LEAST_RESTING or not is_resting.any(axis=1).all():
+        return None
+    return float(least - np.nanmin(values, axis=1).std())
 
 
 def _named(names: pd.Index) -> Iterator[tuple[np.ndarray, bool]]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from plomfx.columns import ArrayColumns
+from plomfx.columns import ArrayColumns, floor_of
 from plomfx.learning.reduction import column_chunks
 
 MOST_LEVELS = 20
@@ -81,7 +81,7 @@ class Supports:
     ) -> "Supports":
         """Infer each column's support from the data, unless it is declared. Gaps are ignored.
 
-        An entry of one of the ``arrays`` has only the bounds that all its entries keep.
+        An entry of one of the ``arrays`` has only the bounds that all its entries keep, or its floor.
         """
         parts = [_detect(data[:, chunk], percentages) for chunk in column_chunks(*data.shape)]
         supports = cls(*map(np.concatenate, zip(*parts, strict=True)))
@@ -92,10 +92,11 @@ class Supports:
         varies = np.fmax.reduce(data) > np.fmin.reduce(data)
         for own in (each.positions for each in arrays if each.has_one_unit):
             if len(own := own[varies[own]]):
-                supports.low[own], supports.high[own] = (
-                    supports.low[own].min(),
-                    supports.high[own].max(),
+                floor = floor_of(data[:, own])
+                supports.low[own] = max(
+                    supports.low[own].min(), -np.inf if floor is None else floor
                 )
+                supports.high[own] = supports.high[own].max()
         for column, support in declared.items():
             bounds = np.array([support.low, support.high])
             if support.integer:

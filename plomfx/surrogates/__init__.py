@@ -19,11 +19,11 @@ from plomfx.surrogates.observations import (
     shuffled_groups,
 )
 from plomfx.surrogates.regression import Regression
-from plomfx.surrogates.selection import SEPARATE_OUTPUTS
+from plomfx.surrogates.selection import SEPARATE_OUTPUTS, clearly_lower
 from plomfx.surrogates.smoother import Smoother
 from plomfx.surrogates.spread import Spread
 from plomfx.surrogates.surrogate import ErrorDraws, Surrogate
-from plomfx.surrogates.tables.atoms import find_atoms
+from plomfx.surrogates.tables.atoms import Classes, find_atoms
 from plomfx.surrogates.tables.extrapolation import Coverage
 from plomfx.surrogates.tables.features import Features, plausible_fills
 from plomfx.surrogates.tables.held_out_bandwidths import held_out_bandwidths
@@ -41,6 +41,7 @@ from plomfx.surrogates.tables.surface import ManyOutputs, Surface, many_models
 __all__ = [
     "SEPARATE_OUTPUTS",
     "SURROGATES",
+    "Classes",
     "Coverage",
     "ErrorDraws",
     "Features",
@@ -70,6 +71,7 @@ __all__ = [
     "TableRows",
     "Values",
     "check_bandwidth",
+    "clearly_lower",
     "design_numbers",
     "evenly_spaced",
     "find_atoms",

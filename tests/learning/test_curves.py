@@ -123,6 +123,27 @@ def test_a_positive_decay_stays_positive_and_a_support_stays_at_zero():
         assert (end.iloc[0, 1:] > 0).all()
 
 
+def test_a_strut_buckles_left_or_right_and_never_in_between():
+    rng = np.random.default_rng(7)
+    inputs, sides = rng.random((50, 1)), rng.choice([-1, 1], (50, 1), p=[0.3, 0.7])
+    shapes = sides * (1 + inputs) * rng.lognormal(0, 0.05, (50, 1)) * np.sin(3 * GRID[2::5])
+    law = plomfx.PLoM(random_state=0).fit(table_of(inputs, sway=shapes)).given({"x0": 0.5})
+    middles = law.sample(400)["sway[20]"]
+    assert middles.abs().between(1.1, 1.9).all()
+    assert (middles > 0).mean() == pytest.approx(0.7, abs=3 * np.sqrt(0.21 / 25))
+    assert law.exceedance(0)["sway[20]"].item() == pytest.approx((middles > 0).mean(), abs=0.07)
+
+
+def test_a_pulse_rests_exactly_on_its_floor_until_it_arrives():
+    rng = np.random.default_rng(8)
+    inputs = rng.random((40, 1))
+    since = (GRID[::3] - 0.2 - 0.4 * inputs - rng.normal(0, 0.02, (40, 1))).clip(0) / 0.04
+    model = plomfx.PLoM(random_state=0).fit(table_of(inputs, heat=20 + 50 * since * np.exp(-since)))
+    law = model.given({"x0": 0.8})
+    assert (law.quantile(0.05).iloc[0, :25] == 20).all()
+    assert law.sample(100).min(axis=None) == model.sample(100).iloc[:, 1:].min(axis=None) == 20
+
+
 def test_arrays_are_told_by_their_names_and_split_into_components():
     names = ["load", *(f"u[{i},{k}]" for i in range(40) for k in range(2)), "modes[0]", "modes[1]"]
     noise = np.random.default_rng(5).random((20, len(names)))

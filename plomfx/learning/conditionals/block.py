@@ -12,8 +12,8 @@ from plomfx.columns import Pairing
 from plomfx.learning.conditionals.dependence import local_levels, rank_levels, smoothed_levels
 from plomfx.learning.conditionals.related import Related
 from plomfx.learning.conditionals.table_laws import Member, TableLaws, at_least_one
+from plomfx.learning.curves.branches import Branches
 from plomfx.learning.curves.law import CurveLaw
-from plomfx.learning.curves.residuals import Moves
 from plomfx.surrogates import Law, OutputLaw
 
 
@@ -22,7 +22,7 @@ class Shared(NamedTuple):
 
     places: np.ndarray
     law: OutputLaw
-    joint: CurveLaw
+    joint: CurveLaw | Branches
 
 
 @dataclass(frozen=True)
@@ -70,12 +70,11 @@ class Block:
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Return (points, count, outputs) draws. Each output's follow its own law."""
         values = np.empty((len(self.points), count, len(self.outputs)))
-        levels, moves = self._joint_levels(count, rng)
+        levels, drawn = self._joint_levels(count, rng)
         for (k, law), own in zip(self._single_laws, levels.transpose(2, 0, 1), strict=True):
             values[..., k[0]] = law.quantile(np.ascontiguousarray(own))
-        if self._curves and moves:
-            k, shared, curves = self._curves
-            drawn = curves.draw(at_least_one(self.points), moves)
+        if self._curves and drawn is not None:
+            k, shared, _ = self._curves
             np.rint(drawn, out=drawn, where=shared.values.is_whole)
             values[..., k] = drawn.clip(*(end[:, None, k] for end in self._bounds), out=drawn)
         self._keep_relations(values)
@@ -158,13 +157,15 @@ class Block:
     @cached_property
     def _curves(self) -> Shared | None:
         for columns, law in self.members:
-            if isinstance(law.continuous, CurveLaw):
+            if isinstance(law.continuous, CurveLaw | Branches):
                 return Shared(np.searchsorted(self.outputs, columns), law, law.continuous)
         return None
 
     @cached_property
     def _singles(self) -> list[Member]:
-        return [each for each in self.members if not isinstance(each[1].continuous, CurveLaw)]
+        return [
+            each for each in self.members if not isinstance(each[1].continuous, CurveLaw | Branches)
+        ]
 
     @cached_property
     def _single_laws(self) -> list[tuple[np.ndarray, Law]]:
@@ -176,8 +177,8 @@ class Block:
 
     def _joint_levels(
         self, count: int, rng: np.random.Generator
-    ) -> tuple[np.ndarray, Moves | None]:
-        """Return (points, count, single outputs) uniform numbers, and the curves' moves.
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """Return (points, count, single outputs) uniform numbers, and the curves that go with them.
 
         Where branches or point masses make up an output's law, its own values are ranked, among
         the rows near the point. Otherwise the residuals are, among all rows.
@@ -193,14 +194,21 @@ class Block:
                     weights = law.row_weights(at_least_one(self.points), rows)
         levels = rank_levels(keys, rng)
         if self._curves:
-            used, curves = self._curves.law.used, self._curves.joint
-            if weights is None:
-                moves = curves.residuals.moves(rng.integers(len(used), size=shape).ravel(), rng)
-                return smoothed_levels(levels[used], shape, rng, moves), moves
-            weights = weights[:, used] + 1e-12
+            used, curves, points = (
+                self._curves.law.used,
+                self._curves.joint,
+                at_least_one(self.points),
+            )
+            if curves.follows_rows:
+                weights = curves.row_weights(points)
+            elif weights is not None:
+                weights = weights[:, used] + 1e-12
+            else:
+                drawn, moves = curves.draw(points, rng.integers(len(used), size=shape), rng)
+                return smoothed_levels(levels[used], shape, rng, moves), drawn
             weights /= weights.sum(axis=1, keepdims=True)
             levels, picks = local_levels(levels[used], weights, count, rng)
-            return levels, curves.residuals.moves(picks.ravel(), rng)
+            return levels, curves.draw(points, picks, rng)[0]
         if weights is not None:
             return local_levels(levels, weights, count, rng)[0], None
         is_known = ~np.isnan(keys).all(axis=1)

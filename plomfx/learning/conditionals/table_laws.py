@@ -10,7 +10,8 @@ import pandas as pd
 
 from plomfx.io.names import look_up
 from plomfx.learning.conditionals.learned_set import KERNEL_METHOD, LearnedSet
-from plomfx.learning.curves.law import CurveLaw
+from plomfx.learning.curves.branches import Branches, find_branches
+from plomfx.learning.curves.law import CurveLaw, Layout
 from plomfx.learning.dataset import MIN_ROWS, Dataset
 from plomfx.learning.supports import Support, Supports
 from plomfx.surrogates import (
@@ -136,12 +137,18 @@ class TableLaws:
             curves = plausible_fills(curves, scaled, 1)[0]
         is_constant = (curves == curves[0]).all(axis=0)
         low, high = np.where(is_constant, curves[0], [supports.low, supports.high])
-        values = Values(low, high, supports.step > 0)
+        is_resting = ((curves == low) | (curves == high)).any(axis=0) & ~is_constant
+        values = Values(low, high, supports.step > 0, rests_on_bounds=bool(is_resting.any()))
         arrays = [
             replace(each, positions=np.flatnonzero(np.isin(outputs, each.positions)))
             for each in self.dataset.arrays
         ]
-        law = CurveLaw.fit(rows.take(used), curves, arrays, method)
+        layout, rows = Layout(arrays, np.isin(inputs, self._entries)), rows.take(used)
+        law: CurveLaw | Branches
+        if (branches := find_branches(rows, curves, layout)) is None:
+            law = CurveLaw.fit(rows, curves, layout, method)
+        else:
+            law = Branches.fit(rows, curves, branches, layout, method)
         return OutputLaw(used, used, values, np.empty(0), None, law)
 
     def _shared(self, outputs: np.ndarray) -> np.ndarray:
@@ -149,11 +156,13 @@ class TableLaws:
             return outputs[:0]
         supports = self.supports.take(outputs)
         is_sparse = np.isnan(self.dataset.values).mean(axis=0)[outputs] > 0.2
-        in_arrays = np.concatenate([[], *(each.positions for each in self.dataset.arrays)])
         is_discrete = supports.levels | np.isfinite(supports.atom)
         is_apart = np.isin(outputs, list(self.dataset.factors)) | is_sparse
         for more in (is_discrete, np.isin(outputs, self.dataset.scalars)):
-            if np.sum(is_apart | (more := more & ~np.isin(outputs, in_arrays))) <= SEPARATE_OUTPUTS:
+            if (
+                np.sum(is_apart | (more := more & ~np.isin(outputs, self._entries)))
+                <= SEPARATE_OUTPUTS
+            ):
                 is_apart |= more
         return outputs[~is_apart] if np.sum(~is_apart) > SEPARATE_OUTPUTS else outputs[:0]
 
@@ -162,6 +171,11 @@ class TableLaws:
         values = pd.Series(output[~self._is_repeat & (output != 0)]).dropna()
         single = values[~values.duplicated(keep=False)]
         return self._is_repeat & np.isin(output, single) & (len(single) >= 0.5 * len(values))
+
+    @cached_property
+    def _entries(self) -> np.ndarray:
+        """The positions of the columns that are in arrays."""
+        return np.concatenate([[], *(each.positions for each in self.dataset.arrays)])
 
     @cached_property
     def _is_repeat(self) -> np.ndarray:

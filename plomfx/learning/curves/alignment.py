@@ -8,7 +8,7 @@ from scipy import interpolate
 
 #: An aligned curve has so many points for each of its own, but up to this many in all.
 _REFINEMENT, _MOST_POINTS = 2, 2000
-_LEAST_GAP, _CORRECTIONS = 1e-3, 3
+_LEAST_GAP, _MARGIN, _CORRECTIONS = 1e-3, 0.05, 3
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,15 @@ class Alignment:
     #: The usual landmarks, between 0 and 1, and the number of a curve's points.
     usual: np.ndarray
     width: int
+    #: Before the first place and after the second, γ moves nothing.
+    ends: tuple[float, float] = (0.0, 1.0)
+
+    @classmethod
+    def of(cls, landmarks: np.ndarray, width: int) -> "Alignment":
+        """What lies well clear of all landmarks, such as a load curve's elastic start, stays."""
+        usual = landmarks.mean(axis=0)
+        first, last = 1.5 * np.array([landmarks.min(), landmarks.max()]) - usual[[0, -1]] / 2
+        return cls(usual, width, (max(first - _MARGIN, 0), min(last + _MARGIN, 1)))
 
     def aligned(self, curves: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
         """Return y(γ), by a cubic that rounds a peak between points and hardly rings at a step.
@@ -38,30 +47,32 @@ class Alignment:
         return np.interp(np.linspace(0, 1, self.width) + offsets, warps.ravel(), aligned.ravel())
 
     def _warps(self, landmarks: np.ndarray) -> np.ndarray:
-        knots = _knots(landmarks)
-        secants = np.diff(knots) / np.diff(_knots(self.usual[None]))
+        knots, usual = self._knots(landmarks), self._knots(self.usual[None])
+        secants = np.diff(knots) / np.diff(usual)
         # The harmonic mean of two secants keeps a cubic monotone (Fritsch and Butland 1984).
         inner = 2 / (1 / secants[:, 1:] + 1 / secants[:, :-1])
         outer = (3 * secants[:, [0, -1]] - inner[:, [0, -1]]) / 2
-        return (np.hstack([knots, outer[:, :1], inner, outer[:, 1:]]) @ self._basis).clip(0, 1)
+        outer = np.where(np.isin(self.ends, (0, 1)), outer, np.minimum(1, 3 * secants[:, [0, -1]]))
+        shifts = np.hstack([knots - usual, outer[:, :1] - 1, inner - 1, outer[:, 1:] - 1])
+        return (shifts @ self._basis + np.linspace(0, 1, self._basis.shape[1])).clip(0, 1)
+
+    def _knots(self, landmarks: np.ndarray) -> np.ndarray:
+        """Return the ends with the landmarks between them, moved apart if they are out of order."""
+        first, last = self.ends
+        gaps = np.diff(np.sort(landmarks.clip(first, last)), prepend=first, append=last)
+        knots = np.cumsum(np.pad(gaps.clip(_LEAST_GAP), ((0, 0), (1, 0))), axis=1)
+        return first + (last - first) * knots / knots[:, -1:]
 
     @cached_property
     def _basis(self) -> np.ndarray:
         """Hermite's cubics for the knots' values and then their slopes, at the aligned points."""
         count = max(self.width, min(_REFINEMENT * (self.width - 1) + 1, _MOST_POINTS))
         values, slopes = np.vsplit(np.eye(2 * len(self.usual) + 4), 2)
-        cubics = interpolate.CubicHermiteSpline(_knots(self.usual[None])[0], values, slopes)
-        return np.ascontiguousarray(cubics(np.linspace(0, 1, count)).T)
+        cubics = interpolate.CubicHermiteSpline(self._knots(self.usual[None])[0], values, slopes)
+        return np.ascontiguousarray(cubics(np.linspace(0, 1, count).clip(*self.ends)).T)
 
 
 def at_places(curves: np.ndarray, places: np.ndarray) -> np.ndarray:
     """Interpolate each curve linearly at its own row of places in [0, 1]."""
     positions = places * (curves.shape[1] - 1) + curves.shape[1] * np.arange(len(curves))[:, None]
     return np.interp(positions, np.arange(curves.size), curves.ravel())
-
-
-def _knots(landmarks: np.ndarray) -> np.ndarray:
-    """Return 0, the landmarks and 1, moved apart where they are out of order."""
-    gaps = np.diff(np.sort(landmarks.clip(0, 1)), prepend=0, append=1).clip(_LEAST_GAP)
-    knots = np.cumsum(np.pad(gaps, ((0, 0), (1, 0))), axis=1)
-    return knots / knots[:, -1:]

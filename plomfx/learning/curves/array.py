@@ -82,10 +82,13 @@ class ArrayLaw:
 
 
 def _energy_score(misses: np.ndarray) -> float:
+    if not np.abs(misses).max() < 1e100:
+        return 1e100
     products = misses @ misses.T
     squares = products.diagonal()
     distances = np.sqrt((squares[:, None] + squares - 2 * products).clip(0))
-    return np.sqrt(squares).mean() - distances.sum() / max(2 * len(misses) * (len(misses) - 1), 1)
+    spread = distances.sum() / max(2 * len(misses) * (len(misses) - 1), 1)
+    return abs(np.sqrt(squares).mean() - spread)
 
 
 def _scales(values: np.ndarray, has_one_unit: bool) -> np.ndarray:

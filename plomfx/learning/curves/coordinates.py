@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from plomfx.columns import trend_of
+from plomfx.columns import floor_of, trend_of
 from plomfx.learning.curves.alignment import Alignment
 from plomfx.learning.curves.landmarks import find_landmarks
 
@@ -27,6 +27,8 @@ class Coordinates:
     alignment: Alignment | None = None
     #: 1 for a curve that never falls, and −1 for one that never rises.
     trend: int = 0
+    #: The level that many entries rest on, as around a hot spot. With one, y is that plus u².
+    floor: float | None = None
 
     @classmethod
     def candidates(
@@ -35,6 +37,9 @@ class Coordinates:
         """Yield those that may suit some (rows, entries) ``values``, each with its parts."""
         best, sizes = cls(trend=trend_of(values) if is_curve else 0), _sizes(values)
         yield best, [values]
+        if has_one_unit and (floor := floor_of(values)) is not None:
+            rooted = replace(best, floor=floor)
+            yield rooted, rooted.encode(values)
         if (values > 0).all():
             best = replace(best, is_logged=True)
         elif has_one_unit and sizes.all() and sizes.std() > _LEAST_SIZE_SHARE * _scatter(values):
@@ -43,13 +48,15 @@ class Coordinates:
         if best.is_logged or best.is_sized:
             yield best, parts
         if is_curve and (landmarks := find_landmarks(shapes)).size:
-            alignment = Alignment(landmarks.mean(axis=0), values.shape[1])
+            alignment = Alignment.of(landmarks, values.shape[1])
             aligned = alignment.aligned(shapes, landmarks)
             if _unlikeness(aligned) < _MOST_LEFT * _unlikeness(shapes):
                 yield replace(best, alignment=alignment), [aligned, *others, landmarks]
 
     def encode(self, values: np.ndarray) -> list[np.ndarray]:
         """Return the parts, but for an alignment."""
+        if self.floor is not None:
+            return [np.sqrt((values - self.floor).clip(0))]
         if self.is_sized:
             sizes = _sizes(values)[:, None]
             return [values / sizes, np.log(sizes)]
@@ -57,6 +64,8 @@ class Coordinates:
 
     def combine(self, parts: list[np.ndarray]) -> np.ndarray:
         """Return the (rows, entries) values, or their logarithms if it ``is_logged``."""
+        if self.floor is not None:
+            return self.floor + parts[0].clip(0) ** 2
         values = self.alignment.restored(parts[0], parts[-1]) if self.alignment else parts[0]
         return values * np.exp(parts[1].clip(max=300)) if self.is_sized else values
 
@@ -70,7 +79,7 @@ class Coordinates:
     @property
     def is_pointwise(self) -> bool:
         """Whether each entry follows from its own coordinate alone."""
-        return not (self.is_sized or self.alignment)
+        return self.floor is None and not (self.is_sized or self.alignment)
 
 
 def _sizes(values: np.ndarray) -> np.ndarray:

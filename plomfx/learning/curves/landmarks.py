@@ -15,7 +15,8 @@ _TEMPLATES, _TRIALS = 6, 16
 _WINDOW, _LEAST_WINDOW = 0.012, 1.5
 #: It bends at least this share as much as the sharpest one.
 _LEAST_BEND, _MOST_LANDMARKS = 0.15, 12
-#: The steps of a matching, in points of the template and of the curve.
+_MOST_LOST = 0.1
+#: The steps of a matching, in points of the template and of the curve. The last two skip ends.
 _STEPS = np.array([(1, 1), (1, 2), (2, 1), (1, 3), (3, 1), (1, 0), (0, 1)])
 
 
@@ -41,6 +42,8 @@ def find_landmarks(curves: np.ndarray) -> np.ndarray:
     window = max(_WINDOW, _LEAST_WINDOW / count)
     matched = np.mean(_standardized(at_places(coarse, warps), np.ones(count) / count), axis=0)
     places = [_refined(curves, warps[:, k], window) for k in _bends(matched, window * count)]
+    # A feature that has left some curves' range is none of theirs.
+    places = [x for x in places if np.mean((x <= 0) | (x >= 1)) <= _MOST_LOST]
     return np.sort(np.reshape(places, (len(places), len(curves))).T, axis=1)
 
 
@@ -50,8 +53,9 @@ def _bends(curve: np.ndarray, window: float) -> np.ndarray:
     mean, square = (
         ndimage.gaussian_filter1d(x, window, mode="nearest") for x in (slopes, slopes**2)
     )
-    bends = ndimage.gaussian_filter1d(np.sqrt((square - mean**2).clip(0)), window, mode="nearest")
-    peaks = signal.find_peaks(bends, prominence=_LEAST_BEND * bends.max(), distance=3 * window)[0]
+    bends = np.sqrt((square - mean**2).clip(0))
+    smooth = ndimage.gaussian_filter1d(bends, window / 2, mode="nearest")
+    peaks = signal.find_peaks(smooth, prominence=_LEAST_BEND * smooth.max(), distance=3 * window)[0]
     return np.sort(peaks[np.argsort(-bends[peaks])[:_MOST_LANDMARKS]])
 
 
@@ -82,9 +86,9 @@ def _match(template: np.ndarray, curve: np.ndarray, warp: np.ndarray) -> float:
     for i in range(count):
         for step in range(len(_STEPS)):
             a, b = _STEPS[step]
-            if i >= a:
+            if i >= a and (a > 0 or i in (0, count - 1)):
                 rise = (template[i] - template[i - a]) / np.sqrt(max(a * b, 1))
-                for j in range(b, count):
+                for j in range(b, count, 1 if b else count - 1):
                     total = best[i - a, j - b] + rise * (curve[j] - curve[j - b])
                     if total > best[i, j]:
                         best[i, j], came[i, j] = total, step

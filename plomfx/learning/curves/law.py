@@ -1,6 +1,6 @@
 """The joint law of many outputs, whose draws are whole curves and fields."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,11 +10,37 @@ from plomfx.learning.curves.array import ArrayLaw
 from plomfx.learning.curves.marginals import Marginals, PointwiseMarginals
 from plomfx.learning.curves.residuals import Moves, Residuals
 from plomfx.learning.curves.scatter import held_together
-from plomfx.learning.curves.trend import Forecast
+from plomfx.learning.curves.trend import Forecast, principal_scores
 from plomfx.surrogates import Features, Mixture, Scatter, TableRows, evenly_spaced
 
 #: An entry's law is read from this many learned rows; from the fewer if they hold so many values.
 _MEMBERS, _FEWER_MEMBERS, _MEMBER_VALUES = 500, 250, 3_000_000
+_INPUT_COMPONENTS = 6
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The arrays among the outputs, and a mask on the inputs that are entries of arrays."""
+
+    arrays: list[ArrayColumns]
+    is_entry: np.ndarray
+
+    def features(self, rows: TableRows) -> Features:
+        """Many entries count as their leading components, or they would drown the other inputs."""
+        features = Features.fit(rows.inputs, rows.factors)
+        if self.is_entry.sum() <= _INPUT_COMPONENTS:
+            return features
+        values, scales = features.unprojected(rows.fills[0]), features.standardize.scale
+        entries = np.flatnonzero(np.delete(self.is_entry, list(rows.factors)))
+        centred = values[:, entries] * scales[entries]
+        loadings = centred.T @ principal_scores(centred)[0][:, :_INPUT_COMPONENTS]
+        others = np.setdiff1d(np.arange(len(scales)), entries)
+        axes = np.zeros((len(scales), len(others) + loadings.shape[1]))
+        axes[others, np.arange(len(others))] = 1
+        axes[entries, len(others) :] = (
+            scales[entries, None] * loadings / (centred @ loadings).std(0)
+        )
+        return replace(features, axes=axes)
 
 
 @dataclass(frozen=True)
@@ -26,17 +52,15 @@ class CurveLaw:
     #: The (rows, outputs) values, and each array's law with the positions of the entries that vary.
     values: np.ndarray
     arrays: list[tuple[np.ndarray, ArrayLaw]]
-    follows_rows, shapes = False, None
+    follows_rows, is_learned, shapes = False, False, None
 
     @classmethod
-    def fit(
-        cls, rows: TableRows, values: np.ndarray, arrays: list[ArrayColumns], method: str
-    ) -> "CurveLaw":
-        """The outputs that are in none of the ``arrays`` are fitted together."""
-        features, laws = Features.fit(rows.inputs, rows.factors), []
+    def fit(cls, rows: TableRows, values: np.ndarray, layout: Layout, method: str) -> "CurveLaw":
+        """The outputs that are in no array are fitted together."""
+        features, laws = layout.features(rows), []
         encoded, least, most = rows.encoded(features), values.min(axis=0), values.max(axis=0)
         is_left, has_decades = np.ones(values.shape[1], bool), (least > 0) & (most > 10 * least)
-        whole = [each for each in arrays if each.has_one_unit]
+        whole = [each for each in layout.arrays if each.has_one_unit]
         for array in whole:
             is_left[array.positions] = False
         left = [np.flatnonzero(is_left & (has_decades == each)) for each in (False, True)]
@@ -60,9 +84,11 @@ class CurveLaw:
             *(x.reshape(-1, 1) for x in (is_logged, errors, count, np.ones(shape))),
         )
 
-    def draw(self, points: np.ndarray, moves: Moves) -> np.ndarray:
-        """Return (points, draws, outputs) values. The ``moves`` are by point and then by draw."""
-        count = len(moves.anchors) // len(points)
+    def draw(
+        self, points: np.ndarray, anchors: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, Moves]:
+        """Return (points, draws, outputs) values from (points, draws) real rows, and their moves."""
+        count, moves = anchors.shape[1], self.residuals.moves(anchors.ravel(), rng)
         values = np.tile(self.values[0], (len(points), count, 1))
         for own, law in self.arrays:
             parts = []
@@ -72,7 +98,7 @@ class CurveLaw:
                 shapes += forecast.means[:, None]
                 parts.append(shapes.reshape(len(points) * count, -1))
             values[..., own] = law.coordinates.decode(parts).reshape(len(points), count, -1)
-        return values
+        return values, moves
 
     @cached_property
     def furthest(self) -> np.ndarray:
@@ -94,10 +120,6 @@ class CurveLaw:
     def residuals(self) -> Residuals:
         shapes = [part.shapes for _, law in self.arrays for part in law.parts]
         return Residuals.fit(shapes or [np.zeros((len(self.rows), 1))], held_together(self.rows))
-
-    @property
-    def is_learned(self) -> bool:
-        return False
 
     def row_weights(self, points: np.ndarray) -> np.ndarray:
         return np.ones((len(points), len(self.rows))) / len(self.rows)

@@ -6,7 +6,10 @@ import numpy as np
 from scipy import stats
 
 from plomfx.learning.curves.trend import Forecast, Trend, holds_groups_out
-from plomfx.surrogates import LocalScale, TableRows
+from plomfx.surrogates import LocalScale, Standardizer, TableRows, clearly_lower, evenly_spaced
+
+_LEAST_ENTRIES, _JUDGED_ENTRIES, _FURTHEST = 30, 500, 2.5
+_MOST_GROWTH = 1.5
 
 
 @dataclass(frozen=True)
@@ -15,10 +18,13 @@ class Part:
 
     trend: Trend
     spread: LocalScale
+    level: "LevelScale | None"
     #: What turns the spread into the factor, for each column.
     factors: np.ndarray
     #: ε of each row, from the others' trend. Each column has a mean square of 1, or of 0.
     shapes: np.ndarray
+    #: For each column, the σ at which its largest ε gives a miss larger than any that was seen.
+    ceilings: np.ndarray
 
     @classmethod
     def fit(
@@ -34,7 +40,12 @@ class Part:
             Trend.fit(rows, features, values, scales, method, is_curve),
             held_together(rows),
         )
-        shapes = trend.held_out(rows).standardized(values)
+        held = trend.held_out(rows)
+        shapes = held.standardized(values)
+        largest = (np.abs(values - held.means).max(axis=0) / scales).max() * scales
+        if level := LevelScale.find(held.means, shapes, groups):
+            shapes /= level.at(held.means)
+        del held
         spread = LocalScale.fit(features, shapes, groups)
         shapes /= spread.at(features, groups)[0]
         sizes = np.sqrt(np.einsum("ij,ij->j", shapes, shapes) / len(shapes))
@@ -43,7 +54,8 @@ class Part:
         count = groups.max() + 1
         optimism = 1 + (min(features.shape[1], 20) + 3) / (2 * len(rows))
         optimism *= stats.t.ppf(0.95, count - 1) / stats.norm.ppf(0.95)
-        return cls(trend, spread, sizes * optimism, shapes)
+        ceilings = _MOST_GROWTH * optimism * largest / np.abs(shapes).max(axis=0).clip(1)
+        return cls(trend, spread, level, sizes * optimism, shapes, ceilings)
 
     def at(self, features: np.ndarray, groups: np.ndarray) -> Forecast:
         return self._calibrated(self.trend.forecast(features, groups), features, None)
@@ -56,7 +68,46 @@ class Part:
         self, forecast: Forecast, features: np.ndarray, groups: np.ndarray | None
     ) -> Forecast:
         factors = self.spread.at(features, groups)[0] * self.factors
+        if self.level:
+            factors *= self.level.at(forecast.means)
+        # An entry that few rows disturb has wild ε. The trend's own doubt may pass the ceiling.
+        factors = np.minimum(factors, (self.ceilings / (forecast.deviations + 1e-300)).clip(1))
         return Forecast(forecast.means, forecast.deviations * factors, forecast.errors * factors)
+
+
+@dataclass(frozen=True)
+class LevelScale:
+    """σ ∝ exp(a z + b |z|), with z an entry's standardized mean: it scatters where a spot is."""
+
+    standardize: Standardizer
+    slopes: np.ndarray
+
+    @classmethod
+    def find(cls, means: np.ndarray, shapes: np.ndarray, groups: np.ndarray) -> "LevelScale | None":
+        """Fit it to all entries at once by Laplace's likelihood, if that clearly gains."""
+        if means.shape[1] < _LEAST_ENTRIES:
+            return None
+        some, slopes = evenly_spaced(means.shape[1], _JUDGED_ENTRIES), np.zeros(2)
+        terms = _terms(Standardizer.fit(means[:, some])(means[:, some]))
+        terms -= terms.mean(axis=0)
+        sizes, inverse = np.abs(shapes[:, some]) + 1e-9, np.linalg.pinv(terms.reshape(-1, 2))
+
+        def relative(slopes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            scales = np.exp(terms @ slopes)
+            scales *= (sizes / scales).mean(axis=0)
+            return sizes / scales, np.bincount(groups, (sizes / scales + np.log(scales)).mean(1))
+
+        for _ in range(6):
+            slopes += (inverse @ (relative(slopes)[0].ravel() - 1)).clip(-0.3, 0.3)
+        is_better = clearly_lower(relative(slopes)[1], relative(0 * slopes)[1], errors=3)
+        return cls(Standardizer.fit(means), slopes) if is_better else None
+
+    def at(self, means: np.ndarray) -> np.ndarray:
+        return np.exp(_terms(self.standardize(means)) @ self.slopes)
+
+
+def _terms(levels: np.ndarray) -> np.ndarray:
+    return np.stack([levels, np.abs(levels)], axis=-1).clip(-_FURTHEST, _FURTHEST)
 
 
 def held_together(rows: TableRows) -> np.ndarray:

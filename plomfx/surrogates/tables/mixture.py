@@ -71,6 +71,13 @@ class Mixture:
         """Return the laws shifted, and with these bounds, which no centre passes."""
         return Mixture(self.weights, (self.centres + shift).clip(low, high), self.widths, low, high)
 
+    def censored(self, low: np.ndarray, high: np.ndarray) -> tuple["Mixture", np.ndarray]:
+        """Return the laws between some bounds, and their (laws, 2) probabilities beyond each."""
+        beyond = special.ndtr(np.array([low - self.centres, self.centres - high]) / self.widths)
+        inside = self.weights * (1 - beyond.sum(axis=0)).clip(1e-12)
+        within = Mixture.of(inside / inside.sum(axis=1, keepdims=True), self.centres, self.widths)
+        return within, np.vecdot(beyond, self.weights).T
+
     def exceedance(self, values: np.ndarray) -> np.ndarray:
         inside = self._evaluate(values.clip(self.low, self.high))[0] - self._beyond
         return np.where(values <= self.low, 1, np.where(values >= self.high, 0, inside.clip(0, 1)))

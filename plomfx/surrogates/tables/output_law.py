@@ -35,6 +35,8 @@ class Values:
     #: Whether it is whole even where it follows exactly from a few levels of the inputs.
     stays_whole: bool = False
     may_have_atoms: bool = True
+    #: Whether what would pass a bound rests on it, as a pulse does on 0 before it arrives.
+    rests_on_bounds: bool = False
 
     def stopped_by(self, atoms: np.ndarray, outputs: np.ndarray) -> "Values":
         """Rows pile up at an end of their range only where something stops them there."""
@@ -120,6 +122,15 @@ class OutputLaw:
         if self.repeats:
             repeated = self.repeats.at(points)[:, None]
             atoms, shares = np.nan_to_num(repeated), self.repeats.share * ~np.isnan(repeated)
+        if self.values.rests_on_bounds:
+            atoms = np.tile(np.column_stack([self.values.low, self.values.high]), (len(points), 1))
+            ends = np.where(scatter.is_logged | is_whole, [-np.inf, np.inf], atoms)
+            mixture, shares = scatter.mixture.censored(ends[:, :1], ends[:, 1:])
+            scatter = dataclasses.replace(scatter, mixture=mixture)
+            atoms, shares = (
+                np.where(np.isfinite(atoms), atoms, 0),
+                np.where(shares > 1e-9, shares, 0),
+            )
         if (is_constant := self.values.low == self.values.high).any():
             low, high = (np.where(is_constant, self.values.low, end) for end in (low, high))
         if (is_fixed := (low == high).reshape(-1, 1)).any():
