@@ -81,7 +81,7 @@ class Supports:
     ) -> "Supports":
         """Infer each column's support from the data, unless it is declared. Gaps are ignored.
 
-        An entry of one of the ``arrays`` has only the bounds that all its entries keep, or its floor.
+        The entries of one of the ``arrays`` share the bounds that all of them keep, and its floor.
         """
         parts = [_detect(data[:, chunk], percentages) for chunk in column_chunks(*data.shape)]
         supports = cls(*map(np.concatenate, zip(*parts, strict=True)))

@@ -87,7 +87,7 @@ class CurveLaw:
     def draw(
         self, points: np.ndarray, anchors: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, Moves]:
-        """Return (points, draws, outputs) values from (points, draws) real rows, and their moves."""
+        """Return (points, draws, outputs) values from (points, draws) real rows, and the moves."""
         count, moves = anchors.shape[1], self.residuals.moves(anchors.ravel(), rng)
         values = np.tile(self.values[0], (len(points), count, 1))
         for own, law in self.arrays:

@@ -124,7 +124,8 @@ class OutputLaw:
             atoms, shares = np.nan_to_num(repeated), self.repeats.share * ~np.isnan(repeated)
         if self.values.rests_on_bounds:
             atoms = np.tile(np.column_stack([self.values.low, self.values.high]), (len(points), 1))
-            ends = np.where(scatter.is_logged | is_whole, [-np.inf, np.inf], atoms)
+            ends = np.where(scatter.is_logged, np.log(atoms.clip(1e-300)), atoms)
+            ends = np.where(is_whole, [-np.inf, np.inf], ends)
             mixture, shares = scatter.mixture.censored(ends[:, :1], ends[:, 1:])
             scatter = dataclasses.replace(scatter, mixture=mixture)
             atoms, shares = (
