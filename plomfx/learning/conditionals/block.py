@@ -76,6 +76,7 @@ class Block:
         if self._curves and drawn is not None:
             k, shared, _ = self._curves
             np.rint(drawn, out=drawn, where=shared.values.is_whole)
+            drawn.clip(shared.values.low, shared.values.high, out=drawn)
             values[..., k] = drawn.clip(*(end[:, None, k] for end in self._bounds), out=drawn)
         self._keep_relations(values)
         return values
@@ -106,9 +107,10 @@ class Block:
         for k, law in self._single_laws:
             wide[:, k[0]] = law.stretched(factor)
         if self._curves:
-            k, _, curves = self._curves
-            bounds = (end[:, k, None] for end in self._bounds)
-            wide[:, k] = curves.band(at_least_one(self.points), factor).clip(*bounds)
+            k, shared, curves = self._curves
+            band = curves.band(at_least_one(self.points), factor)
+            band = band.clip(shared.values.low[:, None], shared.values.high[:, None])
+            wide[:, k] = band.clip(*(end[:, k, None] for end in self._bounds))
         return np.stack([np.fmin(ends, wide)[..., 0], np.fmax(ends, wide)[..., 1]], axis=2)
 
     def _stretch(self, probability: float) -> float:

@@ -82,6 +82,18 @@ class Coordinates:
         return self.floor is None and not (self.is_sized or self.alignment)
 
 
+def entries_to_model(values: np.ndarray, is_curve: bool) -> np.ndarray:
+    """Mark the entries that vary. A curve's fixed ones go along, as room for its warps.
+
+    They do not where that would rule out logarithms.
+    """
+    least = values.min(axis=0)
+    varies = values.max(axis=0) > least
+    if not (is_curve and varies.any()):
+        return varies
+    return least > 0 if least[varies].min() > 0 else np.ones_like(varies)
+
+
 def _sizes(values: np.ndarray) -> np.ndarray:
     return np.sqrt(np.einsum("ij,ij->i", values, values) / values.shape[1])
 

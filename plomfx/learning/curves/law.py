@@ -7,6 +7,7 @@ import numpy as np
 
 from plomfx.columns import ArrayColumns
 from plomfx.learning.curves.array import ArrayLaw
+from plomfx.learning.curves.coordinates import entries_to_model
 from plomfx.learning.curves.marginals import Marginals, PointwiseMarginals
 from plomfx.learning.curves.residuals import Moves, Residuals
 from plomfx.learning.curves.scatter import held_together
@@ -49,7 +50,7 @@ class CurveLaw:
 
     rows: TableRows
     features: Features
-    #: The (rows, outputs) values, and each array's law with the positions of the entries that vary.
+    #: The (rows, outputs) values, and each array's law with the positions of its entries.
     values: np.ndarray
     arrays: list[tuple[np.ndarray, ArrayLaw]]
     follows_rows, is_learned, shapes = False, False, None
@@ -65,7 +66,8 @@ class CurveLaw:
             is_left[array.positions] = False
         left = [np.flatnonzero(is_left & (has_decades == each)) for each in (False, True)]
         for array in [*whole, *(ArrayColumns(each, False, False) for each in left)]:
-            if len(own := array.positions[(most > least)[array.positions]]):
+            own = array.positions
+            if len(own := own[entries_to_model(np.array([least[own], most[own]]), array.is_curve)]):
                 entries = values if len(own) == values.shape[1] else values[:, own]
                 laws.append((own, ArrayLaw.fit(rows, encoded, entries, array, method)))
         return cls(rows, features, values, laws)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from plomfx.learning.curves.coordinates import Coordinates
+from plomfx.learning.curves.coordinates import Coordinates, entries_to_model
 from plomfx.learning.curves.residuals import Moves
 from plomfx.learning.curves.trend import principal_scores
 from plomfx.learning.dataset import Dataset
@@ -36,7 +36,8 @@ class Morph:
         aligned = [_leading(parts[0][some], _COMPONENTS), *(each[some] for each in parts[1:])]
         plain = _leading(real[some], _COMPONENTS + sum(each.shape[1] for each in parts[1:]))
         left, plain_left = (np.var(x - real[some]) for x in (coordinates.decode(aligned), plain))
-        morph = cls(columns, supports.low, supports.high, coordinates, parts)
+        low, high = np.where((real == real[0]).all(axis=0), real[0], [supports.low, supports.high])
+        morph = cls(columns, low, high, coordinates, parts)
         return morph if left < _MOST_LEFT * plain_left else None
 
 
@@ -57,9 +58,7 @@ class Morphing:
             [x for each in dataset.relations if len(each.columns) > 2 for x in each.columns],
         )
         for own in (each.positions for each in dataset.arrays if each.is_curve):
-            own = own[
-                np.fmax.reduce(dataset.values[:, own]) > np.fmin.reduce(dataset.values[:, own])
-            ]
+            own = own[entries_to_model(np.nan_to_num(dataset.values[:, own], nan=1), is_curve=True)]
             is_plain = not (supports.step[own].any() or dataset.columns[own].isin(summed).any())
             if is_plain and len(own) > 2 and np.isin(own, columns).all():
                 places = np.searchsorted(columns, own)
