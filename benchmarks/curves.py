@@ -7,6 +7,7 @@ import argparse
 import functools
 import time
 import warnings
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from threadpoolctl import threadpool_limits
 
 import plomfx
 from benchmarks.families import FAMILIES
+from plomfx.learning.curves.residuals import Moves, Residuals
 
 DRAWS, BLOCK = 40, 100
 IMPLANT_CELLS = (1, 40, 40)
@@ -45,6 +47,15 @@ def ours(inputs, values, rng, method="auto", **settings):
         return draws, *(end.to_numpy() for end in law.band(0.9))
 
     return forecast
+
+
+def with_real_residuals(inputs, values, rng):
+    """Our trend and coordinates, but each draw takes a real run's residual as it is."""
+
+    def unmoved(residuals, anchors, rng):
+        return Moves(residuals.scores, anchors, 0 * residuals.scores[anchors])
+
+    return mock.patch.object(Residuals, "moves", unmoved)(ours(inputs, values, rng))
 
 
 def components_and_processes(inputs, values, rng, logged=False):
@@ -83,6 +94,7 @@ def nearest_runs(inputs, values, rng):
 
 METHODS = {
     "plomfx": ours,
+    "with real residuals": with_real_residuals,
     "PCA and processes": components_and_processes,
     "the same on logarithms": functools.partial(components_and_processes, logged=True),
     "kernel conditional": functools.partial(ours, method="kde"),
@@ -115,22 +127,36 @@ def judged(method, inputs, values, points, real, rng):
     return pd.concat(parts), seconds
 
 
-def compare(family, dimension, runs, fresh, seeds):
+def new_curves(inputs, values, real, rng):
+    """Return the energy distances to fresh curves: of the runs, of learned and of normal ones."""
+    table = _named(inputs).join(pd.DataFrame(values).rename(columns="y[{}]".format))
+    learned = plomfx.PLoM(random_state=rng).fit(table).sample(2000).filter(like="y").to_numpy()
+    mixing = rng.standard_normal((2000, len(values))) / np.sqrt(len(values) - 1)
+    sets = {"runs": values, "learned": learned}
+    sets["Gaussian"] = values.mean(axis=0) + mixing @ (values - values.mean(axis=0))
+    own = pdist(real).mean()
+    return {k: 2 * cdist(x, real).mean() - cdist(x, x).mean() - own for k, x in sets.items()}
+
+
+def compare(family, dimension, runs, fresh, seeds, methods):
     rng = np.random.default_rng(1000)
     points = rng.random((fresh, dimension))
-    real, rows = family(points, rng), []
+    real, rows, distances = family(points, rng), [], []
     for seed in range(seeds):
         rng = np.random.default_rng(seed)
         inputs = stats.qmc.LatinHypercube(dimension, rng=rng).random(runs)
         values = family(inputs, rng)
-        for name, method in METHODS.items():
+        distances.append(new_curves(inputs, values, real, rng))
+        for name, method in methods.items():
             if "logarithms" not in name or values.min() > 0:
                 found, seconds = judged(method, inputs, values, points, real, rng)
                 rows.append({"method": name, **found.mean(), "seconds": seconds})
     table = pd.DataFrame(rows).groupby("method", sort=False)
     means = table.mean()
     means["score"] /= means["score"].filter(regex="PCA|logarithms").min()
-    return means.assign(least=table["covered"].min(), most=table["covered"].max())
+    means = means.assign(least=table["covered"].min(), most=table["covered"].max())
+    distances = pd.DataFrame(distances).mean()
+    return means, distances / distances["runs"]
 
 
 def _named(inputs):
@@ -146,9 +172,14 @@ def main():
     parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
     for name in options.only:
+        # The kernel conditional is slow and far behind, so two families show it.
+        skipped = () if name in ("resonance", "implant") else ("kernel conditional",)
+        methods = {key: method for key, method in METHODS.items() if key not in skipped}
+        sizes = options.runs, options.fresh, options.seeds
         with threadpool_limits(1):
-            table = compare(*families[name], options.runs, options.fresh, options.seeds)
-        print(f"\n{name}\n{table.to_string(float_format='{:.3f}'.format)}", flush=True)
+            table, distances = compare(*families[name], *sizes, methods)
+        print(f"\n{name}\n{table.to_string(float_format='{:.3f}'.format)}")
+        print(f"Energy distances of new curves: {distances.round(2).to_dict()}", flush=True)
 
 
 if __name__ == "__main__":

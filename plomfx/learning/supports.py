@@ -91,8 +91,8 @@ class Supports:
                 field[column] = value[0]
         varies = np.fmax.reduce(data) > np.fmin.reduce(data)
         for own in (each.positions for each in arrays if each.has_one_unit):
+            floor = floor_of(data[:, own])
             if len(own := own[varies[own]]):
-                floor = floor_of(data[:, own])
                 supports.low[own] = max(
                     supports.low[own].min(), -np.inf if floor is None else floor
                 )

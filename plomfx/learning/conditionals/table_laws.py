@@ -31,6 +31,8 @@ Member = tuple[np.ndarray, OutputLaw]
 
 #: These methods can serve many outputs with one law.
 _SHARING = ("auto", "gaussian_process", "local_polynomial", "kernel_mean")
+#: An entry that some rows have on a bound is on it within this share of its range.
+_RESTING = 1e-3
 
 
 @dataclass
@@ -138,7 +140,8 @@ class TableLaws:
         is_constant = (curves == curves[0]).all(axis=0)
         low, high = np.where(is_constant, curves[0], [supports.low, supports.high])
         is_resting = ((curves == low) | (curves == high)).any(axis=0) & ~is_constant
-        values = Values(low, high, supports.step > 0, rests_on_bounds=bool(is_resting.any()))
+        near = _RESTING * np.ptp(curves, axis=0) * is_resting if is_resting.any() else None
+        values = Values(low, high, supports.step > 0, resting_distances=near)
         arrays = [
             replace(each, positions=np.flatnonzero(np.isin(outputs, each.positions)))
             for each in self.dataset.arrays

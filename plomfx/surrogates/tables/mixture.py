@@ -73,9 +73,7 @@ class Mixture:
 
     def censored(self, low: np.ndarray, high: np.ndarray) -> tuple["Mixture", np.ndarray]:
         """Return the laws between some bounds, and their (laws, 2) probabilities beyond each."""
-        # What is on a bound but for round-off counts as beyond it.
-        past = np.array([low - self.centres, self.centres - high]) + 1e-12 * np.abs(self.centres)
-        beyond = special.ndtr((past + 1e-100) / self.widths)
+        beyond = special.ndtr(np.array([low - self.centres, self.centres - high]) / self.widths)
         inside = self.weights * (1 - beyond.sum(axis=0)).clip(1e-12)
         within = Mixture.of(inside / inside.sum(axis=1, keepdims=True), self.centres, self.widths)
         return within, np.vecdot(beyond, self.weights).T

@@ -35,8 +35,8 @@ class Values:
     #: Whether it is whole even where it follows exactly from a few levels of the inputs.
     stays_whole: bool = False
     may_have_atoms: bool = True
-    #: Whether what would pass a bound rests on it, as a pulse does on 0 before it arrives.
-    rests_on_bounds: bool = False
+    #: If given, what passes a bound or comes this near rests on it, as a pulse does on 0.
+    resting_distances: np.ndarray | None = None
 
     def stopped_by(self, atoms: np.ndarray, outputs: np.ndarray) -> "Values":
         """Rows pile up at an end of their range only where something stops them there."""
@@ -122,9 +122,10 @@ class OutputLaw:
         if self.repeats:
             repeated = self.repeats.at(points)[:, None]
             atoms, shares = np.nan_to_num(repeated), self.repeats.share * ~np.isnan(repeated)
-        if self.values.rests_on_bounds:
+        if (near := self.values.resting_distances) is not None:
             atoms = np.tile(np.column_stack([self.values.low, self.values.high]), (len(points), 1))
-            ends = np.where(scatter.is_logged, np.log(atoms.clip(1e-300)), atoms)
+            ends = atoms + np.tile(near, len(points))[:, None] * [1, -1]
+            ends = np.where(scatter.is_logged, np.log(ends.clip(1e-300)), ends)
             ends = np.where(is_whole, [-np.inf, np.inf], ends)
             mixture, shares = scatter.mixture.censored(ends[:, :1], ends[:, 1:])
             scatter = dataclasses.replace(scatter, mixture=mixture)
