@@ -3,11 +3,15 @@
 import meshio
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import plomfx
+from plomfx.io import read_table
 from plomfx.runs import ArraySource, Command, SimulationError
 from plomfx.runs.commands.arrays import read_arrays
 from plomfx.runs.commands.readings import every_match
+from plomfx.runs.commands.tables import SolverTable
 from plomfx.studies.user import Study
 
 HISTORY = "time;Force;state\n0;0;ok\n0,5;1,5;ok\n1;nan;ok\n1,5;2,5;ok\n"
@@ -46,6 +50,71 @@ def test_an_array_is_a_column_a_table_or_that_of_a_file(tmp_path):
     ]:
         with pytest.raises(ValueError, match=words):
             read(tmp_path, file, **keys)
+
+
+@given(
+    st.sampled_from(["%12.5E", "%11.5E", "%14.5e", " %.6g", "%.6g,", "%.6g\t", "(%.6g) "]),
+    st.sampled_from(["", "# x\n", "Results of 2 jobs\n\n", "2020-01-01 12:00\nx\n"]),
+    st.integers(0, 999),
+)
+def test_no_row_of_a_solvers_table_is_lost(layout, title, seed):
+    rng = np.random.default_rng(seed)
+    values = rng.normal(size=rng.integers(1, 6, 2)) * 10.0 ** rng.integers(-9, 9)
+    rows = ((layout * len(row) % tuple(row)).rstrip(",\t") for row in values)
+    found = SolverTable(title + "\n".join(rows)).columns(None)
+    np.testing.assert_allclose(np.transpose(found), values, rtol=1e-5)
+
+
+BLOCKS = "".join(
+    f"\n {kind} (x,y) for set TIP and time 0.{k}E+00\n\n  21 {sign}{k}.0E+00 0.\n"
+    for k in (1, 2)
+    for kind, sign in (("displacements", ""), ("forces", "-"))
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "keys"),
+    [
+        ('"drag-rfile"\n"Step" "drag etc.."\n("Step" "F" "flow time")\n0 1 0\n1 2 5', {}),
+        ("# Forces\n# Time \t(E F G)\n0.1\t(0 1 3)\n0.2\t(0 2 3)\n", {}),
+        ("F history\nt F\ns N\n---- ----\n1.0-100 1\n *WARNING 3\nt F\n2.0D+00 2\nTotal 3", {}),
+        ("t\tE\tF\n0,5\t\t1,0\n1,5\t\t2\n", {}),
+        ("| t | F |\n|---|---|\n| 0 | 1 |\n| 1 | 2 |\n", {}),
+        ("node F u\nN1 1 ****\nN2 2 0.5\n", {}),
+        (",0,1\n0,5,1\n1,6,2\n", {"column": 3}),
+        ("t;F\n0;1,0;\n1;2,0;\n", {}),
+        ("2\n0 1\n5 2\n", {"column": 2}),
+        (BLOCKS, {"column": 2, "under": "displacements"}),
+    ],
+)
+def test_the_tables_of_common_solvers_are_read(tmp_path, text, keys):
+    (tmp_path / "t.dat").write_text(text)
+    assert read(tmp_path, "t.dat", **{"column": "F"} | keys).tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "row", ["**** ****", "*********", "2.0****", "2.0001300.000", "2", "2 fail", "> 2 3", "12-345"]
+)
+@pytest.mark.parametrize("place", range(3))
+def test_a_row_that_cannot_be_read_is_an_error_wherever_it_is(row, place):
+    rows = ["0.0 1.0\n0.5 1.5", "1.0 2.0"]
+    rows.insert(place, row)
+    with pytest.raises(ValueError, match=r"in line \d"):
+        SolverTable("\n".join(["t F", *rows])).columns([1, 2])
+
+
+def test_two_tables_are_not_joined():
+    with pytest.raises(ValueError, match=r"another table.*under.*forces"):
+        SolverTable(BLOCKS)
+
+
+def test_a_table_to_learn_from_loses_no_row_whose_numbers_touch(tmp_path):
+    values = np.array([[0, -1], [1, 2], [2, -300], [3, 4], [4, 5]])
+    np.savetxt(tmp_path / "e.dat", values, "%12.5E", "")
+    assert read_table(tmp_path / "e.dat").numbers.to_numpy().tolist() == values.tolist()
+    np.savetxt(tmp_path / "f.dat", values, "%8.3f", "")
+    with pytest.raises(ValueError, match="row 3 touch"):
+        read_table(tmp_path / "f.dat")
 
 
 def test_every_match_is_read_and_none_is_skipped():

@@ -46,6 +46,10 @@ _TRUE, _FALSE = (
     "false|falsch|faux|falso|onwaar|ложь",
 )
 _NAMED_NUMBER = re.compile(rf"[-+]?inf(?:inity)?|(?P<true>{_TRUE})|(?P<false>{_FALSE})", re.I)
+#: Where numbers of a fixed width touch: before a sign, or after an exponent.
+TOUCHING = re.compile(
+    r"(?<=[\d.])(?=[-+](?:\d+\.|\.\d))|(?:(?<=[edED][-+]\d\d)|(?<=[edED][-+]\d{3}))(?=\d\.\d)"
+)
 _FULL_WIDTH = {0xFEE0 + code: code for code in range(33, 127)}
 _FORMULA_STARTS = ("=", "+", "-", "@")
 #: What begins so may be a date or a time.

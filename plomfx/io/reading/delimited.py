@@ -14,7 +14,9 @@ from plomfx.io.reading.cells import COMMENT_MARKS, OTHER_ROWS, Row, is_number
 _SEPARATORS = ("\t", ";", "|", ",", " ")
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 50, 2000
 #: Names with spaces in them are set apart by more spaces, or end with a unit in brackets.
-_BETWEEN_NAMES = (re.compile(r"\s\s+|\t"), re.compile(r"\s+(?![\s(\[])"))
+BETWEEN_NAMES = (re.compile(r"\s\s+|\t"), re.compile(r"\s+(?![\s(\[])"))
+#: The exponent of a number that touches the next, as in 1.0E+00-2.3E-01. No label looks like it.
+_TOUCHING_EXPONENT = re.compile(r"[edED][-+]\d\d\d?(?=[-+]\d*\.\d+[edED]|\d\.\d+[edED])")
 _UNQUOTED_TAB = re.compile(r'("[^"]*")|\t')
 
 
@@ -41,7 +43,7 @@ def _spaced_names(line: str, width: int) -> list[str]:
     mark = text[:1] if text.startswith(COMMENT_MARKS) else ""
     text = text.removeprefix(mark).strip()
     if '"' not in text and len(text.split()) > width > 1:
-        for between in _BETWEEN_NAMES:
+        for between in BETWEEN_NAMES:
             if len(names := between.split(text)) == width:
                 return [mark + names[0], *names[1:]]
     return []
@@ -72,7 +74,7 @@ def _decode(path: Path, notes: list[str]) -> str:
 
 def _reader(lines: Iterable[str], separator: str) -> Any:
     if separator == " ":
-        lines = (_without_tabs(line).strip() + "\n" for line in lines)
+        lines = (_TOUCHING_EXPONENT.sub(r"\g<0> ", _without_tabs(x)).strip() + "\n" for x in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 

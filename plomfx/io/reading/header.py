@@ -80,8 +80,8 @@ def _top(rows: list[Row], shape: Shape) -> tuple[list[Row], list[Row], Row]:
     for row in rows:
         numbers, words = shape.split(row[1])
         # Among units, "1" says that there is none.
-        is_units = set(numbers) == {"1"} and words and _is_units(words)
-        if not numbers or is_units or shape.is_remark(row[1]):
+        has_units = set(numbers) == {"1"} and words and is_units(words)
+        if not numbers or has_units or shape.is_remark(row[1]):
             wordy.append(row)
         elif shape.is_full(row[1]):
             if not words:
@@ -124,7 +124,7 @@ def _is_numbered(shape: Shape) -> bool:
     return len({line - int(cells[0]) for line, cells in shape.sample}) == 1
 
 
-def _is_units(words: list[str]) -> bool:
+def is_units(words: list[str]) -> bool:
     units = [w for w in words if UNIT.fullmatch(w) or _BRACKETED.fullmatch(w) or form_of(w) == GAP]
     return len(units) >= len(words) / 2
 
@@ -143,7 +143,7 @@ def _named_by_words(rows: list[Row], shape: Shape) -> Header | None:
         return None
     line, names, is_remark = named.pop()
     while named and _explains(names, named[-1], line, shape):
-        if is_remark and not _is_units(filled(names)):
+        if is_remark and not is_units(filled(names)):
             break
         line, names, is_remark = named.pop()
     lines = [line]
@@ -165,7 +165,7 @@ def _explains(
         return True
     if any(lower[k] and not upper[k] for k in shape.numeric if k) or len(set(names)) < len(names):
         return all(map(_BRACKETED.fullmatch, words))
-    if _is_units(words) or len(set(words)) < len(names) - (not lower[0]):
+    if is_units(words) or len(set(words)) < len(names) - (not lower[0]):
         return True
     # Two rows of names: the first counts, unless it may be a title or a detail such as "by, me".
     return upper_line == line - 1 and not is_remark and shape.width > 2 and upper[0][-1:] != ":"

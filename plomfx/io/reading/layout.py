@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -10,6 +11,7 @@ import numpy as np
 from plomfx.io.names import listed
 from plomfx.io.reading.cells import (
     COMMENT_MARKS,
+    TOUCHING,
     WORD,
     Row,
     form_of,
@@ -47,6 +49,7 @@ def find_columns(
     if not body:
         raise ValueError("it has no rows of numbers")
     names = header.names if header else default_names(shape.width)
+    _check_none_is_data(skipped, header.lines if header else [])
     if remarks := [
         f"{line} ({_excerpt(cells)})"
         for line, cells in sorted(skipped.items())
@@ -58,6 +61,15 @@ def find_columns(
     _check_is_one_table(body, shape)
     grid = np.array(completed(body, shape, names, notes), dtype=object)
     return np.array([line for line, _ in body]), _named(grid, names, header is not None, notes)
+
+
+def _check_none_is_data(skipped: dict[int, tuple[str, ...]], header: list[int]) -> None:
+    """Numbers of a fixed width that touch look like one word, and so like a remark."""
+    for line, cells in skipped.items():
+        text = " ".join(filled(cells))
+        is_joined = TOUCHING.search(text) or re.search(r"\.\d{3,}\.\d|\d\*{3}|\*{3}\d", text)
+        if line not in header and is_joined and re.fullmatch(r"[-+.*\d edED]+", text):
+            raise ValueError(f"the numbers in row {line} touch, as in {text!r}; set them apart")
 
 
 def _excerpt(cells: tuple[str, ...]) -> str:

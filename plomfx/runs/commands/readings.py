@@ -17,9 +17,10 @@ _NOT_FINITE = r"[-+]?(?:nanq?(?:\(\w*\))?|inf(?:inity)?)"
 _UNIT = r"(?:(?!meg)[^\W\d_]{2}\S*|[%°]\S*)?"
 _UNIT += r"(?:\s+[(\[]?(?:1/|(?![edx×][-+\d])[^\W\d_]|[%°#]|-\])\S*)*"
 _VALUE = re.compile(rf"(?:({_NUMBER}){_UNIT}|({_NOT_FINITE})(?:\s.*)?)\s*[,;.]?", re.IGNORECASE)
+_BARE = re.compile(f"{_NUMBER}|{_NOT_FINITE}", re.IGNORECASE)
 #: What was meant as a number: Fortran's overflow, or digits with commas, spaces or a stray sign.
 _MANGLED = re.compile(r"\*{2,}|[-+]?[\d.]*\d(?:[, ']\d|\.?#|[-+]\d+$| ?[ed][-+]?\d*$)", re.I)
-_STARTS_AS_NUMBER = re.compile(rf"[-+]?\.?\d|\*{{2}}|{_NOT_FINITE}\b", re.IGNORECASE)
+STARTS_AS_NUMBER = re.compile(rf"[-+]?\.?\d|\*{{2}}|{_NOT_FINITE}\b", re.IGNORECASE)
 #: Each line. The two commonest kinds are told at once: a plain value, and a sentence's first word.
 _LINES = re.compile(
     r"^( *([^\W\d]\w*) +(?:= +(-?\d++\.?\d*(?:[eE][-+]?\d+)?) *|[^\s=:,;]+ [^\s=:][^=:\n]*)$|.+)",
@@ -45,7 +46,7 @@ class Remark(LeftOut):
 
 def read_outputs(text: str, patterns: Mapping[str, str], is_json: bool = False) -> dict[str, Any]:
     """Return each output's last value. Where that is no number, return what it is."""
-    text = _cleaned(text)
+    text = cleaned(text)
     if patterns:
         return {name: _last_match(name, pattern, text) for name, pattern in patterns.items()}
     try:
@@ -62,14 +63,15 @@ def read_outputs(text: str, patterns: Mapping[str, str], is_json: bool = False) 
 
 def every_match(name: str, pattern: str, text: str) -> list[float]:
     """Return the number in each match. A value that the pattern skips would shift the others."""
-    matches = _matches(name, pattern, text := _cleaned(text))
+    matches = _matches(name, pattern, text := cleaned(text))
     rest = re.sub(pattern, "\n", text[matches[0].start() :], flags=re.MULTILINE)
     if (missed := _value_missed(pattern, rest, 0)) is not None:
         raise _mismatch(name, "does not match one of its values", rest, missed)
     return [_number_in(name, match) for match in matches]
 
 
-def _cleaned(text: str) -> str:
+def cleaned(text: str) -> str:
+    """Return it without colours, and with plain minus signs and ends of lines."""
     text = _COLOUR.sub("", text.removeprefix("\ufeff")).replace("−", "-")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
@@ -81,6 +83,13 @@ def read_number(text: str) -> float | None:
     if match[2]:
         return math.nan if "nan" in match[2].lower() else float(match[2])
     return float(re.sub(r"[dDqQ]|(?<=[\d.])(?=[-+])", "e", match[1]))
+
+
+def bare_number(text: str) -> float | None:
+    """Return the number that ``text`` is, with no unit. Old Windows programs write 1.#INF."""
+    if re.fullmatch(r"-?1\.#(?:IND|INF|[QS]NAN)0*", text):
+        return math.nan
+    return read_number(text) if _BARE.fullmatch(text) else None
 
 
 def _named_values(text: str) -> dict[str, Any]:
@@ -129,7 +138,7 @@ def _statements(line: str, known: Mapping[str, Any]) -> Iterator[tuple[str, str,
         return
     elif ":" in separator:
         yield name, rest, True
-    elif len(rest.split()) == 1 or (name in known and _STARTS_AS_NUMBER.match(rest)):
+    elif len(rest.split()) == 1 or (name in known and STARTS_AS_NUMBER.match(rest)):
         if name in known or read_number(rest) is not None or rest.startswith("**"):
             yield name, rest, len(rest.split()) <= 2
 
@@ -212,7 +221,7 @@ def _value_missed(pattern: str, text: str, start: int) -> int | None:
     except re.error:
         return None
     for match in loose.finditer(text, start):
-        if match[1] and (is_assignment or _STARTS_AS_NUMBER.match(match[1])):
+        if match[1] and (is_assignment or STARTS_AS_NUMBER.match(match[1])):
             return match.start(1)
     return None
 
