@@ -3,7 +3,7 @@
 from plomfx.io.field_mesh import FieldMesh, write_fields
 from plomfx.io.files import replacing, write_json
 from plomfx.io.mesh import Mesh
-from plomfx.io.meshes import mesh_files, read_mesh
+from plomfx.io.meshes import mesh_files, read_field_mesh, read_mesh
 from plomfx.io.named_arrays import write_arrays, write_matlab
 from plomfx.io.ownership import check_replaceable, writing_into
 from plomfx.io.reading import read_table
@@ -17,6 +17,7 @@ __all__ = [
     "check_output",
     "check_replaceable",
     "mesh_files",
+    "read_field_mesh",
     "read_mesh",
     "read_table",
     "replacing",

@@ -80,6 +80,18 @@ class FieldMesh:
         sums = np.add.reduceat(self.points[self.connectivity], self.offsets - sizes)
         return sums / sizes[:, None]
 
+    def with_cells(self, cells: np.ndarray) -> "FieldMesh":
+        """Return it with these cells, in this order."""
+        sizes = np.diff(self.offsets, prepend=0)[cells]
+        ends = sizes.cumsum()
+        places = np.arange(ends[-1]) + np.repeat(self.offsets[cells] - ends, sizes)
+        return FieldMesh(self.points, self.connectivity[places], ends, self.types[cells])
+
+    def with_nodes(self, order: np.ndarray) -> "FieldMesh":
+        """Return it with its nodes in another order."""
+        nodes = np.argsort(order)[self.connectivity]
+        return FieldMesh(self.points[order], nodes, self.offsets, self.types)
+
     def packed(self) -> np.ndarray:
         """Return it as bytes, which are the same for equal meshes."""
         buffer = io.BytesIO()

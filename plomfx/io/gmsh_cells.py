@@ -52,6 +52,12 @@ def gmsh_mesh(
         tags: The tag of each of the ``points``.
         names: Those of the physical groups, by dimension and number.
     """
+    return assemble(points, gmsh_blocks(tags, elements, names))
+
+
+def gmsh_blocks(
+    tags: np.ndarray, elements: Iterable[Elements], names: dict[tuple[int, int], bytes]
+) -> list[Block]:
     order = np.argsort(tags := tags.astype(np.int64))
     known = tags[order]
     if (repeated := known[1:][known[1:] == known[:-1]]).size:
@@ -67,7 +73,7 @@ def gmsh_mesh(
             raise UnusableMesh(f"node {missing[0]} is used but not defined")
         named = {Group(dimension, n, texts.get((dimension, n), "")): x for n, x in groups.items()}
         blocks.append(Block(shape, order[places], named))
-    return assemble(points, blocks)
+    return blocks
 
 
 def name_text(name: bytes) -> str:

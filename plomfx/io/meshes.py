@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plomfx.io.abaqus import included_files, read_abaqus
+from plomfx.io.abaqus import included_files, list_abaqus, read_abaqus
 from plomfx.io.cells import UnusableMesh
 from plomfx.io.field_mesh import FieldMesh
+from plomfx.io.listing import ORDERS, Listing
 from plomfx.io.mesh import Mesh
-from plomfx.io.msh import read_msh
+from plomfx.io.msh import list_msh, read_msh
 from plomfx.io.vtu import read_vtu, read_vtu_field, vtu_files
-from plomfx.io.xdmf import read_xdmf, xdmf_files
+from plomfx.io.xdmf import list_xdmf, read_xdmf, xdmf_files
 
 MAX_BYTES = 2_000_000_000
 VTK_SUFFIXES = (".vtu", ".pvtu")
@@ -37,15 +38,17 @@ _DAMAGE = (
 class _Format(NamedTuple):
     read: Callable[[Path], Mesh]
     files: Callable[[Path], list[Path]]
+    #: A VTK file needs none, since its fields are read with it.
+    listing: Callable[[Path], Listing] | None = None
 
 
 _FORMATS = {
-    ".msh": _Format(read_msh, lambda path: [path]),
-    ".xdmf": _Format(read_xdmf, xdmf_files),
-    ".xmf": _Format(read_xdmf, xdmf_files),
+    ".msh": _Format(read_msh, lambda path: [path], list_msh),
+    ".xdmf": _Format(read_xdmf, xdmf_files, list_xdmf),
+    ".xmf": _Format(read_xdmf, xdmf_files, list_xdmf),
     ".vtu": _Format(read_vtu, vtu_files),
     ".pvtu": _Format(read_vtu, vtu_files),
-    ".inp": _Format(read_abaqus, included_files),
+    ".inp": _Format(read_abaqus, included_files, list_abaqus),
 }
 
 
@@ -56,14 +59,22 @@ def read_mesh(path: str | Path) -> Mesh:
         return reader.read(path)
 
 
-def read_field_mesh(path: Path) -> FieldMesh:
-    """Read the mesh of a field. That of a VTK file has all its cells, in the file's order."""
-    if path.suffix.lower() in VTK_SUFFIXES:
-        return read_field(path, None)[0]
-    return FieldMesh.of(read_mesh(path))
+def read_field_mesh(path: str | Path, order: str | None = None) -> FieldMesh:
+    """Read the mesh of a field: all nodes, and the cells of the highest dimension, or all of VTK's.
+
+    Args:
+        order: Whether the field's rows follow the "file" or the rising "numbers" of the nodes or
+            cells. It is needed only if those differ.
+    """
+    if order not in (None, *ORDERS):
+        raise ValueError(f'the order must be "file" or "numbers", not {order!r}')
+    with _reading(path := Path(path)) as reader:
+        if reader.listing is None:
+            return read_vtu_field(path, None)[0]
+        return reader.listing(path).in_order(order)
 
 
-def read_field(path: Path, name: str | None) -> tuple[FieldMesh, np.ndarray]:
+def read_field(path: Path, name: str) -> tuple[FieldMesh, np.ndarray]:
     """Read a VTK file's mesh, and its point or cell array of this name."""
     with _reading(path):
         return read_vtu_field(path, name)

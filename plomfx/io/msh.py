@@ -12,7 +12,8 @@ from typing import Literal
 import numpy as np
 
 from plomfx.io.cells import UnusableMesh, equal_records, members_by_value
-from plomfx.io.gmsh_cells import Elements, element_dimension, element_type, gmsh_mesh
+from plomfx.io.gmsh_cells import Elements, element_dimension, element_type, gmsh_blocks, gmsh_mesh
+from plomfx.io.listing import Listing
 from plomfx.io.mesh import Mesh
 
 _SECTION = re.compile(rb"\s*\$(\w+)[ \t\r]*\n")
@@ -20,6 +21,19 @@ _PHYSICAL_NAME = re.compile(rb'(?:(\d)\s+)?(-?\d+)\s+"?(.*?)"?')
 
 
 def read_msh(path: Path) -> Mesh:
+    file = _whole_file(path)
+    return gmsh_mesh(np.concatenate(file.tags), np.vstack(file.points), file.elements, file.names)
+
+
+def list_msh(path: Path) -> Listing:
+    file = _whole_file(path)
+    tags = np.concatenate(file.tags)
+    blocks = gmsh_blocks(tags, ((kind, nodes, {}) for kind, _, nodes in file.listed), {})
+    numbers = np.concatenate([numbers for _, numbers, _ in file.listed])
+    return Listing.of(np.vstack(file.points), tags, blocks, numbers)
+
+
+def _whole_file(path: Path) -> "_File":
     file = _File(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
     if not file.tags or not file.elements:
         raise UnusableMesh("it has no nodes or no cells; in gmsh, mesh the model before saving it")
@@ -28,7 +42,7 @@ def read_msh(path: Path) -> Mesh:
             f"it holds only {len(file.partitions)} of a mesh's {file.partition_count} partitions; "
             "save them in one file, with Mesh.PartitionSplitMeshFiles = 0"
         )
-    return gmsh_mesh(np.concatenate(file.tags), np.vstack(file.points), file.elements, file.names)
+    return file
 
 
 class _TextNumbers:
@@ -108,6 +122,8 @@ class _File:
         self.tags: list[np.ndarray] = []
         self.points: list[np.ndarray] = []
         self.elements: list[Elements] = []
+        #: The type, the numbers and the nodes of the same cells, in the file's order.
+        self.listed: list[tuple[int, np.ndarray, np.ndarray]] = []
         self.names: dict[tuple[int, int], bytes] = {}
         #: The physical groups and the partitions of each entity, by dimension and tag.
         self.entities: dict[tuple[int, int], tuple[np.ndarray, np.ndarray]] = {}
@@ -220,7 +236,9 @@ class _File:
         for _, entity, kind, count in self._blocks(numbers):
             width = 1 + element_type(kind)[1]
             rows = numbers.take(self.size if self.version >= 4.1 else "i4", count * width)
-            self._add_entity(kind, entity, rows.reshape(count, width)[:, 1:])
+            rows = rows.reshape(count, width)
+            self._add_entity(kind, entity, rows[:, 1:])
+            self.listed.append((kind, rows[:, 0], rows[:, 1:]))
 
     def _add_entity(self, kind: int, entity: int, nodes: np.ndarray) -> None:
         groups, partitions = self.entities.get(
@@ -234,19 +252,22 @@ class _File:
         """A cell names its entity in version 3. Before, it is listed once for each group."""
         found: dict[int, list[np.ndarray]] = {}
         for table in equal_records(numbers.all_integers(), self._layout):
+            labels = table[:, 0]
             if self.version >= 3:
                 kind = int(table[0, 1])
                 owners, nodes = table[:, 2], table[:, 4 : 4 + element_type(kind)[1]]
             else:
                 if self.byte_order:
                     kind, cells, tags = table[0, :3].tolist()
-                    table = table[:, 3:].reshape(len(table) * cells, -1)[:, 1:]
+                    table = table[:, 3:].reshape(len(table) * cells, -1)
+                    labels, table = table[:, 0], table[:, 1:]
                 else:
                     kind = int(table[0, 1])
                     table = table[:, 3 if self.version >= 2 else 2 :]
                 tags = table.shape[1] - element_type(kind)[1]
                 owners, nodes = np.abs(table[:, 0]) * bool(tags), table[:, tags:]
             found.setdefault(kind, []).append(np.column_stack([owners, nodes]))
+            self.listed.append((kind, labels, nodes))
             count -= len(nodes)
         if count:
             raise ValueError("it has not as many cells as it announces")

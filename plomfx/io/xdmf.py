@@ -20,6 +20,7 @@ from plomfx.io.cells import (
     tagged_block,
     unknown_cells,
 )
+from plomfx.io.listing import Listing
 from plomfx.io.mesh import Mesh
 
 _SHAPES = {
@@ -63,6 +64,16 @@ _UNKNOWN_MIXED = {3: "polygon", 16: "polyhedron"}
 
 
 def read_xdmf(path: Path) -> Mesh:
+    return assemble(*_points_and_blocks(path))
+
+
+def list_xdmf(path: Path) -> Listing:
+    points, blocks = _points_and_blocks(path)
+    count = sum(len(block.nodes) for block in blocks)
+    return Listing.of(points, np.arange(len(points)), blocks, np.arange(count))
+
+
+def _points_and_blocks(path: Path) -> tuple[np.ndarray, list[Block]]:
     file = _File(path)
     #: Grids with the same points are one mesh: its cells, and then some of them with tags.
     meshes: list[tuple[np.ndarray, list[Block]]] = []
@@ -77,7 +88,7 @@ def read_xdmf(path: Path) -> Mesh:
     # gmsh also meshes the curves and surfaces that only served to construct a shape.
     if not any(x.get("Name", "").startswith("gmsh:") for x in file.root.iter("Attribute")):
         check_all_on_body(points, blocks)
-    return assemble(points, [file.with_names(block) for block in blocks])
+    return points, [file.with_names(block) for block in blocks]
 
 
 def xdmf_files(path: Path) -> list[Path]:

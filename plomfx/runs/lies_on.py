@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from plomfx.io import FieldMesh, Mesh
-from plomfx.io.meshes import read_field_mesh
+from plomfx.io import FieldMesh, Mesh, read_field_mesh
 
 #: The settings that hold the simulator's ``lies_on`` and its ``recorded_inputs``.
 LIES_ON, RECORDED_INPUTS = "lies on", "recorded inputs"
@@ -35,11 +34,14 @@ def is_internal(name: str) -> bool:
 
 def read_layouts(lies_on: Mapping[str, Any]) -> dict[str, FieldMesh | dict[str, Any]]:
     """Return each array's mesh, or its abscissa's name with any given values."""
-    layouts = {}
+    layouts: dict[str, FieldMesh | dict[str, Any]] = {}
     for name, given in lies_on.items():
+        if isinstance(given, Path):
+            layouts[str(name)] = read_field_mesh(given)
+            continue
         try:
             layouts[str(name)] = _layout(given)
-        except (TypeError, ValueError, OSError) as error:
+        except (TypeError, ValueError) as error:
             raise ValueError(
                 f"what {name!r} lies on must be the name of another output, a row of numbers, or "
                 f"a mesh: {error}"
@@ -60,8 +62,6 @@ def _layout(given: Any) -> FieldMesh | dict[str, Any]:
     if isinstance(given, str):
         return {"name": given}
     is_arrays = isinstance(given, tuple) and len(given) in (2, 3) and np.ndim(given[0])
-    if isinstance(given, Path):
-        return read_field_mesh(given)
     if is_arrays or isinstance(given, FieldMesh | Mesh):
         return FieldMesh.of(given)
     named = given if isinstance(given, Mapping) else {getattr(given, "name", "") or "": given}

@@ -66,6 +66,18 @@ def test_a_changing_mesh_has_lines_but_no_whole_field(tmp_path):
     assert "could not be made" not in (tmp_path / "out" / "report.html").read_text()
 
 
+def test_a_signed_array_of_several_load_cases_must_say_which(tmp_path):
+    loads = '{ case = "push", on = "right", force = [-1, 0] }, { case = "pull", on = "right"'
+    text = STUDY.replace('{ on = "right"', loads)
+    (tmp_path / "plate.geo").write_text(PLATE)
+    for keys in 'take = "all"', "at = [[1, 0]]":
+        (tmp_path / "study.toml").write_text(text % (keys, ""))
+        with pytest.raises(ValueError, match=r'either sign.*case = "pu'):
+            Study(tmp_path / "study.toml")
+    (tmp_path / "study.toml").write_text(text % ('at = [[1, 0]], take = "min"', ""))
+    assert Study(tmp_path / "study.toml").content.part_arrays["u"].rule == "min"
+
+
 def test_the_implants_field_is_its_stress_and_keeps_each_entry_in_its_material(rng):
     implant = ImplantWithField(cells=(1, 20, 20), dispersion=0)
     found = implant(REFERENCE, rng)["stress"]

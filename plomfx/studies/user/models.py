@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from plomfx.io import read_field_mesh
 from plomfx.io.names import find_name
 from plomfx.runs import Command, Run, SimulationError, realization_rng, team_for
 from plomfx.runs.folders import check_run_folders
@@ -87,7 +88,9 @@ def build_model(
     arrays = content.model_arrays if key == "model" else {}
     read = {name: x.source for name, x in arrays.items() if x.source}
     lies_on = {
-        name: x.over or source / str(x.mesh) for name, x in arrays.items() if x.over or x.mesh
+        name: x.over or read_field_mesh(source / str(x.mesh), x.order)
+        for name, x in arrays.items()
+        if x.over or x.mesh
     }
     if given.python:
         name, _, function = given.python.partition(":")

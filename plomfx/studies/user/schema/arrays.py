@@ -6,9 +6,10 @@ from typing import Annotated, Any, Self
 import pydantic
 from pydantic import Field
 
+from plomfx.io.listing import ORDERS
 from plomfx.runs.commands.arrays import ArraySource
 from plomfx.studies.user.schema.outputs import Output
-from plomfx.studies.user.schema.tables import Count, Number, TomlTable, Vector, written
+from plomfx.studies.user.schema.tables import Count, Number, TomlTable, Vector, one_of, written
 
 #: The usual and the largest number of points along a line.
 POINTS, MAX_POINTS = 50, 500
@@ -70,6 +71,7 @@ class ModelArray(TomlTable):
 
     file: str | None = None
     column: str | Count | Annotated[list[str | Count], Field(min_length=1)] | None = None
+    under: str | None = None
     every: str | None = None
     array: str | None = None
     over: Annotated[
@@ -77,30 +79,34 @@ class ModelArray(TomlTable):
         pydantic.BeforeValidator(_abscissa),
     ] = None
     mesh: str | None = None
+    order: Annotated[str, one_of(ORDERS, "order")] | None = None
 
     @pydantic.model_validator(mode="after")
     def _complete(self) -> Self:
         _ = self.source
         if sum(x is not None for x in (self.over, self.mesh, self.array)) > 1:
             raise ValueError("it lies on one thing, so give only one of over, mesh and array")
+        if self.order and not self.mesh:
+            raise ValueError("order is that of a mesh's nodes or cells, so it needs mesh")
         if isinstance(self.over, int) and not self.is_of_table:
             raise ValueError("over can be the number of a column only for an array in a table")
-        try:
-            re.compile(self.every or "")
-        except re.error as error:
-            raise ValueError(f"every is no regular expression: {error}") from None
+        for key in ("every", "under"):
+            try:
+                re.compile(getattr(self, key) or "")
+            except re.error as error:
+                raise ValueError(f"{key} is no regular expression: {error}") from None
         return self
 
     @property
     def source(self) -> ArraySource | None:
         """None if the model returns it by itself."""
-        keys = self.model_dump(include={"file", "column", "every", "array"}, exclude_none=True)
+        keys = self.model_dump(exclude={"over", "mesh", "order"}, exclude_none=True)
         return ArraySource(**keys) if keys else None
 
     @property
     def is_of_table(self) -> bool:
         is_whole = self.file and not (self.every or self.array or self.file.endswith(".npy"))
-        return bool(is_whole or self.column)
+        return bool(is_whole or self.column or self.under)
 
 
 def any_output(given: Any, validate: pydantic.ValidatorFunctionWrapHandler) -> Any:
@@ -120,16 +126,16 @@ def any_output(given: Any, validate: pydantic.ValidatorFunctionWrapHandler) -> A
 def with_abscissae(arrays: dict[str, Any]) -> dict[str, Any]:
     """Add an array for each column that is an abscissa, and that is not an output already."""
     wanted = {
-        name: (x.file, x.over)
+        name: ((x.file, x.under), x.over)
         for name, x in arrays.items()
         if isinstance(x, ModelArray) and x.is_of_table and isinstance(x.over, str | int)
         if x.over not in arrays
     }
     found = dict(arrays)
-    for name, (file, column) in wanted.items():
+    for name, ((file, under), column) in wanted.items():
         own = f"column {column}" if isinstance(column, int) else column
-        if any(other != file and same == column for other, same in wanted.values()):
-            own += f" in {file or 'the results'}"
-        found[own] = ModelArray(file=file, column=column)
+        if any(other != (file, under) and same == column for other, same in wanted.values()):
+            own += f" in {file or 'the results'}" + f" under {under}" * bool(under)
+        found[own] = ModelArray(file=file, under=under, column=column)
         found[name] = arrays[name].model_copy(update={"over": own})
     return found

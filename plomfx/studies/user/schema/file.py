@@ -90,6 +90,14 @@ class StudyFile(TomlTable):
                     f"outputs.{name}: file, column, every and array are only for a command, and "
                     "over and mesh for a command or a Python function"
                 )
+        for name, field in self.part_arrays.items():
+            if field.rule == "furthest" and field.takes_any_case and len(self.cases) > 1:
+                raise ValueError(
+                    f"outputs.{name}: its worst load case may have either sign, so its mean would "
+                    f'mix the two. Name a case, as in case = "{self.cases[0]}"'
+                    + ', or give take = "max" or "min"'
+                    * (not field.is_whole)
+                )
         for name, text in self.expressions.items():
             for word in words_in(text):
                 self.check_is_number(word, f"outputs.{name}: ")
