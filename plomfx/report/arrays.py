@@ -47,14 +47,21 @@ def draw_band(
         axes.plot(x, sample, color=REAL, linewidth=0.5, alpha=0.55, label="" if k else "samples")
     for (name, line), style in zip(middle.items(), ("-", "--", ":"), strict=False):
         axes.plot(x, line, style, color=colour, linewidth=1.8, label=name)
-    # The first of many equal steps from near zero also spans decades.
-    if _spans_decades(x) and np.diff(np.log(x)).max() < 0.2 * np.log(x.max() / x.min()):
+    if _is_geometric(x):
         axes.set_xscale("log")
+    elif x.min() == 0 and _is_geometric(x[x > 0]):
+        axes.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(x[x > 0].min())))
+        axes.set_xlim(left=0)
     edges = np.ravel(next(iter(bands.values()), lines))
     if _spans_decades(edges := edges[np.isfinite(edges)]) and np.median(edges) < edges.max() / 20:
         axes.set_yscale("log")
         axes.set_ylim(bottom=edges.min() / 3)
     axes.legend(fontsize=8)
+
+
+def _is_geometric(x: np.ndarray) -> bool:
+    """Many equal steps from near zero also span decades, but few of them lie in the lower half."""
+    return _spans_decades(x) and bool(np.mean(x < np.sqrt(x.min() * x.max())) > 0.1)
 
 
 def _spans_decades(values: np.ndarray) -> bool:

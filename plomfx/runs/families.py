@@ -10,14 +10,15 @@ import numpy as np
 
 from plomfx.io import FieldMesh
 from plomfx.io.names import unknown_name
+from plomfx.runs.grids import TOLERANCE, Curve, on_grid, resolving, strictly_rising
 from plomfx.runs.store import Arrays
 
 #: A larger family is kept in a temporary file.
 _MOST_BYTES = 2**28
 #: A common grid follows the steps of at most this many runs.
 _POOLED_RUNS = 200
-#: A run reaches a point that it misses by this share of its abscissa's size.
-_ROUND_OFF = 1e-12
+#: To keep their peaks, it is refined up to this many points, and this many in all runs together.
+_MOST_POINTS, _MOST_VALUES = 4000, 20_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,12 +56,16 @@ def _family(arrays: Arrays, name: str, rows: Sequence[int]) -> Family:
     layout, other = arrays.lies_on.get(name, {}), arrays.abscissae.get(name)
     mesh, notes, shape = arrays.mesh(name, rows), list[str](), shapes[-1]
     abscissa = np.array(layout["values"]) if "values" in layout else None
-    each: Iterable[np.ndarray | None] = map(_real, arrays.each(name, rows))
+    each: Iterable[np.ndarray | None] = _each(arrays, name, rows)
     if arrays.is_complex(name):
         notes.append(
             f"Of the complex {name!r}, the magnitude is taken. For real and imaginary parts or a "
             "phase, return those as outputs of their own."
         )
+    if _has_steps_last(arrays, name, rows):
+        shapes = sorted((x[-1], *x[:-1]) for x in shapes)
+        shape = shapes[-1]
+        notes.append(f"The last axis of {name!r} is that of its abscissa, and is made the first.")
     if len({x[1:] for x in shapes}) > 1 or (shapes[1:] and not other and abscissa is None):
         raise ValueError(
             f"it has the shape {shapes[0]} in one run and {shapes[-1]} in another"
@@ -74,7 +79,8 @@ def _family(arrays: Arrays, name: str, rows: Sequence[int]) -> Family:
         abscissa = _first(arrays.each(other, rows))
         if not (arrays.is_constant(other, rows) and {x[:1] for x in shapes} == {abscissa.shape}):
             abscissa = _common_grid(arrays, name, other, rows, notes)
-            each = (_on_grid(abscissa, x) for x in _curves(arrays, name, other, rows))
+            curves = _curves(arrays, name, other, rows)
+            each = (on_grid(abscissa, x) if isinstance(x, tuple) else None for x in curves)
     elif abscissa is not None:
         if shape[0] > len(abscissa) or (shape[0] < len(abscissa) and not shapes[1:]):
             raise ValueError(f"it has {shape[0]:,} rows, and its abscissa has {len(abscissa):,}")
@@ -84,6 +90,23 @@ def _family(arrays: Arrays, name: str, rows: Sequence[int]) -> Family:
     shape = shape if abscissa is None else (len(abscissa), *shape[1:])
     values = _stacked(each, (len(rows), *shape))
     return Family(name, values, _real(abscissa), other or layout.get("name", ""), mesh, notes)
+
+
+def _has_steps_last(arrays: Arrays, name: str, rows: Sequence[int]) -> bool:
+    """Tell whether only its last axis fits its abscissa, as in the result of ``solve_ivp``."""
+    steps: list[tuple[int, ...] | None]
+    steps = [(len(arrays.lies_on.get(name, {}).get("values", ())),)] * len(rows)
+    if (other := arrays.abscissae.get(name)) in arrays:
+        steps = arrays.shapes(str(other), rows)
+    pairs = [(x, y) for x, y in zip(steps, arrays.shapes(name, rows), strict=True) if x and y]
+    return all(x == y[-1:] for x, y in pairs) and any(x != y[:1] for x, y in pairs)
+
+
+def _each(arrays: Arrays, name: str, rows: Sequence[int]) -> Iterator[np.ndarray | None]:
+    """Yield each run's real values, with a row for each step."""
+    axis = -1 if _has_steps_last(arrays, name, rows) else 0
+    for array in map(_real, arrays.each(name, rows)):
+        yield array if array is None else np.moveaxis(array, axis, 0)
 
 
 def _stacked(each: Iterable[np.ndarray | None], shape: tuple[int, ...]) -> np.ndarray:
@@ -113,10 +136,9 @@ def _real(array: np.ndarray | None) -> np.ndarray | None:
 
 def _curves(
     arrays: Arrays, name: str, other: str, rows: Sequence[int]
-) -> Iterator[tuple[np.ndarray, np.ndarray] | str | None]:
+) -> Iterator[Curve | str | None]:
     """Yield each run's rising abscissa and its values, or why it has none, or None."""
-    pairs = zip(arrays.each(other, rows), arrays.each(name, rows), strict=True)
-    for x, y in (map(_real, pair) for pair in pairs):
+    for x, y in zip(map(_real, arrays.each(other, rows)), _each(arrays, name, rows), strict=True):
         if y is None or not y.size:
             yield None
         elif x is None or x.shape != y.shape[:1] or np.isnan(x).all():
@@ -125,13 +147,13 @@ def _curves(
             x, y = x[~np.isnan(x)], y[~np.isnan(x)]
             x, y = (x, y) if x[0] <= x[-1] else (x[::-1], y[::-1])
             turns = f"{other!r} both rises and falls, so a value of it does not tell one point"
-            yield (x, y) if (np.diff(x) >= 0).all() else turns
+            yield (strictly_rising(x), y) if (np.diff(x) >= 0).all() else turns
 
 
 def _common_grid(
     arrays: Arrays, name: str, other: str, rows: Sequence[int], notes: list[str]
 ) -> np.ndarray:
-    """Return the runs' own steps if they share them, or else points as dense as theirs are."""
+    """Return the runs' own steps if they share them, or else points that resolve what they do."""
     pooled, ends, faults, longest = [], list[np.ndarray](), Counter[str](), 0
     for curve in _curves(arrays, name, other, rows):
         if curve is None:
@@ -149,23 +171,22 @@ def _common_grid(
     notes += (f"For {name!r}, {n:,} of the runs cannot be used: {x}." for x, n in faults.items())
     steps = np.sort(np.concatenate([*pooled, [np.min(ends), np.max(ends)]]))
     grid = np.unique(steps)
-    if len(grid) > longest:
-        if len(grid) > 2 * longest:
-            grid = np.unique(steps[np.linspace(0, len(steps) - 1, 2 * longest).astype(int)])
+    is_shared = len(grid) <= longest
+    if len(grid) > 2 * longest:
+        grid = np.unique(steps[np.linspace(0, len(steps) - 1, 2 * longest).astype(int)])
+    most = max(3 * longest, min(_MOST_POINTS, _MOST_VALUES // len(rows)))
+    finer, error = resolving(
+        grid, lambda: (x for x in _curves(arrays, name, other, rows) if isinstance(x, tuple)), most
+    )
+    if not is_shared or len(finer) > len(grid) or error > TOLERANCE:
         notes.append(
             f"Each run has its own steps of {other!r}, so linear interpolation puts {name!r} on "
-            f"{len(grid):,} common ones."
+            f"{len(finer):,} common ones."
         )
-    return grid
-
-
-def _on_grid(
-    grid: np.ndarray, curve: tuple[np.ndarray, np.ndarray] | str | None
-) -> np.ndarray | None:
-    if not isinstance(curve, tuple):
-        return None
-    x, y = curve
-    slack = _ROUND_OFF * np.abs(x).max()
-    values = np.apply_along_axis(lambda column: np.interp(grid, x, column), 0, y)
-    values[(grid < x[0] - slack) | (grid > x[-1] + slack)] = np.nan
-    return values
+    if error > TOLERANCE:
+        notes.append(
+            f"A grid of at most {most:,} points cannot keep all that the runs of {name!r} resolve: "
+            f"a peak may lose up to {100 * error:.0f} % of its curve's range. Return a peak as an "
+            "output of its own."
+        )
+    return finer

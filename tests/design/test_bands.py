@@ -91,6 +91,43 @@ def test_curves_on_their_own_steps_share_a_grid_and_none_is_extended():
     assert np.isinf(band.upper.low[-1]) and "as few as 1 are left" in str(result)
 
 
+def pulse(design, rng):
+    """A narrow one at a random time, which only its own steps resolve."""
+    centre = rng.uniform(1, 9)
+    time = np.union1d(np.linspace(0, 10, 8), centre + np.linspace(-0.01, 0.01, 7))
+    return {"time": time, "y": 1 + 100 * np.exp(-(((time - centre) / 0.004) ** 2))}
+
+
+def test_the_grid_keeps_each_runs_peak_or_says_that_it_cannot(monkeypatch, rng):
+    result = run(pulse, 30, y="time")
+    family, band = families.family_of(result.arrays, "y"), result.bands["y"]
+    for row, x, y in zip(family.values, *map(result.arrays.each, ("time", "y")), strict=True):
+        assert np.abs(np.interp(x, family.abscissa, row) - y).max() <= 1
+    assert 101 <= band.simultaneous.max() < 105 and "may lose" not in str(result)
+    monkeypatch.setattr(families, "_MOST_POINTS", 50)
+    coarse = families.family_of(result.arrays, "y")
+    assert len(coarse.abscissa) <= 50 and "a peak may lose up to 100 %" in coarse.notes[-1]
+
+
+def test_a_jump_is_kept_and_the_steps_may_be_on_the_last_axis():
+    def simulate(design, rng):
+        time = np.sort([0, 1, 1, 2, *rng.uniform(0, 2, rng.integers(3))])
+        return {"t": time, "y": np.outer([1, 2, 3, 4], np.arange(len(time)) > time.searchsorted(1))}
+
+    band = run(simulate, y="t").bands["y"]
+    assert band.mean.value.tolist() == np.outer(band.abscissa > 1, [1, 2, 3, 4]).tolist()
+
+
+def test_the_mean_allows_for_a_contact_that_no_run_has_made(rng):
+    contact = FAMILIES[2]
+    truth = contact(4000, rng).mean(axis=0)
+    means = (Band.of(Family("y", contact(20, rng)), 0.9).mean for _ in range(40))
+    shares = [np.mean((x.low <= truth) & (truth <= x.high)) for x in means]
+    assert np.mean(shares) > 0.95 - 3 * np.std(shares) / np.sqrt(len(shares))
+    held = Band.of(Family("y", rng.normal(size=(20, 3)) * [0, 1, 2]), 0.9)
+    assert held.mean.high[0] == held.std.high[0] == 0
+
+
 def test_without_an_abscissa_different_lengths_are_not_compared():
     result = run(own_steps)
     assert not result.bands

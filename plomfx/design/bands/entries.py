@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from plomfx.estimate import share_interval
 from plomfx.runs.tallies import estimates
 
 _BLOCK_VALUES = 2**18
@@ -50,8 +51,10 @@ def pointwise(values: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]
     with its interval. A quantile's allows for any value in the runs that lack the entry.
     """
     counts, found = np.zeros(values.shape[1], int), np.full((5, 3, values.shape[1]), np.nan)
+    rests = np.full((2, values.shape[1]), np.nan)
     for entries, ordered in _groups(values, 1):
         counts[entries] = count = len(ordered)
+        rests[:, entries] = _rests(ordered)
         for row, p in enumerate((0.5, (1 - level) / 2, (1 + level) / 2), 2):
             found[row][:, entries] = estimates.quantile(_Ordered(ordered), p, len(values) - count)
         if count == 1:
@@ -62,7 +65,35 @@ def pointwise(values: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]
         scaled = _Ordered((ordered - middle) / np.where(size, size, 1))
         mean, std = estimates.mean_and_std(scaled)
         found[0][:, entries], found[1][:, entries] = middle + size * mean, size * std
+    _allow_for_rare_departures(counts, found, *rests)
     return counts, found
+
+
+def _rests(ordered: np.ndarray) -> np.ndarray:
+    """Return a least or greatest value that most runs share, and how far the others leave it."""
+    middle = ordered[len(ordered) // 2]
+    leaving = np.count_nonzero(ordered != middle, axis=0)
+    rests = (middle == ordered[0]) != (middle == ordered[-1])
+    rests &= len(ordered) - leaving > 1
+    return np.where(rests, [middle, (ordered - middle).sum(axis=0) / leaving.clip(1)], np.nan)
+
+
+def _allow_for_rare_departures(
+    counts: np.ndarray, found: np.ndarray, rests: np.ndarray, departures: np.ndarray
+) -> None:
+    """Widen the intervals of the mean and the standard deviation where all runs agree so far.
+
+    That is, if some runs leave that same value at other entries, as at a contact. A share of
+    runs too small to have been seen may then do so here, by as much as is usual there.
+    """
+    mean, std = found[:2]
+    agree = (std[0] == 0) & np.isin(mean[0], rests)
+    share = share_interval(0, counts[agree])[1]
+    departures = departures[np.isin(rests, mean[0, agree])]
+    for side, sign in ((1, -1), (2, 1)):
+        if len(sizes := sign * departures[sign * departures > 0]):
+            mean[side, agree] += sign * share * np.median(sizes)
+            std[2, agree] = np.maximum(std[2, agree], np.sqrt(share) * np.median(sizes))
 
 
 def runs_needed(level: float) -> int:
@@ -75,8 +106,7 @@ def simultaneous(values: np.ndarray, level: float, std: np.ndarray) -> np.ndarra
 
     They are m − λ s₋ and m + λ s₊. At each entry, m is the median, and s₋ and s₊ are how far the
     means of the two tails lie from it. Each run has a least λ that holds it in the band of the
-    other runs. The ⌈(n + 1) level⌉-th of those is the jackknife's conformal choice. If all
-    values have one sign, so has the band.
+    other runs. The ⌈(n + 1) level⌉-th of those is the jackknife's conformal choice.
     """
     usual, scores = np.nan_to_num(std).mean(), np.full(len(values), np.nan)
     middles, sides = np.zeros(values.shape[1]), np.full((2, values.shape[1]), np.inf)
@@ -100,9 +130,20 @@ def simultaneous(values: np.ndarray, level: float, std: np.ndarray) -> np.ndarra
     factor = scores[rank - 1] if rank <= len(scores) else np.inf
     widths = np.multiply(factor, sides, out=sides, where=np.isfinite(sides))
     edges = middles + [[-1], [1]] * widths
-    least = 0 if np.fmin.reduce(values, axis=None) >= 0 else -np.inf
-    most = 0 if np.fmax.reduce(values, axis=None) <= 0 else np.inf
-    return np.where(np.isfinite(edges), edges.clip(least, most), edges)
+    return np.where(np.isfinite(edges), edges.clip(*_furthest(values)), edges)
+
+
+def _furthest(values: np.ndarray) -> tuple[float, float]:
+    """Return how low and how high a band may go: as far beyond the runs' most extreme value as
+    that is beyond their median extreme, and not past zero.
+
+    Where narrow peaks move, λ is huge, so that the band holds one where no run had any.
+    """
+    lows, highs = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
+    low, high = np.nanmin(lows), np.nanmax(highs)
+    least = low - (np.nanmedian(lows) - low) - _FLOOR * (high - low)
+    most = high + (high - np.nanmedian(highs)) + _FLOOR * (high - low)
+    return max(least, 0) if low >= 0 else least, min(most, 0) if high <= 0 else most
 
 
 def _groups(values: np.ndarray, least: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
