@@ -131,6 +131,7 @@ def learn(
         data, groups, ignore or [], support or [], drop_missing, keep_outliers, sheet, decimal
     )
     source.configure(method, normalize, settings or [])
+    measurements = measurements and measurements.ignoring(source)
     with source.noting_warnings():
         others = tasks.learn(source, seed, partition, rows, output, page, save, measurements)
     _done(output, *others, page, save)

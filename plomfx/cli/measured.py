@@ -1,18 +1,20 @@
 """The table of ``learn --measured``, and the update that it makes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 
-import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
-from plomfx.cli.array_tasks import headings
 from plomfx.cli.common import say
+from plomfx.cli.measured_curves import with_entries
 from plomfx.cli.source import Source, resolve
 from plomfx.io import Table, read_table
 from plomfx.io.names import find_name, listed
 from plomfx.learning import PLoM, Posterior, Samples
+from plomfx.runs import read_study
 
 #: A name that is this like a learned one is taken for a slip. So many columns are printed.
 _LIKENESS, _SHOWN = 0.75, 30
@@ -24,6 +26,7 @@ class Measurements:
     table: Table
     #: Each ``--noise``: the columns that it names, or "" for all, and its value.
     noises: list[tuple[str, float]]
+    ignored: Sequence[str] = ()
 
     @classmethod
     def read(cls, path: Path, noises: Sequence[str], decimal: str | None) -> "Measurements":
@@ -35,13 +38,33 @@ class Measurements:
             ) from None
         return cls(path, read_table(path, decimal=decimal), sorted(pairs, key=lambda x: x[0] != ""))
 
+    def ignoring(self, source: Source) -> "Measurements":
+        """Follow ``--ignore``, and leave the source those of its names that are not only here."""
+        words = [
+            name
+            for word in source.ignore
+            for name in (
+                [word] if find_name(word, [*self.table.frame, *source.columns]) else word.split(",")
+            )
+        ]
+        others = source.columns
+        if words and source.folder:
+            study = read_study(str(source.folder))
+            others = [*study.runs, *study.arrays]
+        source.ignore = [x for x in words if find_name(x, others) or not self.table.find(x)]
+        return replace(self, ignored=[name for x in words if (name := self.table.find(x))])
+
     def update(self, model: PLoM, source: Source) -> Posterior:
         """Return the updated distribution, and print what became of its single numbers."""
         if model.method != "auto":
             raise ValueError("--measured is for the default method; in Python, see PLoM.constrain")
         arrays = source.study.layout.arrays if source.study else {}
-        names = self._learned_names(model, source)
-        rows = self.table.frame[list(names)].rename(columns=names)
+        table = self.table.frame.drop(columns=list(self.ignored))
+        if source.study:
+            table, notes = with_entries(table, source.study.layout)
+            source.note(*(f"{self.path.name}: {note}" for note in notes))
+        names = self._learned_names(table, model, source)
+        rows = table[list(names)].rename(columns=names)
         noise: dict[str, float] = {}
         for word, value in self.noises:
             for name in resolve([word], [*arrays, *rows]) if word else rows:
@@ -62,27 +85,31 @@ class Measurements:
             say(summary[["mean", "mean_low", "mean_high", "std", "q05", "q95"]].to_string())
         return posterior
 
-    def _learned_names(self, model: PLoM, source: Source) -> dict[str, str]:
+    def _learned_names(self, table: pd.DataFrame, model: PLoM, source: Source) -> dict[str, str]:
         """Return the model's name for each of the table's columns that it has learned."""
-        columns, table = [*map(str, model.columns_)], self.table
-        exact = dict(zip(columns, columns, strict=True))
-        for array in source.study.layout.arrays.values() if source.study else ():
-            is_learned = array.columns.isin(columns)
-            own = zip(np.array(headings(array))[is_learned], array.columns[is_learned], strict=True)
-            exact |= dict(own)
-        found = {name: exact.get(name) or find_name(name, columns) for name in table.frame}
+        columns = [*map(str, model.columns_)]
+        exact = set(columns)
+        found = {name: name if name in exact else find_name(name, columns) for name in table}
         names = {name: known for name, known in found.items() if known}
         others = [name for name in found if name not in names]
-        free = {name.casefold(): name for name in set(columns) - set(names.values())}
+        free = {name.casefold(): name for name in exact - set(names.values())}
         for name in (name for name in others if name not in source.columns):
-            if close := get_close_matches(name.casefold(), free, 1, _LIKENESS):
+            close = get_close_matches(name.casefold(), free, 1, _LIKENESS)
+            if close and _could_be(table[name], model.real_rows([free[close[0]]]).iloc[:, 0]):
                 raise ValueError(
                     f"in {self.path}, the data have no column {name!r}; "
-                    f"did you mean {free[close[0]]!r}?"
+                    f"did you mean {free[close[0]]!r}? If not, --ignore it"
                 )
         if not names:
             raise ValueError(f"{self.path} has none of the learned columns: {listed(columns)}")
-        source.note(*(f"{self.path.name}: {note}" for note in table.notes))
+        source.note(*(f"{self.path.name}: {note}" for note in self.table.notes))
         if others:
             source.note(f"In {self.path.name}, but not learned, and so not used: {listed(others)}.")
         return names
+
+
+def _could_be(measured: pd.Series, learned: pd.Series) -> bool:
+    """Tell whether two columns hold values of one kind and size, unlike a date and a rate."""
+    if not (is_numeric_dtype(measured) and is_numeric_dtype(learned)):
+        return is_numeric_dtype(measured) == is_numeric_dtype(learned)
+    return bool(learned.abs().min() / 10 <= measured.abs().median() <= 10 * learned.abs().max())

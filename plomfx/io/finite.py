@@ -1,8 +1,21 @@
-"""Refusing a table with cells that are not finite numbers."""
+"""Cells that are not finite numbers."""
 
 from typing import Any
 
 import numpy as np
+
+
+def unmasked(values: Any) -> np.ndarray:
+    """Return an array, with a gap for each cell that a masked array, or a list of them, hides."""
+    is_list = isinstance(values, list | tuple) and any(map(np.ma.isMA, values))
+    if not (is_list or np.ma.isMA(values)):
+        return np.asarray(values)
+    masked = np.ma.stack(values) if is_list else values
+    return np.where(np.ma.getmaskarray(masked), np.nan, masked.data.astype(_with_gaps(masked)))
+
+
+def _with_gaps(values: np.ndarray) -> np.dtype:
+    return np.result_type(values.dtype, float if values.dtype.kind in "biufc" else object)
 
 
 def require_finite(values: np.ndarray, labels: Any, columns: Any) -> None:

@@ -23,7 +23,7 @@ from plomfx.columns import (
     is_logarithmic,
     scalar_columns,
 )
-from plomfx.io.finite import require_finite
+from plomfx.io.finite import require_finite, unmasked
 from plomfx.io.names import unknown_name
 from plomfx.learning.slips import MOST_SEARCHED, find_slips
 from plomfx.machine import check_memory
@@ -73,7 +73,7 @@ class Dataset:
             columns, index = data.columns, frame.index
             skipped = tuple(frame.columns.drop(columns))
         else:
-            data = np.asarray(data)
+            data = unmasked(data)
             if data.dtype.kind not in "biufO" or data.ndim not in (1, 2):
                 raise ValueError(
                     f"the data must be rows of real numbers, not {data.dtype} of shape {data.shape}"
@@ -261,7 +261,7 @@ class Dataset:
         if isinstance(points, Mapping):
             if len({np.size(x) for x in points.values()} - {1}) > 1:
                 raise ValueError("the columns of points must have one length, or be single values")
-            arrays = np.broadcast_arrays(*map(np.atleast_1d, points.values()))
+            arrays = np.broadcast_arrays(*(np.atleast_1d(unmasked(x)) for x in points.values()))
             points = pd.DataFrame(dict(zip(points, arrays, strict=True)))
         if not isinstance(points, pd.DataFrame):
             raise ValueError(f"points must be a DataFrame or a dict, not {type(points).__name__}")

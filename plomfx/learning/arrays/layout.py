@@ -12,13 +12,14 @@ import numpy as np
 import pandas as pd
 
 from plomfx.io import FieldMesh
+from plomfx.io.finite import unmasked
+from plomfx.learning.arrays.abscissae import interpolated, numbers_in, places_in
 from plomfx.units import Units
 
 #: Numbers and arrays by name. The first axis of each counts runs or points.
 Named = dict[Any, np.ndarray]
 #: The member of a saved model's file that holds its layout.
 MEMBER = "layout"
-_LAST_NUMBER = r"((?:^-)?\d+\.?\d*(?:e[-+]?\d+)?)\D*$"
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,12 +37,7 @@ class ArrayLayout:
     @classmethod
     def of_columns(cls, names: pd.Index) -> "ArrayLayout":
         """Take columns as a curve. Numbers in their names, if in order, are its abscissa."""
-        numbers = (
-            names.map(str).str.extract(_LAST_NUMBER, expand=False).to_numpy(float, na_value=np.nan)
-        )
-        steps = np.diff(numbers)
-        abscissa = numbers if (steps > 0).all() or (steps < 0).all() else None
-        return cls(f"{names[0]} to {names[-1]}", (len(names),), abscissa, names=names)
+        return cls(f"{names[0]} to {names[-1]}", (len(names),), numbers_in(names), names=names)
 
     @property
     def size(self) -> int:
@@ -55,11 +51,30 @@ class ArrayLayout:
         indices = itertools.product(*(map(str, range(count)) for count in self.shape))
         return pd.Index([f"{self.name}[{','.join(index)}]" for index in indices], dtype=object)
 
-    def flattened(self, values: Any) -> pd.DataFrame:
-        """Return one such array, or several, with a column for each entry that any of them has."""
-        values = np.asarray(values, float)
+    def flattened(self, values: Any, places: Any = None) -> pd.DataFrame:
+        """Return one such array, or several, with a column for each entry that any of them has.
+
+        A curve may have ``places`` of its own. The labels of a Series or a DataFrame are those too.
+        """
+        if isinstance(values, pd.DataFrame | pd.Series):
+            if values.index.name == self.abscissa_name:
+                values, places = values.T, values.index
+            labels = values.axes[-1]
+            if labels.isin(self.columns).all():
+                rows = pd.DataFrame(values).T if values.ndim == 1 else values
+                return rows.astype(float).reset_index(drop=True).dropna(axis=1, how="all")
+            places = places_in(labels) if places is None else places
+        values = np.asarray(unmasked(values), float)
+        if places is not None and self.abscissa is not None:
+            curves = values[None] if values.ndim == len(self.shape) else values
+            values = interpolated(
+                self.name, curves, np.asarray(unmasked(places), float), self.abscissa
+            )
         if self.shape not in (values.shape, values.shape[1:]):
-            raise ValueError(f"each {self.name!r} has the shape {self.shape}, not {values.shape}")
+            remedy = f"; give {self.abscissa_name!r} too, if it differs" * bool(self.abscissa_name)
+            raise ValueError(
+                f"each {self.name!r} has the shape {self.shape}, not {values.shape}{remedy}"
+            )
         rows = values.reshape(-1, self.size)
         return pd.DataFrame(rows, columns=self.columns, copy=False).dropna(axis=1, how="all")
 
@@ -93,11 +108,15 @@ class Layout:
             return named
         if not isinstance(named, Mapping) or not named:
             raise ValueError(f"give a DataFrame, or a dict of numbers and arrays, not {named!r}")
+        arrays = {name: self.arrays[name] for name in named if name in self.arrays}
+        abscissae = {x.abscissa_name for x in arrays.values()} - {*self.scalars, *self.arrays}
+        places = {name: x for name, x in named.items() if name in abscissae}
         parts = [
-            self.arrays[name].flattened(x)
-            if name in self.arrays
-            else pd.DataFrame({name: np.atleast_1d(x)})
+            arrays[name].flattened(x, places.get(arrays[name].abscissa_name))
+            if name in arrays
+            else pd.DataFrame({name: np.atleast_1d(unmasked(x))})
             for name, x in named.items()
+            if name not in places
         ]
         if {len(part) for part in parts} - {1, count := max(map(len, parts))}:
             raise ValueError(f"{list(named)} must have one number of rows, or be single values")

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from plomfx.io import FieldMesh
+from plomfx.io.finite import unmasked
 from plomfx.io.names import find_name, listed, unknown_name
 from plomfx.learning.arrays.layout import ArrayLayout, Layout
 from plomfx.learning.bookkeeping import without_bookkeeping
@@ -201,7 +202,7 @@ def _families(
 
 def _array(name: Hashable, given: Any) -> np.ndarray:
     try:
-        return np.ma.filled(given.astype(float), np.nan) if np.ma.isMA(given) else np.asarray(given)
+        return unmasked(given)
     except ValueError:
         raise ValueError(
             f"the runs' {name!r} differ in shape; interpolate them on one abscissa"

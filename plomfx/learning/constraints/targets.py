@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from plomfx.io.finite import unmasked
 from plomfx.learning.dataset import Dataset
 
 #: Takes rows in the form of the data, a DataFrame or an array, and returns values for each row.
@@ -229,7 +230,7 @@ class Samples:
         """Return the rows, without empty columns and those that the model does not learn."""
         samples = dict(self.samples) if isinstance(self.samples, pd.Series) else self.samples
         if isinstance(samples, Mapping) and not any(map(np.ndim, samples.values())):
-            samples = [samples]
+            samples = {name: np.atleast_1d(unmasked(x)) for name, x in samples.items()}
         table = pd.DataFrame(samples)
         table = table.loc[:, table.notna().any().to_numpy() & ~table.columns.isin(dataset.skipped)]
         for name in table.columns[table.columns.duplicated()]:
@@ -259,7 +260,7 @@ def _checked(
 ) -> Callable[[np.ndarray], np.ndarray]:
     def evaluate(rows: np.ndarray) -> np.ndarray:
         table = dataset.labelled(rows.copy()) if dataset.is_frame else rows.copy()
-        values = np.array(function(table), dtype=float)
+        values = np.array(unmasked(function(table)), dtype=float)
         values = values[:, None] if values.ndim == 1 else values
         if values.ndim != 2 or values.shape != (len(rows), width or values.shape[1]):
             raise ValueError(

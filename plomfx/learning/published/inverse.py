@@ -118,6 +118,8 @@ class Inverse:
         reason = "further steps came no nearer"
         if counts[worst := excess.argmax()]:
             reason = "its surrogate stays off; allow more evaluations"
+        elif _is_step(np.hstack([term.values(law.points) for term in problem.terms])[:, worst]):
+            reason = "a step function has no gradient; smooth it, or use the default method"
         raise UnreachableTarget(
             f"cannot reach the target {wanted[worst]:.6g} for {self.names[worst]}: the nearest was "
             f"{reached[worst]:.6g}, and {reason}"
@@ -211,6 +213,10 @@ class _Scaled:
         slopes = np.nan_to_num(slopes) * ~np.isnan(self.wanted)
         hessian = slopes.T @ slopes / len(slopes)
         return hessian + _RIDGE * np.diag(np.diag(hessian))
+
+
+def _is_step(values: np.ndarray) -> bool:
+    return len(np.unique(values)) == 2
 
 
 def _has_diverged(points: np.ndarray) -> bool:
