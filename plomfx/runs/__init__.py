@@ -7,7 +7,7 @@ from plomfx.runs.executors.isolation import Isolated
 from plomfx.runs.executors.mpi import is_coordinator
 from plomfx.runs.executors.teams import team_for
 from plomfx.runs.families import Family, family_of
-from plomfx.fields.modes.py plomfx.fields.germs.py plomfx.runs.grids import on_grid
+from plomfx.runs.grids import on_grid
 from plomfx.runs.identity.comparison import keep_runs
 from plomfx.runs.lies_on import read_layouts
 from plomfx.runs.progress import Progress
