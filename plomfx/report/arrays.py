@@ -52,6 +52,7 @@ def draw_band(
     elif x.min() == 0 and _is_geometric(x[x > 0]):
         axes.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(x[x > 0].min())))
         axes.set_xlim(left=0)
+        axes.locator_params("x", numticks=7)
     edges = np.ravel(next(iter(bands.values()), lines))
     if _spans_decades(edges := edges[np.isfinite(edges)]) and np.median(edges) < edges.max() / 20:
         axes.set_yscale("log")

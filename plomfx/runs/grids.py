@@ -33,11 +33,15 @@ def resolving(
     Also return the share of its range to within which each curve is kept.
     """
     tolerance = TOLERANCE
-    while tolerance < 1:
-        if (finer := _refined(grid, curves, tolerance, most)) is not None:
-            return finer, tolerance
-        tolerance *= 2
-    return grid, 1.0
+    while (finer := _refined(grid, curves, tolerance, most)) is None:
+        if (tolerance := 2 * tolerance) >= 1:
+            return grid, 1.0
+    if len(finer) > 3 * len(grid) and (count := min(4 * len(finer), 3 * most // 4)) > len(finer):
+        # Curves are aligned by their entries, which fails if nearly all lie where the peaks move.
+        even = np.interp(np.linspace(0, len(grid) - 1, count), np.arange(len(grid)), grid)
+        if (balanced := _refined(np.unique(even), curves, tolerance, most)) is not None:
+            finer = balanced
+    return finer, tolerance
 
 
 def _refined(

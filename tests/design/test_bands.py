@@ -10,12 +10,14 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib.figure import Figure
 
 import plomfx
 from benchmarks.bands import FAMILIES, whole_share
 from plomfx.design import Band
 from plomfx.design.bands.entries import simultaneous
 from plomfx.report import propagation_sections
+from plomfx.report.arrays import draw_band
 from plomfx.runs import Family, families, read_study
 from plomfx.studies.user import Study
 from tests.helpers import ROOT, assert_mean
@@ -109,6 +111,18 @@ def test_the_grid_keeps_each_runs_peak_or_says_that_it_cannot(monkeypatch, rng):
     assert len(coarse.abscissa) <= 50 and "a peak may lose up to 100 %" in coarse.notes[-1]
 
 
+@pytest.mark.filterwarnings("ignore:Each run has its own steps")
+def test_curves_predicted_on_that_grid_keep_a_sharp_resonance():
+    def sweep(design, rng):
+        peak, steps = design["k"] * rng.lognormal(0, 0.02), np.linspace(0, 1, 20) ** 3
+        f = np.union1d(peak + (0.1 - peak) * steps, peak + (3 - peak) * steps)
+        return {"f": f, "gain": 1 / np.hypot(1 - (f / peak) ** 2, 0.004 * f / peak)}
+
+    result = run(sweep, 1, [{"k": k} for k in np.linspace(0.8, 1.2, 60)], gain="f")
+    drawn = plomfx.learn(result, random_state=0).given({"k": [1.0]}).sample(20)["gain"]
+    assert drawn.max(axis=-1) == pytest.approx(250, rel=0.15)
+
+
 def test_a_jump_is_kept_and_the_steps_may_be_on_the_last_axis():
     def simulate(design, rng):
         time = np.sort([0, 1, 1, 2, *rng.uniform(0, 2, rng.integers(3))])
@@ -126,6 +140,15 @@ def test_the_mean_allows_for_a_contact_that_no_run_has_made(rng):
     assert np.mean(shares) > 0.95 - 3 * np.std(shares) / np.sqrt(len(shares))
     held = Band.of(Family("y", rng.normal(size=(20, 3)) * [0, 1, 2]), 0.9)
     assert held.mean.high[0] == held.std.high[0] == 0
+
+
+def test_only_steps_that_grow_by_decades_get_a_logarithmic_axis():
+    decades, even = np.geomspace(1e-6, 1e4, 30), np.linspace(0, 1, 1000)
+    scales = []
+    for x in decades, np.append(0, decades), even, even[1:]:
+        draw_band(axes := Figure().subplots(), x, {"y": x}, {})
+        scales.append(axes.get_xscale())
+    assert scales == ["log", "symlog", "linear", "linear"]
 
 
 def test_without_an_abscissa_different_lengths_are_not_compared():
