@@ -20,6 +20,8 @@ from plomfx.runs import Progress
 ROWS, _VALUES, _SAMPLES = 10_000, 20_000_000, 10
 #: The entries, of all points, that are predicted at once; and the cells of a table's block.
 _ENTRIES_AT_ONCE, _CELLS_AT_ONCE = 100_000, 1_000_000
+#: An entry of a curve that ends takes as much memory as so many others.
+_ENDING_COST = 10
 _KINDS = ("mean", "std", "q05", "q50", "q95", "mean_low", "mean_high", "whole_low", "whole_high")
 
 
@@ -117,14 +119,15 @@ def predict(
         raise ValueError(f"an array is predicted as a whole, so name it in place of {name!r}")
     arrays = [layout.arrays[name] for name in outputs if name in layout.arrays]
     numbers = [ArrayLayout(name, ()) for name in outputs if name not in layout.arrays]
-    files = ArrayFiles(output, arrays, count, len(_KINDS) + draws)
+    ending = layout.ending(outputs)
+    files = ArrayFiles(output, arrays, count, len(_KINDS) + bool(ending) + draws)
     entries = sum(array.size for array in (*numbers, *files.tabled))
     files.check(count * entries, points.table.shape[1] + files.depth + 5)
     prepare_outputs([source.path, *filter(None, [points.path])], files.beside)
     inputs = points.table[points.inputs]
 
     def blocks() -> Iterator[Results]:
-        width = sum(array.size for array in (*numbers, *arrays))
+        width = sum(x.size * (_ENDING_COST if x.extent else 1) for x in (*numbers, *arrays))
         with Progress(count, unit="points") as progress:
             for some in _slices(count, _ENTRIES_AT_ONCE // width):
                 given = model.given(inputs.iloc[some], outputs=outputs, **source.kernel)
@@ -132,14 +135,20 @@ def predict(
                 kinds["whole_low"], kinds["whole_high"] = given.band(simultaneous=True)
                 kinds |= {"samples": given.sample(draws)} if draws else {}
                 each = ({f"{y}_{kind}": x[y] for kind, x in kinds.items()} for y in outputs)
-                yield joined({"extrapolation": given.extrapolation}, *each)
+                reach = {f"{y}_reach": x for y, x in given.reach().items()}
+                yield joined({"extrapolation": given.extrapolation}, *each, reach)
                 progress.advance(len(given.extrapolation))
 
     def of_output(name: str, some: slice | int) -> dict[str, np.ndarray]:
         axis = int(isinstance(some, slice))
         drawn = np.moveaxis(found[f"{name}_samples"][some], axis, 0) if draws else ()
         numbered = {f"sample_{k + 1:0{len(str(draws))}}": x for k, x in enumerate(drawn)}
-        return {kind: found[f"{name}_{kind}"][some] for kind in _KINDS} | numbered
+        kinds = {kind: found[f"{name}_{kind}"][some] for kind in _KINDS}
+        if name in ending:
+            kinds["reach"] = found[f"{name}_reach"][some]
+        elif ending and isinstance(some, slice):
+            kinds["reach"] = np.ones(kinds["mean"].shape)
+        return kinds | numbered
 
     def table() -> Iterator[pd.DataFrame]:
         places = _entries([*numbers, *files.tabled])
@@ -158,6 +167,7 @@ def predict(
         point = f"_point_{row + 1:0{len(str(count))}}" * (count > 1)
         return ((f"{name}{point}_{kind}", x) for kind, x in of_output(name, row).items())
 
+    say(f"Predicting {listed(outputs)}.")
     found = files.collected(blocks())
     copied = {name: x.to_numpy() for name, x in points.table.items() if name not in found}
     files.write(copied | found, table(), count * entries, fields)
@@ -175,6 +185,7 @@ def roles(
     for name in (name for name in (*inputs, *outputs) if name in layout.arrays):
         entry = layout.arrays[name].columns[0]
         raise ValueError(f"sensitivity is of single numbers; name entries of {name}, as {entry!r}")
+    layout.columns([*inputs, *outputs], model.plom.columns_)
     if not inputs:
         own = [x for x in (*layout.variables, *layout.random_inputs) if x in layout.scalars]
         inputs = [name for name, x in model.plom.real_rows(own).items() if x.nunique() > 1]
@@ -195,7 +206,7 @@ def _slices(count: int, size: int) -> Iterator[slice]:
 
 def headings(array: ArrayLayout) -> list[str]:
     """Name each entry as ``curve[17]``, and add its abscissa where there is one."""
-    if array.abscissa is None:
+    if array.abscissa is None or array.names is not None:
         return list(array.columns)
     places = np.repeat(array.abscissa, array.size // len(array.abscissa))
     return [f"{name} at {x:.7g}" for name, x in zip(array.columns, places, strict=True)]
@@ -221,6 +232,7 @@ def report(model: PLoM | ArrayModel, source: Source, page: Path, **question: Any
     from plomfx.report import write_learning_report
 
     title = f"Learned from {source.name}"
+    say("Checking on held-out rows, for the report.")
     with writing_into(page.parent) as new:
         check = write_learning_report(model, new / page.name, title, notes=source.notes, **question)
     say(str(check))

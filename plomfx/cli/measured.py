@@ -65,6 +65,9 @@ class Measurements:
             source.note(*(f"{self.path.name}: {note}" for note in notes))
         names = self._learned_names(table, model, source)
         rows = table[list(names)].rename(columns=names)
+        if source.study:
+            rows, unused = source.study.layout.stretched(rows)
+            source.note(*unused)
         noise: dict[str, float] = {}
         for word, value in self.noises:
             for name in resolve([word], [*arrays, *rows]) if word else rows:

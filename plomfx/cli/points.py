@@ -59,7 +59,10 @@ class Points:
                 f"Their rows in {self.path.name}: {listed(marked)}."
             )
         elif marked:
-            source.note("The point lies outside the data, so the prediction is extrapolation.")
+            source.note(
+                "The point lies outside the data, or far from all rows that have some output, so "
+                "the prediction is extrapolation."
+            )
 
     @classmethod
     def match(

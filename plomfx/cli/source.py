@@ -175,13 +175,18 @@ class Source:
             warnings.showwarning = keep
             yield
 
-    def model(self, seed: int, partition: bool = False, needed: Sequence[str] = ()) -> PLoM:
-        """Fit or load the model. A ``needed`` column is never taken for a row counter."""
+    def model(
+        self, seed: int, partition: bool = False, needed: Sequence[str] = (), *, ends: bool = True
+    ) -> PLoM:
+        """Fit or load the model. A ``needed`` column is never taken for a row counter.
+
+        With ``ends``, a table whose curves end at different columns is learned as a ``study``.
+        """
         if self.folder:
             self.study = self._fit_study(self.folder, seed, partition)
             model = self.study.plom
         elif not self.is_model:
-            model = self._fit(seed, partition, needed)
+            model = self._fit(seed, partition, needed, ends)
         elif self.groups or self.ignore or self.supports or self.keep_outliers or partition:
             raise ValueError("a saved model is already fitted, so it takes no data options")
         elif self.settings:
@@ -196,7 +201,7 @@ class Source:
             say("--keep-outliers takes the cells that lie far from the rest as they are.")
         return model
 
-    def _fit(self, seed: int, partition: bool, needed: Sequence[str]) -> PLoM:
+    def _fit(self, seed: int, partition: bool, needed: Sequence[str], ends: bool) -> PLoM:
         table = self.table
         groups = resolve([self.groups], self.columns)[0] if self.groups else None
         supports = dict(self._support(text, self.columns) for text in self.supports)
@@ -215,7 +220,11 @@ class Source:
         data, labels = self._whole_rows(data, labels, notes)
         say(f"Learning from {len(data):,} rows of {self.path.name}.")
         self.note(*table.notes, *notes)
-        return self._unfitted(seed, partition, supports).fit(data, groups=labels)
+        model = self._unfitted(seed, partition, supports)
+        if ends and (runs := Runs.of_table(data, labels, [])).layout.arrays:
+            self.study = ArrayModel.fit(runs, model)
+            return model
+        return model.fit(data, groups=labels)
 
     def _fit_study(self, folder: Path, seed: int, partition: bool) -> ArrayModel:
         if self.sheet:

@@ -112,7 +112,10 @@ def impute(source: Source, seed: int, output: Path) -> None:
         raise ValueError(
             f"impute fills a table's gaps; for a study's, give its {source.folder / 'runs.csv'}"
         )
-    found = source.model(seed).impute()
+    model = source.model(seed, ends=False)
+    if source.study and source.study.layout.ending(source.study.layout.arrays):
+        raise ValueError("this model's curves are stretched to their ends; give impute the table")
+    found = model.impute()
     filled = pd.DataFrame(found.table)
     table = filled if source.is_model else source.table.frame.copy()
     if not source.is_model and output.suffix.lower() not in NUMBERS_ONLY:
@@ -137,7 +140,7 @@ def sensitivity(
     output: Path | None,
     page: Path | None,
 ) -> None:
-    model = source.model(seed, needed=[*inputs, *outputs])
+    model = source.model(seed, needed=[*inputs, *outputs], ends=False)
     arrays = source.study.layout.arrays if source.study else ()
     x, y = _learned(model, inputs, arrays), _learned(model, outputs, arrays)
     if source.study:

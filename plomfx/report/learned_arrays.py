@@ -111,6 +111,10 @@ class _View:
         figure, axes = self.panels(3)
         x = np.arange(len(names)) if self.array.abscissa is None else self.array.abscissa
         for panel, (kind, k) in zip(axes, rows.items(), strict=True):
+            own = x
+            if (extent := self.array.extent) and len(x) == len(extent.places):
+                sources = extent.sources(self.array.spans(predictions["real"])[k])
+                own = np.interp(sources, np.arange(len(x)), x)
             if self.is_field:
                 panel.vlines(mean[k], low[k], high[k], color=LEARNED, alpha=0.4, linewidth=1)
                 panel.plot(mean[k], real[k], ".", color=REAL, ms=3)
@@ -118,10 +122,11 @@ class _View:
                 figure.supxlabel("predicted mean, with its 90 % interval", size="medium")
             else:
                 band = {"90 % of values": (low[k], high[k])}
-                draw_band(panel, x[is_checked], {"mean": mean[k]}, band)
-                panel.plot(x[is_checked], real[k], color=REAL, linewidth=1.2)
+                draw_band(panel, own[is_checked], {"mean": mean[k]}, band)
+                panel.plot(own[is_checked], real[k], color=REAL, linewidth=1.2)
             panel.set_title(f"{kind} error")
         caption = f"Three of {len(real)} held-out runs, in black, as the others predict them."
+        caption += " Each run's range is given." * bool(self.array.extent)
         return [Picture.of(figure, caption)]
 
 
@@ -190,6 +195,8 @@ def _predicted(
             bands = dict(zip(["90 % of values", "90 % of whole curves"], edges, strict=True))
             middle = {"mean": view.part(mean[name])[k]}
             draw_band(panel, view.array.abscissa, middle, bands, samples[k])
+            if view.array.extent:
+                _draw_reach(panel, view, view.part(given.reach()[name])[k], panel is axes[-1])
             panel.set_title(
                 textwrap.fill(titles[k], 120 // len(axes)).replace("$", r"\$"), fontsize=9
             )
@@ -198,4 +205,14 @@ def _predicted(
             if len(at) > len(points)
             else "Predicted."
         )
-        yield [Picture.of(figure, f"{caption} The thin lines are new curves.")]
+        caption += " The thin lines are new curves."
+        if view.array.extent:
+            caption += " The mean and the bands are of the curves that reach each place."
+        yield [Picture.of(figure, caption)]
+
+
+def _draw_reach(panel: Axes, view: _View, reach: np.ndarray, is_labelled: bool) -> None:
+    twin, x = panel.twinx(), view.array.abscissa
+    twin.plot(np.arange(len(reach)) if x is None else x, reach, ":", color="grey")
+    twin.set(ylim=(0, 1.3), yticks=[0, 0.5, 1] if is_labelled else [])
+    twin.set_ylabel("chance to reach, dotted" * is_labelled, color="grey")

@@ -3,17 +3,20 @@
 import itertools
 import json
 import math
+import os
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from plomfx.columns import find_arrays
 from plomfx.io import FieldMesh
 from plomfx.io.finite import unmasked
-from plomfx.learning.arrays.abscissae import interpolated, numbers_in, places_in
+from plomfx.learning.arrays.abscissae import LAST_NUMBER, interpolated, numbers_in, places_in
+from plomfx.learning.arrays.extent import Extent
 from plomfx.units import Units
 
 #: Numbers and arrays by name. The first axis of each counts runs or points.
@@ -33,6 +36,8 @@ class ArrayLayout:
     mesh: FieldMesh | None = field(default=None, repr=False)
     #: The names of the entries, if a user's table has given them some.
     names: pd.Index | None = field(default=None, repr=False)
+    #: For curves that start or end at different places. Their columns hold them stretched.
+    extent: Extent | None = field(default=None, repr=False)
 
     @classmethod
     def of_columns(cls, names: pd.Index) -> "ArrayLayout":
@@ -78,6 +83,54 @@ class ArrayLayout:
         rows = values.reshape(-1, self.size)
         return pd.DataFrame(rows, columns=self.columns, copy=False).dropna(axis=1, how="all")
 
+    @property
+    def bounds(self) -> list[str]:
+        """The names of the numbers that say where a run's curve starts and ends, if those vary."""
+        words = [("starts", "ends")[side] for side in self.extent.sides] if self.extent else []
+        return [f"{self.name}_{word}_at" for word in words]
+
+    @cached_property
+    def stretched_columns(self) -> pd.Index:
+        """The entries that not all runs reach. Their columns hold other places in each run."""
+        if not self.extent:
+            return pd.Index([])
+        return self.columns[~self.extent.is_common.repeat(self.size // self.shape[0])]
+
+    def spans(self, table: pd.DataFrame) -> np.ndarray:
+        """Return each row's first and last entry, from its ``bounds``."""
+        assert self.extent
+        return self.extent.spans(table.reindex(columns=self.bounds).to_numpy(float, na_value=np.nan))
+
+    def nearest_bounds(self, table: pd.DataFrame) -> np.ndarray:
+        assert self.extent
+        return self.extent.places[self.spans(table)[:, self.extent.sides]]
+
+    def covers(self, table: pd.DataFrame) -> np.ndarray:
+        assert self.extent
+        return self.extent.covers(self.spans(table))
+
+
+#: An array, and its values in all runs.
+Entries = tuple[ArrayLayout, np.ndarray]
+
+
+def ending_curves(table: pd.DataFrame) -> list[Entries]:
+    """Return the curves among a table's columns that start or end at different ones."""
+    numbers, found = table.select_dtypes("number"), list[Entries]()
+    if not (numbers.isna().any(axis=None) and table.columns.is_unique):
+        return found
+    values = numbers.to_numpy(float, na_value=np.nan)
+    # Few rows reach the last columns of such a curve, so each gap borrows from its neighbours.
+    stems = numbers.columns.map(str).str.replace(LAST_NUMBER, "", regex=True)
+    filled = pd.DataFrame(values.T).groupby(stems).ffill().groupby(stems).bfill().to_numpy().T
+    for each in (x for x in find_arrays(filled, numbers.columns) if x.is_curve):
+        array, own = ArrayLayout.of_columns(numbers.columns[each.positions]), values[:, each.positions]
+        if Extent.find(own, array.abscissa):
+            name = os.path.commonprefix([*stems[each.positions]]).rstrip(" _-([=@") or "curve"
+            is_free = name not in [*table, *(x.name for x, _ in found)]
+            found.append((replace(array, name=name) if is_free else array, own))
+    return found
+
 
 @dataclass(frozen=True, eq=False)
 class Layout:
@@ -94,13 +147,46 @@ class Layout:
         inputs = {*self.variables, *self.random_inputs}
         return [name for name in (*self.scalars, *self.arrays) if name not in inputs]
 
+    def ending(self, names: Iterable[Hashable]) -> list[Hashable]:
+        """Return those names that are of curves whose ends vary."""
+        return [name for name in names if name in self.arrays and self.arrays[name].extent]
+
+    def bounds(self, names: Iterable[Hashable]) -> list[str]:
+        return [x for name in self.ending(names) for x in self.arrays[str(name)].bounds]
+
     def columns(self, names: Iterable[Hashable], learned: pd.Index) -> list[Hashable]:
         """Replace each array's name by those of its entries that are ``learned``."""
         found: list[Hashable] = []
         for name in [names] if isinstance(names, str) else names:
             array = self.arrays.get(name) if isinstance(name, str) else None
             found += array.columns.intersection(learned, sort=False).tolist() if array else [name]
+            for each in (x for x in self.arrays.values() if name in x.stretched_columns):
+                raise ValueError(f"not all runs reach {name}; take all of {each.name!r} instead")
         return found
+
+    def stretched(self, table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+        """Return points or measured rows as the runs were learned, and what that leaves out.
+
+        Beyond the entries that all runs reach, a value has a place only if its curve's end is known.
+        """
+        notices = []
+        for array in self.arrays.values():
+            if not (array.extent and table.columns.isin(array.stretched_columns).any()):
+                continue
+            is_open = table.reindex(columns=array.bounds).isna().any(axis=1).to_numpy()
+            values = table.reindex(columns=array.columns).to_numpy(float, na_value=np.nan)
+            entries = array.extent.stretched(values.reshape(-1, *array.shape), array.spans(table))
+            entries = entries.reshape(values.shape)
+            unplaced = np.ix_(is_open, array.columns.isin(array.stretched_columns))
+            entries[unplaced] = np.nan
+            if count := np.isfinite(values[unplaced]).sum():
+                notices.append(
+                    f"Not used: {count:,} values of {array.name!r} where some runs have none. To "
+                    f"use them, also give {' and '.join(array.bounds)}."
+                )
+            own = pd.DataFrame(entries, table.index, array.columns).dropna(axis=1, how="all")
+            table = pd.concat([table.drop(columns=array.columns, errors="ignore"), own], axis=1)
+        return table, notices
 
     def flattened(self, named: Any) -> pd.DataFrame:
         """Return a table of some numbers and arrays. A single one is repeated in each row."""
@@ -136,14 +222,20 @@ class Layout:
                     values, known = np.full((len(table), array.size), np.nan), values
                     values[:, is_there] = known
                 arrays[name] = values.reshape(len(table), *array.shape)
+                if array.extent and set(array.bounds) <= set(table.columns):
+                    arrays[name] = array.extent.restored(arrays[name], array.spans(table))
         return {name: x.to_numpy(copy=True) for name, x in table.loc[:, is_other].items()} | arrays
 
     def packed(self) -> dict[str, np.ndarray]:
         """Return all but the scalars, as the members of a file."""
         members, arrays = {}, []
         for k, array in enumerate(self.arrays.values()):
-            abscissa = None if array.abscissa is None else array.abscissa.tolist()
-            arrays.append([array.name, array.shape, abscissa, array.abscissa_name])
+            abscissa, names, places = (
+                None if x is None else x.tolist()
+                for x in (array.abscissa, array.names, array.extent and array.extent.places)
+            )
+            extent = array.extent and [places, array.extent.knots]
+            arrays.append([array.name, array.shape, abscissa, array.abscissa_name, names, extent])
             if array.mesh:
                 members[f"{MEMBER}/{k}"] = array.mesh.packed()
         text = json.dumps([arrays, self.variables, self.random_inputs, self.units])
@@ -153,10 +245,14 @@ class Layout:
     def unpacked(cls, members: Mapping[str, np.ndarray], columns: pd.Index) -> "Layout":
         described, variables, random_inputs, units = json.loads(members[MEMBER].tobytes())
         arrays = {}
-        for k, (name, shape, abscissa, abscissa_name) in enumerate(described):
+        for k, (name, shape, abscissa, abscissa_name, names, extent) in enumerate(described):
             packed = members.get(f"{MEMBER}/{k}")
             mesh = None if packed is None else FieldMesh.unpacked(packed.tobytes())
             abscissa = None if abscissa is None else np.array(abscissa)
-            arrays[name] = ArrayLayout(name, tuple(shape), abscissa, abscissa_name, mesh)
+            names = names and pd.Index(names)
+            extent = extent and Extent(np.array(extent[0]), tuple(extent[1]))
+            arrays[name] = ArrayLayout(
+                name, tuple(shape), abscissa, abscissa_name, mesh, names, extent
+            )
             columns = columns.difference(arrays[name].columns, sort=False)
         return cls(list(columns), arrays, variables, random_inputs, Units(units))

@@ -94,7 +94,7 @@ class ArrayModel:
         return self.plom.notices_
 
     def runs(self) -> Named:
-        """Return the real runs that were learned from."""
+        """Return the real runs as they were learned."""
         return self.layout.restored(self.plom.real_rows())
 
     def sample(self, count: int) -> Named:
@@ -117,14 +117,14 @@ class ArrayModel:
         Inputs that the points lack scatter as they did in the runs. The ``outputs`` default to
         all that are not given. The ``options``, such as ``method``, are :meth:`PLoM.given`'s.
         """
-        table = self.layout.flattened(points)
 
-        def law_of(names: Sequence[Hashable]) -> Conditional:
+        def law_of(table: pd.DataFrame, names: Sequence[Hashable]) -> Conditional:
             columns = self.layout.columns(names, self.plom.columns_)
             return (self.posterior or self.plom).given(table, outputs=columns, **options)
 
-        notices = self.check_points(table)
-        given = ArrayConditional(law_of, self.layout, self.outputs_given(table, outputs))
+        table = self.layout.flattened(points)
+        notices, names = self.check_points(table), self.outputs_given(table, outputs)
+        given = ArrayConditional(law_of, self.layout, self.layout.stretched(table)[0], names)
         if count := given.extrapolation.sum():
             notices.append(f"{count:,} of {len(table):,} points are extrapolation.")
         for sentence in notices:
@@ -148,20 +148,19 @@ class ArrayModel:
                 )
         lacking = [x for x in real.columns[~is_fixed] if x not in points or points[x].isna().any()]
         sentence = f"Not given, and so left to vary as in the runs: {listed(lacking)}."
-        return [sentence] if lacking else []
+        return [sentence] * bool(lacking) + self.layout.stretched(points)[1]
 
     def outputs_given(
         self, points: pd.DataFrame, outputs: Sequence[Hashable] | None = None
     ) -> list[Hashable]:
-        """Return the ``outputs``, or else those that the points do not have in whole."""
-        if outputs is not None:
-            return [outputs] if isinstance(outputs, str) else list(outputs)
-        known, learned = set(points.columns[points.notna().all()]), self.plom.columns_
-        return [
-            x
-            for x in self.layout.outputs
-            if not known.issuperset(self.layout.columns([x], learned))
-        ]
+        """Return the ``outputs`` with their curves' ends, or else all that the points lack."""
+        layout, learned = self.layout, self.plom.columns_
+        points = layout.stretched(points)[0] if len(points) else points
+        known = set(points.columns[points.notna().all()])
+        if outputs is None:
+            return [x for x in layout.outputs if not known.issuperset(layout.columns([x], learned))]
+        names = [outputs] if isinstance(outputs, str) else list(outputs)
+        return names + [x for x in layout.bounds(names) if x not in known and x not in names]
 
     def constrain(self, *targets: Target | Samples, **options: Any) -> "ArrayModel":
         """Return the nearest distribution that meets the targets, as :meth:`PLoM.constrain` does.
@@ -181,15 +180,26 @@ class ArrayModel:
     ) -> Validation:
         """Check new runs against held-out ones or, given ``inputs`` or points, the predictions."""
         plom, layout = self._unconstrained("validate"), self.layout
-        points = None if at is None else layout.flattened(at)
+        points = None if at is None else layout.stretched(layout.flattened(at))[0]
         if inputs is not None:
-            x = layout.columns(inputs, plom.columns_)
+            names = [inputs] if isinstance(inputs, str) else list(inputs)
+            x = layout.columns(dict.fromkeys([*names, *layout.bounds(names)]), plom.columns_)
         elif points is not None:
             x = list(points)
         else:
             return plom.validate()
-        y = layout.columns(self.outputs_given(pd.DataFrame(columns=x), outputs), plom.columns_)
-        return plom.validate(x, pd.Index(y).difference(x, sort=False).tolist(), at=points)
+        names = self.outputs_given(pd.DataFrame(columns=x), outputs)
+        ending = layout.ending(names)
+        y, curves = (
+            pd.Index(layout.columns(each, plom.columns_)).difference(x, sort=False).tolist()
+            for each in ([name for name in names if name not in ending], ending)
+        )
+        if not (y and curves):
+            return plom.validate(x, y or curves, at=points)
+        # Curves are predicted from their ends, so they are judged so, and the ends by themselves.
+        with_ends = list(dict.fromkeys([*x, *layout.bounds(ending)]))
+        no_points = pd.DataFrame(columns=with_ends, dtype=float)
+        return plom.validate(x, y, at=points).joined(plom.validate(outputs=curves, at=no_points))
 
     def save(self, path: str | Path) -> None:
         """Write the model with its runs and meshes. A loaded copy goes on as this one would."""
@@ -218,6 +228,12 @@ class ArrayModel:
             raise ValueError(f"a constrained model cannot {action}; use the one that it came from")
         return self.plom
 
+    def _measured(self, named: Any) -> pd.DataFrame:
+        table, notices = self.layout.stretched(self.layout.flattened(named))
+        for sentence in notices:
+            warnings.warn(sentence, DataNotice, stacklevel=4)
+        return table
+
     def _flat(self, target: Any) -> Target | Samples:
         layout = self.layout
         if isinstance(target, Samples):
@@ -225,10 +241,10 @@ class ArrayModel:
             if isinstance(noise, Mapping):
                 columns = self.plom.columns_
                 noise = {x: noise[name] for name in noise for x in layout.columns([name], columns)}
-            return Samples(layout.flattened(target.samples), noise)
+            return Samples(self._measured(target.samples), noise)
         if isinstance(target, Moments):
             mean, std = (
-                layout.flattened(dict(x)).iloc[0] if len(x) else x
+                self._measured(dict(x)).iloc[0] if len(x) else x
                 for x in (target.mean, target.std)
             )
             return dataclasses.replace(target, mean=mean, std=std)

@@ -1,7 +1,7 @@
 """From a study, or from a user's table and arrays, to one flat table."""
 
 import os
-from collections.abc import Collection, Hashable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -11,14 +11,15 @@ import pandas as pd
 from plomfx.io import FieldMesh
 from plomfx.io.finite import unmasked
 from plomfx.io.names import find_name, listed, unknown_name
-from plomfx.learning.arrays.layout import ArrayLayout, Layout
+from plomfx.learning.arrays.extent import Extent
+from plomfx.learning.arrays.layout import ArrayLayout, Entries, Layout, ending_curves
 from plomfx.learning.bookkeeping import without_bookkeeping
 from plomfx.learning.dataset import MAX_COLUMNS_WITH_GAPS, MIN_ROWS, check_shape
 
 if TYPE_CHECKING:
     from plomfx.runs import Family, StoredStudy
 
-#: An entry that a larger share of the runs lack, as beyond a curve's end, is not learned.
+#: An entry that a larger share of the runs lack is not learned.
 _MOST_GAPS = 0.2
 
 
@@ -41,10 +42,25 @@ class Runs:
     @classmethod
     def unless_flat(cls, data: Any, groups: Any) -> "Runs | None":
         """Return the runs of a study, or of a dict that holds arrays."""
-        if isinstance(data, Mapping) and any(_array(*item).ndim > 1 for item in data.items()):
-            return cls.of_arrays(data, {}, {}, groups)
-        runs = cls.of_study(data) if is_study(data) else data if isinstance(data, cls) else None
-        return runs if runs is None or groups is None else replace(runs, groups=groups)
+        if isinstance(data, cls):
+            runs = data
+        elif isinstance(data, Mapping) and any(_array(*item).ndim > 1 for item in data.items()):
+            runs = cls.of_arrays(data, {}, {}, groups)._unstretched()
+            groups = None
+        elif is_study(data):
+            runs = cls.of_study(data)._unstretched()
+        else:
+            return None
+        return runs if groups is None else replace(runs, groups=groups)
+
+    def _unstretched(self) -> "Runs":
+        """Keep only the columns that mean the same in all rows, as those of a flat table must."""
+        lost = [x for array in self.layout.arrays.values() for x in array.stretched_columns]
+        if not lost:
+            return self
+        note = "A flat table has only the entries that all runs reach; plomfx.learn has the others."
+        table = self.table.drop(columns=lost, errors="ignore")
+        return replace(self, table=table, notes=[*self.notes, note])
 
     @classmethod
     def of_study(cls, study: Any, ignore: Collection[str] = ()) -> "Runs":
@@ -64,7 +80,7 @@ class Runs:
         for name in ignored.difference(names):
             raise ValueError(unknown_name("input or output", name, names))
         wanted = [x for x in stored.arrays if x not in ignored | stored.abscissae]
-        families = [*_families(stored, wanted, rows, len(table), notes)]
+        families = [*map(_entries, _families(stored, wanted, rows, len(table), notes))]
         table = table.drop(columns=list(ignored), errors="ignore").reset_index(drop=True)
         if (is_infinite := table.isin([np.inf, -np.inf])).any(axis=None):
             notes.append(
@@ -112,54 +128,75 @@ class Runs:
         kept, groups, notes = without_bookkeeping(table.reset_index(drop=True), groups)
         if len(kept) < len(table):
             families = [replace(each, values=each.values[kept.index]) for each in families]
-        return cls._flattened(kept.set_axis(table.index[kept.index]), families, groups, notes)
+        kept = kept.set_axis(table.index[kept.index])
+        return cls.of_table(kept, groups, notes, [*map(_entries, families)])
+
+    @classmethod
+    def of_table(
+        cls, table: pd.DataFrame, groups: Any, notes: list[str], others: Sequence[Entries] = ()
+    ) -> "Runs":
+        """Take the columns of a curve as an array, if the rows start or end at different ones."""
+        found = ending_curves(table)
+        table = table.drop(columns=[x for array, _ in found for x in array.columns])
+        return cls._flattened(table, [*found, *others], groups, notes)
 
     @classmethod
     def _flattened(
-        cls, table: pd.DataFrame, families: "list[Family]", groups: Any, notes: list[str]
+        cls, table: pd.DataFrame, families: Sequence[Entries], groups: Any, notes: list[str]
     ) -> "Runs":
         """Leave out the runs that lack an array, and the entries that too many runs lack."""
         has_all, used = np.ones(len(table), bool), []
-        width = table.shape[1] + sum(each.values[:1].size for each in families)
+        width = table.shape[1] + sum(array.size + 2 * (not array.mesh) for array, _ in families)
         check_shape(len(table), width)
         may_have_gaps = width <= MAX_COLUMNS_WITH_GAPS
-        for each in families:
-            if each.name in table:
-                raise ValueError(f"{each.name!r} names both a column and an array")
-            is_known = np.isfinite(each.values).reshape(len(table), -1)
-            if (has := is_known.any(axis=1)).mean() < 0.5:
-                notes.append(f"{each.name!r} is not learned, since most runs lack it.")
+        for array, values in families:
+            if not array.mesh and (extent := Extent.find(values, array.abscissa)):
+                array = replace(array, extent=extent)
+            for name in table.columns.intersection([array.name, *array.bounds]):
+                raise ValueError(f"{name!r} names both a column and an array or its end")
+            if (has := np.isfinite(values).reshape(len(table), -1).any(axis=1)).mean() < 0.5:
+                notes.append(f"{array.name!r} is not learned, since most runs lack it.")
                 continue
+            if extent := array.extent:
+                bounds = extent.bounds_of(values)
+                table = table.assign(**dict(zip(array.bounds, bounds.T, strict=True)))
+                values = extent.stretched(values, array.spans(table))
+                notes.append(
+                    f"The runs' {array.name!r} cover different ranges, so each is learned whole, "
+                    f"with {' and '.join(array.bounds)} as an output."
+                )
+            is_known = np.isfinite(values).reshape(len(table), -1)
             if not (may_have_gaps or is_known.all()):
                 is_whole = is_known[:, is_known[has].mean(axis=0) >= 1 - _MOST_GAPS].all(axis=1)
                 has &= is_whole | (is_whole[has].mean() < 1 - _MOST_GAPS)
             if count := (has_all & ~has).sum():
-                notes.append(f"Left out {count:,} runs that lack {each.name!r}, or some of it.")
+                notes.append(f"Left out {count:,} runs that lack {array.name!r}, or some of it.")
             has_all &= has
-            used.append((each, is_known))
+            used.append((array, values.reshape(is_known.shape), is_known))
         rows = slice(None) if has_all.all() else has_all
         table, arrays = table[rows], {}
         parts, most_gaps = [table], _MOST_GAPS * may_have_gaps
-        for each, is_known in used:
-            array = ArrayLayout(
-                each.name, each.values.shape[1:], each.abscissa, each.abscissa_name, each.mesh
-            )
-            values = each.values.reshape(is_known.shape)[rows]
-            entries = pd.DataFrame(values, table.index, array.columns, copy=False)
+        for array, values, is_known in used:
+            entries = pd.DataFrame(values[rows], table.index, array.columns, copy=False)
             if not is_known[rows].all():
                 least = max(MIN_ROWS, (1 - most_gaps) * len(table))
                 entries = entries.where(is_known[rows]).loc[:, is_known[rows].sum(axis=0) >= least]
             if lost := array.size - entries.shape[1]:
                 notes.append(
-                    f"Too many runs lack {lost:,} of the {array.size:,} entries of {each.name!r}, "
+                    f"Too many runs lack {lost:,} of the {array.size:,} entries of {array.name!r}, "
                     "so those are not learned, and are NaN in all results."
                 )
             if lost < array.size:
-                arrays[each.name] = array
+                arrays[array.name] = array
                 parts.append(entries)
         if groups is not None and np.shape(groups) == has_all.shape:
             groups = np.asarray(groups)[rows]
         return cls(pd.concat(parts, axis=1), Layout(list(table), arrays), groups, notes)
+
+
+def _entries(family: "Family") -> Entries:
+    place = family.abscissa, family.abscissa_name, family.mesh
+    return ArrayLayout(family.name, family.values.shape[1:], *place), family.values
 
 
 def _stored(study: Any) -> "tuple[StoredStudy, list[int] | None]":

@@ -36,6 +36,16 @@ class Validation:
         finding = f"There are {groups} independent rows, too few to hold any out."
         return cls([HeldOutCheck("Are there enough rows?", finding, False)])
 
+    def joined(self, other: "Validation") -> "Validation":
+        """Add the checks of other outputs. Of two with one question, a failed one is kept."""
+        checks = {check.question: check for check in self.checks}
+        for check in other.checks:
+            if check.question not in checks or checks[check.question].passed > check.passed:
+                checks[check.question] = check
+        tables = [x.predictions for x in (self, other) if x.predictions is not None]
+        predictions = pd.concat(tables, axis=1) if tables else None
+        return Validation(list(checks.values()), predictions, self.caveats)
+
     @property
     def trusted(self) -> bool:
         return all(check.passed for check in self.checks)

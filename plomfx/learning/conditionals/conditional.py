@@ -148,7 +148,7 @@ class Conditional:
 
         With ``simultaneous``, it holds a whole row of outputs, such as a curve, instead.
         """
-        _check_probability(probability)
+        check_probability(probability)
         outside = 1 - probability
         if not simultaneous:
             return self.quantile(outside / 2), self.quantile(1 - outside / 2)
@@ -287,7 +287,7 @@ class Conditional:
         return self._frame(ends)
 
     def _quantile(self, probability: float, z: float) -> pd.DataFrame:
-        _check_probability(probability)
+        check_probability(probability)
         return self._frame(self._end(lambda law, *_: law.quantile_end(probability, z), z))
 
     def _exceedance(self, level: float | Mapping[Hashable, float], z: float) -> pd.DataFrame:
@@ -317,6 +317,6 @@ class Conditional:
         return self._names.get_loc(name)
 
 
-def _check_probability(probability: float) -> None:
+def check_probability(probability: float) -> None:
     if not 0 < probability < 1:
         raise ValueError(f"a probability must lie between 0 and 1: {probability}")
