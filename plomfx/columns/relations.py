@@ -93,6 +93,9 @@ class Pairing:
 
     def __str__(self) -> str:
         key, *others = map(str, self.columns)
+        combinations = self.combinations
+        if all(x.dtype.kind == "f" and x.is_unique for _, x in combinations.items()):
+            return f"{', '.join([key, *others])} keep to their {len(combinations)} combinations"
         return f"{key} fixes {', '.join(others)}"
 
 

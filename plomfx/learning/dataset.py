@@ -14,6 +14,7 @@ from plomfx.columns import (
     MOST_COLUMNS,
     ArrayColumns,
     Factor,
+    Inequality,
     Outlier,
     Relation,
     Sum,
@@ -173,6 +174,16 @@ class Dataset:
     def outside_arrays(self) -> np.ndarray:
         """The positions of the other columns, unless they are too many to search."""
         return scalar_columns(self.arrays, len(self.columns))
+
+    @property
+    def telling_relations(self) -> list[Relation]:
+        """The relations but for the orderings within an array, which only describe its shape."""
+        entries = [set(self.columns[x.positions]) for x in self.arrays if self.relations]
+        return [
+            each
+            for each in self.relations
+            if not (isinstance(each, Inequality) and any(x >= {*each.columns} for x in entries))
+        ]
 
     @property
     def scalars(self) -> np.ndarray:

@@ -28,6 +28,7 @@ LEARNED_ROWS = 10_000
 CHECKED_COLUMNS = 200
 #: Many arrays share so many, but each keeps enough to be known as one.
 _CHECKED_ENTRIES, _LEAST_CHECKED = 600, 40
+_WHOLE_VALUES = 200_000
 #: Work that runs on one BLAS thread gives the same bits on any number of cores.
 serial_blas = ThreadpoolController().wrap(limits=1, user_api="blas")
 
@@ -229,12 +230,17 @@ class Fitted:
     def _learned_set(self) -> np.ndarray:
         return self.draw(learned_count(len(self.groups)), self.rng(2))
 
-    def checked_among(self, columns: np.ndarray) -> np.ndarray:
-        """Thin out some columns, so that no large array crowds out the others."""
+    def checked_among(self, columns: np.ndarray, *, whole: bool = False) -> np.ndarray:
+        """Thin out some columns, so that no large array crowds out the others.
+
+        With ``whole``, arrays keep all their entries where that costs little.
+        """
         arrays = [
             x for each in self.dataset.arrays if len(x := np.intersect1d(each.positions, columns))
         ]
         most = np.clip(_CHECKED_ENTRIES // max(len(arrays), 1), _LEAST_CHECKED, CHECKED_COLUMNS)
+        if whole and len(self.groups) * sum(map(len, arrays)) <= _WHOLE_VALUES:
+            most = len(columns)
         rest = columns[~np.isin(columns, np.concatenate([[], *arrays]))]
         kept = [each[evenly_spaced(len(each), most)] for each in arrays]
         kept.append(rest[evenly_spaced(len(rest), CHECKED_COLUMNS)])

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from plomfx.columns import Inequality
+from plomfx.learning.arrays.layout import ending_curves
 from plomfx.learning.dataset import MAX_COLUMNS_WITH_GAPS, Dataset
 
 _MOST_LISTED = 10
@@ -55,25 +55,30 @@ def left_out(dataset: Dataset) -> list[str]:
                 f"These cells are empty: {_listed(gaps, '; ')}. The rest of each row is used; "
                 "to leave such rows out, drop them first or give --drop-missing."
             )
-    return sentences
+    return sentences + ending(dataset)
+
+
+def ending(dataset: Dataset) -> list[str]:
+    """Name the curves that some rows stop short of."""
+    if not (dataset.arrays and np.isnan(dataset.values).any()):
+        return []
+    return [
+        f"Rows of {array.columns[0]} to {array.columns[-1]} start or end at different columns, and "
+        "the rest are taken as gaps. If that is an outcome, such as fracture, use plomfx.learn."
+        for array, _ in ending_curves(dataset.frame(slice(None)))
+    ]
 
 
 def recognised(dataset: Dataset) -> list[str]:
     """Name the factors, the logarithmic scales and the relations."""
     factors = [f"{dataset.columns[k]} ({_listed(x.levels)})" for k, x in dataset.factors.items()]
-    relations: list[object] = []
-    rest = list(dataset.relations)
-    for names in (dataset.columns[each.positions] for each in dataset.arrays if rest):
-        entries, count = set(names), len(rest)
-        rest = [
-            x for x in rest if not (isinstance(x, Inequality) and entries.issuperset(x.columns))
-        ]
-        if count > len(rest):
-            relations.append(f"{count - len(rest):,} orderings within {names[0]} to {names[-1]}")
+    relations: list[object] = [*dataset.telling_relations]
+    if count := len(dataset.relations) - len(relations):
+        relations.append(f"{count:,} orderings within curves or fields")
     found = {
         "Text that is learned as levels": _listed(factors),
         "On a logarithmic scale": _listed(dataset.columns[dataset.logarithmic]),
-        "True of every row, and so of every learned row": _listed([*rest, *relations], "; "),
+        "True of every row, and so of every learned row": _listed(relations, "; "),
     }
     return [f"{what}: {which}." for what, which in found.items() if which]
 

@@ -326,7 +326,7 @@ class PLoM:
         if inputs is None:
             return validate_rows(fit)
         x, y = fit.dataset.roles(inputs, outputs)
-        return PredictionChecks(fit, x, fit.checked_among(y), points).validate()
+        return PredictionChecks(fit, x, fit.checked_among(y, whole=True), points).validate()
 
     def describe_supports(self, columns: Sequence[Hashable] | None = None) -> pd.Series:
         """Return, in words, the values that each column may take."""

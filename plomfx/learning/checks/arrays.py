@@ -1,7 +1,10 @@
 """One verdict on the predictions of a whole curve or field."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
+from plomfx.learning.checks.draws import check_draws
 from plomfx.learning.checks.forecasts import Forecasts, slack_of
 from plomfx.learning.checks.validation import (
     LEAST_SKILL,
@@ -10,26 +13,36 @@ from plomfx.learning.checks.validation import (
     largest_gap,
     least_coverage,
 )
+from plomfx.learning.checks.draws import CheckedArray
 from plomfx.learning.dataset import Dataset
 
 
-def check_array(
-    dataset: Dataset, positions: np.ndarray, y: np.ndarray, rows: Forecasts, groups: int
-) -> HeldOutCheck | None:
-    """Judge those of the outputs ``y`` that are an array's entries, unless none of them varies.
+def check_arrays(
+    dataset: Dataset, y: np.ndarray, rows: Forecasts, groups: int
+) -> Iterator[HeldOutCheck]:
+    """Judge each array among the outputs ``y``, by its entries and by its whole draws.
 
     The entries of a row err together, so they count as one of the held-out ``groups``.
     """
-    k = np.flatnonzero(np.isin(y, positions) & (np.nansum(rows.plain_scores, axis=0) > 0))
-    if not len(k):
-        return None
+    arrays = CheckedArray.among(dataset, y)
+    for array, traits in zip(arrays, rows.traits.swapaxes(0, 1), strict=True):
+        k = array.places
+        yield _check_entries(array.name, k, slack_of(dataset.values[:, y[k]]), rows, groups, len(arrays))
+        yield check_draws(array, traits[:, 0], traits[:, 1:], groups, len(arrays))
+
+
+def _check_entries(
+    name: str, k: np.ndarray, slack: np.ndarray, rows: Forecasts, groups: int, arrays: int
+) -> HeldOutCheck:
     is_known = ~np.isnan(rows.real[:, k])
-    name = f"{dataset.columns[positions[0]]} to {dataset.columns[positions[-1]]}"
     scores, plain = (np.nansum(x[:, k], axis=1) for x in (rows.scores, rows.plain_scores))
     skill, gains = 1 - scores.sum() / plain.sum(), plain - scores
     inside = rows.is_inside[:, k][is_known].mean()
-    covered = (rows.is_inside[:, k] | rows.is_marked[:, None])[is_known].mean()
-    slack = slack_of(dataset.values[:, y[k]])
+    is_covered = rows.is_inside[:, k] | rows.is_marked[:, None] | ~is_known
+    covered = is_covered[is_known].mean()
+    # A hot spot has few entries, so the others would hide its misses.
+    spots = np.abs(rows.mean[:, k] - np.median(rows.mean[:, k], axis=1, keepdims=True)).argmax(axis=1)
+    at_spots = is_covered[np.arange(len(spots)), spots].mean()
     lower, upper = (rows.quantiles[:, k, level] - rows.real[:, k] for level in (4, 14))
     in_middle_half = ((lower < -slack) & (upper > slack))[is_known].mean()
     faults = []
@@ -37,6 +50,8 @@ def check_array(
         faults.append("the inputs tell next to nothing")
     if covered < least_coverage(groups):
         faults.append("the band is too narrow")
+    elif at_spots < least_coverage(groups, arrays, harmless=0.8):
+        faults.append(f"the band holds {at_spots:.0%} of the values where the mean is most extreme")
     elif skill < SHARP_SKILL and in_middle_half > 0.5 + 1.5 * largest_gap(groups):
         faults.append("the band is too wide")
     finding = (

@@ -7,14 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from plomfx.learning.checks.draws import DRAWS, CheckedArray, traits
 from plomfx.learning.conditionals.conditional import Conditional
 from plomfx.learning.fitted import Fitted
-from plomfx.surrogates import design_numbers, shuffled_groups
+from plomfx.surrogates import design_numbers, evenly_spaced, shuffled_groups
 
 #: The probabilities of the quantiles. The first and the last bound the 90 % interval.
 LEVELS = np.arange(1, 20) / 20
 #: Each pattern of gaps needs a fit of its own, so rarer ones are passed over after so many rows.
 _ENOUGH_ROWS = 60
+#: Draws are compared with up to so many real rows.
+_MOST_COMPARED = 200
 
 
 def predict(fit: Fitted, points: pd.DataFrame, y: np.ndarray) -> Conditional:
@@ -44,6 +47,8 @@ class Forecasts:
     plain_scores: np.ndarray
     #: Whether the 90 % interval holds the value. A factor's is its likeliest levels, up to 90 %.
     is_inside: np.ndarray
+    #: The ``traits`` of the row's own array and then of its draws: (rows, arrays, 1 + draws, 6).
+    traits: np.ndarray
 
     @classmethod
     def of(
@@ -87,10 +92,16 @@ class Forecasts:
             own = (chances * flags).sum(axis=1, keepdims=True)
             is_inside[:, k] = (chances * (chances > own)).sum(axis=1) < 0.9
             mean[:, k], quantiles[:, k] = np.nan, np.nan
-        is_marked = law.extrapolation.to_numpy()
-        return cls(
-            np.flatnonzero(asked), is_marked, real, mean, quantiles, scores, plain, is_inside
-        )
+        arrays, whole = CheckedArray.among(dataset, y), fit.complete[:, y]
+        found = np.empty((len(real), len(arrays), 1 + DRAWS, 6))
+        if arrays:
+            drawn = numbers(law.sample(DRAWS)).reshape(len(real), DRAWS, len(y))
+            others = whole[~held][evenly_spaced(np.sum(~held), _MOST_COMPARED)]
+            drawn = np.concatenate([whole[asked, None], drawn], axis=1)
+            for i, (k, is_curve) in enumerate((x.places, x.is_curve) for x in arrays):
+                found[:, i] = traits(drawn[..., k], others[:, k], is_curve, quantiles[:, None, k, -1])
+        rows, is_marked = np.flatnonzero(asked), law.extrapolation.to_numpy()
+        return cls(rows, is_marked, real, mean, quantiles, scores, plain, is_inside, found)
 
     def take(self, rows: np.ndarray) -> "Forecasts":
         return Forecasts(*(getattr(self, field.name)[rows] for field in dataclasses.fields(self)))

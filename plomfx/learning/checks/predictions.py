@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 
 from plomfx.columns import Groups, Pairing, Relation, Sum
 from plomfx.io.names import listed
-from plomfx.learning.checks.arrays import check_array
+from plomfx.learning.checks.arrays import check_arrays
 from plomfx.learning.checks.forecasts import LEVELS, Forecasts, fifths, predict, slack_of
 from plomfx.learning.checks.rows import check_relations
 from plomfx.learning.checks.table import check_table
@@ -55,9 +55,7 @@ class PredictionChecks:
         checks = [
             HeldOutCheck("Are there enough rows?", enough, groups >= _LEAST_GROUPS),
             *map(self._output, np.flatnonzero(~np.isin(self.y, in_arrays)).tolist()),
-            *filter(
-                None, (check_array(fit.dataset, each, self.y, rows, groups) for each in arrays)
-            ),
+            *check_arrays(fit.dataset, self.y, rows, groups),
             *self._parts(),
             *self._new_groups(),
             *self._new_values(),
@@ -109,9 +107,10 @@ class PredictionChecks:
         if not len(points):
             return points
         points = points[evenly_spaced(len(points), _MOST_POINTS)]
-        return points[
-            ~predict(self.fit, self.fit.dataset.labelled(points, self.x), self.y).extrapolation
-        ]
+        # An array's entries have the same rows, so one of them spares the fit of all.
+        dataset = self.fit.dataset
+        y = np.union1d(np.intersect1d(self.y, dataset.outside_arrays), self.y[-1:])
+        return points[~predict(self.fit, dataset.labelled(points, self.x), y).extrapolation]
 
     @cached_property
     def levels(self) -> dict[int, np.ndarray]:
@@ -265,7 +264,7 @@ class PredictionChecks:
         values = np.hstack([self.inputs[rows.rows], rows.mean])
         table = pd.DataFrame(values, columns=dataset.columns[np.append(self.x, self.y)])
         relations: list[Relation] = []
-        for each in dataset.relations:
+        for each in dataset.telling_relations:
             if isinstance(each, Pairing) or not self.names.isin(each.columns).any():
                 continue
             slack = 0.01 * (table.std() * pd.Series(each.coefficients).abs()).max()

@@ -1,7 +1,7 @@
 """Checks of learned rows, against held-out ones and against what the whole table obeys."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 
 from plomfx.columns import Relation
 from plomfx.io.names import listed
+from plomfx.learning.checks.draws import DRAWS, CheckedArray, check_draws, traits
 from plomfx.learning.checks.table import check_table
 from plomfx.learning.checks.validation import HeldOutCheck, Validation, largest_gap, least_coverage
 from plomfx.learning.fitted import Fitted
@@ -28,8 +29,9 @@ def validate_rows(fit: Fitted) -> Validation:
         *_unseen_rows(fit),
         _distributions(fit, columns, learned),
         _copies(fit, columns, learned),
+        *_whole_arrays(fit, columns, learned),
         *check_relations(
-            fit.dataset.relations, fit.dataset.labelled(learned, columns), "learned rows"
+            fit.dataset.telling_relations, fit.dataset.labelled(learned, columns), "learned rows"
         ),
         *check_table(fit.dataset, columns),
     ]
@@ -115,6 +117,15 @@ def _distributions(fit: Fitted, columns: np.ndarray, learned: np.ndarray) -> Hel
     groups = len(np.unique(fit.groups[~np.isnan(real[:, worst])]))
     passed = gaps[worst] <= largest_gap(groups)
     return HeldOutCheck("Does each column keep its distribution?", finding, bool(passed))
+
+
+def _whole_arrays(fit: Fitted, columns: np.ndarray, learned: np.ndarray) -> Iterator[HeldOutCheck]:
+    arrays, some = CheckedArray.among(fit.dataset, columns), evenly_spaced(len(fit.groups), 200)
+    picks = fit.rng(12).integers(len(learned), size=(len(some), DRAWS))
+    for array in arrays:
+        real = fit.complete[np.ix_(some, columns[array.places])]
+        own, drawn = (traits(x, real, array.is_curve) for x in (real, learned[:, array.places][picks]))
+        yield check_draws(array, own, drawn, len(np.unique(fit.groups[some])), len(arrays))
 
 
 def _copies(fit: Fitted, columns: np.ndarray, learned: np.ndarray) -> HeldOutCheck:

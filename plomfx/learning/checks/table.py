@@ -6,6 +6,7 @@ from plomfx.columns import find_outliers
 from plomfx.io.names import listed
 from plomfx.learning.checks.validation import HeldOutCheck
 from plomfx.learning.dataset import Dataset
+from plomfx.learning.notices import ending
 
 
 def check_table(dataset: Dataset, columns: np.ndarray) -> list[HeldOutCheck]:
@@ -26,4 +27,6 @@ def check_table(dataset: Dataset, columns: np.ndarray) -> list[HeldOutCheck]:
             "A gap is taken to be like the cells of similar rows."
         )
         checks.append(HeldOutCheck("Are gaps few?", finding, bool(gaps.max() <= 0.5)))
+    if sentences := ending(dataset):
+        checks.append(HeldOutCheck("Are curves whole?", " ".join(sentences), False))
     return checks
