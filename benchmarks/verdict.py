@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from itertools import product
 from unittest import mock
 
 import numpy as np
@@ -9,7 +10,9 @@ import pandas as pd
 
 import plomfx
 from benchmarks import datasets
+from benchmarks.families import FAMILIES
 from plomfx.learning import Conditional, DataNotice
+from plomfx.learning.checks.draws import DRAWS, CheckedArray, check_draws, traits
 
 
 def smooth(count, rng):
@@ -77,6 +80,25 @@ def generated(seeds):
         print(f"Trusted, with {count} rows:\n{counts}", flush=True)
 
 
+def drawn_curves(seeds):
+    """The simulator's own draws must pass the check of whole curves, and averaged ones fail it."""
+    trusted = []
+    for count, (family, inputs), seed in product((30, 100), FAMILIES.values(), range(seeds)):
+        rng = np.random.default_rng(seed)
+        design = rng.random((count, inputs))
+        curves = family(design, rng)
+        exact = family(design.repeat(DRAWS, axis=0), rng).reshape(count, DRAWS, -1)
+        array, row = CheckedArray("y", np.arange(curves.shape[1]), True), {"runs": count}
+        blends = (exact + np.roll(exact, 1, axis=0)) / 2
+        for name, drawn in {"exact": exact, "blends of two designs": blends}.items():
+            found = (traits(each, curves, True) for each in (curves, drawn))
+            row[name] = check_draws(array, *found, count, 1).passed
+        trusted.append(row)
+    print(
+        f"Drawn curves that are trusted:\n{pd.DataFrame(trusted).groupby('runs').agg(['sum', 'count'])}"
+    )
+
+
 def real():
     for name, table in datasets.TABLES.items():
         model = plomfx.PLoM(random_state=0).fit(datasets.real(name))
@@ -87,4 +109,5 @@ def real():
 if __name__ == "__main__":
     warnings.simplefilter("ignore", DataNotice)
     generated(int(sys.argv[1]) if sys.argv[1:] else 3)
+    drawn_curves(20)
     real()

@@ -8,7 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import numpy as np
 import pandas as pd
+from matplotlib import ticker
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
 import plomfx
@@ -24,6 +27,9 @@ class Picture:
 
     @classmethod
     def of(cls, figure: Figure, caption: str) -> "Picture":
+        for panel in figure.axes:
+            _mark_few_decades(panel.xaxis)
+            _mark_few_decades(panel.yaxis)
         buffer = io.BytesIO()
         figure.savefig(buffer, format="png", dpi=110)
         return cls(buffer.getvalue(), caption)
@@ -31,6 +37,17 @@ class Picture:
     @property
     def address(self) -> str:
         return "data:image/png;base64," + base64.b64encode(self.png).decode()
+
+
+def _mark_few_decades(axis: Axis) -> None:
+    """On a short logarithmic axis, matplotlib's labels, such as 3 × 10¹, run into each other."""
+    is_usual = isinstance(axis.get_major_formatter(), ticker.LogFormatter)
+    if axis.get_scale() == "log" and is_usual:
+        if (decades := np.ptp(np.log10(axis.get_view_interval()))) < 2:
+            steps = ticker.LogLocator(subs=(1, 3) if decades > 1.4 else (1, 2, 5))
+            axis.set_major_locator(steps if decades > 0.8 else ticker.MaxNLocator(4))
+            axis.set_major_formatter("{x:g}")
+        axis.set_minor_formatter(ticker.NullFormatter())
 
 
 @dataclass(frozen=True)

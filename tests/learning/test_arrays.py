@@ -65,6 +65,7 @@ def test_a_folder_and_a_result_give_the_same_new_runs_and_so_does_plom_itself(st
     first, second = (plomfx.learn(each, random_state=0) for each in study)
     assert "Left out 2 runs that failed" in first.notices_[0]
     assert list(first.layout.arrays) == ["sag"] and first.layout.variables == ["load", "width"]
+    assert first.layout.random_inputs == second.layout.random_inputs == ["stiffness"]
     np.testing.assert_array_equal(first.layout.arrays["sag"].abscissa, X)
     new = first.sample(200)
     np.testing.assert_array_equal(new["sag"], second.sample(200)["sag"])
@@ -124,7 +125,7 @@ def test_a_large_field_loses_the_few_runs_with_gaps_and_not_their_entries(rng):
 
 def test_a_verdict_on_a_curve_sees_inputs_that_tell_nothing(beams, rng):
     model = plomfx.learn(beams | {"noise": rng.random(60)}, random_state=0)
-    (check,) = (x for x in model.validate(["noise"], ["sag"]).checks if "sag" in x.question)
+    (check,) = (x for x in model.validate(["noise"], ["sag"]).checks if "Is sag" in x.question)
     assert not check.passed and "the inputs tell next to nothing" in check.finding
 
 
@@ -136,12 +137,12 @@ def test_the_curves_of_a_wide_table_lie_on_the_numbers_in_their_names(beams):
 
 
 def test_what_runs_lack_is_left_out_and_said(beams):
-    beams["sag"][:2], beams["sag"][::2, -5:] = np.nan, np.nan
+    beams["sag"][:2], beams["sag"][::2, 20:25] = np.nan, np.nan
     with pytest.warns(DataNotice) as told:
         model = plomfx.learn(beams, random_state=0)
     assert "2 runs that lack 'sag'" in str(told[0].message)
     assert "lack 5 of the 40 entries" in str(told[1].message)
-    np.testing.assert_array_equal(np.isnan(model.sample(3)["sag"]), [np.arange(40) >= 35] * 3)
+    np.testing.assert_array_equal(np.isnan(model.sample(3)["sag"]), [np.arange(40) // 5 == 4] * 3)
 
 
 def test_targets_take_arrays(beams):

@@ -27,13 +27,14 @@ class Extent:
 
     @classmethod
     def find(cls, values: np.ndarray, abscissa: np.ndarray | None) -> "Extent | None":
-        """What curves lack at one side is mere gaps, if they have gaps about as long inside."""
+        """What curves lack at one side is mere gaps, if many have gaps about as long inside."""
         count, is_known = values.shape[1], _is_known(values)
-        if is_known.all() or not is_known.any() or (abscissa is None and count <= _MOST_COMPONENTS):
+        if is_known.all() or not is_known.any() or (abscissa is None and not _is_ordered(values)):
             return None
-        inner = np.diff(np.nonzero(is_known)[1]).max(initial=1) - 1
+        is_known = is_known[is_known.any(axis=1)]
+        inner = np.quantile([np.diff(np.flatnonzero(x)).max(initial=1) - 1 for x in is_known], 0.9)
         knots: list[int] = []
-        for side, own in enumerate(_spans(is_known[is_known.any(axis=1)]).T):
+        for side, own in enumerate(_spans(is_known).T):
             least, most = int(own.min()), int(own.max())
             knots += [least, most] if most - least > 2 * inner else [(least, most)[side]] * 2
         if knots[0] == knots[1] and knots[2] == knots[3]:
@@ -118,6 +119,18 @@ class Extent:
 
 def _is_known(values: np.ndarray) -> np.ndarray:
     return np.isfinite(values).reshape(*values.shape[:2], -1).any(axis=2)
+
+
+def _is_ordered(values: np.ndarray) -> bool:
+    """Tell whether neighbours along the first axis are more alike than entries at random."""
+    if (count := values.shape[1]) <= _MOST_COMPONENTS:
+        return False
+    values = np.where(np.isfinite(values), values, np.nan)
+    near, far = (values[:, k:] - values[:, :-k] for k in (1, min(count // 2, 7)))
+    is_known = np.isfinite(far + near[:, : far.shape[1]])
+    return bool(
+        np.abs(near[:, : far.shape[1]][is_known]).sum() <= 0.8 * np.abs(far[is_known]).sum()
+    )
 
 
 def _spans(is_known: np.ndarray) -> np.ndarray:

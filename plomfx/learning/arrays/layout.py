@@ -99,7 +99,9 @@ class ArrayLayout:
     def spans(self, table: pd.DataFrame) -> np.ndarray:
         """Return each row's first and last entry, from its ``bounds``."""
         assert self.extent
-        return self.extent.spans(table.reindex(columns=self.bounds).to_numpy(float, na_value=np.nan))
+        return self.extent.spans(
+            table.reindex(columns=self.bounds).to_numpy(float, na_value=np.nan)
+        )
 
     def nearest_bounds(self, table: pd.DataFrame) -> np.ndarray:
         assert self.extent
@@ -124,7 +126,10 @@ def ending_curves(table: pd.DataFrame) -> list[Entries]:
     stems = numbers.columns.map(str).str.replace(LAST_NUMBER, "", regex=True)
     filled = pd.DataFrame(values.T).groupby(stems).ffill().groupby(stems).bfill().to_numpy().T
     for each in (x for x in find_arrays(filled, numbers.columns) if x.is_curve):
-        array, own = ArrayLayout.of_columns(numbers.columns[each.positions]), values[:, each.positions]
+        array, own = (
+            ArrayLayout.of_columns(numbers.columns[each.positions]),
+            values[:, each.positions],
+        )
         if Extent.find(own, array.abscissa):
             name = os.path.commonprefix([*stems[each.positions]]).rstrip(" _-([=@") or "curve"
             is_free = name not in [*table, *(x.name for x, _ in found)]

@@ -244,8 +244,7 @@ class ArrayModel:
             return Samples(self._measured(target.samples), noise)
         if isinstance(target, Moments):
             mean, std = (
-                self._measured(dict(x)).iloc[0] if len(x) else x
-                for x in (target.mean, target.std)
+                self._measured(dict(x)).iloc[0] if len(x) else x for x in (target.mean, target.std)
             )
             return dataclasses.replace(target, mean=mean, std=std)
         if not isinstance(target, Expectation | Residual):

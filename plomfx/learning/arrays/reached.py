@@ -65,7 +65,9 @@ class Reached:
         needed = np.divide(np.abs(offsets), widths, out=np.zeros(widths.shape), where=widths > 0)
         furthest = np.fmax.reduce(needed.reshape(*needed.shape[:2], -1), axis=2, initial=1)
         factor = np.quantile(furthest, probability, axis=1).reshape(-1, *[1] * (middle.ndim - 1))
-        return [self._signed(middle + k * factor * x[:, 0]) for k, x in zip((-1, 1), sides, strict=True)]
+        return [
+            self._signed(middle + k * factor * x[:, 0]) for k, x in zip((-1, 1), sides, strict=True)
+        ]
 
     def _signed(self, values: np.ndarray) -> np.ndarray:
         """Keep the sign that all draws have."""

@@ -214,7 +214,7 @@ def _stored(study: Any) -> "tuple[StoredStudy, list[int] | None]":
     good = full[runs.succeeded(full)].dropna(axis="columns", how="all")
     designs = study.designs if hasattr(study, "designs") else [study.problem.variables]
     variables = list(dict.fromkeys(name for design in designs for name in design))
-    random_inputs = list(getattr(study, "random_inputs", ()))
+    random_inputs = [name for name in study.arrays.recorded_inputs if name not in variables]
     stored = runs.StoredStudy(
         good, len(full) - len(good), variables, random_inputs, [], study.arrays, study.units
     )

@@ -27,7 +27,9 @@ def check_arrays(
     arrays = CheckedArray.among(dataset, y)
     for array, traits in zip(arrays, rows.traits.swapaxes(0, 1), strict=True):
         k = array.places
-        yield _check_entries(array.name, k, slack_of(dataset.values[:, y[k]]), rows, groups, len(arrays))
+        yield _check_entries(
+            array.name, k, slack_of(dataset.values[:, y[k]]), rows, groups, len(arrays)
+        )
         yield check_draws(array, traits[:, 0], traits[:, 1:], groups, len(arrays))
 
 
@@ -41,7 +43,9 @@ def _check_entries(
     is_covered = rows.is_inside[:, k] | rows.is_marked[:, None] | ~is_known
     covered = is_covered[is_known].mean()
     # A hot spot has few entries, so the others would hide its misses.
-    spots = np.abs(rows.mean[:, k] - np.median(rows.mean[:, k], axis=1, keepdims=True)).argmax(axis=1)
+    spots = np.abs(rows.mean[:, k] - np.median(rows.mean[:, k], axis=1, keepdims=True)).argmax(
+        axis=1
+    )
     at_spots = is_covered[np.arange(len(spots)), spots].mean()
     lower, upper = (rows.quantiles[:, k, level] - rows.real[:, k] for level in (4, 14))
     in_middle_half = ((lower < -slack) & (upper > slack))[is_known].mean()

@@ -54,9 +54,10 @@ def traits(
     sizes = (own**2).sum(axis=-1, keepdims=True) + (others**2).sum(axis=-1)
     squares = sizes - 2 * own @ others.T
     nearest = np.where(squares > 1e-12 * sizes, squares, sizes.max()).min(axis=-1, keepdims=True)
+    distances = np.sqrt(nearest / curves.shape[-1])
     peaks = curves.argmax(axis=-1, keepdims=True)
     is_above = np.take_along_axis(curves - top, peaks, axis=-1) > near
-    return np.concatenate([most, least, *places, np.sqrt(nearest), is_above], axis=-1)
+    return np.concatenate([most, least, *places, distances, is_above], axis=-1)
 
 
 def check_draws(
@@ -80,7 +81,7 @@ def check_draws(
             faults.append(f"the {trait}, which is {how}")
         elif (share := _strays(own, draws, np.median(slack), both=True)) > most_strays:
             faults.append(f"the {trait}, which in {share:.0%} of draws is unlike any run's")
-    if (share := _strays(real[:, 4], drawn[..., 4], 0, both=False)) > most_strays:
+    if (share := _strays(real[:, 4], drawn[..., 4], np.median(near), both=False)) > most_strays:
         faults.append(f"the shape, since {share:.0%} of draws lie far from all real runs")
     above, expected = real[:, 5].mean(), drawn[..., 5].mean()
     by_chance = stats.binom.isf(FALSE_ALARMS / tests, groups, max(expected, 0.05)) / groups

@@ -99,7 +99,9 @@ class Forecasts:
             others = whole[~held][evenly_spaced(np.sum(~held), _MOST_COMPARED)]
             drawn = np.concatenate([whole[asked, None], drawn], axis=1)
             for i, (k, is_curve) in enumerate((x.places, x.is_curve) for x in arrays):
-                found[:, i] = traits(drawn[..., k], others[:, k], is_curve, quantiles[:, None, k, -1])
+                found[:, i] = traits(
+                    drawn[..., k], others[:, k], is_curve, quantiles[:, None, k, -1]
+                )
         rows, is_marked = np.flatnonzero(asked), law.extrapolation.to_numpy()
         return cls(rows, is_marked, real, mean, quantiles, scores, plain, is_inside, found)
 

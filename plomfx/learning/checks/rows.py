@@ -124,7 +124,9 @@ def _whole_arrays(fit: Fitted, columns: np.ndarray, learned: np.ndarray) -> Iter
     picks = fit.rng(12).integers(len(learned), size=(len(some), DRAWS))
     for array in arrays:
         real = fit.complete[np.ix_(some, columns[array.places])]
-        own, drawn = (traits(x, real, array.is_curve) for x in (real, learned[:, array.places][picks]))
+        own, drawn = (
+            traits(x, real, array.is_curve) for x in (real, learned[:, array.places][picks])
+        )
         yield check_draws(array, own, drawn, len(np.unique(fit.groups[some])), len(arrays))
 
 

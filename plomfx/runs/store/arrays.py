@@ -16,7 +16,7 @@ import numpy as np
 
 from plomfx.io import FieldMesh
 from plomfx.machine import check_memory
-from plomfx.runs.lies_on import ABSCISSAE, LIES_ON, is_internal, is_shared, mesh_of
+from plomfx.runs.lies_on import ABSCISSAE, LIES_ON, RECORDED_INPUTS, is_internal, is_shared, mesh_of
 from plomfx.runs.outputs import RUN_ARRAY_BYTES
 from plomfx.runs.store.database import Database
 from plomfx.runs.store.schema import storable
@@ -83,6 +83,8 @@ class Arrays(Mapping[str, np.ndarray]):
         ]
         #: For some arrays, the "name" of an abscissa with any given "values", or a "mesh".
         self.lies_on: dict[str, Any] = database.settings.get(LIES_ON, {}) if database else {}
+        #: The outputs, of any kind, that are a simulator's random inputs.
+        self.recorded_inputs = database.settings.get(RECORDED_INPUTS, []) if database else []
         self._database, self._path = database, database.path if database else None
         self._held: dict[_Entry, bytes] = {}
         self._succeeded = set[int]()
