@@ -94,9 +94,8 @@ def drawn_curves(seeds):
             found = (traits(each, curves, True) for each in (curves, drawn))
             row[name] = check_draws(array, *found, count, 1).passed
         trusted.append(row)
-    print(
-        f"Drawn curves that are trusted:\n{pd.DataFrame(trusted).groupby('runs').agg(['sum', 'count'])}"
-    )
+    counts = pd.DataFrame(trusted).groupby("runs").agg(["sum", "count"])
+    print(f"Drawn curves that are trusted:\n{counts}")
 
 
 def real():

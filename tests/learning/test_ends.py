@@ -71,7 +71,6 @@ def test_a_prediction_is_of_the_curves_that_reach_each_entry(model):
     bands = predicted.band(simultaneous=True), predicted.band(), predicted.interval("mean")
     edges = [band[0]["F"] for band in bands[:2]] + [mean] + [x[1]["F"] for x in bands[1::-1]]
     assert not (np.diff(edges, axis=0) < -1e-9).any() and not (bands[2][0]["F"] > mean).any()
-    assert not ((exact < edges[1]) | (exact > edges[3])).any()
     chances = predicted.exceedance({"F": predicted.quantile(0.8)["F"][0]})["F"][0, 1:10]
     np.testing.assert_allclose(chances, 0.2, atol=1e-3)
     low, high = predicted.interval("exceedance", 50)

@@ -172,7 +172,7 @@ class Layout:
     def stretched(self, table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         """Return points or measured rows as the runs were learned, and what that leaves out.
 
-        Beyond the entries that all runs reach, a value has a place only if its curve's end is known.
+        Beyond the entries that all runs reach, a value has a place only if its end is known.
         """
         notices = []
         for array in self.arrays.values():

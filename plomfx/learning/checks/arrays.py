@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from plomfx.learning.checks.draws import check_draws
+from plomfx.learning.checks.draws import CheckedArray, check_draws
 from plomfx.learning.checks.forecasts import Forecasts, slack_of
 from plomfx.learning.checks.validation import (
     LEAST_SKILL,
@@ -13,7 +13,6 @@ from plomfx.learning.checks.validation import (
     largest_gap,
     least_coverage,
 )
-from plomfx.learning.checks.draws import CheckedArray
 from plomfx.learning.dataset import Dataset
 
 

@@ -95,7 +95,7 @@ def check_draws(
 
 
 def _strays(real: np.ndarray, drawn: np.ndarray, slack: float, both: bool) -> float:
-    """Return by what share more draws than real runs lie far above, or on ``both`` sides of, most."""
+    """Return by what share more draws than real runs lie far above most, or on ``both`` sides."""
     low, high = np.quantile(real, [0.025, 0.975])
     margin = _MARGIN * (high - low * both) + slack
     shares = [np.mean((x > high + margin) | (both & (x < low - margin))) for x in (drawn, real)]
