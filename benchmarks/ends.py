@@ -60,15 +60,14 @@ def measure(family, seed):
         return np.ma.array((values < low) | (values > high), mask=np.isnan(values + low))
 
     reach = given.reach()["F"]
+    errors = reach - np.isfinite(fresh).mean(axis=1)
     far = np.where(reach[:, None] < 0.25, fresh, np.nan)
     return {
         "90 % band": 1 - misses(fresh, given.band()).mean(),
         "where under 25 % reach": 1 - misses(far, given.band()).mean() or np.nan,
         "whole curves": 1 - misses(fresh, given.band(simultaneous=True)).any(axis=2).mean(),
         "95 % of the mean": 1 - misses(means, given.interval("mean")).mean(),
-        "largest error of reach": np.abs(reach - np.isfinite(fresh).mean(axis=1))
-        .max(axis=1)
-        .mean(),
+        "largest error of reach": np.abs(errors).max(axis=1).mean(),
     }
 
 

@@ -34,6 +34,10 @@ from plomfx.learning.sensitivity.indices import sensitivity_indices
 from plomfx.priors.multipliers import TOLERANCE
 from plomfx.surrogates import held_out_rows
 
+#: What tuning the sampler finds. Each is an attribute, with a trailing underscore.
+_TUNED = ("components", "bandwidth", "kernel_width", "basis_size", "burn_in", "spacing")
+_TUNED_ATTRIBUTES = tuple(f"{name}_" for name in (*_TUNED, "spectrum", "partition"))
+
 
 class PLoM:
     """Learns a distribution from a few rows, and draws new rows near the same manifold.
@@ -154,7 +158,10 @@ class PLoM:
         shortfalls = fitted.warnings() if isinstance(fitted, PublishedFit) else []
         for sentence in notices.left_out(dataset) + shortfalls:
             warnings.warn(sentence, notices.DataNotice, stacklevel=2)
-        return self._adopt(fitted)
+        # Curves and fields are predicted without the sampler, so its tuning can wait.
+        is_set = self.partition or any(getattr(self, name) for name in _TUNED)
+        is_later = bool(runs and runs.layout.arrays and not (is_paper or is_set))
+        return self._adopt(fitted, tune=not is_later)
 
     def sample(self, count: int) -> np.ndarray | pd.DataFrame:
         """Return ``count`` rows, as a DataFrame if the data were one. Each call gives new rows."""
@@ -386,12 +393,13 @@ class PLoM:
             raise ValueError("only the published sampler has this; fit with method='paper'")
         return fit
 
-    def _adopt(self, fitted: Fitted) -> Self:
-        parts = fitted.attributes()
-        for name in [x for x in vars(self) if x.endswith("_")]:
-            delattr(self, name)
-        self._fitted: Fitted = fitted
+    def __getattr__(self, name: str) -> Any:
+        if name not in _TUNED_ATTRIBUTES or "_fitted" not in vars(self):
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        self._show_sampler(self._fitted, self._fitted.attributes())
+        return vars(self)[name]
 
+    def _show_sampler(self, fitted: Fitted, parts: list[dict[str, Any]]) -> None:
         def each(name: str) -> Any:
             return [part[name] for part in parts] if len(parts) > 1 else parts[0][name]
 
@@ -409,6 +417,14 @@ class PLoM:
             self.partition_ = [part.components.tolist() for part in fitted.parts]
         else:
             self.partition_ = [fitted.dataset.columns[x.columns] for x in fitted.column_groups]
+
+    def _adopt(self, fitted: Fitted, *, tune: bool = True) -> Self:
+        parts = fitted.attributes() if tune else []
+        for name in [x for x in vars(self) if x.endswith("_")]:
+            delattr(self, name)
+        self._fitted: Fitted = fitted
+        if tune:
+            self._show_sampler(fitted, parts)
         self.columns_ = fitted.dataset.columns
         self.whole_columns_ = self.columns_[fitted.supports.step > 0]
         dataset = fitted.dataset

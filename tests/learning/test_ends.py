@@ -79,6 +79,7 @@ def test_a_prediction_is_of_the_curves_that_reach_each_entry(model):
 
 def test_drawn_curves_end_where_they_say(model, runs, tmp_path):
     model.save(tmp_path / "model.npz")
+    assert model.plom.basis_size_ == plomfx.PLoM.load(tmp_path / "model.npz").basis_size_
     new, again = model.sample(50), plomfx.ArrayModel.load(tmp_path / "model.npz").sample(50)
     np.testing.assert_array_equal(new["F"], again["F"])
     drawn = model.given({"t": 1.0}).sample(50)

@@ -105,7 +105,12 @@ class Extent:
             sources, own = self.sources(span, back), values[which == k]
             below, above = (own[:, f(sources).astype(int)] for f in (np.floor, np.ceil))
             shares = (sources % 1).reshape(-1, *[1] * (values.ndim - 2))
-            result[which == k] = below + shares * (above - below)
+            between, nearest = (
+                below + shares * (above - below),
+                np.where(shares < 0.5, below, above),
+            )
+            # A single reading among gaps is kept.
+            result[which == k] = np.where(np.isnan(between), nearest, between)
         result[:, : self.knots[0]] = result[:, self.knots[3] + 1 :] = np.nan
         return result
 
