@@ -39,6 +39,12 @@ def read_layouts(lies_on: Mapping[str, Any]) -> dict[str, FieldMesh | dict[str, 
         if isinstance(given, Path):
             layouts[str(name)] = read_field_mesh(given)
             continue
+        if isinstance(given, Mesh) and not _has_one_order(given):
+            raise ValueError(
+                f"the rows of {name!r} may not be in the order of its Mesh, whose cells are "
+                "grouped by type or not in rising numbers. Give the file's Path or, if they are "
+                "in that order, (mesh.points, mesh.blocks)"
+            )
         try:
             layouts[str(name)] = _layout(given)
         except (TypeError, ValueError) as error:
@@ -56,6 +62,11 @@ def as_arrays(lies_on: Mapping[str, Any]) -> dict[str, np.ndarray]:
     if others := {name: x for name, x in layouts.items() if isinstance(x, dict)}:
         return meshes | {ABSCISSAE: np.frombuffer(json.dumps(others).encode(), np.uint8)}
     return meshes
+
+
+def _has_one_order(mesh: Mesh) -> bool:
+    labels = mesh.node_labels, mesh.cell_labels
+    return len(mesh.blocks) == 1 and all((np.diff(x) > 0).all() for x in labels)
 
 
 def _layout(given: Any) -> FieldMesh | dict[str, Any]:

@@ -4,7 +4,9 @@ import meshio
 import numpy as np
 import pytest
 
-from plomfx.io import read_field_mesh
+from plomfx.io import read_field_mesh, read_mesh
+from plomfx.runs import read_layouts
+from plomfx.studies.user import Study
 
 #: Node 9 is unused.
 NODES = {1: (0, 0), 2: (1, 0), 3: (2, 0), 4: (0, 1), 5: (1, 1), 6: (2, 1), 9: (7, 7)}
@@ -44,6 +46,16 @@ def test_rows_follow_the_file_or_the_numbers_and_neither_is_guessed(tmp_path, na
             read_field_mesh(path)
         assert_order(read_field_mesh(path, "file"), nodes, cells)
         assert_order(read_field_mesh(path, "numbers"), NODES, CELLS)
+
+
+def test_a_study_file_gives_the_order_and_a_regrouped_mesh_is_refused(tmp_path):
+    (tmp_path / "a.inp").write_text("\n".join(abaqus(NODES, [3, 2, 1])))
+    (tmp_path / "study.toml").write_text(
+        'model.command = ["true"]\noutputs.y = { file = "y", mesh = "a.inp", order = "numbers" }'
+    )
+    assert_order(Study(tmp_path / "study.toml").model(tmp_path / "out").lies_on["y"], NODES, CELLS)
+    with pytest.raises(ValueError, match="grouped by type"):
+        read_layouts({"y": read_mesh(tmp_path / "a.inp")})
 
 
 @pytest.mark.parametrize(("name", "kind"), [("a.xdmf", "xdmf"), ("a.msh", "gmsh22")])

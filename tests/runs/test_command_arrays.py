@@ -40,6 +40,8 @@ def test_an_array_is_a_column_a_table_or_that_of_a_file(tmp_path):
     assert read(tmp_path, "u.npy").sum() == 8j
     assert read(tmp_path, "f.vtu", array="t").tolist() == [1, 2, 3, 4]
     assert read(tmp_path, "f.vtu", array="flux").tolist() == [[0, 1, 2], [3, 4, 5]]
+    np.save(tmp_path / "t.npy", [[0, 0.1], [1, np.nan]])
+    np.testing.assert_equal(read(tmp_path, "t.npy", column=2), [0.1, np.nan])
     np.save(tmp_path / "code.npy", np.array([{}]))
     for file, keys, words in [
         ("h.csv", {"column": "forse"}, "no column 'forse'; did you mean 'Force'"),
