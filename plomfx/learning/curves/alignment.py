@@ -6,6 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy import interpolate
 
+from plomfx.simd import kernel
+
 #: An aligned curve has so many points for each of its own, but up to this many in all.
 _REFINEMENT, _MOST_POINTS = 2, 2000
 _LEAST_GAP, _MARGIN, _CORRECTIONS = 1e-3, 0.05, 3
@@ -33,7 +35,7 @@ class Alignment:
 
         What ``restored`` would lose is added, so that it counts among the errors of a prediction.
         """
-        grid, warps = np.linspace(0, 1, self.width), self._warps(landmarks)
+        grid, warps = np.linspace(0, 1, self.width), self._warps(landmarks).clip(0, 1)
         cubics = (interpolate.Akima1DInterpolator(grid, y, method="makima") for y in curves)
         aligned = np.array([y(x) for y, x in zip(cubics, warps, strict=True)])
         for _ in range(_CORRECTIONS):
@@ -42,9 +44,9 @@ class Alignment:
 
     def restored(self, aligned: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
         """Return the curves y, from y(γ) and their landmarks."""
-        offsets = 2 * np.arange(len(landmarks))[:, None]
-        warps = self._warps(landmarks) + offsets
-        return np.interp(np.linspace(0, 1, self.width) + offsets, warps.ravel(), aligned.ravel())
+        curves = np.empty((len(aligned), self.width))
+        _unwarp(np.ascontiguousarray(aligned), self._warps(landmarks), curves)
+        return curves
 
     def _warps(self, landmarks: np.ndarray) -> np.ndarray:
         knots, usual = self._knots(landmarks), self._knots(self.usual[None])
@@ -54,7 +56,7 @@ class Alignment:
         outer = (3 * secants[:, [0, -1]] - inner[:, [0, -1]]) / 2
         outer = np.where(np.isin(self.ends, (0, 1)), outer, np.minimum(1, 3 * secants[:, [0, -1]]))
         shifts = np.hstack([knots - usual, outer[:, :1] - 1, inner - 1, outer[:, 1:] - 1])
-        return (shifts @ self._basis + np.linspace(0, 1, self._basis.shape[1])).clip(0, 1)
+        return np.hstack([shifts, np.ones((len(shifts), 1))]) @ self._basis
 
     def _knots(self, landmarks: np.ndarray) -> np.ndarray:
         """Return the ends with the landmarks between them, moved apart if they are out of order."""
@@ -65,11 +67,25 @@ class Alignment:
 
     @cached_property
     def _basis(self) -> np.ndarray:
-        """Hermite's cubics for the knots' values and then their slopes, at the aligned points."""
+        """At the aligned points: Hermite's cubics for values, those for slopes, and γ(s) = s."""
         count = max(self.width, min(_REFINEMENT * (self.width - 1) + 1, _MOST_POINTS))
         values, slopes = np.vsplit(np.eye(2 * len(self.usual) + 4), 2)
         cubics = interpolate.CubicHermiteSpline(self._knots(self.usual[None])[0], values, slopes)
-        return np.ascontiguousarray(cubics(np.linspace(0, 1, count).clip(*self.ends)).T)
+        places = np.linspace(0, 1, count)
+        return np.vstack([cubics(places.clip(*self.ends)).T, places])
+
+
+@kernel
+def _unwarp(aligned: np.ndarray, warps: np.ndarray, curves: np.ndarray) -> None:
+    """Interpolate each row linearly, from the places in ``warps`` to even ones."""
+    last, spacing = warps.shape[1] - 1, 1 / (curves.shape[1] - 1)
+    for row in range(len(curves)):
+        values, places, k = aligned[row], warps[row], 1
+        for j in range(curves.shape[1]):
+            while k < last and places[k] < j * spacing:
+                k += 1
+            share = (j * spacing - places[k - 1]) / max(places[k] - places[k - 1], 1e-300)
+            curves[row, j] = values[k - 1] + min(max(share, 0), 1) * (values[k] - values[k - 1])
 
 
 def at_places(curves: np.ndarray, places: np.ndarray) -> np.ndarray:

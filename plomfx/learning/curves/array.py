@@ -59,10 +59,10 @@ class ArrayLaw:
         self, forecasts: list[Forecast], point: int, shapes: list[np.ndarray]
     ) -> np.ndarray:
         """Return the array, or its logarithm, at one point for many ε of each part."""
-        pairs = zip(forecasts, shapes, strict=True)
-        return self.coordinates.combine(
-            [x.means[point] + x.deviations[point] * y for x, y in pairs]
-        )
+        parts = [x.deviations[point] * y for x, y in zip(forecasts, shapes, strict=True)]
+        for part, forecast in zip(parts, forecasts, strict=True):
+            part += forecast.means[point]
+        return self.coordinates.combine(parts)
 
     def held_out(self, rows: TableRows) -> list[Forecast]:
         return [part.held_out(rows) for part in self.parts]
