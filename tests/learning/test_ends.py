@@ -115,7 +115,7 @@ def test_the_commands_see_the_ends_of_a_wide_table(command, runs):
     assert new.filter(like=" mm").count(axis=1).nunique() > 5
     assert command("predict", "m.npz", "--at", "t=0.7", "-o", "p.csv")[0] == 0
     curve = pd.read_csv("p.csv").dropna(subset="abscissa").set_index("abscissa")
-    assert curve["reach"][[2, 7]].tolist() == [1, 0] and np.isnan(curve["mean"][7])
+    assert curve["reach"][[0, 2, 7]].tolist() == [1, 1, 0] and np.isnan(curve["mean"][7])
     assert curve["mean"][4] == pytest.approx(70 * np.sin(1), rel=0.04)
 
 

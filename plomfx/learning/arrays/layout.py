@@ -125,13 +125,14 @@ def ending_curves(table: pd.DataFrame) -> list[Entries]:
     # Few rows reach the last columns of such a curve, so each gap borrows from its neighbours.
     stems = numbers.columns.map(str).str.replace(LAST_NUMBER, "", regex=True)
     filled = pd.DataFrame(values.T).groupby(stems).ffill().groupby(stems).bfill().to_numpy().T
-    for each in (x for x in find_arrays(filled, numbers.columns) if x.is_curve):
-        array, own = (
-            ArrayLayout.of_columns(numbers.columns[each.positions]),
-            values[:, each.positions],
-        )
+    is_fixed = (filled == filled[0]).all(axis=0)
+    for positions in (x.positions for x in find_arrays(filled, numbers.columns) if x.is_curve):
+        # A curve may begin with the same values in all rows, which correlate with nothing.
+        while (k := positions[0] - 1) >= 0 and is_fixed[k] and stems[k] == stems[k + 1]:
+            positions = np.append(k, positions)
+        array, own = ArrayLayout.of_columns(numbers.columns[positions]), values[:, positions]
         if Extent.find(own, array.abscissa):
-            name = os.path.commonprefix([*stems[each.positions]]).rstrip(" _-([=@") or "curve"
+            name = os.path.commonprefix([*stems[positions]]).rstrip(" _-([=@") or "curve"
             is_free = name not in [*table, *(x.name for x, _ in found)]
             found.append((replace(array, name=name) if is_free else array, own))
     return found

@@ -49,7 +49,8 @@ class Database:
                 on_error.pop_all()
         except sqlite3.DatabaseError as error:
             if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-                raise ValueError(f"{path} is in use by another running study") from None
+                remedy = "; it can be read once that ends or is stopped" * (settings is None)
+                raise ValueError(f"{path} is in use by another running study{remedy}") from None
             if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
                 raise
             raise ValueError(f"cannot use {path} as a run store: {error}") from None
