@@ -153,12 +153,12 @@ class Layout:
         inputs = {*self.variables, *self.random_inputs}
         return [name for name in (*self.scalars, *self.arrays) if name not in inputs]
 
-    def ending(self, names: Iterable[Hashable]) -> list[Hashable]:
+    def ending(self, names: Iterable[Hashable]) -> list[str]:
         """Return those names that are of curves whose ends vary."""
-        return [name for name in names if name in self.arrays and self.arrays[name].extent]
+        return [x for x in map(str, names) if x in self.arrays and self.arrays[x].extent]
 
     def bounds(self, names: Iterable[Hashable]) -> list[str]:
-        return [x for name in self.ending(names) for x in self.arrays[str(name)].bounds]
+        return [x for name in self.ending(names) for x in self.arrays[name].bounds]
 
     def columns(self, names: Iterable[Hashable], learned: pd.Index) -> list[Hashable]:
         """Replace each array's name by those of its entries that are ``learned``."""
@@ -236,11 +236,10 @@ class Layout:
         """Return all but the scalars, as the members of a file."""
         members, arrays = {}, []
         for k, array in enumerate(self.arrays.values()):
-            abscissa, names, places = (
-                None if x is None else x.tolist()
-                for x in (array.abscissa, array.names, array.extent and array.extent.places)
+            abscissa, names = (
+                x if x is None else x.tolist() for x in (array.abscissa, array.names)
             )
-            extent = array.extent and [places, array.extent.knots]
+            extent = array.extent and [array.extent.places.tolist(), array.extent.knots]
             arrays.append([array.name, array.shape, abscissa, array.abscissa_name, names, extent])
             if array.mesh:
                 members[f"{MEMBER}/{k}"] = array.mesh.packed()

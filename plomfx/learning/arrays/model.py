@@ -160,7 +160,7 @@ class ArrayModel:
         if outputs is None:
             return [x for x in layout.outputs if not known.issuperset(layout.columns([x], learned))]
         names = [outputs] if isinstance(outputs, str) else list(outputs)
-        return names + [x for x in layout.bounds(names) if x not in known and x not in names]
+        return [*names, *(x for x in layout.bounds(names) if x not in known and x not in names)]
 
     def constrain(self, *targets: Target | Samples, **options: Any) -> "ArrayModel":
         """Return the nearest distribution that meets the targets, as :meth:`PLoM.constrain` does.

@@ -98,10 +98,11 @@ class Forecasts:
             drawn = numbers(law.sample(DRAWS)).reshape(len(real), DRAWS, len(y))
             others = whole[~held][evenly_spaced(np.sum(~held), _MOST_COMPARED)]
             drawn = np.concatenate([whole[asked, None], drawn], axis=1)
-            for i, (k, is_curve) in enumerate((x.places, x.is_curve) for x in arrays):
-                found[:, i] = traits(
-                    drawn[..., k], others[:, k], is_curve, quantiles[:, None, k, -1]
+            for i, array in enumerate(arrays):
+                curves, known, top = (
+                    x[..., array.places] for x in (drawn, others, quantiles[..., -1])
                 )
+                found[:, i] = traits(curves, known, array.is_curve, top[:, None])
         rows, is_marked = np.flatnonzero(asked), law.extrapolation.to_numpy()
         return cls(rows, is_marked, real, mean, quantiles, scores, plain, is_inside, found)
 

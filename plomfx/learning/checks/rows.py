@@ -20,6 +20,8 @@ from plomfx.surrogates import Features, evenly_spaced, held_out_rows
 _MOST_ROWS = 2000
 _LEAST_ROWS, _ROWS_PER_COMPONENT = 30, 5
 _ARRAY_TOLERANCE = 0.1
+#: In an array, as in the far tail of a pulse, this share of its range is no difference.
+_NEGLIGIBLE = 1e-4
 
 
 def validate_rows(fit: Fitted) -> Validation:
@@ -105,6 +107,13 @@ def _unseen_rows(fit: Fitted) -> list[HeldOutCheck]:
 def _distributions(fit: Fitted, columns: np.ndarray, learned: np.ndarray) -> HeldOutCheck:
     """Compare ranks, which see a column that is too wide, or wrong in its lower decades."""
     real, names = fit.dataset.values[:, columns], fit.dataset.columns[columns]
+    learned = learned.copy()
+    for k in (each.places for each in CheckedArray.among(fit.dataset, columns)):
+        middle, step = (
+            np.nanmedian(real[:, k], axis=0),
+            _NEGLIGIBLE * np.ptp(fit.complete[:, columns[k]]),
+        )
+        real[:, k], learned[:, k] = (np.rint((x[:, k] - middle) / step) for x in (real, learned))
     pairs = zip(real.T, learned.T, strict=True)
     gaps = [stats.ks_2samp(x[~np.isnan(x)], y, method="asymp").statistic for x, y in pairs]
     worst = int(np.argmax(gaps))
