@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import linalg
 
 from plomfx.learning.constraints.implicit import KernelMean
 from plomfx.learning.published import multipliers
@@ -22,6 +23,8 @@ _ROUNDS = 10
 _LEAST_CHAINS = 16
 #: This share of its diagonal, added to Γ″, lets targets repeat or nearly imply one another.
 _RIDGE = 1e-5
+#: cov(h) needs so many rows for each target, and may lower Γ″ to this share.
+_ROWS_PER_TARGET, _NARROWEST = 4, 1e-3
 
 
 @dataclass(frozen=True)
@@ -96,7 +99,7 @@ class Inverse:
             aims = np.where(counts > 0, wanted.clip(means - spread, means + spread), wanted)
             nearest, scale = turn == 0 and not is_firm.all(), spread / 2
             aims[is_firm == nearest] = np.nan
-            problem = _Scaled(self._stand_ins(), self.places, aims, scale, self.prior.width)
+            problem = _Scaled(self._stand_ins(), self.places, aims, scale, self.prior)
             found = self._iterate(problem, start, nearest, history)
             start, reached = found.values / scale, found.means * scale
             excess = np.abs(reached - wanted) / (self.tolerance * spread) * is_firm * (counts == 0)
@@ -183,8 +186,7 @@ class _Scaled:
     places: list[slice]
     wanted: np.ndarray
     scale: np.ndarray
-    #: ŝ.
-    width: float
+    prior: Chains
 
     @property
     def targets(self) -> np.ndarray:
@@ -205,14 +207,24 @@ class _Scaled:
         return total
 
     def hessian(self, points: np.ndarray) -> np.ndarray:
-        """Return ŝ² E[∇hᵀ∇h], which is cov(h) within a kernel, from steps in random directions."""
+        """Return ŝ² E[∇hᵀ∇h], which is cov(h) within a kernel, from steps in random directions.
+
+        A tilt may narrow the kernels. With no reduction Γ″ is at most cov(h), so that caps it.
+        """
         rng, count = np.random.default_rng(0), np.clip(20 * len(self.scale), 1000, 10_000)
-        points = points[rng.integers(len(points), size=count)]
-        steps = self.width / 4 * rng.standard_normal(points.shape)
-        slopes = 2 * (self.values(points + steps) - self.values(points - steps))
-        slopes = np.nan_to_num(slopes) * ~np.isnan(self.wanted)
+        some, is_held = points[rng.integers(len(points), size=count)], ~np.isnan(self.wanted)
+        steps = self.prior.width / 4 * rng.standard_normal(some.shape)
+        slopes = 2 * (self.values(some + steps) - self.values(some - steps))
+        slopes = np.nan_to_num(slopes) * is_held
         hessian = slopes.T @ slopes / len(slopes)
-        return hessian + _RIDGE * np.diag(np.diag(hessian))
+        hessian += _RIDGE * np.diag(np.diag(hessian))
+        varies = np.diag(hessian) > 0
+        if self.prior.vectors is None and 0 < _ROWS_PER_TARGET * varies.sum() <= len(points):
+            values = self.values(points[evenly_spaced(len(points), count)])[:, varies]
+            own = hessian[block := np.ix_(varies, varies)]
+            shares, axes = linalg.eigh(np.atleast_2d(np.cov(values.T)), own)
+            hessian[block] = own @ axes * shares.clip(_NARROWEST, 1) @ axes.T @ own
+        return hessian
 
 
 def _is_step(values: np.ndarray) -> bool:

@@ -54,8 +54,7 @@ class PublishedPosterior:
                 "targets tie the components together, so the published method takes no partition "
                 "with them"
             )
-        if not 0 < tolerance < 1:
-            raise ValueError(f"tolerance must lie between 0 and 1: {tolerance!r}")
+        tolerance = _checked_tolerance(tolerance)
         if not rows > 0:
             raise ValueError(f"chains must be positive: {rows}")
         self._fit, self._rng, self._law = fit, rng, Law.of(fit.parts[0].chains, rng)
@@ -68,8 +67,10 @@ class PublishedPosterior:
         self._meet(np.concatenate([term.targets for term in terms]), stacklevel=5)
 
     @serial_blas
-    def retarget(self, values: ArrayLike) -> None:
-        """Move on to other target values, one for each row of ``targets_``."""
+    def retarget(self, values: ArrayLike, *, tolerance: float | None = None) -> None:
+        """Move on to other values, one for each row of ``targets_``, and to any new tolerance."""
+        if tolerance is not None:
+            self._inverse.tolerance = _checked_tolerance(tolerance)
         self._meet(values, stacklevel=4)
 
     def sample(self, count: int) -> np.ndarray | pd.DataFrame:
@@ -174,6 +175,12 @@ class PublishedPosterior:
                     f"means fell from {first:.3g} to {last:.3g}, and no further."
                 )
         return sentences
+
+
+def _checked_tolerance(tolerance: float) -> float:
+    if not 0 < tolerance < 1:
+        raise ValueError(f"tolerance must lie between 0 and 1: {tolerance!r}")
+    return tolerance
 
 
 def _relative_error(reached: np.ndarray, wanted: np.ndarray) -> np.ndarray:
