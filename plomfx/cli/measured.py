@@ -13,7 +13,7 @@ from plomfx.cli.measured_curves import with_entries
 from plomfx.cli.source import Source, resolve
 from plomfx.io import Table, read_table
 from plomfx.io.names import find_name, listed
-from plomfx.learning import PLoM, Posterior, Samples
+from plomfx.learning import PLoM, Posterior, PublishedPosterior, Samples
 from plomfx.runs import read_study
 
 #: A name that is this like a learned one is taken for a slip. So many columns are printed.
@@ -54,10 +54,8 @@ class Measurements:
         source.ignore = [x for x in words if find_name(x, others) or not self.table.find(x)]
         return replace(self, ignored=[name for x in words if (name := self.table.find(x))])
 
-    def update(self, model: PLoM, source: Source) -> Posterior:
+    def update(self, model: PLoM, source: Source) -> Posterior | PublishedPosterior:
         """Return the updated distribution, and print what became of its single numbers."""
-        if model.method != "auto":
-            raise ValueError("--measured is for the default method; in Python, see PLoM.constrain")
         arrays = source.study.layout.arrays if source.study else {}
         table = self.table.frame.drop(columns=list(self.ignored))
         if source.study:
@@ -73,8 +71,15 @@ class Measurements:
             for name in resolve([word], [*arrays, *rows]) if word else rows:
                 own = arrays[name].columns.intersection(rows.columns) if name in arrays else [name]
                 noise |= dict.fromkeys(own, value)
-        posterior = model.constrain(Samples(rows, noise))
-        assert isinstance(posterior, Posterior)
+        posterior = model.constrain(Samples(rows, noise or None))
+        if not isinstance(posterior, Posterior):
+            source.note(
+                f"Constrained as published by the measured rows of {self.path.name}. The error is "
+                f"{posterior.error_:.2g}, d² is {posterior.concentration_:.3g}, and the result "
+                f"rests on about {posterior.effective_rows_:.0f} runs.",
+                *posterior.notices_,
+            )
+            return posterior
         source.note(
             f"Updated by {len(posterior.misfit_):,} measured rows of {self.path.name}. They lie "
             f"{posterior.misfit_.median():.2g} standard deviations from the nearest run, and the "

@@ -100,10 +100,24 @@ def test_a_covariance_is_met_in_any_units_and_can_be_retargeted():
     posterior = paper().constrain(Moments(wanted.mean(), covariance=wanted.cov() / 2), chains=2000)
     assert_met(posterior, lambda x: (x.a - wanted.a.mean()) * (x.b - wanted.b.mean()), 3)
     assert np.allclose(posterior.targets_["reached"], posterior.targets_["target"], 0.1, atol=0)
-    posterior.retarget(posterior.targets_["target"] * [2, 1, 1, 1, 1])
+    posterior.retarget(posterior.targets_["target"] * [2, 1, 1, 1, 1], tolerance=0.01)
+    with pytest.raises(ValueError, match="tolerance"):
+        posterior.retarget(posterior.targets_["target"], tolerance=0)
     assert_met(posterior, lambda x: x.a)
     low, high = posterior.given({"a": [-5e9, 1e10]}).mean()["b"]
     assert low < high
+
+
+def test_the_command_line_learns_from_measured_rows_as_published(tmp_path, command):
+    data, measured, new = (tmp_path / f"{name}.csv" for name in ("data", "measured", "new"))
+    DATA.to_csv(data, index=False)
+    table(10, 1, 0.8)[["a"]].to_csv(measured, index=False)
+    words = ["learn", data, "--measured", measured, "--method", "paper", "-n", 500, "-o", new]
+    status, text = command(*words)
+    assert status == 0 and "Constrained as published" in text
+    assert abs(pd.read_csv(new).a.mean() - pd.read_csv(measured).a.mean()) < 0.3 * DATA.a.std()
+    status, text = command(*words, "--noise", 1)
+    assert status and "no noise" in text
 
 
 def test_the_default_method_meets_a_covariance_too():
