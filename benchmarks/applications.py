@@ -14,6 +14,7 @@ from plomfx.studies import interphase, plate, rve
 from plomfx.studies.interphase.measurements import PLANTED
 from plomfx.studies.interphase.model import FULL_SIZE, QUICK_SIZE
 from plomfx.studies.interphase.study import BOUNDS
+from plomfx.studies.plate.model import FULL_CELLS, QUICK_CELLS
 
 
 def volume_element():
@@ -24,18 +25,22 @@ def volume_element():
     print(result)
 
 
-def plates():
+def plates(cells=FULL_CELLS):
     """The peers come last, so their memory is not counted."""
     rows = {}
     for case, (lengths, targets) in plate.CASES.items():
         start = time.process_time()
         with tempfile.TemporaryDirectory() as folder:
-            result = plate.run_study(folder, plate.Plate(lengths), targets, workers=1)
+            result = plate.run_study(folder, plate.Plate(lengths, cells), targets, workers=1)
         seconds = time.process_time() - start
         memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
         print(f"{case}: {result}\nResidual relative to the load: {result.relative_residual:.2f}")
+        print(f"Not positive definite: {result.indefinite:.1%}")
         rows[case] = f"{seconds:.0f} CPU-s for the whole study, and {memory:.1f} GB so far"
     for case, text in rows.items():
+        if cells != FULL_CELLS:
+            print(f"{case}: {text}.")
+            continue
         (row,) = solves.plate(case=case)
         print(f"{case}: {text}. 50 realizations take {50 * row.ours:.0f} CPU-s, and their solves")
         print(f"alone take {50 * row.theirs:.0f} with the fastest peer, {row.baseline}.")
@@ -59,6 +64,7 @@ def interphases(cell_size=FULL_SIZE, budget=1200):
 
 if __name__ == "__main__":
     studies = {"rve": volume_element, "plate": plates, "interphase": interphases}
+    studies["plate-quick"] = lambda: plates(QUICK_CELLS)
     studies["interphase-quick"] = lambda: interphases(QUICK_SIZE, 600)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=studies)

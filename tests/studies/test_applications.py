@@ -1,5 +1,6 @@
 import contextlib
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,9 @@ from plomfx.fields.definiteness import positive_combinations
 from plomfx.studies.interphase import read_measurements
 from plomfx.studies.interphase.measurements import PLANTED, SYNTHETIC
 from plomfx.studies.interphase.model import RADIUS, THICKNESS, Nanocomposite
-from plomfx.studies.plate import Plate
+from plomfx.studies.plate import CASES, Plate
+from plomfx.studies.plate.figures import published_figures
+from plomfx.studies.plate.learning import Constraints
 from plomfx.studies.plate.model import StoredSolves
 from plomfx.studies.plate.reduced import ReducedPlate
 from plomfx.studies.rve.study import required_side
@@ -56,7 +59,29 @@ def test_learned_plates_meet_their_targets_and_are_positive_definite(plates):
     learned = pd.read_csv(folder / "learned.csv")
     assert len(learned) == 1000 and learned["dispersion"].between(0.1, 0.5).all()
     assert np.linalg.eigvalsh(result.stiffness_field(3, plate)).min() > 0
+    assert not result.notices and "only in part" in str(replace(result, targets=CASES["sc1"][1]))
     assert_accelerator_checked(folder)
+
+
+def test_the_plates_report_has_the_published_figures_and_values_only_for_their_cases(plates):
+    result, plate, folder = plates
+    errors, page = result.convergence["error"], (folder / "report.html").read_text()
+    assert errors.iloc[0] == pytest.approx(2**0.5) and errors.iloc[-1] < 0.02
+    assert all(f"figure {number}" in page for number in (9, 10, 11)) and "0.1476" not in page
+    assert "0.1476" in str(published_figures(replace(result, targets=CASES["sc2"][1]), plate))
+
+
+def test_the_plates_gradients_are_its_differences_and_nearly_so_for_the_residual(plates):
+    result, plate, folder = plates
+    reduced = ReducedPlate(StoredSolves(plate, folder), result.runs, result.seed)
+    weights = result.weights[:20]
+    h = Constraints(reduced, kelvin.pack(result.mean), reduced.square_residual(weights).max())
+    steps = 0.002 * np.eye(50)
+    slopes = np.stack([h.values(weights + x) - h.values(weights - x) for x in steps], -1) / 0.004
+    gradient = h.gradient(weights)
+    np.testing.assert_allclose(gradient[:, :21], slopes[:, :21], atol=0.05)
+    np.testing.assert_allclose(gradient[:, 21], slopes[:, 21], atol=2e-4)
+    assert np.linalg.norm((gradient - slopes)[:, 22]) < 0.4 * np.linalg.norm(slopes[:, 22])
 
 
 def test_the_reduced_residual_and_stiffness_are_those_of_the_full_fields(plates):

@@ -94,6 +94,12 @@ CASES = {
         ),
     ]
 }
+#: Its table 2: ‖mean‖ in GPa and the mode of the dispersion, of the runs and the posterior; E{R²}.
+PUBLISHED = {
+    "sc1": (421.06, 462.94, 0.2257, 0.1329, 1.2938),
+    "sc2": (419.25, 469.23, 0.2469, 0.1476, 1.2687),
+    "sc3": (419.43, 468.16, 0.2701, 0.1671, 1.2413),
+}
 
 
 @dataclass(frozen=True)

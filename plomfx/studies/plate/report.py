@@ -10,6 +10,7 @@ from plomfx.fields import kelvin
 from plomfx.report import Picture, Section, provenance, write_page
 from plomfx.report.plots import LEARNED, REAL, panels
 from plomfx.report.views import view
+from plomfx.studies.plate.figures import published_figures
 from plomfx.studies.plate.learning import CHECK_SOLVES, LearnedPlates
 from plomfx.studies.plate.model import FULL_CELLS, PRIORS, Plate
 from plomfx.studies.plate.reduced import ReducedPlate
@@ -38,11 +39,13 @@ def write_report(result: LearnedPlates, plate: Plate, reduced: ReducedPlate, fol
     }
     sections = [
         _answer(result),
+        *published_figures(result, plate),
         _moduli(result),
         Section("A learned field", [*pictures, "learned.vtu holds these fields for ParaView."]),
         provenance(plate.__getstate__() | facts, result.checks),
     ]
     notices = ["This study uses a coarser mesh than the paper's."] * (plate.cells != FULL_CELLS)
+    notices += result.notices
     write_page(folder / "report.html", "A plate learned under target moments", sections, notices)
 
 
@@ -69,8 +72,8 @@ def _answer(result: LearnedPlates) -> Section:
         f"Of {result.drawn:,} learned fields, {result.drawn - len(result.learned):,} were not "
         f"positive definite at every point: {result.indefinite:.1%}. They were dropped, and all "
         f"figures are for the other {len(result.learned):,}. The mean and the dispersion are "
-        f"corrected by {CHECK_SOLVES} fresh solves on learned fields. The posterior rests on about "
-        f"{result.effective_runs:.0f} of the runs, and its 95 % intervals hold for these runs."
+        f"corrected by {CHECK_SOLVES} fresh solves on learned fields. The 95 % intervals hold for "
+        f"these {len(prior)} runs."
     )
     residual = (
         "R is the finite-element residual of a learned field with its learned displacements, over "
@@ -98,5 +101,6 @@ def _moduli(result: LearnedPlates) -> Section:
     axes[0].legend()
     table = pd.DataFrame(rows, ["prior mean", "prior std", "posterior mean", "posterior std"]).T
     return Section(
-        "The moduli", [Picture.of(figure, "Densities before and after learning."), table]
+        "The moduli",
+        [Picture.of(figure, "Densities before and after learning, as in figure 12."), table],
     )

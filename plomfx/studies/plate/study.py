@@ -17,6 +17,7 @@ from plomfx.studies.plate.reduced import ReducedPlate
 TRAINING_RUNS = 50
 MAX_LEARNED = 100_000
 _BYTES_PER_CELL = 170e3
+_TABLES = ("learned", "weights", "runs", "convergence", "prior_residuals")
 
 
 def run_study(
@@ -44,11 +45,7 @@ def run_study(
         reduced = ReducedPlate(solves, runs, seed)
         result = learn(reduced, targets, learned, runs, seed)
         result = dataclasses.replace(result, checks=campaign.store.checks())
-        content = {
-            name: x
-            for name, x in vars(result).items()
-            if name not in ("learned", "weights", "runs")
-        }
+        content = {name: x for name, x in vars(result).items() if name not in _TABLES}
         content |= {"solves": len(runs), "model": plate.__getstate__()}
         write_records(folder, runs, content, tables={"learned.csv": result.learned})
         with writing_into(folder) as new:
