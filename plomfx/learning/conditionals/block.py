@@ -75,15 +75,14 @@ class Block:
             values[..., k[0]] = law.quantile(np.ascontiguousarray(own))
         if self._curves and drawn is not None:
             k, shared, _ = self._curves
-            np.rint(drawn, out=drawn, where=shared.values.is_whole)
-            drawn.clip(shared.values.low, shared.values.high, out=drawn)
+            drawn = shared.values.valid(drawn)
             values[..., k] = drawn.clip(*(end[:, None, k] for end in self._bounds), out=drawn)
         self._keep_relations(values)
         return values
 
     def _keep_relations(self, values: np.ndarray) -> None:
         self._keep_pairings(values)
-        if self._related.demands:
+        if not self._related.hold(values):
             is_whole, freedom = np.zeros(len(self.outputs), bool), np.empty(values.shape)
             for k, law in self.laws:
                 is_whole[k] = law.is_whole[: len(k), 0]

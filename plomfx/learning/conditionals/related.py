@@ -81,6 +81,13 @@ class Related:
             high[:, k] = np.minimum(value + slack, np.maximum(value, own_high[k]))
         return low, high
 
+    def hold(self, values: np.ndarray) -> bool:
+        """Return whether (points, draws, outputs) ``values`` need no move. For a sum they do."""
+        return not any(
+            x.is_sum or (values[..., x.outputs] @ x.coefficients > x.totals[:, None]).any()
+            for x in self.demands
+        )
+
     def keep(
         self,
         values: np.ndarray,

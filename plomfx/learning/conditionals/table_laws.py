@@ -31,8 +31,6 @@ Member = tuple[np.ndarray, OutputLaw]
 
 #: These methods can serve many outputs with one law.
 _SHARING = ("auto", "gaussian_process", "local_polynomial", "kernel_mean")
-#: An entry that some rows have on a bound is on it within this share of its range.
-_RESTING = 1e-3
 
 
 @dataclass
@@ -137,11 +135,7 @@ class TableLaws:
         if np.isnan(curves).any():
             scaled = (curves - np.nanmean(curves, axis=0)) / (np.nanstd(curves, axis=0) + 1e-300)
             curves = plausible_fills(curves, scaled, 1)[0]
-        is_constant = (curves == curves[0]).all(axis=0)
-        low, high = np.where(is_constant, curves[0], [supports.low, supports.high])
-        is_resting = ((curves == low) | (curves == high)).any(axis=0) & ~is_constant
-        near = _RESTING * np.ptp(curves, axis=0) * is_resting if is_resting.any() else None
-        values = Values(low, high, supports.step > 0, resting_distances=near)
+        values = Values.of_entries(curves, supports.low, supports.high, supports.step > 0)
         arrays = [
             replace(each, positions=np.flatnonzero(np.isin(outputs, each.positions)))
             for each in self.dataset.arrays

@@ -10,7 +10,7 @@ from plomfx.learning.curves.trend import principal_scores
 from plomfx.learning.dataset import Dataset
 from plomfx.learning.repair import Repair, nearest_rows
 from plomfx.learning.supports import Supports
-from plomfx.surrogates import evenly_spaced
+from plomfx.surrogates import Values, evenly_spaced
 
 #: Curves are aligned if that cuts to this share what so many components leave of their variance.
 _COMPONENTS, _MOST_LEFT = 3, 0.25
@@ -20,10 +20,9 @@ _COMPONENTS, _MOST_LEFT = 3, 0.25
 class Morph:
     """Takes a learned row's step from its real row in aligned coordinates, not entry by entry."""
 
-    #: The curve's positions among the columns of its group, and its bounds.
+    #: The curve's positions among the columns of its group, and what its values may be.
     columns: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
+    values: Values
     coordinates: Coordinates
     parts: list[np.ndarray]
 
@@ -36,8 +35,8 @@ class Morph:
         aligned = [_leading(parts[0][some], _COMPONENTS), *(each[some] for each in parts[1:])]
         plain = _leading(real[some], _COMPONENTS + sum(each.shape[1] for each in parts[1:]))
         left, plain_left = (np.var(x - real[some]) for x in (coordinates.decode(aligned), plain))
-        low, high = np.where((real == real[0]).all(axis=0), real[0], [supports.low, supports.high])
-        morph = cls(columns, low, high, coordinates, parts)
+        values = Values.of_entries(real, supports.low, supports.high, supports.step > 0)
+        morph = cls(columns, values, coordinates, parts)
         return morph if left < _MOST_LEFT * plain_left else None
 
 
@@ -52,14 +51,16 @@ class Morphing:
     def of(
         cls, repair: Repair, columns: np.ndarray, dataset: Dataset, supports: Supports
     ) -> "Morphing":
-        """``columns`` are the repair's. A curve in whole numbers or with a sum is left as it is."""
+        """``columns`` are the repair's. A curve with a sum or in coarse steps is left alone."""
         morphs, summed = (
             [],
             [x for each in dataset.relations if len(each.columns) > 2 for x in each.columns],
         )
         for own in (each.positions for each in dataset.arrays if each.is_curve):
             own = own[entries_to_model(np.nan_to_num(dataset.values[:, own], nan=1), is_curve=True)]
-            is_plain = not (supports.step[own].any() or dataset.columns[own].isin(summed).any())
+            is_plain = not (
+                supports.step[own].max(initial=0) > 1 or dataset.columns[own].isin(summed).any()
+            )
             if is_plain and len(own) > 2 and np.isin(own, columns).all():
                 places = np.searchsorted(columns, own)
                 morphs.append(Morph.of_curve(places, repair.real[:, places], supports.take(own)))
@@ -85,7 +86,7 @@ class Morphing:
         )
         for morph in self.morphs:
             curves = morph.coordinates.decode([moves.of(each) for each in morph.parts])
-            rows[:, morph.columns] = curves.clip(morph.low, morph.high)
+            rows[:, morph.columns] = morph.values.valid(curves)
         return rows
 
 

@@ -20,6 +20,8 @@ from plomfx.surrogates.tables.surface import Surface
 #: With this many groups, those held out give the whole law in a new group.
 _MANY_GROUPS = 25
 _LEAST_VALUES = 5
+#: An entry that some rows have on a bound is on it within this share of its range.
+_RESTING = 1e-3
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,24 @@ class Values:
     may_have_atoms: bool = True
     #: If given, what passes a bound or comes this near rests on it, as a pulse does on 0.
     resting_distances: np.ndarray | None = None
+
+    @classmethod
+    def of_entries(
+        cls, real: np.ndarray, low: np.ndarray, high: np.ndarray, is_whole: np.ndarray
+    ) -> "Values":
+        """Return what some (rows, entries) arrays show: which entries are fixed, and which rest."""
+        spans = np.ptp(real, axis=0)
+        low, high = np.where(spans == 0, real[0], [low, high])
+        near = _RESTING * spans * ((real == low) | (real == high)).any(axis=0)
+        return cls(low, high, is_whole, resting_distances=near if near.any() else None)
+
+    def valid(self, drawn: np.ndarray) -> np.ndarray:
+        """Return the nearest values to some (..., outputs) draws that it allows, in their place."""
+        np.rint(drawn, out=drawn, where=self.is_whole)
+        if (near := self.resting_distances) is not None:
+            np.copyto(drawn, self.low, where=drawn < self.low + near)
+            np.copyto(drawn, self.high, where=drawn > self.high - near)
+        return drawn.clip(self.low, self.high, out=drawn)
 
     def stopped_by(self, atoms: np.ndarray, outputs: np.ndarray) -> "Values":
         """Rows pile up at an end of their range only where something stops them there."""
