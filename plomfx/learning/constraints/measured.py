@@ -62,6 +62,13 @@ class Measured:
         is_far[:, logged] &= np.abs(own - np.nanmean(logs, axis=0)) > 5 * np.nanstd(logs, axis=0)
         is_far[:, np.isin(columns, list(dataset.factors))] = False
         _check_units(values, runs, is_far, np.isin(columns, dataset.scalars), table)
+        # A peak may lie where no run has one, so an entry may take what its whole array does.
+        for array in (x.positions for x in dataset.arrays if x.has_one_unit):
+            if is_far[:, own := np.isin(columns, array)].any():
+                least, most = (f(dataset.values[:, array]) for f in (np.nanmin, np.nanmax))
+                slack = (most - least) / 2
+                ends = (max(least - slack, least / 2) if least > 0 else least - slack, most + slack)
+                is_far[:, own] &= (values[:, own] < ends[0]) | (values[:, own] > ends[1])
         if is_far.any():
             cells = [f"{table.columns[k]} in row {table.index[i]}" for i, k in np.argwhere(is_far)]
             notices.append(

@@ -40,8 +40,8 @@ class TiltedMixture:
             [rng.permutation(chains) % len(groups) for _ in column_groups]
         )
         self.offsets = rng.standard_normal((chains, sum(self.sizes)))
-        #: What is added to every chain's η.
-        self.shift = np.zeros(sum(self.sizes))
+        #: What is added to η in the kernel of each real row.
+        self.shift = np.zeros((len(groups), sum(self.sizes)))
         #: A fixed factor exp(−energy) of the density, as a function of the rows and at each chain.
         self._energy: Callable[[np.ndarray], np.ndarray] = lambda rows: np.zeros(len(rows))
         self._energies = np.zeros(chains)
@@ -64,6 +64,11 @@ class TiltedMixture:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the rows of some chains, in a decoder's columns, and their coordinates η."""
         return self._decode(self.kernels[chains], self.offsets[chains], decoder or self.decoder)
+
+    def centres(self) -> np.ndarray:
+        """Return the row at the centre of each kernel."""
+        kernels = np.tile(np.arange(len(self.groups))[:, None], len(self.column_groups))
+        return self._decode(kernels, np.zeros(self.shift.shape), self.decoder)[0]
 
     def resample(self, chains: np.ndarray) -> None:
         self.kernels, self.offsets = self.kernels[chains], self.offsets[chains]
@@ -120,9 +125,13 @@ class TiltedMixture:
         self, kernels: np.ndarray, offsets: np.ndarray, decoder: Decoder
     ) -> tuple[np.ndarray, np.ndarray]:
         scores = offsets.copy()
-        parts = np.split(scores, np.cumsum(self.sizes)[:-1], axis=1)
-        for group, anchors, eta in zip(self.column_groups, kernels.T, parts, strict=True):
+        parts, shifts = (
+            np.split(x, np.cumsum(self.sizes)[:-1], axis=1) for x in (scores, self.shift)
+        )
+        for group, anchors, eta, shift in zip(
+            self.column_groups, kernels.T, parts, shifts, strict=True
+        ):
             eta += group.reduction.scores[anchors] / group.sampler.bandwidth
             eta *= group.sampler.width
-        scores += self.shift
+            eta += shift[anchors]
         return decoder(parts, kernels), scores

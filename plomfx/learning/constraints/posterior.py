@@ -234,6 +234,11 @@ class Posterior:
         free = np.setdiff1d(read, inputs[queries.notna().all().to_numpy()])
         if not len(free) or np.isin(free, list(dataset.factors)).any():
             return not len(free)
+        # Rows that hold both what is given and what is asked may have changed how those relate.
+        if (update := self._update) and (
+            update.is_bent or np.isin(inputs, update.measured.columns).any()
+        ):
+            return False
         names = dataset.columns[free]
         left = Conditional(self._fit.laws, points, outputs and list(names), method, self._rng).std()
         spread = self._mixture.state(slice(_LEAST_CHAINS))[0][:, np.isin(read, free)].std(axis=0)

@@ -24,6 +24,8 @@ _NOISE_ROWS, _POOLED_ROWS = 100, 4
 _NOISE_ITERATIONS = 12
 #: The least variance of noise, in that of the runs.
 _ROUND_OFF = 1e-8
+#: Noise shows only in a column of which the other numbers leave less than this share unexplained.
+_REDUNDANT = 0.05
 
 
 @dataclass(frozen=True)
@@ -93,12 +95,13 @@ class Readings:
     def draws(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Return draws of u from the runs' kernel density, and of each row's u given its cells.
 
-        Both laws are Gaussian mixtures. The second array has shape (rows, draws, components).
+        The density is moved near to rows that lie beyond it, or it would hold their true values
+        back. Both laws are Gaussian mixtures. The second array has shape (rows, draws, components).
         """
         scores = self.scores[evenly_spaced(len(self.scores), _MOST_KERNELS)]
         bandwidth, size = cross_validated_bandwidth(self.scores, self._groups), scores.shape[1]
         shrink = shrinkage(bandwidth, len(self.scores))
-        centres, variance = shrink * scores, (shrink * bandwidth) ** 2
+        centres, variance = shrink * scores + self._beyond, (shrink * bandwidth) ** 2
         unseen = centres[np.arange(count) % len(centres)]
         unseen += np.sqrt(variance) * rng.standard_normal(unseen.shape)
         count = int(np.clip(count // len(self.values), 24, 1000))
@@ -138,38 +141,59 @@ class Readings:
         scatter = weights @ self.noise**2 / self._run_length
         return np.sqrt(np.maximum(nearest, 0)), np.sqrt(max(spacing, 0.01) + 2 * scatter)
 
+    def _lacks_a_check(self) -> np.ndarray:
+        """Mark the numbers that no others repeat, so that noise cannot be told from scatter."""
+        is_number, runs = np.isnan(self.scales.codes), self.runs
+        if 2 * runs.shape[1] > len(runs):
+            return np.zeros(len(is_number), bool)
+        levels = runs[:, ~is_number]
+        within = runs - levels @ np.linalg.lstsq(levels, runs)[0]
+        covariance = within.T @ within / len(runs) + _ROUND_OFF * np.eye(runs.shape[1])
+        return is_number & (
+            _REDUNDANT * covariance.diagonal() * np.linalg.inv(covariance).diagonal() < 1
+        )
+
     def _estimate_noise(self, given: np.ndarray) -> None:
         """Find each column's noise from what no plausible u explains (MacKay's iteration).
 
-        A shift along a strong component is always plausible. A column's estimate leans on the
+        A shift that the rows share is plausible, unless the runs hardly vary that way. A column's estimate leans on the
         others', and given noise is raised only if the rows contradict it. Errors that run on
         from column to column, as a wrong model's do, count once for each such run.
         """
         some = evenly_spaced(len(self.values), _NOISE_ROWS)
         is_known, is_given = self._is_known[some], ~np.isnan(given)
-        values, loadings = np.where(is_known, self.values[some], 0), self.loadings
+        measured, loadings = np.where(is_known, self.values[some], 0), self.loadings
+        counts = np.maximum(is_known.sum(axis=0), 1)
         patterns, which = np.unique(is_known, axis=0, return_inverse=True)
-        prior = np.diag(1 / (4 + 100 * self.strengths))
+        prior = np.diag(1 / (4 + 1000 * self.strengths))
+        wide = np.diag(1 / (4 + 10_000 * self.strengths))
         least = np.nan_to_num(given) + self._truncation
+        is_alone = self._lacks_a_check()
         base = np.where(is_given, least, 1)
         variances, self._run_length = np.maximum(least, 0.1 * base), 1.0
         for _ in range(_NOISE_ITERATIONS):
+            common = loadings * is_known.any(axis=0) / (variances * self._run_length)
+            doubt = np.linalg.inv(common @ loadings.T + wide)
+            shift = doubt @ common @ (measured.sum(axis=0) / counts)
+            values = measured - is_known * (shift @ loadings)
             weighted = loadings * (patterns / (variances * self._run_length))[:, None]
             gains = np.linalg.solve(weighted @ loadings.T + prior, weighted)
             fitted = np.einsum("ikj,ij->ik", gains[which], values) @ loadings
             misses = is_known * (values - fitted)
             freedom = (is_known * (1 - (gains * loadings).sum(axis=1))[which]).sum(axis=0)
+            freedom *= 1 - (doubt @ common * loadings).sum(axis=0) / (counts + 1)
             squares, pooled = (misses**2).sum(axis=0), np.empty(len(base))
             self._run_length = _run_length(misses / np.sqrt(variances))
             for kind in (is_given, ~is_given):
                 total = kind @ (freedom * base / variances) + 1e-12
                 pooled[kind] = base[kind] * (kind @ (squares / variances)) / total
             variances = (squares + _POOLED_ROWS * pooled) / (freedom + _POOLED_ROWS)
-            variances = np.maximum(variances, least)
+            variances = np.where(is_alone, least, np.maximum(variances, least))
         self._variances = variances * self._run_length
-        #: The standard deviation of each coordinate's noise.
-        self.noise = np.sqrt(variances - self._truncation)
-        counts = np.maximum(is_known.sum(axis=0), 1)
+        #: The standard deviation of each coordinate's noise, and with what the components leave.
+        self.noise, self.scatter = np.sqrt(variances - self._truncation), np.sqrt(variances)
+        near = 1 + 2 * np.sqrt(1 / len(measured) + doubt.diagonal() / len(measured))
+        self._beyond = shift - shift.clip(-near, near)
         means = misses.sum(axis=0) / counts
         # One row cannot tell its own errors from shared ones, except that noise does not run on.
         scatter = np.where(

@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist, pdist
 
 from plomfx.estimate import Z
 from plomfx.learning.constraints.measured import Measured
+from plomfx.learning.constraints.mismatch import Mismatch, comparisons, local_moves
 from plomfx.learning.constraints.mixture import TiltedMixture
 from plomfx.learning.constraints.readings import Readings
 from plomfx.learning.constraints.tilt import Likelihood
@@ -53,6 +54,9 @@ class Shapes:
         others.clip(-_CUT_OFF, _CUT_OFF, out=others)
         return values
 
+    def components(self, features: np.ndarray) -> np.ndarray:
+        return (features * self._scale + self._centre)[:, self.is_linear]
+
     def _raw(self, u: np.ndarray) -> np.ndarray:
         squares = cdist(u[:, :_BUMP_COMPONENTS] * self._leading, self._centres, "sqeuclidean")
         bumps = np.exp(-squares / (2 * self._width**2))
@@ -64,6 +68,7 @@ class Update:
 
     A tilt can only favour some of the runs. Where that would leave too few, it is held back, and
     the chains of ``mixture`` are moved along the runs' regression to make up the measured means.
+    Where it misses some of the measured rows, as those of one level, the runs there are moved.
     """
 
     def __init__(
@@ -76,6 +81,10 @@ class Update:
     ) -> None:
         self.measured, self._mixture = measured, mixture
         self.readings = readings = Readings(measured, dataset, complete, mixture.groups)
+        self._dataset = dataset
+        real = np.hstack([group.reduction.scores for group in mixture.column_groups])
+        #: The runs' regression of η on u.
+        self._regression = readings.scores.T @ real / (len(real) - 1)
         self._places = np.searchsorted(mixture.decoder.columns, measured.columns)
         self._shapes = Shapes(readings.scores, readings.strengths)
         completed, chosen, hidden = self._complete(rng)
@@ -103,8 +112,8 @@ class Update:
     def contrasts(self, rows: np.ndarray) -> np.ndarray:
         """Return weights of the rows whose sums with a column have, together, its mean's error.
 
-        All but the last are the plausible θ. The last makes an interval reach to where the
-        measured rows alone would put the mean, since the prior may have held it back wrongly.
+        The first are the plausible θ. The prior may have held the mean back wrongly, so the others
+        make an interval as wide as that of the measured rows alone, and let it reach their mean.
         """
         weights = self.ratios(rows)
         weights /= weights.sum(axis=1, keepdims=True)
@@ -112,7 +121,11 @@ class Update:
         u = self.features(rows)[:, self._shapes.is_linear]
         covariance = np.cov(u, rowvar=False) + 0.05 * np.eye(u.shape[1])
         rest = np.linalg.solve(covariance, self._measured_means - u.mean(axis=0))
-        return np.vstack([weights.T, (u - u.mean(axis=0)) @ rest / (Z * len(rows))])
+        u -= u.mean(axis=0)
+        count, variances = len(self.measured.values), self.variances[self._shapes.is_linear]
+        whitened = np.linalg.solve(np.linalg.cholesky(covariance), u.T)
+        unused = whitened / np.sqrt(count * (1 + count * variances))[:, None]
+        return np.vstack([weights.T, unused / len(rows), u @ rest / (Z * len(rows))])
 
     def energy(self, rows: np.ndarray) -> np.ndarray:
         return -np.log(self.ratios(rows).mean(axis=1))
@@ -142,17 +155,20 @@ class Update:
         """Return a sentence for each reason to trust the update less."""
         found, (distances, usual) = [], self.readings.distances
         if 2 * np.sum(distances > usual) > len(distances) or self.readings.bias > _MUCH_BIAS:
+            shared = f" All share errors of {self.readings.bias:.2g} that no run explains."
             found.append(
                 f"The measured rows lie off the runs, by {np.median(distances):.2g} standard "
-                f"deviations from the nearest. All share errors of {self.readings.bias:.2g} that "
-                "no run explains. The model may be wrong, or the runs may not cover the specimens."
+                f"deviations from the nearest.{shared * (self.readings.bias > _MUCH_BIAS)} The "
+                "model may be wrong, or the runs may not cover the specimens."
             )
         if self.moved > 2 * _MUCH_BIAS:
             found.append(
                 f"Few runs are like the measured rows, so the runs were also moved towards them, "
                 f"by {self.moved:.2g} standard deviations. That is a linear extrapolation."
             )
-        if self.is_held_back:
+        if self.mismatch:
+            found.append(str(self.mismatch))
+        elif self.is_held_back:
             found.append(
                 "The update rests on very few runs, and may stop short of the measured rows. "
                 "Add runs that are like the specimens."
@@ -169,6 +185,9 @@ class Update:
         measured = shapes(draws.reshape(-1, draws.shape[2])).reshape(*draws.shape[:2], -1)
         likelihood = Likelihood(shapes(unseen), measured)
         theta, chosen = likelihood.fit(shapes.strengths, shapes.is_linear)
+        chances = measured @ theta + rng.gumbel(size=draws.shape[:2])
+        #: One draw of each row's true u. If the update is right, these follow its law.
+        self._drawn = draws[np.arange(len(draws)), chances.argmax(axis=1)]
         return likelihood.completed(theta), chosen, likelihood.hidden(theta, chosen)
 
     def _reach(
@@ -186,7 +205,7 @@ class Update:
         def rests_on(rows: float) -> Callable[[np.ndarray], bool]:
             return lambda weights: mixture.effective_rows(weights) >= rows
 
-        first = likelihood = current()
+        likelihood, start = current(), self._in_cells(self.features(mixture.centres()))
         # Rows that only sharpen the kernel density's blur tell nothing new to the learned rows.
         theta, own = likelihood.fit(self._shapes.strengths, linear)
         cautious = np.minimum(chosen, own)
@@ -195,21 +214,43 @@ class Update:
         )
         # One row cannot tell a shift along a few components from its own scatter.
         chosen = cautious * (bold / cautious) ** ((count - 1) / (count + 3))
+        is_broad = rests_on(max(_LEAST_SHARE * runs, least))
         for _ in range(_MOVES):
-            is_broad = rests_on(max(_LEAST_SHARE * runs, least))
             theta, held = likelihood.likeliest(chosen, theta, is_broad)
             missing = (likelihood.gradient(theta) / (count + 1 / chosen))[linear]
             if held is chosen or not self._move(missing, likelihood.weights(theta), completed, rng):
                 break
             likelihood = current()
         theta, self.variances = likelihood.likeliest(chosen, theta, rests_on(least))
+
+        #: Where the update misses the measured rows, and whether that made it move some runs.
+        self.mismatch, self.is_bent = self._check(likelihood, theta, rng), False
+        for _ in range(_MOVES):
+            if not self.mismatch:
+                break
+            before, weights = mixture.shift, likelihood.weights(theta)
+            u, tilted = self._shapes.components(likelihood.learned), _chosen(weights, rng)
+            centres = self.readings.components(mixture.centres()[:, self._places])
+            drawn = self._drawn[evenly_spaced(count, _SCORED_ROWS)]
+            steps = local_moves(u, u[tilted], drawn, centres, self.readings.strengths, rng)
+            mixture.shift = before + steps @ self._regression
+            moved = current()
+            own, variances = moved.likeliest(chosen, 0 * theta, rests_on(least))
+            found = self._check(moved, own, rng)
+            if found and found.chance <= self.mismatch.chance:
+                mixture.shift = before
+                break
+            likelihood, theta, self.variances = moved, own, variances
+            self.mismatch, self.is_bent = found, True
         #: Whether the rows ask for more than the runs can give.
         self.is_held_back = mixture.effective_rows(likelihood.weights(theta)) < 2 * least
         unmet = self._in_cells(likelihood.gradient(theta) / count)
         self._unmet = (self.variances is not chosen) * float(np.linalg.norm(unmet))
         #: The root mean square move of the runs' measured columns, in their standard deviations.
         self.moved = float(
-            np.linalg.norm(self._in_cells((likelihood.learned - first.learned).mean(0)))
+            np.sqrt(
+                ((self._in_cells(self.features(mixture.centres())) - start) ** 2).sum(axis=1).mean()
+            )
         )
         return likelihood, theta
 
@@ -225,16 +266,11 @@ class Update:
         The runs' regression of η on u suits a linear response. Going on as the tilt went suits a
         curved one. The energy score of the measured rows chooses.
         """
-        mixture, readings = self._mixture, self.readings
-        real = np.hstack([group.reduction.scores for group in mixture.column_groups])
-        chains = rng.permutation(survivors(np.log(weights + 1e-300), rng))[:_SCORED_ROWS]
+        mixture, chains = self._mixture, _chosen(weights, rng)
         rows, scores = mixture.state(chains)
         went = self._in_cells(self.features(rows).mean(axis=0))
         further = max(self._in_cells(missing) @ went / (went @ went + 1e-300), 0)
-        steps = [
-            missing @ readings.scores.T @ real / (len(real) - 1),
-            min(further, 1) * scores.mean(axis=0),
-        ]
+        steps = [missing @ self._regression, min(further, 1) * scores.mean(axis=0)]
         shifts = [mixture.shift + share * step for step in steps for share in (1, 0.5)]
         measured = self._in_cells(completed[evenly_spaced(len(completed), _SCORED_ROWS)])
 
@@ -247,7 +283,24 @@ class Update:
         mixture.shift = min([before, *shifts], key=energy_score)
         return mixture.shift is not before
 
+    def _check(
+        self, likelihood: Likelihood, theta: np.ndarray, rng: np.random.Generator
+    ) -> Mismatch | None:
+        learned = self._shapes.components(likelihood.learned)
+        return Mismatch.find(
+            *comparisons(
+                self.readings, self._dataset, self.measured.columns, learned, self._drawn, rng
+            ),
+            likelihood.weights(theta),
+            self._mixture.groups.max() + 1,
+        )
+
     def _in_cells(self, features: np.ndarray) -> np.ndarray:
         """Return the u in φ, scaled so that its norm is the root mean square over the cells."""
         loadings = self.readings.loadings
         return features[..., : len(loadings)] * np.sqrt((loadings**2).mean(axis=1))
+
+
+def _chosen(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return some chains, drawn by their weights."""
+    return rng.permutation(survivors(np.log(weights + 1e-300), rng))[:_SCORED_ROWS]
