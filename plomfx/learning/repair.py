@@ -32,6 +32,8 @@ class Repair:
     limits: Limits
     #: The sums and inequalities among the scalar columns.
     relations: LinearRelations
+    #: How far each real row's scalar cells may move beyond their tight clusters.
+    slack: np.ndarray | float = 0.0
 
     @classmethod
     def of(
@@ -91,6 +93,11 @@ class Repair:
             )
             moves[:, scalar] = self._rounding.rows(self.relations.balance(own, anchors), anchors)
         return moves
+
+    def allowing(self, shifts: np.ndarray) -> "Repair":
+        """Return the repair that lets each real row's η shift so far, out of its clusters."""
+        loadings = self.reduction.loadings(np.flatnonzero(self.limits.scalar))
+        return replace(self, slack=2 * np.abs(shifts @ loadings))
 
     def take(self, columns: np.ndarray) -> "Repair":
         """Return the repair of some columns, which are sorted and hold ``deciding_columns``."""
@@ -166,7 +173,7 @@ class Repair:
 
     @cached_property
     def _reach(self) -> np.ndarray:
-        return cluster_widths(self._coordinates[:, self.limits.scalar])
+        return cluster_widths(self._coordinates[:, self.limits.scalar]) + self.slack
 
     @property
     def _coordinates(self) -> np.ndarray:

@@ -134,4 +134,5 @@ class TiltedMixture:
             eta += group.reduction.scores[anchors] / group.sampler.bandwidth
             eta *= group.sampler.width
             eta += shift[anchors]
+        decoder.allow(self.shift, self.sizes)
         return decoder(parts, kernels), scores
