@@ -39,10 +39,21 @@ def resonance(count, shift, rng):
     return pd.DataFrame(np.hstack([stiffness, damping, force, gains]), columns=names)
 
 
+def bracket(count, shift, rng):
+    """Cast brackets of uniform sizes and loads. The shift softens only the thicker half."""
+    thickness, load = rng.uniform([0.8, 0.5], [1.2, 1.5], (count, 2)).T
+    modulus = np.exp(0.08 * (rng.standard_normal(count) - 2 * shift * (thickness > 1)))
+    sag, frequency = load / (modulus * thickness**3), thickness * np.sqrt(modulus)
+    names = ["thickness", "load", "modulus", "sag", "frequency", "stress"]
+    columns = [thickness, load, modulus, sag, frequency, load / thickness**2]
+    return pd.DataFrame(np.column_stack(columns), columns=names)
+
+
 #: Each problem's rows, the columns that are measured, and the standard deviation of their noise.
 PROBLEMS = {
     "gaussian": (gaussian, [f"y{k}" for k in range(8)], 0.2),
     "resonance": (resonance, [f"gain[{k}]" for k in range(10, 40)], 0.05),
+    "bracket": (bracket, ["thickness", "sag", "frequency"], 0.005),
 }
 
 

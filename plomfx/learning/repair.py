@@ -32,8 +32,8 @@ class Repair:
     limits: Limits
     #: The sums and inequalities among the scalar columns.
     relations: LinearRelations
-    #: How far each real row's scalar cells may move beyond their tight clusters.
-    slack: np.ndarray | float = 0.0
+    #: A move of each real row's scalar cells that is meant, and so needs no mirror image.
+    shifts: np.ndarray | None = None
 
     @classmethod
     def of(
@@ -95,9 +95,9 @@ class Repair:
         return moves
 
     def allowing(self, shifts: np.ndarray) -> "Repair":
-        """Return the repair that lets each real row's η shift so far, out of its clusters."""
+        """Return the repair that lets each real row's η shift so far, up to the bounds ahead."""
         loadings = self.reduction.loadings(np.flatnonzero(self.limits.scalar))
-        return replace(self, slack=2 * np.abs(shifts @ loadings))
+        return replace(self, shifts=shifts @ loadings)
 
     def take(self, columns: np.ndarray) -> "Repair":
         """Return the repair of some columns, which are sorted and hold ``deciding_columns``."""
@@ -153,8 +153,12 @@ class Repair:
         real, scalar = self._coordinates[:, columns], self.limits.scalar
         room = np.minimum(real - self.limits.low[columns], self.limits.high[columns] - real)
         if (own := scalar[columns]).any():
-            reach = self._reach[:, (np.cumsum(scalar) - 1)[columns][own]]
-            room[:, own] = np.minimum(room[:, own], reach)
+            places = (np.cumsum(scalar) - 1)[columns][own]
+            room[:, own] = np.minimum(room[:, own], self._reach[:, places])
+            if self.shifts is not None:
+                shifts, (low, high) = self.shifts[:, places], (self.limits.low, self.limits.high)
+                ahead = np.where(shifts > 0, high[columns][own], low[columns][own]) - real[:, own]
+                room[:, own] = np.minimum(room[:, own] + 2 * np.abs(shifts), np.abs(ahead))
         return room
 
     @cached_property
@@ -173,7 +177,7 @@ class Repair:
 
     @cached_property
     def _reach(self) -> np.ndarray:
-        return cluster_widths(self._coordinates[:, self.limits.scalar]) + self.slack
+        return cluster_widths(self._coordinates[:, self.limits.scalar])
 
     @property
     def _coordinates(self) -> np.ndarray:

@@ -54,7 +54,7 @@ class Posterior:
         noise_: The standard deviation of each measured column's errors, given or estimated.
         misfit_: How far each measured row lies from the nearest run: the root mean square over
             its cells, in the runs' standard deviations.
-        notices_: Sentences about measurements that were left out, or that the runs do not explain.
+        notices_: Sentences about measurements that were left out, or that it does not fit.
     """
 
     def __init__(

@@ -22,6 +22,8 @@ _MOST_COMPONENTS, _MOST_KERNELS = 60, 2000
 #: The noise is estimated from this many rows. The other columns count as this many for each.
 _NOISE_ROWS, _POOLED_ROWS = 100, 4
 _NOISE_ITERATIONS = 12
+#: An array's extremes are read if so many of its points are measured.
+_LEAST_POINTS, _MOST_ARRAYS = 8, 4
 #: The least variance of noise, in that of the runs.
 _ROUND_OFF = 1e-8
 #: Noise shows only in a column of which the other numbers leave less than this share unexplained.
@@ -82,6 +84,14 @@ class Readings:
         self.strengths = (reduction.variance_shares / reduction.variance_shares[0])[
             : len(self.loadings)
         ]
+        places = (
+            np.isin(measured.columns[self.scales.sources], x.positions)
+            for x in dataset.arrays
+            if x.has_one_unit
+        )
+        self._arrays = [np.flatnonzero(x) for x in places if x.sum() >= _LEAST_POINTS][
+            :_MOST_ARRAYS
+        ]
         self._inverse = np.linalg.pinv(self.loadings)
         #: The variance that the components leave of a new run, which is more than of these runs.
         self._truncation = _ROUND_OFF + 2 * (self.runs - self.scores @ self.loadings).var(axis=0)
@@ -91,6 +101,23 @@ class Readings:
     def components(self, cells: np.ndarray) -> np.ndarray:
         """Return u of learned rows, given their cells in the measured columns."""
         return self.scales(cells) @ self._inverse
+
+    def extremes(self, u: np.ndarray) -> np.ndarray:
+        """Return the highest measured point of each array, and the lowest if it has both signs.
+
+        Where a peak moves, no few components tell its height. The unit is its spread in the runs.
+        """
+        found = [np.empty((len(u), 0))]
+        for k in self._arrays:
+            scale, centre = np.take(self.scales.scale, k), np.take(self.scales.centre, k)
+            real, cells = (
+                self.runs[:, k] * scale + centre,
+                u @ (self.loadings[:, k] * scale) + centre,
+            )
+            for sign in (1, -1):
+                if (peaks := (sign * real).max(axis=1)).min() > 0 and peaks.std() > 0:
+                    found.append((sign * cells).max(axis=1, keepdims=True) / peaks.std())
+        return np.hstack(found)
 
     def draws(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Return draws of u from the runs' kernel density, and of each row's u given its cells.

@@ -11,56 +11,19 @@ from plomfx.learning.constraints.measured import Measured
 from plomfx.learning.constraints.mismatch import Mismatch, comparisons, local_moves
 from plomfx.learning.constraints.mixture import TiltedMixture
 from plomfx.learning.constraints.readings import Readings
+from plomfx.learning.constraints.shapes import Shapes
 from plomfx.learning.constraints.tilt import Likelihood
 from plomfx.learning.dataset import Dataset
 from plomfx.priors.multipliers import survivors
 from plomfx.surrogates import evenly_spaced
 
-_SQUARES, _PRODUCTS, _BUMPS, _BUMP_COMPONENTS = 12, 8, 12, 3
 #: Gaps and noise are filled from this many draws. The tilt is fitted to this many values of φ.
 _FILLING_DRAWS, _LEARNED_VALUES = 4000, 400_000
 #: The tilt rests on at least this many real rows. Below the share of them, the runs are moved.
 _LEAST_ROWS, _LEAST_SHARE = 5, 0.15
 _MOVES, _SCORED_ROWS = 3, 400
-#: Squares and products are cut off at this many standard deviations, so no lone row rules them.
-_CUT_OFF = 6
 #: An error or a move is worth a warning beyond this many of the runs' standard deviations.
 _MUCH_BIAS = 0.25
-
-
-class Shapes:
-    """φ(u): the components, the squares and products of the leading ones, and some bumps."""
-
-    def __init__(self, scores: np.ndarray, strengths: np.ndarray) -> None:
-        size = len(strengths)
-        first, second = np.triu_indices(min(size, _SQUARES))
-        is_kept = (first == second) | (second < _PRODUCTS)
-        self._first, self._second = first[is_kept], second[is_kept]
-        self._leading = np.sqrt(strengths[:_BUMP_COMPONENTS])
-        points = scores[:, :_BUMP_COMPONENTS] * self._leading
-        order = np.argsort(points[:, 0])[evenly_spaced(len(points), 2 * _BUMPS + 1)]
-        self._centres = points[order[1::2]]
-        self._width = max(1.5 * cdist(points, self._centres).min(axis=1).mean(), 0.4)
-        products = np.sqrt(strengths[self._first] * strengths[self._second])
-        #: How much of the measured columns' variation each feature describes.
-        self.strengths = np.concatenate([strengths, products, np.full(len(self._centres), 0.3)])
-        self.is_linear = np.arange(len(self.strengths)) < size
-        values = self._raw(scores)
-        self._centre, self._scale = values.mean(axis=0), np.maximum(values.std(axis=0), 0.05)
-
-    def __call__(self, components: np.ndarray) -> np.ndarray:
-        values = (self._raw(components) - self._centre) / self._scale
-        others = values[:, components.shape[1] :]
-        others.clip(-_CUT_OFF, _CUT_OFF, out=others)
-        return values
-
-    def components(self, features: np.ndarray) -> np.ndarray:
-        return (features * self._scale + self._centre)[:, self.is_linear]
-
-    def _raw(self, u: np.ndarray) -> np.ndarray:
-        squares = cdist(u[:, :_BUMP_COMPONENTS] * self._leading, self._centres, "sqeuclidean")
-        bumps = np.exp(-squares / (2 * self._width**2))
-        return np.hstack([u, u[:, self._first] * u[:, self._second], bumps])
 
 
 class Update:
@@ -86,7 +49,7 @@ class Update:
         #: The runs' regression of η on u.
         self._regression = readings.scores.T @ real / (len(real) - 1)
         self._places = np.searchsorted(mixture.decoder.columns, measured.columns)
-        self._shapes = Shapes(readings.scores, readings.strengths)
+        self._shapes = Shapes(readings)
         completed, chosen, hidden = self._complete(rng)
         likelihood, theta = self._reach(completed, chosen, rng)
         self._tilts = likelihood.plausible(theta, self.variances, hidden, rng)
@@ -184,7 +147,7 @@ class Update:
         shapes, (unseen, draws) = self._shapes, self.readings.draws(_FILLING_DRAWS, rng)
         measured = shapes(draws.reshape(-1, draws.shape[2])).reshape(*draws.shape[:2], -1)
         likelihood = Likelihood(shapes(unseen), measured)
-        theta, chosen = likelihood.fit(shapes.strengths, shapes.is_linear)
+        theta, chosen = likelihood.fit(shapes.strengths, shapes.is_shift)
         chances = measured @ theta + rng.gumbel(size=draws.shape[:2])
         #: One draw of each row's true u. If the update is right, these follow its law.
         self._drawn = draws[np.arange(len(draws)), chances.argmax(axis=1)]
@@ -207,10 +170,10 @@ class Update:
 
         likelihood, start = current(), self._in_cells(self.features(mixture.centres()))
         # Rows that only sharpen the kernel density's blur tell nothing new to the learned rows.
-        theta, own = likelihood.fit(self._shapes.strengths, linear)
+        theta, own = likelihood.fit(self._shapes.strengths, is_shift := self._shapes.is_shift)
         cautious = np.minimum(chosen, own)
         bold = likelihood.heavy_tailed(
-            theta, np.where(linear, np.sqrt(chosen * own), cautious), linear
+            theta, np.where(is_shift, np.sqrt(chosen * own), cautious), is_shift
         )
         # One row cannot tell a shift along a few components from its own scatter.
         chosen = cautious * (bold / cautious) ** ((count - 1) / (count + 3))
