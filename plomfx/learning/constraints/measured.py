@@ -127,7 +127,8 @@ def _check_units(
     sizes = np.nanmean(np.abs(runs), axis=0)
     centres, reach = np.nanmean(runs, axis=0), np.nanmax(np.abs(runs), axis=0)
     is_off = (is_far & is_known) @ sizes > is_known @ sizes / 2
-    measured = np.where(is_known, np.abs(values), 0).sum(axis=1)
+    # Nor does a single cell, such as 9999.
+    measured = np.where(is_known, np.minimum(np.abs(values), 3 * _FAR * reach), 0).sum(axis=1)
     is_off |= measured > _FAR * (is_known @ reach)
     # A curve that swings about zero stays within the runs' range when it is scaled down.
     is_off |= (is_known.sum(axis=1) >= _FAR) & (_FAR**2 * measured < is_known @ np.abs(centres))

@@ -61,7 +61,7 @@ class Mismatch:
             count = np.count_nonzero(is_in[: len(weights)])
             learned, measured = np.split(values[is_in], [count])
             own = weights[is_in[: len(weights)]]
-            if len(measured) < _LEAST_ROWS or not own.sum() > 0:
+            if len(measured) < _LEAST_ROWS or not own.sum() > 0 or quantity in region:
                 continue
             order = learned.argsort()
             shares = np.append(0, np.cumsum(own[order]) / own.sum()).clip(0, 1)
@@ -87,14 +87,11 @@ class Mismatch:
         return found
 
     def __str__(self) -> str:
-        side = f" They lie {'above' if self.shift > 0 else 'below'} it." * (
-            abs(self.shift) > _MUCH_SHIFT
-        )
-        return (
-            f"The update does not fit its own measurements: its 90 % band of {self.quantity} holds "
-            f"{100 * self.held:.0f} % of the {self.rows:,} measured rows{self.region}.{side} Add "
-            "runs that are like the specimens."
-        )
+        rows = f"the {self.rows:,} measured rows{self.region}"
+        miss = f"its 90 % band of {self.quantity} holds {100 * self.held:.0f} % of {rows}"
+        if 1 - self.held <= _MANY_OUTSIDE:
+            miss = f"it has {self.quantity} too {'low' if self.shift > 0 else 'high'} for {rows}"
+        return f"The update does not fit its own measurements: {miss}. Add runs like the specimens."
 
 
 def comparisons(
@@ -115,18 +112,16 @@ def comparisons(
     numbers, quantities, regions = np.flatnonzero(is_number), {}, {"": np.ones(len(u), bool)}
     for k in numbers[evenly_spaced(len(numbers), _COMPARED)]:
         values = rng.normal(u @ readings.loadings[:, k], readings.scatter[k])
-        np.copyto(
-            values[len(learned) :], readings.values[:, k], where=~np.isnan(readings.values[:, k])
-        )
-        quantities[repr(names[k])] = values
+        quantities[repr(names[k])] = _with_measured(values, readings.values[:, k])
     for k in (
         np.flatnonzero(readings.strengths[:_COMPARED] > _LEAST_STRENGTH) if is_number.all() else ()
     ):
         quantities[f"the measured columns' principal component {k + 1}"] = u[:, k]
     for k in np.flatnonzero(~is_number):
         level = dataset.factors[columns[scales.sources[k]]].levels[int(scales.codes[k])]
-        flags = u @ readings.loadings[:, k] * np.take(scales.scale, k) + np.take(scales.centre, k)
-        regions[f" whose {names[k]!r} is {level}"] = flags > 0.5
+        flags = _with_measured(u @ readings.loadings[:, k], readings.values[:, k])
+        is_level = flags * np.take(scales.scale, k) + np.take(scales.centre, k) > 0.5
+        regions[f" whose {names[k]!r} is {level}"] = is_level
     for k in numbers[evenly_spaced(len(numbers), _MARKING)]:
         values = u @ readings.loadings[:, k]
         low, high = np.quantile(values[len(learned) :], [0.25, 0.75])
@@ -166,3 +161,9 @@ def local_moves(
     moves = kernel @ steps / kernel.sum(axis=1, keepdims=True)
     # A coordinate whose mean steps are no larger than chance would make them is left alone.
     return moves * (1 - 1 / (neighbours * (moves**2).mean(axis=0) + 1e-300)).clip(0)
+
+
+def _with_measured(values: np.ndarray, measured: np.ndarray) -> np.ndarray:
+    """Put what was measured in the last of the values, in place."""
+    np.copyto(values[-len(measured) :], measured, where=~np.isnan(measured))
+    return values

@@ -169,23 +169,23 @@ class Readings:
         return np.sqrt(np.maximum(nearest, 0)), np.sqrt(max(spacing, 0.01) + 2 * scatter)
 
     def _lacks_a_check(self) -> np.ndarray:
-        """Mark the numbers that no others repeat, so that noise cannot be told from scatter."""
+        """Mark the levels, and the numbers that no others repeat: no noise can be seen in them."""
         is_number, runs = np.isnan(self.scales.codes), self.runs
         if 2 * runs.shape[1] > len(runs):
-            return np.zeros(len(is_number), bool)
+            return ~is_number
         levels = runs[:, ~is_number]
         within = runs - levels @ np.linalg.lstsq(levels, runs)[0]
         covariance = within.T @ within / len(runs) + _ROUND_OFF * np.eye(runs.shape[1])
-        return is_number & (
+        return ~is_number | (
             _REDUNDANT * covariance.diagonal() * np.linalg.inv(covariance).diagonal() < 1
         )
 
     def _estimate_noise(self, given: np.ndarray) -> None:
         """Find each column's noise from what no plausible u explains (MacKay's iteration).
 
-        A shift that the rows share is plausible, unless the runs hardly vary that way. A column's estimate leans on the
-        others', and given noise is raised only if the rows contradict it. Errors that run on
-        from column to column, as a wrong model's do, count once for each such run.
+        A shift that the rows share is plausible, unless the runs hardly vary that way. A column's
+        estimate leans on the others', and given noise is raised only if the rows contradict it.
+        Errors that run on from column to column, as a wrong model's do, count once for each run.
         """
         some = evenly_spaced(len(self.values), _NOISE_ROWS)
         is_known, is_given = self._is_known[some], ~np.isnan(given)

@@ -49,5 +49,3 @@ class Shapes:
         squares = cdist(u[:, :_BUMP_COMPONENTS] * self._leading, self._centres, "sqeuclidean")
         bumps = np.exp(-squares / (2 * self._width**2))
         return np.hstack([u, self._extremes(u), u[:, self._first] * u[:, self._second], bumps])
-
-

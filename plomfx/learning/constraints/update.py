@@ -1,6 +1,6 @@
 """Updating the learned distribution by measured rows, as far as they support it."""
 
-from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,12 @@ _LEAST_ROWS, _LEAST_SHARE = 5, 0.15
 _MOVES, _SCORED_ROWS = 3, 400
 #: An error or a move is worth a warning beyond this many of the runs' standard deviations.
 _MUCH_BIAS = 0.25
+
+
+class _Tilt(NamedTuple):
+    likelihood: Likelihood
+    theta: np.ndarray
+    variances: np.ndarray
 
 
 class Update:
@@ -51,7 +57,20 @@ class Update:
         self._places = np.searchsorted(mixture.decoder.columns, measured.columns)
         self._shapes = Shapes(readings)
         completed, chosen, hidden = self._complete(rng)
-        likelihood, theta = self._reach(completed, chosen, rng)
+        self._completed, self._runs, start = completed, mixture.groups.max() + 1, self._centres()
+        self._least = min(_LEAST_ROWS, self._runs / 3)
+        tilt, chosen = self._reach(chosen, rng)
+        #: Where the update misses the measured rows, and whether that made it move some runs.
+        self.mismatch, self.is_bent = self._check(tilt, rng), False
+        likelihood, theta, self.variances = self._bend(tilt, chosen, rng)
+        #: Whether the rows ask for more than the runs can give.
+        self.is_held_back = mixture.effective_rows(likelihood.weights(theta)) < 2 * self._least
+        unmet = self._in_cells(likelihood.gradient(theta) / len(completed))
+        self._unmet = (self.variances is not chosen) * float(np.linalg.norm(unmet))
+        #: The root mean square move of the runs' measured columns, in their standard deviations.
+        self.moved = float(
+            np.linalg.norm(self._in_cells(self._centres() - start)) / len(start) ** 0.5
+        )
         self._tilts = likelihood.plausible(theta, self.variances, hidden, rng)
         self._measured_means = completed[:, self._shapes.is_linear].mean(axis=0)
 
@@ -153,89 +172,77 @@ class Update:
         self._drawn = draws[np.arange(len(draws)), chances.argmax(axis=1)]
         return likelihood.completed(theta), chosen, likelihood.hidden(theta, chosen)
 
-    def _reach(
-        self, completed: np.ndarray, chosen: np.ndarray, rng: np.random.Generator
-    ) -> tuple[Likelihood, np.ndarray]:
-        """Tilt the learned rows towards the completed ones, and move them if that is not enough."""
-        mixture, count = self._mixture, len(completed)
-        some, linear = slice(max(_LEARNED_VALUES // len(chosen), 4000)), self._shapes.is_linear
-        runs = mixture.groups.max() + 1
-        least = min(_LEAST_ROWS, runs / 3)
+    def _reach(self, chosen: np.ndarray, rng: np.random.Generator) -> tuple[_Tilt, np.ndarray]:
+        """Tilt the learned rows towards the completed ones, and move them all if that falls short.
 
-        def current() -> Likelihood:
-            return Likelihood(self.features(mixture.state(some)[0]), completed[:, None])
-
-        def rests_on(rows: float) -> Callable[[np.ndarray], bool]:
-            return lambda weights: mixture.effective_rows(weights) >= rows
-
-        likelihood, start = current(), self._in_cells(self.features(mixture.centres()))
+        Return the tilt, and the Λ that it would have if nothing held it back.
+        """
+        likelihood, count, shapes = self._likelihood(), len(self._completed), self._shapes
         # Rows that only sharpen the kernel density's blur tell nothing new to the learned rows.
-        theta, own = likelihood.fit(self._shapes.strengths, is_shift := self._shapes.is_shift)
+        theta, own = likelihood.fit(shapes.strengths, shapes.is_shift)
         cautious = np.minimum(chosen, own)
         bold = likelihood.heavy_tailed(
-            theta, np.where(is_shift, np.sqrt(chosen * own), cautious), is_shift
+            theta, np.where(shapes.is_shift, np.sqrt(chosen * own), cautious), shapes.is_shift
         )
         # One row cannot tell a shift along a few components from its own scatter.
         chosen = cautious * (bold / cautious) ** ((count - 1) / (count + 3))
-        is_broad = rests_on(max(_LEAST_SHARE * runs, least))
         for _ in range(_MOVES):
-            theta, held = likelihood.likeliest(chosen, theta, is_broad)
-            missing = (likelihood.gradient(theta) / (count + 1 / chosen))[linear]
-            if held is chosen or not self._move(missing, likelihood.weights(theta), completed, rng):
+            _, theta, held = self._tilt(likelihood, chosen, theta, _LEAST_SHARE * self._runs)
+            missing = (likelihood.gradient(theta) / (count + 1 / chosen))[shapes.is_linear]
+            if held is chosen or not self._move(missing, likelihood.weights(theta), rng):
                 break
-            likelihood = current()
-        theta, self.variances = likelihood.likeliest(chosen, theta, rests_on(least))
+            likelihood = self._likelihood()
+        return self._tilt(likelihood, chosen, theta), chosen
 
-        #: Where the update misses the measured rows, and whether that made it move some runs.
-        self.mismatch, self.is_bent = self._check(likelihood, theta, rng), False
+    def _bend(self, tilt: _Tilt, chosen: np.ndarray, rng: np.random.Generator) -> _Tilt:
+        """Move each run by a step of its own, for as long as that lessens the ``mismatch``."""
+        mixture, drawn = self._mixture, self._drawn[evenly_spaced(len(self._drawn), _SCORED_ROWS)]
         for _ in range(_MOVES):
             if not self.mismatch:
                 break
-            before, weights = mixture.shift, likelihood.weights(theta)
-            u, tilted = self._shapes.components(likelihood.learned), _chosen(weights, rng)
-            centres = self.readings.components(mixture.centres()[:, self._places])
-            drawn = self._drawn[evenly_spaced(count, _SCORED_ROWS)]
-            steps = local_moves(u, u[tilted], drawn, centres, self.readings.strengths, rng)
+            before, u = mixture.shift, self._shapes.components(tilt.likelihood.learned)
+            tilted = u[_some(tilt.likelihood.weights(tilt.theta), rng)]
+            steps = local_moves(u, tilted, drawn, self._centres(), self.readings.strengths, rng)
             mixture.shift = before + steps @ self._regression
-            moved = current()
-            own, variances = moved.likeliest(chosen, 0 * theta, rests_on(least))
-            found = self._check(moved, own, rng)
-            if found and found.chance <= self.mismatch.chance:
+            moved = self._tilt(self._likelihood(), chosen, np.zeros(len(chosen)))
+            if (found := self._check(moved, rng)) and found.chance <= self.mismatch.chance:
                 mixture.shift = before
                 break
-            likelihood, theta, self.variances = moved, own, variances
-            self.mismatch, self.is_bent = found, True
-        #: Whether the rows ask for more than the runs can give.
-        self.is_held_back = mixture.effective_rows(likelihood.weights(theta)) < 2 * least
-        unmet = self._in_cells(likelihood.gradient(theta) / count)
-        self._unmet = (self.variances is not chosen) * float(np.linalg.norm(unmet))
-        #: The root mean square move of the runs' measured columns, in their standard deviations.
-        self.moved = float(
-            np.sqrt(
-                ((self._in_cells(self.features(mixture.centres())) - start) ** 2).sum(axis=1).mean()
-            )
-        )
-        return likelihood, theta
+            tilt, self.mismatch, self.is_bent = moved, found, True
+        return tilt
 
-    def _move(
-        self,
-        missing: np.ndarray,
-        weights: np.ndarray,
-        completed: np.ndarray,
-        rng: np.random.Generator,
-    ) -> bool:
+    def _likelihood(self) -> Likelihood:
+        some = slice(max(_LEARNED_VALUES // self._completed.shape[1], 4000))
+        return Likelihood(self.features(self._mixture.state(some)[0]), self._completed[:, None])
+
+    def _tilt(
+        self, likelihood: Likelihood, chosen: np.ndarray, start: np.ndarray, runs: float = 0
+    ) -> _Tilt:
+        """Return the likeliest tilt that rests on so many runs, and on the least that any must."""
+
+        def is_broad(weights: np.ndarray) -> bool:
+            return self._mixture.effective_rows(weights) >= max(runs, self._least)
+
+        return _Tilt(likelihood, *likelihood.likeliest(chosen, start, is_broad))
+
+    def _centres(self) -> np.ndarray:
+        return self.readings.components(self._mixture.centres()[:, self._places])
+
+    def _move(self, missing: np.ndarray, weights: np.ndarray, rng: np.random.Generator) -> bool:
         """Shift the chains' η to add the ``missing`` u, and return whether that was of any use.
 
         The runs' regression of η on u suits a linear response. Going on as the tilt went suits a
         curved one. The energy score of the measured rows chooses.
         """
-        mixture, chains = self._mixture, _chosen(weights, rng)
+        mixture, chains = self._mixture, _some(weights, rng)
         rows, scores = mixture.state(chains)
         went = self._in_cells(self.features(rows).mean(axis=0))
         further = max(self._in_cells(missing) @ went / (went @ went + 1e-300), 0)
         steps = [missing @ self._regression, min(further, 1) * scores.mean(axis=0)]
         shifts = [mixture.shift + share * step for step in steps for share in (1, 0.5)]
-        measured = self._in_cells(completed[evenly_spaced(len(completed), _SCORED_ROWS)])
+        measured = self._in_cells(
+            self._completed[evenly_spaced(len(self._completed), _SCORED_ROWS)]
+        )
 
         def energy_score(shift: np.ndarray) -> float:
             mixture.shift = shift
@@ -246,17 +253,10 @@ class Update:
         mixture.shift = min([before, *shifts], key=energy_score)
         return mixture.shift is not before
 
-    def _check(
-        self, likelihood: Likelihood, theta: np.ndarray, rng: np.random.Generator
-    ) -> Mismatch | None:
-        learned = self._shapes.components(likelihood.learned)
-        return Mismatch.find(
-            *comparisons(
-                self.readings, self._dataset, self.measured.columns, learned, self._drawn, rng
-            ),
-            likelihood.weights(theta),
-            self._mixture.groups.max() + 1,
-        )
+    def _check(self, tilt: _Tilt, rng: np.random.Generator) -> Mismatch | None:
+        learned, columns = self._shapes.components(tilt.likelihood.learned), self.measured.columns
+        compared = comparisons(self.readings, self._dataset, columns, learned, self._drawn, rng)
+        return Mismatch.find(*compared, tilt.likelihood.weights(tilt.theta), self._runs)
 
     def _in_cells(self, features: np.ndarray) -> np.ndarray:
         """Return the u in φ, scaled so that its norm is the root mean square over the cells."""
@@ -264,6 +264,6 @@ class Update:
         return features[..., : len(loadings)] * np.sqrt((loadings**2).mean(axis=1))
 
 
-def _chosen(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _some(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Return some chains, drawn by their weights."""
     return rng.permutation(survivors(np.log(weights + 1e-300), rng))[:_SCORED_ROWS]
