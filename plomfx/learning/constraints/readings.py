@@ -190,7 +190,7 @@ class Readings:
         some = evenly_spaced(len(self.values), _NOISE_ROWS)
         is_known, is_given = self._is_known[some], ~np.isnan(given)
         measured, loadings = np.where(is_known, self.values[some], 0), self.loadings
-        counts = np.maximum(is_known.sum(axis=0), 1)
+        counts, filled = np.maximum(is_known.sum(axis=0), 1), np.zeros(measured.shape)
         patterns, which = np.unique(is_known, axis=0, return_inverse=True)
         prior = np.diag(1 / (4 + 1000 * self.strengths))
         wide = np.diag(1 / (4 + 10_000 * self.strengths))
@@ -201,12 +201,12 @@ class Readings:
         for _ in range(_NOISE_ITERATIONS):
             common = loadings * is_known.any(axis=0) / (variances * self._run_length)
             doubt = np.linalg.inv(common @ loadings.T + wide)
-            shift = doubt @ common @ (measured.sum(axis=0) / counts)
+            shift = doubt @ common @ np.where(is_known, measured, filled).mean(axis=0)
             values = measured - is_known * (shift @ loadings)
             weighted = loadings * (patterns / (variances * self._run_length))[:, None]
             gains = np.linalg.solve(weighted @ loadings.T + prior, weighted)
             fitted = np.einsum("ikj,ij->ik", gains[which], values) @ loadings
-            misses = is_known * (values - fitted)
+            misses, filled = is_known * (values - fitted), fitted + shift @ loadings
             freedom = (is_known * (1 - (gains * loadings).sum(axis=1))[which]).sum(axis=0)
             freedom *= 1 - (doubt @ common * loadings).sum(axis=0) / (counts + 1)
             squares, pooled = (misses**2).sum(axis=0), np.empty(len(base))
