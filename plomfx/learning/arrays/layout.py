@@ -4,6 +4,7 @@ import itertools
 import json
 import math
 import os
+import warnings
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -17,6 +18,7 @@ from plomfx.io import FieldMesh
 from plomfx.io.finite import unmasked
 from plomfx.learning.arrays.abscissae import LAST_NUMBER, interpolated, numbers_in, places_in
 from plomfx.learning.arrays.extent import Extent
+from plomfx.learning.notices import DataNotice
 from plomfx.units import Units
 
 #: Numbers and arrays by name. The first axis of each counts runs or points.
@@ -74,6 +76,13 @@ class ArrayLayout:
             curves = values[None] if values.ndim == len(self.shape) else values
             values = interpolated(
                 self.name, curves, np.asarray(unmasked(places), float), self.abscissa
+            )
+        elif places is not None and not self.mesh:
+            warnings.warn(
+                f"The runs' {self.name!r} has no abscissa, so its values are read in order, "
+                "whatever their labels. To have them interpolated, learn with lies_on.",
+                DataNotice,
+                stacklevel=2,
             )
         if self.shape not in (values.shape, values.shape[1:]):
             remedy = f"; give {self.abscissa_name!r} too, if it differs" * bool(self.abscissa_name)

@@ -65,10 +65,9 @@ class Mismatch:
                 continue
             order = learned.argsort()
             shares = np.append(0, np.cumsum(own[order]) / own.sum()).clip(0, 1)
-            ranks = (
-                sum(shares[np.searchsorted(learned[order], measured, x)] for x in ("left", "right"))
-                / 2
-            )
+            below = learned[order].searchsorted(measured, side="left")
+            up_to = learned[order].searchsorted(measured, side="right")
+            ranks = (shares[below] + shares[up_to]) / 2
             shift = special.ndtri(ranks).clip(-_FURTHEST, _FURTHEST).mean()
             outside = np.mean(np.abs(ranks - 0.5) > 0.45)
             behind = max(runs * len(own) / len(weights), _LEAST_RUNS)
