@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import plomfx
-from plomfx.learning import ArrayLayout, DataNotice, Layout
+from plomfx.learning import ArrayLayout, Layout
 from plomfx.learning.dataset import Dataset
 
 GRID = np.linspace(5, 15, 21)
@@ -39,7 +39,7 @@ def test_labels_that_only_count_are_no_places_and_other_units_are_refused():
         read({"gain": GRID, "frequency": 1000 * GRID})
     with pytest.raises(ValueError, match="give 'frequency' too"):
         read({"gain": GRID[::2]})
-    with pytest.warns(DataNotice, match="read in order"):
+    with pytest.warns(UserWarning, match="read in order"):
         ArrayLayout("gain", (21,)).flattened(pd.Series(GRID, GRID))
 
 

@@ -18,7 +18,6 @@ from plomfx.io import FieldMesh
 from plomfx.io.finite import unmasked
 from plomfx.learning.arrays.abscissae import LAST_NUMBER, interpolated, numbers_in, places_in
 from plomfx.learning.arrays.extent import Extent
-from plomfx.learning.notices import DataNotice
 from plomfx.units import Units
 
 #: Numbers and arrays by name. The first axis of each counts runs or points.
@@ -81,7 +80,6 @@ class ArrayLayout:
             warnings.warn(
                 f"The runs' {self.name!r} has no abscissa, so its values are read in order, "
                 "whatever their labels. To have them interpolated, learn with lies_on.",
-                DataNotice,
                 stacklevel=2,
             )
         if self.shape not in (values.shape, values.shape[1:]):
