@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from plomfx.design.logarithms import Logarithms
 from plomfx.design.problem import DesignProblem
 from plomfx.design.statistics import Statistic, mean
 from plomfx.estimate import Estimate, are_equal
@@ -16,6 +17,8 @@ from plomfx.surrogates import Regression
 REPEAT_EVERY = 5
 #: A cheap model whose scatter is off by more than this factor has little to rescale.
 _MOST_RESCALING = 5
+#: So many of the latest runs show where a search has got to.
+_LATEST = 12
 
 
 def control_columns(output: str) -> list[str]:
@@ -79,9 +82,7 @@ def merge_models(
 ) -> tuple[pd.DataFrame, dict[str, float]]:
     """Return a row for each design and realization, as if the full model had run them all.
 
-    A cheap output Y becomes ρ Y + δ(w), where δ is a Gaussian process through what is left of the
-    differences. The factor ρ gives it the full model's scatter, if any of its statistics depends
-    on that, and is otherwise 1. Also return the variance of each output's differences around δ.
+    Also return the variance of each output's differences between the models, at one design.
     """
     if FIDELITY not in runs or not (is_cheap := runs[FIDELITY] > 0).any():
         return runs, {}
@@ -96,23 +97,53 @@ def merge_models(
         cheap[FAILURE] = cheap[FAILURE].where(~succeeded(cheap), partners[FAILURE].fillna(""))
     variances = {}
     if len(pairs) > 3:
-        known = cheap[problem.variables].to_numpy(float)
-        designs = pd.DataFrame(problem.features(known, known), cheap.index)
-        groups, ones = realization_groups(cheap.loc[pairs]), np.ones(len(pairs))
-
-        def fitted(values: pd.DataFrame) -> Regression:
-            rows = designs.loc[pairs].to_numpy(), values.loc[pairs].to_numpy()
-            return Regression.fit_runs(*rows, groups, ones)
-
-        if names := list({x.output: 0 for x in problem.statistics if not x.is_average}):
-            wanted, given = (
-                fitted(each[names]).residuals.std(axis=0) for each in (partners, cheap)
-            )
-            ratios = np.divide(wanted, given, out=np.ones(len(names)), where=wanted * given > 0)
-            cheap[names] *= ratios.clip(1 / _MOST_RESCALING, _MOST_RESCALING)
-        gap = fitted(partners[outputs] - cheap[outputs])
-        cheap[outputs] += gap.mean(designs.to_numpy())
-        variances = dict(zip(outputs, (gap.residuals**2).mean(axis=0).tolist(), strict=True))
+        cheap[outputs], found = _corrected(problem, cheap, partners, pairs)
+        variances = dict(zip(outputs, found.tolist(), strict=True))
     cheap[outputs] = cheap[outputs].where(succeeded(cheap), axis=0)
     alone = runs[~is_cheap & ~runs["realization"].isin(cheap["realization"])]
     return pd.concat([cheap, alone]).sort_index().reset_index(drop=True), variances
+
+
+def _corrected(
+    problem: DesignProblem, runs: pd.DataFrame, partners: pd.DataFrame, pairs: pd.Index
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return ρ Y + δ(w) for each cheap output Y, and the variance of the differences around δ.
+
+    δ is a Gaussian process through what is left of the differences. The factor ρ gives Y the full
+    model's scatter, if any of its statistics depends on that, and is otherwise 1. An output of wide
+    range is corrected in logarithms, where that predicts held-out pairs better.
+    """
+    known, paired = runs[problem.variables].to_numpy(float), runs.index.get_indexer(pairs)
+    designs, groups = problem.features(known, known), realization_groups(runs.loc[pairs])
+    cheap, full = (x[problem.outputs].to_numpy(float) for x in (runs, partners))
+    rescaled = np.isin(problem.outputs, [x.output for x in problem.statistics if not x.is_average])
+
+    def fitted(values: np.ndarray) -> Regression:
+        return Regression.fit_runs(designs[paired], values[paired], groups, np.ones(len(paired)))
+
+    def shifted(cheap: np.ndarray, full: np.ndarray, some: np.ndarray) -> list[np.ndarray]:
+        cheap, full, own = cheap[:, some], full[:, some], rescaled[some]
+        if own.any():
+            wanted, given = (fitted(x[:, own]).residuals.std(axis=0) for x in (full, cheap))
+            ratios = np.divide(wanted, given, out=np.ones(own.sum()), where=wanted * given > 0)
+            cheap[:, own] *= ratios.clip(1 / _MOST_RESCALING, _MOST_RESCALING)
+        gap = fitted(full - cheap)
+        return [cheap + gap.mean(designs), gap.residuals]
+
+    values, residuals = shifted(cheap, full, np.ones(len(rescaled), bool))
+    variances, good = (residuals**2).mean(axis=0), np.flatnonzero(~np.isnan(cheap).any(axis=1))
+    rows, both = np.append(good, paired), np.vstack([cheap[good], full[paired]])
+    logarithms = Logarithms.fit(
+        designs[rows], both, realization_groups(runs)[rows], np.ones(len(rows))
+    )
+    cheap, full = logarithms(cheap), logarithms(full)
+    for k in np.flatnonzero(logarithms.is_logged):
+        logs, errors = shifted(cheap, full, np.array([k]))
+        if np.abs(errors).mean() < (np.abs(residuals[:, k]) / np.exp(full[paired, k])).mean():
+            values[:, k] = logarithms.of(k).restore(logs[:, 0])
+            # The differences scatter with the output, so they are sized where the latest runs lie.
+            noise = np.median(fitted(cheap[:, [k]]).spread.deviations) / special.ndtri(0.75)
+            sizes = np.exp([logs[good[-_LATEST:], 0], cheap[good[-_LATEST:], k]])
+            squares = (noise * (sizes[0] - sizes[1])) ** 2 + np.median(errors**2) * sizes[1] ** 2
+            variances[k] = np.median(squares)
+    return values, variances

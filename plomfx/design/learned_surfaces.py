@@ -9,10 +9,10 @@ from scipy.spatial import KDTree
 from plomfx.design.problem import DesignProblem
 from plomfx.design.surfaces import POSTERIOR_DRAWS, Surfaces
 from plomfx.learning import MIN_BANDWIDTH, PLoM
-from plomfx.surrogates import KernelTrend, LearnedLaw, Regression, Surrogate
+from plomfx.surrogates import LearnedLaw, Regression, Surrogate
 
-#: Learned rows may leave the runs' surface by this share of a run's own distance from it, which
-#: adds about 6 % to the scatter.
+#: Learned rows may leave the runs' surface by this share of the scatter there, which adds about
+#: 6 % to it.
 _MOST_BLUR = 0.35
 #: With that blur, so many learned matrices add 3 % to the variance of a kernel mean.
 _MATRICES = 4
@@ -20,7 +20,11 @@ _MATRICES = 4
 
 @dataclass(frozen=True, kw_only=True)
 class LearnedSurfaces(Surfaces):
-    """Every value comes from the learned set. The real runs give the bandwidths and the errors."""
+    """Every value comes from the learned set. The real runs give the bandwidths and the errors.
+
+    The errors are those of the default's surfaces, which grow with the distance from the runs.
+    Resampling a kernel regression shows only the noise, and nothing of what lies between them.
+    """
 
     #: The learned rows: the designs' features and then the outputs, as logarithms where fitted so.
     rows: np.ndarray
@@ -37,7 +41,7 @@ class LearnedSurfaces(Surfaces):
         runs: pd.DataFrame,
         rng: np.random.Generator,
         *,
-        surrogate: str | type[Surrogate] = KernelTrend,
+        surrogate: str | type[Surrogate] = "auto",
     ) -> "LearnedSurfaces":
         real = Surfaces.fit(problem, runs, rng, surrogate=surrogate)
         regression, features = real.regression, real.features(real.designs)
@@ -54,8 +58,8 @@ class LearnedSurfaces(Surfaces):
     @property
     def learned(self) -> np.ndarray:
         """The learned rows, with the designs' features and then the outputs."""
-        is_logged = np.append(np.zeros(len(self.features.names), bool), self.is_logged)
-        return np.exp(self.rows, out=self.rows.copy(), where=is_logged)
+        features, outputs = np.hsplit(self.rows, [len(self.features.names)])
+        return np.hstack([features, self.logarithms.restore(outputs)])
 
     def _estimates(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         queries = self.regression.standardize(inputs)
@@ -90,15 +94,15 @@ def _learn(
     count, bandwidth = len(features), None
     runs = KDTree(np.hstack([real.inputs, real.units(real.outputs)]))
     offsets = real.outputs - real.mean(features)
-    allowed = _MOST_BLUR * np.median(np.abs(real.residuals), axis=0) + 1e-6 * real.units.scale
+    allowed = _MOST_BLUR * real.scale(features) + 1e-6 * real.units.scale
     while True:
         model = PLoM(bandwidth=bandwidth, plain=True, random_state=rng)
         model.fit(np.hstack([features, real.outputs]), groups=real.groups)
         rows = np.asarray(model.sample(_MATRICES * count))
         inputs, outputs = np.hsplit(rows, [features.shape[1]])
         near = runs.query(np.hstack([real.standardize(inputs), real.units(outputs)]))[1]
-        moves = outputs[:count] - real.mean(inputs[:count]) - offsets[near[:count]]
-        blur = (np.median(np.abs(moves), axis=0) / allowed).max()
+        moves = (outputs - real.mean(inputs) - offsets[near]) / allowed[near]
+        blur = np.sqrt((moves**2).mean(axis=0).max())
         if blur <= 1 or model.bandwidth_ <= MIN_BANDWIDTH:
             return rows, near.reshape(-1, count), float(model.bandwidth_)
         bandwidth = max(0.7 * model.bandwidth_ / blur, MIN_BANDWIDTH)

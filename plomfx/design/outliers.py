@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from plomfx.design.logarithms import Logarithms
 from plomfx.design.space import Features
 from plomfx.design.surfaces import Surfaces
 from plomfx.estimate import gaussian_extreme
@@ -24,7 +25,7 @@ class Outliers:
 
     variables: list[str]
     outputs: list[str]
-    is_logged: np.ndarray
+    logarithms: Logarithms
     features: Features
     standardize: Standardizer
     spread: Spread
@@ -41,7 +42,7 @@ class Outliers:
         return cls(
             surfaces.problem.variables,
             surfaces.outputs,
-            surfaces.is_logged,
+            surfaces.logarithms,
             surfaces.features,
             fit.standardize,
             fit.spread,
@@ -60,17 +61,16 @@ class Outliers:
         sizes = np.minimum(np.abs(self.residuals), np.abs(self.spread.shapes) * scales)
         deviations, found = np.copysign(sizes, self.residuals), {}
         for k, name in enumerate(self.outputs):
-            sample = runs[name].dropna().to_numpy(float)
-            if len(sample) < 2 or (self.is_logged[k] and sample.min() <= 0):
+            sample, scaled = runs[name].dropna().to_numpy(float), self.logarithms.of(k)
+            if len(sample) < 2 or np.isnan(scaled(sample)).any():
                 continue
-            series = [each[name].to_numpy(float) for each in others]
-            if self.is_logged[k]:
-                series = [np.log(each) for each in series if each.min() > 0]
+            series = [scaled(each[name].to_numpy(float)) for each in others]
+            series = [each for each in series if not np.isnan(each).any()]
             every = np.concatenate([deviations[:, k], *(x - np.median(x) for x in series)])
             ends = np.array([every.min(), every.max()])
             ends = ends[np.abs(ends) > _SIZE * self.usual[k]]
             centre = np.median(sample)
-            values = centre * np.exp(ends) if self.is_logged[k] else centre + ends
+            values = scaled.restore(scaled(centre) + ends)
             ordinary = _RARITY * gaussian_extreme(len(sizes)) * sample.std(ddof=1)
             found[name] = values[np.abs(values - centre) > ordinary].tolist()
         return found

@@ -1,5 +1,6 @@
 """The objective and the constraints as functions of the design, with posterior draws."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -7,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from plomfx.design.failures import FailureRisk
-from plomfx.design.logarithms import better_as_logarithms
+from plomfx.design.logarithms import Logarithms
 from plomfx.design.problem import DesignProblem
 from plomfx.design.randomness import Randomness
 from plomfx.design.space import Features
-from plomfx.design.statistics import Statistic
+from plomfx.design.statistics import Statistic, mean, std
 from plomfx.estimate import CONFIDENCE, Estimate, are_equal
 from plomfx.runs import realization_groups
 from plomfx.surrogates import ErrorDraws, Regression, Surrogate
@@ -23,13 +24,13 @@ POSTERIOR_DRAWS = 100
 class Surfaces:
     """Every statistic of a problem, from the law μ(w) + σ(w) ε of each output at the design w.
 
-    For a positive output that spans a wide range, that may be the law of its logarithm.
+    For an output that spans a wide range, that may be the law of a logarithm.
     """
 
     problem: DesignProblem
     #: The outputs that were fitted. Any problem on these can take the place of the first.
     outputs: list[str]
-    is_logged: np.ndarray
+    logarithms: Logarithms
     #: Turns designs into the inputs of the regression.
     features: Features
     regression: Regression
@@ -68,19 +69,17 @@ class Surfaces:
         found = randomness.outcomes
         outcomes = {name: sorted(values) for name, values in found.items() if len(values) == 2}
         may_log = ~np.isin(problem.outputs, list(outcomes))
-        is_logged = better_as_logarithms(inputs, outputs, groups, signs, may_log)
-        outputs = np.log(outputs, out=outputs.copy(), where=is_logged)
-        regression = Regression.fit_runs(inputs, outputs, groups, signs, surrogate)
+        logarithms = Logarithms.fit(inputs, outputs, groups, signs, may_log)
+        regression = Regression.fit_runs(inputs, logarithms(outputs), groups, signs, surrogate)
         draws = [
-            regression.surrogates[k].error_draws(POSTERIOR_DRAWS, rng)
-            for k in range(len(is_logged))
+            regression.surrogates[k].error_draws(POSTERIOR_DRAWS, rng) for k in range(len(may_log))
         ]
         # A wild bootstrap: all runs of one realization get the same multiplier.
         multipliers = rng.standard_normal((groups.max() + 1, 1, POSTERIOR_DRAWS))[groups]
         return cls(
             problem,
             problem.outputs,
-            is_logged,
+            logarithms,
             features,
             regression,
             draws,
@@ -132,8 +131,7 @@ class Surfaces:
         mixtures = (self._shapes(k, inputs) for k in range(len(self.outputs)))
         shapes = [np.quantile(each, levels, axis=1) @ weights[:, 0] for each, weights in mixtures]
         means, scales = self._estimates(inputs)
-        values = means + scales * np.transpose(shapes)
-        np.exp(values, out=values, where=self.is_logged)
+        values = self.logarithms.restore(means + scales * np.transpose(shapes))
         for name, (low, high) in self.outcomes.items():
             k = self.outputs.index(name)
             share = (means[0, k] - low) / (high - low)
@@ -175,11 +173,30 @@ class Surfaces:
         if statistic.output in self.outcomes:
             return statistic.of_events(location, *self.outcomes[statistic.output])
         k = self.outputs.index(statistic.output)
-        of_family = statistic.of_log_family if self.is_logged[k] else statistic.of_family
+        of_family = functools.partial(self._of_family, statistic, k)
         shapes, weights = self._shapes(k, inputs)
         if len(shapes) == 1:
             return of_family(location, scale, shapes[0])
         return np.einsum("sd,sid->id", weights, [of_family(location, scale, x) for x in shapes])
+
+    def _of_family(
+        self,
+        statistic: Statistic,
+        output: int,
+        location: np.ndarray,
+        scale: np.ndarray,
+        shapes: np.ndarray,
+    ) -> np.ndarray:
+        """A shifted logarithm gives the mean and the variance, and its usual σ gives the shape."""
+        own = self.logarithms.of(output)
+        if not own.is_logged:
+            return statistic.of_family(location, scale, shapes)
+        if own.sides > 0 and not own.origins:
+            return statistic.of_log_family(location, scale, shapes)
+        means, stds = (x("").of_log_family(location, scale, shapes) for x in (mean, std))
+        shapes = np.exp(np.median(self.regression.spread.deviations[:, output]) * shapes)
+        shapes = own.sides * (shapes - shapes.mean()) / (shapes.std() or 1)
+        return statistic.of_family(own.origins + own.sides * means, stds, shapes)
 
     def _shapes(self, output: int, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return samples of ε, one in each row, and the weight of each at each design."""

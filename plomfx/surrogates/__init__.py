@@ -8,7 +8,6 @@ from plomfx.surrogates.kernel_conditional import (
     check_bandwidth,
     silverman_bandwidth,
 )
-from plomfx.surrogates.kernel_trend import KernelTrend
 from plomfx.surrogates.lattice import grid_means
 from plomfx.surrogates.learned_law import LearnedLaw
 from plomfx.surrogates.observations import (
@@ -47,7 +46,6 @@ __all__ = [
     "Features",
     "GaussianProcess",
     "KernelConditional",
-    "KernelTrend",
     "Law",
     "LearnedClasses",
     "LearnedKernel",

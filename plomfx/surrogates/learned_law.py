@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from plomfx.surrogates.kernel_conditional import KernelConditional, silverman_bandwidth
+from plomfx.surrogates.kernel_trend import kernel_trend
 from plomfx.surrogates.regression import Regression
 from plomfx.surrogates.selection import Smoothers
 from plomfx.surrogates.smoother import Smoother
@@ -40,23 +41,25 @@ class LearnedLaw:
     def fit(
         cls, real: Regression, output: int, inputs: np.ndarray, values: np.ndarray, near: np.ndarray
     ) -> "LearnedLaw":
-        """Take the settings from the ``real`` runs. Each learned row lies ``near`` one of those."""
-        surrogate, groups = real.surrogates[output], real.groups[near]
-        trend: Smoother = surrogate.smoother  # type: ignore[attr-defined]
-        values = values - (origin := float(values[0, 0]))
-        held_out = [
-            trend.smooth(x, y, x, g) for x, y, g in zip(inputs, values, groups, strict=True)
-        ]
-        residuals = ((values - held_out) * np.sqrt(surrogate.noise_shares[near])).reshape(-1, 1)
-        rows, deviations = np.vstack([*inputs]), absolute_deviations(residuals)
+        """Take the settings from the ``real`` runs. Each learned row lies ``near`` one of those.
+
+        Residuals are taken from the runs' own surrogate, as if it had not seen that run. Those of
+        the kernel regression would count its misfit as scatter.
+        """
+        surrogate, groups, rows = real.surrogates[output], real.groups[near], np.vstack([*inputs])
+        shift, size, own = real.units.mean[output], real.units.scale[output], surrogate.rows
+        pulls = surrogate.held_out_errors - (own.outputs - surrogate.mean(own.inputs))
+        errors = values - shift - size * (surrogate.mean(rows).reshape(near.shape) - pulls[near])
+        residuals = (errors * np.sqrt(surrogate.noise_shares[near])).reshape(-1, 1)
+        deviations, origin = absolute_deviations(residuals), float(values[0, 0])
         spread = next(x for x, own in real.spread.smoothers.columns.items() if output in own)
         scales = spread.smooth(rows, deviations, rows, groups.ravel())
         shapes = residuals / np.where(scales > 0, scales, 1)
         return cls(
             inputs,
-            values,
+            values - origin,
             origin,
-            trend,
+            kernel_trend(own),
             KernelConditional(rows, deviations, np.array(spread.bandwidths), np.zeros(1)),
             _local_shapes(real, output, rows, shapes),
         )

@@ -15,7 +15,6 @@ import plomfx
 from plomfx.design import learned_surfaces
 from plomfx.design.learned_surfaces import LearnedSurfaces
 from plomfx.report.optimization import search_sections
-from plomfx.surrogates import KernelTrend, Observations
 from plomfx.surrogates.kernel_trend import WithSquares
 
 HOW = {"random_state": 0, "workers": 1, "progress": False, "budget": 60, "batch_size": 10}
@@ -183,11 +182,3 @@ def test_a_plane_with_squares_is_exact_for_a_sum_of_parabolas(dimension, bandwid
     values = 1 + points @ a + points**2 @ b
     found = WithSquares(1, (bandwidth,) * dimension).smooth(points[5:], values[5:], points[:5])
     np.testing.assert_allclose(found, values[:5], atol=1e-4)
-
-
-def test_mirrored_pairs_show_their_correlation(rng):
-    pairs, common = np.arange(400) // 2, rng.standard_normal(200).repeat(2)
-    signs = np.tile([1.0, -1.0], 200)
-    noise = signs * common + rng.standard_normal(400)
-    rows = Observations(rng.uniform(-1, 1, (400, 1)), noise, pairs, np.ones(400), signs)
-    assert KernelTrend.fit(rows).mirror_correlation == pytest.approx(-0.5, abs=3 * 0.75 / 200**0.5)

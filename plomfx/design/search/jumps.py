@@ -16,7 +16,7 @@ from plomfx.design.space import as_written
 from plomfx.estimate import CONFIDENCE
 
 #: A gain is worth a try, or a notice, from this many times the search's tolerance.
-_LARGE_GAIN = 5
+LARGE_GAIN = 5
 #: A notice looks first for a design that this many verification runs could confirm.
 _MOST_RUNS = 5000
 
@@ -33,7 +33,7 @@ def better_choice(
     choice = choose(surfaces, runs, state.schedule.antithetic, state.extra_variances, caution)
     gain = problem.worst_sides[0] * (surfaces(design[None])[0, 0, 0] - choice.objective)
     is_far = (choice.design != design)[_stepped(problem)].any()
-    is_better = gain > _LARGE_GAIN * choice.negligible(tolerance)
+    is_better = gain > LARGE_GAIN * choice.negligible(tolerance)
     return choice if choice.seems_feasible and is_far and is_better else None
 
 

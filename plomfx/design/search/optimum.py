@@ -9,6 +9,7 @@ from plomfx.design.answer import Answer
 from plomfx.design.search import deterministic
 from plomfx.design.search.choice import Choice
 from plomfx.design.search.jumps import passed_over
+from plomfx.design.search.misled import misled
 from plomfx.design.search.planner import REFINE, Batch
 from plomfx.design.search.refinement import designs_around, untried_first, with_repeats
 from plomfx.design.search.state import SearchState
@@ -64,7 +65,10 @@ class Optimum:
             best = deterministic.ranked_runs(state.problem, state.randomness.runs).index[0]
             return deterministic.exact_answer(state, best)
         series = Verifier(state, self.tolerance).best_series()
-        caveats = passed_over(state, series.design, self.tolerance) if series.verdict() else []
+        caveats = []
+        if series.verdict():
+            caveats = passed_over(state, series.design, self.tolerance)
+            caveats = caveats or misled(state, series, self.tolerance)
         fit = state.fit_before(series.runs)
         return dataclasses.replace(series.answer(), fit=fit, caveats=caveats)
 

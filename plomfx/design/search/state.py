@@ -134,10 +134,10 @@ class SearchState:
     def fit_before(self, own: pd.DataFrame) -> SurfaceFit:
         """Return the surfaces that chose the design of some verification runs."""
         first = own["batch"].min()
-        if known := self.fits.choices.get((self.runs["batch"] < first).sum()):
-            return known
-        then = dataclasses.replace(self, finished=self.finished[self.finished["batch"] < first])
-        return then.fit
+        if (count := (self.runs["batch"] < first).sum()) not in self.fits.choices:
+            then = dataclasses.replace(self, finished=self.finished[self.finished["batch"] < first])
+            self.fits.choices[count] = then.fit
+        return self.fits.choices[count]
 
     @cached_property
     def _merged(self) -> tuple[pd.DataFrame, dict[str, float]]:

@@ -11,6 +11,7 @@ from plomfx.design.search.choice import ASSURANCE, Choice, Margins
 from plomfx.design.search.deterministic import ranked_runs
 from plomfx.design.search.exploration import LEAST_LEFT
 from plomfx.design.search.jumps import better_choice, has_jumps
+from plomfx.design.search.misled import second_choice
 from plomfx.design.search.planner import VERIFY, Batch
 from plomfx.design.search.state import SearchState
 from plomfx.design.verification import EARLY_CONFIDENCE, Verification, verification_series
@@ -53,7 +54,7 @@ class Verifier:
             return None
         if len(state.pending):
             return self._while_pending()
-        return self._contest() or self._move() or self._venture() or self._more()
+        return self._contest() or self._retreat() or self._move() or self._venture() or self._more()
 
     def best_series(self) -> Verification:
         """Return the last series, unless an earlier one did better."""
@@ -128,7 +129,19 @@ class Verifier:
             return repeat(state, design, count) if count > 0 and not is_trial else None
         if len(self._series) == 2 and len(latest) <= _CONTEST_RUNS:
             return None
-        return self._challenge() or (self._more() if self._is_promising else None)
+        goes_on = self._is_promising and not self._second_choice
+        return self._challenge() or (self._more() if goes_on else None)
+
+    @cached_property
+    def _second_choice(self) -> Choice | None:
+        state, current = self.state, self._current
+        if state.left < _LEAST_VERIFICATION or self._is_young or current.is_failing:
+            return None
+        return second_choice(state, current, state.left, self.tolerance)
+
+    def _retreat(self) -> Batch | None:
+        """Leave a design that was chosen for an objective which it does not have."""
+        return self._start(self._second_choice) if self._second_choice else None
 
     def _move(self) -> Batch | None:
         """Start a series at the surfaces' present choice, if that is worth the runs."""
