@@ -108,11 +108,16 @@ def main():
     parser.add_argument("--seeds", type=int, default=30)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--problems", nargs="+", choices=PROBLEMS, default=list(PROBLEMS))
+    parser.add_argument(
+        "--own-seeds", action="store_true", help="give each problem other seeds, and so other noise"
+    )
     options = parser.parse_args()
-    seeds = range(options.first_seed, options.first_seed + options.seeds)
     for method in options.methods:
-        print(f"\n{method}, {len(seeds)} seeds\n")
+        print(f"\n{method}, {options.seeds} seeds\n")
         for name in options.problems:
+            first = options.first_seed
+            first += options.own_seeds * options.seeds * list(PROBLEMS).index(name)
+            seeds = range(first, first + options.seeds)
             cells = summary(name, [run(methods[method], PROBLEMS[name], seed) for seed in seeds])
             if name == options.problems[0]:
                 print(f"| {' | '.join(cells)} |\n{'|---' * len(cells)}|")

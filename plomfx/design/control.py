@@ -111,7 +111,7 @@ def _corrected(
 
     δ is a Gaussian process through what is left of the differences. The factor ρ gives Y the full
     model's scatter, if any of its statistics depends on that, and is otherwise 1. An output of wide
-    range is corrected in logarithms, where that predicts held-out pairs better.
+    range is corrected in logarithms, where that halves the error of held-out pairs.
     """
     known, paired = runs[problem.variables].to_numpy(float), runs.index.get_indexer(pairs)
     designs, groups = problem.features(known, known), realization_groups(runs.loc[pairs])
@@ -139,7 +139,7 @@ def _corrected(
     cheap, full = logarithms(cheap), logarithms(full)
     for k in np.flatnonzero(logarithms.is_logged):
         logs, errors = shifted(cheap, full, np.array([k]))
-        if np.abs(errors).mean() < (np.abs(residuals[:, k]) / np.exp(full[paired, k])).mean():
+        if 2 * np.abs(errors).mean() < (np.abs(residuals[:, k]) / np.exp(full[paired, k])).mean():
             values[:, k] = logarithms.of(k).restore(logs[:, 0])
             # The differences scatter with the output, so they are sized where the latest runs lie.
             noise = np.median(fitted(cheap[:, [k]]).spread.deviations) / special.ndtri(0.75)

@@ -5,8 +5,11 @@ import numpy as np
 from plomfx.design.search.choice import Choice
 from plomfx.design.search.jumps import LARGE_GAIN, with_interval
 from plomfx.design.search.state import SearchState
-from plomfx.design.verification import Verification
+from plomfx.design.verification import Verification, verification_series
 from plomfx.estimate import CONFIDENCE
+
+#: A shorter series was only a contest.
+_LEAST_RUNS = 10
 
 
 def second_choice(
@@ -14,12 +17,16 @@ def second_choice(
 ) -> Choice | None:
     """Return a design that is now clearly far better, and that ``runs`` would probably confirm.
 
-    The surfaces are fitted again only if the series' objective is worse than they promised.
+    The surfaces are fitted again only if the series' objective is worse than they promised, or
+    than that of a confirmed design which was left for it.
     """
     sign, found = state.problem.worst_sides[0], series.objective
     promised = state.fit_before(series.runs).surfaces(series.design[None])[0, 0, 0]
-    shortfall = min(sign * (end - promised) for end in (found.low, found.high))
-    if not shortfall > tolerance * abs(found.value):
+    shortfalls = [min(sign * (end - promised) for end in (found.low, found.high))]
+    for own in verification_series(state.problem, state.runs)[:-1]:
+        if (earlier := state.verification(own)).verdict() and len(own) >= _LEAST_RUNS:
+            shortfalls.append(sign * (found.value - earlier.objective.value))
+    if not any(x > tolerance * abs(found.value) for x in shortfalls):
         return None
     choice = state.choose(state.fit.surfaces, runs)
     gain = np.quantile(_gains(state, series, choice)[1:], 1 - CONFIDENCE)
@@ -33,8 +40,8 @@ def misled(state: SearchState, series: Verification, tolerance: float) -> list[s
     if not (choice := second_choice(state, series, runs, tolerance)):
         return []
     return [
-        f"The fresh runs gave a worse {problem.objective} than the surfaces that chose this design "
-        f"had promised. At {problem.space.describe_design(problem.named(choice.design))}, it is "
+        f"The fresh runs gave a worse {problem.objective} than this design was chosen for. "
+        f"At {problem.space.describe_design(problem.named(choice.design))}, it is "
         f"better by {with_interval(_gains(state, series, choice), 3)}, by an unverified estimate. "
         "A larger budget would settle it."
     ]

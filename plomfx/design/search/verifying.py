@@ -129,19 +129,20 @@ class Verifier:
             return repeat(state, design, count) if count > 0 and not is_trial else None
         if len(self._series) == 2 and len(latest) <= _CONTEST_RUNS:
             return None
-        goes_on = self._is_promising and not self._second_choice
-        return self._challenge() or (self._more() if goes_on else None)
-
-    @cached_property
-    def _second_choice(self) -> Choice | None:
-        state, current = self.state, self._current
-        if state.left < _LEAST_VERIFICATION or self._is_young or current.is_failing:
-            return None
-        return second_choice(state, current, state.left, self.tolerance)
+        return self._challenge() or (self._more() if self._is_promising else None)
 
     def _retreat(self) -> Batch | None:
-        """Leave a design that was chosen for an objective which it does not have."""
-        return self._start(self._second_choice) if self._second_choice else None
+        """Leave a design that was chosen for an objective which it does not have.
+
+        A look may cost a fit, so there is one each time that the series has doubled.
+        """
+        state, batches = self.state, self._current.runs["batch"]
+        counts = len(batches), int((batches < batches.max()).sum())
+        now, before = ((x // _LEAST_VERIFICATION).bit_length() for x in counts)
+        if now == before or state.left < _LEAST_VERIFICATION or self._current.is_failing:
+            return None
+        choice = second_choice(state, self._current, state.left, self.tolerance)
+        return self._start(choice) if choice else None
 
     def _move(self) -> Batch | None:
         """Start a series at the surfaces' present choice, if that is worth the runs."""
