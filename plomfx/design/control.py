@@ -17,6 +17,8 @@ from plomfx.surrogates import Regression
 REPEAT_EVERY = 5
 #: A cheap model whose scatter is off by more than this factor has little to rescale.
 _MOST_RESCALING = 5
+#: A sum corrects an output well enough, unless its largest value is this many times its least.
+_WIDE_RANGE = 10
 #: So many of the latest runs show where a search has got to.
 _LATEST = 12
 
@@ -111,7 +113,7 @@ def _corrected(
 
     δ is a Gaussian process through what is left of the differences. The factor ρ gives Y the full
     model's scatter, if any of its statistics depends on that, and is otherwise 1. An output of wide
-    range is corrected in logarithms, where that halves the error of held-out pairs.
+    range is corrected in logarithms, where that predicts held-out pairs better.
     """
     known, paired = runs[problem.variables].to_numpy(float), runs.index.get_indexer(pairs)
     designs, groups = problem.features(known, known), realization_groups(runs.loc[pairs])
@@ -134,12 +136,16 @@ def _corrected(
     variances, good = (residuals**2).mean(axis=0), np.flatnonzero(~np.isnan(cheap).any(axis=1))
     rows, both = np.append(good, paired), np.vstack([cheap[good], full[paired]])
     logarithms = Logarithms.fit(
-        designs[rows], both, realization_groups(runs)[rows], np.ones(len(rows))
+        designs[rows],
+        both,
+        realization_groups(runs)[rows],
+        np.ones(len(rows)),
+        wide_range=_WIDE_RANGE,
     )
     cheap, full = logarithms(cheap), logarithms(full)
     for k in np.flatnonzero(logarithms.is_logged):
         logs, errors = shifted(cheap, full, np.array([k]))
-        if 2 * np.abs(errors).mean() < (np.abs(residuals[:, k]) / np.exp(full[paired, k])).mean():
+        if np.abs(errors).mean() < (np.abs(residuals[:, k]) / np.exp(full[paired, k])).mean():
             values[:, k] = logarithms.of(k).restore(logs[:, 0])
             # The differences scatter with the output, so they are sized where the latest runs lie.
             noise = np.median(fitted(cheap[:, [k]]).spread.deviations) / special.ndtri(0.75)

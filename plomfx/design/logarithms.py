@@ -38,12 +38,13 @@ class Logarithms:
         groups: np.ndarray,
         signs: np.ndarray,
         allowed: np.ndarray | bool = True,
+        wide_range: float = _WIDE_RANGE,
     ) -> "Logarithms":
         """Take the logarithms on whose scale held-out runs are likelier."""
         some = np.unique(designs, axis=0, return_index=True)[1]
         some = (np.sort(some) if len(some) > 8 else np.arange(len(designs)))[:_TRIAL_RUNS]
         least, most = outputs.min(axis=0), outputs.max(axis=0)
-        is_wide = (least > 0) & (most > _WIDE_RANGE * least)
+        is_wide = (least > 0) & (most > wide_range * least)
         below, above = np.diff(np.quantile(outputs[some[:_FIRST_RUNS]], [0, 0.5, 1], 0), axis=0)
         near, far = np.minimum(below, above), np.maximum(below, above)
         is_shifted = ~is_wide & (far > _LOPSIDED * near) & (near > 1e-9 * np.abs(outputs).min(0))
