@@ -143,7 +143,7 @@ def _corrected(
         wide_range=_WIDE_RANGE,
     )
     cheap, full = logarithms(cheap), logarithms(full)
-    for k in np.flatnonzero(logarithms.is_logged):
+    for k in map(int, np.flatnonzero(logarithms.is_logged)):
         logs, errors = shifted(cheap, full, np.array([k]))
         if np.abs(errors).mean() < (np.abs(residuals[:, k]) / np.exp(full[paired, k])).mean():
             values[:, k] = logarithms.of(k).restore(logs[:, 0])
