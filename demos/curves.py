@@ -23,19 +23,20 @@ def main(folder="results/curves"):
 
     model = plomfx.learn(runs, random_state=0)
     new = model.sample(12)["gain"]
-    given = model.given({"mass": 1.2})
-    low, high = (end["gain"][0] for end in given.band(0.9, simultaneous=True))
+    masses = [1.2, 0.8, 1.0]
+    given = model.given({"mass": masses})
+    low, high = (end["gain"] for end in given.band(0.9, simultaneous=True))
 
     rng = np.random.default_rng(1)
-    fresh = np.array([simulate({"mass": 1.2}, rng)["gain"] for _ in range(1000)])
-    inside = ((low <= fresh) & (fresh <= high)).all(axis=1).mean()
-    print(f"{inside:.0%} of fresh curves lie wholly inside the 90 % band.")
+    fresh = np.array([[simulate({"mass": x}, rng)["gain"] for x in masses] for _ in range(500)])
+    inside = ((low <= fresh) & (fresh <= high)).all(axis=2).mean()
+    print(f"{inside:.0%} of fresh curves at three masses lie wholly inside the 90 % band.")
 
     figure, (left, right) = plt.subplots(1, 2, figsize=(10, 4), sharey=True, layout="constrained")
     left.semilogy(FREQUENCIES, new.T, linewidth=0.8)
     left.set(xlabel="frequency", ylabel="gain", title="New curves, at any mass")
-    right.fill_between(FREQUENCIES, low, high, alpha=0.3, label="90 % of whole curves")
-    right.plot(FREQUENCIES, fresh[:12].T, color="black", linewidth=0.4)
+    right.fill_between(FREQUENCIES, low[0], high[0], alpha=0.3, label="90 % of whole curves")
+    right.plot(FREQUENCIES, fresh[:12, 0].T, color="black", linewidth=0.4)
     right.plot(FREQUENCIES, given.mean()["gain"][0], label="predicted mean")
     right.set(xlabel="frequency", title="Mass 1.2, with 12 fresh runs")
     right.legend()

@@ -65,13 +65,18 @@ def trend_of(curves: np.ndarray) -> int:
     return int((steps > 0).any()) - int((steps < 0).any())
 
 
-def floor_of(values: np.ndarray) -> float | None:
-    """Return the level that many of an array's values rest on, as around a hot spot, if any."""
-    least, most = np.nanmin(values), np.nanmax(values)
-    is_resting = values < least + 0.01 * (most - least)
+def floor_of(values: np.ndarray, entries: np.ndarray | None = None) -> float | None:
+    """Return the level that many of an array's values rest on, as around a hot spot, if any.
+
+    The array has the columns at ``entries``, or else all.
+    """
+    entries = np.arange(values.shape[1]) if entries is None else entries
+    some = values[:, entries[:: 1 + len(entries) // _LONGEST]]
+    least, most = np.nanmin(some), np.nanmax(some)
+    is_resting = some < least + 0.01 * (most - least)
     if is_resting.mean() < _LEAST_RESTING or not is_resting.any(axis=1).all():
         return None
-    return float(least - np.nanmin(values, axis=1).std())
+    return float(np.fmin.reduce(values)[entries].min() - np.nanmin(some, axis=1).std())
 
 
 def _named(names: pd.Index) -> Iterator[tuple[np.ndarray, bool]]:

@@ -102,12 +102,15 @@ def _is_hemmed_in(real: np.ndarray, columns: np.ndarray, low: np.ndarray, high: 
     That is so where each row has some entry next to a bound, as the size of a stress has at its
     neutral axis. Entries with one total still need to move together.
     """
-    some = real[np.ix_(evenly_spaced(len(real), 50), columns)]
-    if np.ptp(some.sum(axis=1)) <= 1e-6 * np.abs(some).sum(axis=1).max():
-        return False
-    room, steps = np.minimum(some - low, high - some), np.abs(some - np.roll(some, 1, axis=0))
-    shares = np.divide(room, steps, out=np.ones(some.shape), where=(steps > room) & (room > 0))
-    return bool(np.median(shares.min(axis=1)) < _LEAST_ROOM)
+    totals, sizes, shares = [], [], []
+    for i in evenly_spaced(len(real), 50):
+        own, other = real[i, columns], real[i - 1, columns]
+        room, steps = np.minimum(own - low, high - own), np.abs(own - other)
+        is_hemmed = (steps > room) & (room > 0)
+        shares.append(np.min(room[is_hemmed] / steps[is_hemmed], initial=1))
+        totals.append(own.sum())
+        sizes.append(np.abs(own).sum())
+    return bool(np.ptp(totals) > 1e-6 * max(sizes) and np.median(shares) < _LEAST_ROOM)
 
 
 def cluster_widths(values: np.ndarray) -> np.ndarray:

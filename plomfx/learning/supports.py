@@ -91,7 +91,7 @@ class Supports:
                 field[column] = value[0]
         varies = np.fmax.reduce(data) > np.fmin.reduce(data)
         for own in (each.positions for each in arrays if each.has_one_unit):
-            floor = floor_of(data[:, own])
+            floor = floor_of(data, own)
             if len(own := own[varies[own]]):
                 supports.low[own] = max(
                     supports.low[own].min(), -np.inf if floor is None else floor

@@ -115,7 +115,7 @@ class KernelConditional:
         return rows
 
     def noise(self, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
-        """Return (*shape, outputs) draws of the kernel.
+        """Return draws of the kernel, with this ``shape`` and then an axis of outputs.
 
         The papers smooth one output at a time. Correlating their noise as the rows are correlated
         leaves each one's law as it is, and keeps a curve smooth.

@@ -62,7 +62,9 @@ def test_a_chosen_displacement_is_recovered_at_any_thickness_and_compressibility
     body, _ = cantilever(kind, (1, 0.5, 10**a), (10, 5, 2), 0.5 - 10**b)
     x, _, z = body.mesh.nodes().T
     bent = np.column_stack([-2 * x * z, 0 * x, x**2])[None]
-    assert error(body.solve(body.internal_forces(bent)).displacements, bent) < 1e-4
+    # The forces' round-off comes back times the condition number, about (L / t)⁴ λ / μ.
+    limit = max(1e-4, 0.01 * np.finfo(float).eps * 10 ** (-4 * a - b))
+    assert error(body.solve(body.internal_forces(bent)).displacements, bent) < limit
 
 
 @pytest.mark.parametrize("kind", ["hexahedron", "tetra"])

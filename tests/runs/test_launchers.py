@@ -20,7 +20,7 @@ def simulate(design, rng, study=os.getpid()):
     deadline = time.monotonic() + 60
     while os.getpid() == study and time.monotonic() < deadline:
         time.sleep(0.1)
-        if any("LokyProcess" in " ".join(x.cmdline()) for x in psutil.Process().children()):
+        if any("popen_loky" in " ".join(x.cmdline()) for x in psutil.Process().children()):
             break
     return {"worker": os.getpid() * MPI.COMM_WORLD.size, "noise": rng.random()}
 print(plomfx.propagate(simulate, {}, 4, workers=2, progress=False).runs["worker"].nunique())

@@ -58,15 +58,13 @@ class ArrayModel:
     """A distribution of runs, as :func:`plomfx.learn` returns it.
 
     Numbers and arrays go in and come out by name, and their first axis counts runs or points.
-
-    Attributes:
-        plom: The :class:`PLoM` of the flat table, whose columns have names such as ``curve[17]``.
-        layout: The design ``variables``, and the ``arrays`` with their shapes and abscissae.
-        posterior: After ``constrain``, what :meth:`PLoM.constrain` returned, with its ``targets_``.
     """
 
+    #: The :class:`PLoM` of the flat table, whose columns have names such as ``curve[17]``.
     plom: PLoM
+    #: The design ``variables``, and the ``arrays`` with their shapes and abscissae.
     layout: Layout
+    #: After ``constrain``, what :meth:`PLoM.constrain` returned, with its ``targets_``.
     posterior: Any = None
 
     @classmethod

@@ -1,7 +1,8 @@
 """Where each curve of a family has the peaks, dips and steps that they share."""
 
 import numpy as np
-from scipy import ndimage, signal
+import scipy
+from scipy import ndimage
 
 from plomfx.learning.curves.alignment import at_places
 from plomfx.simd import kernel
@@ -55,7 +56,10 @@ def _bends(curve: np.ndarray, window: float) -> np.ndarray:
     )
     bends = np.sqrt((square - mean**2).clip(0))
     smooth = ndimage.gaussian_filter1d(bends, window / 2, mode="nearest")
-    peaks = signal.find_peaks(smooth, prominence=_LEAST_BEND * smooth.max(), distance=3 * window)[0]
+    # Named in full, so that SciPy loads this slow module only now.
+    peaks = scipy.signal.find_peaks(
+        smooth, prominence=_LEAST_BEND * smooth.max(), distance=3 * window
+    )[0]
     return np.sort(peaks[np.argsort(-bends[peaks])[:_MOST_LANDMARKS]])
 
 
