@@ -109,7 +109,12 @@ class Measurements:
                     f"did you mean {free[close[0]]!r}? If not, --ignore it"
                 )
         if not names:
-            raise ValueError(f"{self.path} has none of the learned columns: {listed(columns)}")
+            stems = dict.fromkeys(str(name).partition("[")[0] for name in columns)
+            raise ValueError(
+                f"{self.path} has none of the learned columns: {listed(list(stems))}"
+                + ". A curve's file has a column named as its abscissa, as in bands-NAME.csv"
+                * (len(stems) < len(columns))
+            )
         source.note(*(f"{self.path.name}: {note}" for note in self.table.notes))
         if others:
             source.note(f"In {self.path.name}, but not learned, and so not used: {listed(others)}.")

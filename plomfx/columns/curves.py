@@ -10,7 +10,7 @@ from scipy import ndimage, stats
 #: A table is searched for scales, outliers and relations in at most this many columns.
 MOST_COLUMNS = 300
 _WIDEST, _ROWS = 20_000, 200
-#: An array has at least this many entries, and one with more than that is never a curve.
+#: An array that is not named has at least this many entries. One of more than that is no curve.
 _LEAST_POINTS, _LONGEST = 30, 5000
 #: How closely a column follows the one before in a curve, and in one whose columns are numbered.
 _LEAST_CORRELATION, _LEAST_IF_NUMBERED = 0.9, 0.6
@@ -30,21 +30,24 @@ class ArrayColumns:
     has_one_unit: bool
     #: Whether each entry follows the one before, along one axis.
     is_curve: bool
+    #: Whether its columns' names say that it is one.
+    is_named: bool = False
 
 
 def find_arrays(values: np.ndarray, names: pd.Index) -> list[ArrayColumns]:
-    """Return the arrays of 30 or more entries among the columns, which may have gaps.
+    """Return the arrays among the columns, which may have gaps.
 
-    Columns named ``stress[17]`` or ``force[17,1]`` are one. So are those that follow each other.
+    Ten or more columns named as ``stress[17]`` or ``force[17,1]`` are one. So are 30 or more that
+    follow each other.
     """
-    if len(names) < _LEAST_POINTS:
+    if len(names) <= _MOST_COMPONENTS:
         return []
     found, is_free = [], np.ones(len(names), bool)
     for positions, has_one_axis in _named(names):
         is_curve = has_one_axis and len(positions) <= _LONGEST
         if is_curve:
             is_curve = np.median(_likeness(values, positions)[0]) > _LEAST_IF_NUMBERED
-        found.append(ArrayColumns(positions, True, bool(is_curve)))
+        found.append(ArrayColumns(positions, True, bool(is_curve), is_named=True))
         is_free[positions] = False
     if len(free := np.flatnonzero(is_free)) > _WIDEST:
         return [*found, ArrayColumns(free, False, False)]
@@ -93,7 +96,7 @@ def _named(names: pd.Index) -> Iterator[tuple[np.ndarray, bool]]:
         is_short = np.ptp(indices, axis=0) < _MOST_COMPONENTS
         components = indices[:, is_short] @ _MOST_COMPONENTS ** np.arange(is_short.sum())
         for component in np.unique(components) if not is_short.all() else ():
-            if np.sum(is_own := components == component) >= _LEAST_POINTS:
+            if np.sum(is_own := components == component) > _MOST_COMPONENTS:
                 yield np.array(positions)[is_own], bool(np.sum(~is_short) == 1)
 
 

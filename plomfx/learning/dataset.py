@@ -195,6 +195,19 @@ class Dataset:
         """Return some rows, with all that was found of the columns."""
         return replace(self, values=self.values[rows], index=self.index[rows])
 
+    def only(self, positions: np.ndarray) -> "Dataset":
+        """Return some columns, with what was found of them alone."""
+        names = self.columns[positions]
+        return replace(
+            self,
+            values=self.values[:, positions],
+            columns=names,
+            logarithmic=self.logarithmic[positions],
+            factors=self.factors_among(positions),
+            outliers=tuple(each for each in self.outliers if each.column in names),
+            relations=tuple(x for x in self.relations if set(x.columns).issubset(names)),
+        )
+
     def rename(self, mapper: Callable[[Any], Hashable]) -> "Dataset":
         return replace(
             self,

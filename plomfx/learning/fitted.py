@@ -12,6 +12,7 @@ from plomfx.learning.column_group import BLOCK_VALUES, ColumnGroup, join
 from plomfx.learning.conditionals.learned_set import LearnedSet
 from plomfx.learning.conditionals.table_laws import TableLaws
 from plomfx.learning.curves.morphing import Morphing
+from plomfx.learning.curves.whole_runs import WholeRuns, numbers_beside_arrays
 from plomfx.learning.dataset import Dataset, check_count, number_groups
 from plomfx.learning.encoding import Encoding
 from plomfx.learning.gaps import draw_gaps
@@ -29,6 +30,15 @@ CHECKED_COLUMNS = 200
 #: Many arrays share so many, but each keeps enough to be known as one.
 _CHECKED_ENTRIES, _LEAST_CHECKED = 600, 40
 _WHOLE_VALUES = 200_000
+_SAMPLER_SETTINGS = (
+    "components",
+    "bandwidth",
+    "kernel_width",
+    "basis_size",
+    "burn_in",
+    "spacing",
+    "partition",
+)
 #: Work that runs on one BLAS thread gives the same bits on any number of cores.
 serial_blas = ThreadpoolController().wrap(limits=1, user_api="blas")
 
@@ -175,6 +185,11 @@ class Fitted:
     def blocks(self, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
         """Yield ``count`` learned rows, in blocks of bounded size."""
         size = int(np.clip(BLOCK_VALUES // len(self.dataset.columns), 1, 20_000))
+        if self._whole_runs:
+            runs, numbers = self._whole_runs
+            size, learned = -(-size // 4), numbers.blocks(count, rng.spawn(1)[0])
+            pieces = (x[k : k + size] for x in learned for k in range(0, len(x), size))
+            return (serial_blas(runs.rows)(each, rng) for each in pieces)
         generators = rng.spawn(len(self.column_groups))
         streams = [
             (morphing, group.scores(count, size, own))
@@ -188,6 +203,17 @@ class Fitted:
             return join(self.column_groups, [each.rows(next(scores)) for each, scores in streams])
 
         return (block() for _ in range(0, count, size))
+
+    @cached_property
+    def _whole_runs(self) -> tuple[WholeRuns, "Fitted"] | None:
+        """The law of a table's arrays and the model of its numbers, unless the sampler is set."""
+        is_set = any(self.settings[name] for name in _SAMPLER_SETTINGS)
+        if is_set or (numbers := numbers_beside_arrays(self.dataset)) is None:
+            return None
+        dataset, declared = self.dataset.only(numbers), self.settings["supports"] or {}
+        supports = {name: x for name, x in declared.items() if name in dataset.columns}
+        fitted = Fitted.fit(self.settings | {"supports": supports}, dataset, self.groups, self.seed)
+        return WholeRuns(self.laws, numbers), fitted
 
     @cached_property
     @serial_blas

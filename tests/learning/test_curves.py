@@ -151,3 +151,15 @@ def test_arrays_are_told_by_their_names_and_split_into_components():
     assert [list(x.positions) for x in found] == [[*range(1, 81, 2)], [*range(2, 81, 2)]]
     assert not any(x.is_curve for x in found)
     assert not find_arrays(noise, pd.RangeIndex(len(names)))
+
+
+def test_a_new_field_agrees_with_its_own_thickness_and_peak():
+    rng = np.random.default_rng(9)
+    thickness = rng.uniform(2, 6, (50, 1))
+    stress = np.abs(np.sin(np.arange(1, 61) ** 2)) * rng.lognormal(0, 0.02, (50, 60)) / thickness
+    stress *= rng.lognormal(0, 0.1, (50, 1))
+    table = table_of(thickness, stress=stress).assign(peak=stress.max(axis=1))
+    new = plomfx.PLoM(random_state=0).fit(table).sample(300)
+    peaks = new.filter(like="stress").max(axis=1)
+    assert np.log(peaks / new["peak"]).std() < 0.04
+    assert np.log(peaks * new["x0"]).std() < 1.5 * 0.1

@@ -36,17 +36,17 @@ class Coordinates:
     ) -> Iterator[tuple["Coordinates", list[np.ndarray]]]:
         """Yield those that may suit some (rows, entries) ``values``, each with its parts."""
         best, sizes = cls(trend=trend_of(values) if is_curve else 0), _sizes(values)
-        yield best, [values]
+        yield (plain := best), [values]
         if has_one_unit and (floor := floor_of(values)) is not None:
             rooted = replace(best, floor=floor)
             yield rooted, rooted.encode(values)
+        if has_one_unit and sizes.all() and sizes.std() > _LEAST_SIZE_SHARE * _scatter(values):
+            best = replace(plain, is_sized=True)
+            yield best, best.encode(values)
         if (values > 0).all():
-            best = replace(best, is_logged=True)
-        elif has_one_unit and sizes.all() and sizes.std() > _LEAST_SIZE_SHARE * _scatter(values):
-            best = replace(best, is_sized=True)
-        shapes, *others = parts = best.encode(values)
-        if best.is_logged or best.is_sized:
-            yield best, parts
+            best = replace(plain, is_logged=True)
+            yield best, best.encode(values)
+        shapes, *others = best.encode(values) if is_curve else [values]
         if is_curve and (landmarks := find_landmarks(shapes)).size:
             alignment = Alignment.of(landmarks, values.shape[1])
             aligned = alignment.aligned(shapes, landmarks)

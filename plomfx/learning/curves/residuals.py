@@ -29,7 +29,7 @@ class Moves:
 
     def of(self, values: np.ndarray) -> np.ndarray:
         """Return the learned rows' values of some (rows, columns) residuals."""
-        moved = self.steps @ (self.scores.T @ values / len(values))
+        moved = np.linalg.multi_dot([self.steps, self.scores.T / len(values), values])
         moved += values[self.anchors]
         return moved
 
