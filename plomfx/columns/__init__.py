@@ -2,6 +2,7 @@
 
 from plomfx.columns.curves import (
     MOST_COLUMNS,
+    MOST_COMPONENTS,
     ArrayColumns,
     find_arrays,
     floor_of,
@@ -18,6 +19,7 @@ from plomfx.columns.sums import SPARE_ROWS, find_sums
 
 __all__ = [
     "MOST_COLUMNS",
+    "MOST_COMPONENTS",
     "SPARE_ROWS",
     "ArrayColumns",
     "Factor",

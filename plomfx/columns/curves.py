@@ -15,7 +15,7 @@ _LEAST_POINTS, _LONGEST = 30, 5000
 #: How closely a column follows the one before in a curve, and in one whose columns are numbered.
 _LEAST_CORRELATION, _LEAST_IF_NUMBERED = 0.9, 0.6
 #: An axis of up to this length holds components, which may have units of their own.
-_MOST_COMPONENTS = 9
+MOST_COMPONENTS = 9
 #: Neighbours whose scatter differs by more than this factor are not in one unit.
 _MOST_STEP = 100
 #: An array has a floor if this share of its values lie in the lowest hundredth of its range.
@@ -40,7 +40,7 @@ def find_arrays(values: np.ndarray, names: pd.Index) -> list[ArrayColumns]:
     Ten or more columns named as ``stress[17]`` or ``force[17,1]`` are one. So are 30 or more that
     follow each other.
     """
-    if len(names) <= _MOST_COMPONENTS:
+    if len(names) <= MOST_COMPONENTS:
         return []
     found, is_free = [], np.ones(len(names), bool)
     for positions, has_one_axis in _named(names):
@@ -93,10 +93,10 @@ def _named(names: pd.Index) -> Iterator[tuple[np.ndarray, bool]]:
     for own in entries.values():
         positions, texts = zip(*own, strict=True)
         indices = np.array(",".join(texts).split(","), float).reshape(len(own), -1)
-        is_short = np.ptp(indices, axis=0) < _MOST_COMPONENTS
-        components = indices[:, is_short] @ _MOST_COMPONENTS ** np.arange(is_short.sum())
+        is_short = np.ptp(indices, axis=0) < MOST_COMPONENTS
+        components = indices[:, is_short] @ MOST_COMPONENTS ** np.arange(is_short.sum())
         for component in np.unique(components) if not is_short.all() else ():
-            if np.sum(is_own := components == component) > _MOST_COMPONENTS:
+            if np.sum(is_own := components == component) > MOST_COMPONENTS:
                 yield np.array(positions)[is_own], bool(np.sum(~is_short) == 1)
 
 

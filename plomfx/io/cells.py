@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plomfx.io.mesh import CELL_TYPES, Mesh
+from plomfx.io.mesh import CELL_TYPES, Mesh, in_space
 
 #: The dimension of each shape, and its number of corners.
 SHAPES = {
@@ -99,7 +99,7 @@ def assemble(points: np.ndarray, blocks: Sequence[Block]) -> Mesh:
     on_body = _on_body(len(points), blocks)
     stray = {name: np.count_nonzero(~on_body[members]) for name, members in nodes.items()}
     return Mesh(
-        np.pad(points, [(0, 0), (0, 3 - points.shape[1])]).astype(float),
+        in_space(points),
         body,
         np.arange(len(points)) + 1,
         np.arange(count) + 1,

@@ -30,15 +30,8 @@ CHECKED_COLUMNS = 200
 #: Many arrays share so many, but each keeps enough to be known as one.
 _CHECKED_ENTRIES, _LEAST_CHECKED = 600, 40
 _WHOLE_VALUES = 200_000
-_SAMPLER_SETTINGS = (
-    "components",
-    "bandwidth",
-    "kernel_width",
-    "basis_size",
-    "burn_in",
-    "spacing",
-    "partition",
-)
+#: The settings that tuning the sampler finds, unless they are given.
+TUNED = ("components", "bandwidth", "kernel_width", "basis_size", "burn_in", "spacing", "partition")
 #: Work that runs on one BLAS thread gives the same bits on any number of cores.
 serial_blas = ThreadpoolController().wrap(limits=1, user_api="blas")
 
@@ -204,11 +197,14 @@ class Fitted:
 
         return (block() for _ in range(0, count, size))
 
+    @property
+    def has_set_sampler(self) -> bool:
+        return any(self.settings[name] for name in TUNED)
+
     @cached_property
     def _whole_runs(self) -> tuple[WholeRuns, "Fitted"] | None:
         """The law of a table's arrays and the model of its numbers, unless the sampler is set."""
-        is_set = any(self.settings[name] for name in _SAMPLER_SETTINGS)
-        if is_set or (numbers := numbers_beside_arrays(self.dataset)) is None:
+        if self.has_set_sampler or (numbers := numbers_beside_arrays(self.dataset)) is None:
             return None
         dataset, declared = self.dataset.only(numbers), self.settings["supports"] or {}
         supports = {name: x for name, x in declared.items() if name in dataset.columns}

@@ -24,7 +24,7 @@ from plomfx.learning.conditionals.learned_set import KernelSettings
 from plomfx.learning.constraints.posterior import CHAINS, Posterior
 from plomfx.learning.constraints.targets import Samples, Target
 from plomfx.learning.dataset import Dataset, check_count
-from plomfx.learning.fitted import LEARNED_ROWS, Fitted, serial_blas
+from plomfx.learning.fitted import LEARNED_ROWS, TUNED, Fitted, serial_blas
 from plomfx.learning.imputation import Imputation, impute
 from plomfx.learning.published.concentration import concentration_curve
 from plomfx.learning.published.fitted import NARROW_BANDS, PublishedFit
@@ -35,8 +35,7 @@ from plomfx.priors.multipliers import TOLERANCE
 from plomfx.surrogates import held_out_rows
 
 #: What tuning the sampler finds. Each is an attribute, with a trailing underscore.
-_TUNED = ("components", "bandwidth", "kernel_width", "basis_size", "burn_in", "spacing")
-_TUNED_ATTRIBUTES = tuple(f"{name}_" for name in (*_TUNED, "spectrum", "partition"))
+_TUNED_ATTRIBUTES = tuple(f"{name}_" for name in (*TUNED, "spectrum"))
 
 
 class PLoM:
@@ -159,8 +158,7 @@ class PLoM:
         for sentence in notices.left_out(dataset) + shortfalls:
             warnings.warn(sentence, notices.DataNotice, stacklevel=2)
         # Curves and fields are predicted without the sampler, so its tuning can wait.
-        is_set = self.partition or any(getattr(self, name) for name in _TUNED)
-        is_later = bool(runs and runs.layout.arrays and not (is_paper or is_set))
+        is_later = bool(runs and runs.layout.arrays and not (is_paper or fitted.has_set_sampler))
         return self._adopt(fitted, tune=not is_later)
 
     def sample(self, count: int) -> np.ndarray | pd.DataFrame:

@@ -8,7 +8,6 @@ from pathlib import Path
 import pandas as pd
 
 from plomfx.runs.families import Family, family_of
-from plomfx.runs.lies_on import RECORDED_INPUTS
 from plomfx.runs.store import (
     FAILURE,
     FIDELITY,
@@ -61,7 +60,7 @@ def read_study(folder: str | Path) -> StoredStudy:
         if runs.empty:
             raise ValueError(f"no run of the full model in {folder} has succeeded")
         inputs, arrays = store.input_names(), store.arrays(runs["run"].tolist())
-    recorded = store.settings.get(RECORDED_INPUTS, [])
+    recorded = arrays.recorded_inputs
     names = [name for name in runs if name not in RESERVED_COLUMNS]
     units = Units()
     # A study that was stopped has no result yet.

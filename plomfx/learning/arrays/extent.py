@@ -5,10 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from plomfx.columns import trend_of
+from plomfx.columns import MOST_COMPONENTS, trend_of
 
-#: Without an abscissa, a first axis of up to this length holds components.
-_MOST_COMPONENTS = 9
 _CORRECTIONS = 3
 
 
@@ -128,7 +126,7 @@ def _is_known(values: np.ndarray) -> np.ndarray:
 
 def _is_ordered(values: np.ndarray) -> bool:
     """Tell whether neighbours along the first axis are more alike than entries at random."""
-    if (count := values.shape[1]) <= _MOST_COMPONENTS:
+    if (count := values.shape[1]) <= MOST_COMPONENTS:
         return False
     values = np.where(np.isfinite(values), values, np.nan)
     near, far = (values[:, k:] - values[:, :-k] for k in (1, min(count // 2, 7)))

@@ -11,7 +11,7 @@ import pandas as pd
 from plomfx.io.names import look_up
 from plomfx.learning.conditionals.learned_set import KERNEL_METHOD, LearnedSet
 from plomfx.learning.curves.branches import Branches, find_branches
-from plomfx.learning.curves.law import CurveLaw, Layout
+from plomfx.learning.curves.law import ArrayRoles, CurveLaw
 from plomfx.learning.dataset import MIN_ROWS, Dataset
 from plomfx.learning.supports import Support, Supports
 from plomfx.surrogates import (
@@ -140,12 +140,12 @@ class TableLaws:
             replace(each, positions=np.flatnonzero(np.isin(outputs, each.positions)))
             for each in self.dataset.arrays
         ]
-        layout, rows = Layout(arrays, np.isin(inputs, self._entries)), rows.take(used)
+        roles, rows = ArrayRoles(arrays, np.isin(inputs, self._entries)), rows.take(used)
         law: CurveLaw | Branches
-        if (branches := find_branches(rows, curves, layout)) is None:
-            law = CurveLaw.fit(rows, curves, layout, method)
+        if (branches := find_branches(rows, curves, roles)) is None:
+            law = CurveLaw.fit(rows, curves, roles, method)
         else:
-            law = Branches.fit(rows, curves, branches, layout, method)
+            law = Branches.fit(rows, curves, branches, roles, method)
         return OutputLaw(used, used, values, np.empty(0), None, law)
 
     def _shared(self, outputs: np.ndarray) -> np.ndarray:

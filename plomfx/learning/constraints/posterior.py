@@ -132,8 +132,8 @@ class Posterior:
         held = mixture.values[some]
         slack, others = np.zeros(held.shape[1]), np.empty((0, len(held)))
         if update:
-            rows = mixture.state(some)[0]
-            held, others = np.hstack([held, update.features(rows)]), update.contrasts(rows)
+            features = update.features(mixture.state(some)[0])
+            held, others = np.hstack([held, features]), update.contrasts(features)
             slack = np.append(slack, 1 / (len(update.measured.values) * update.variances))
         origins = mixture.groups[mixture.kernels[some]]
         errors = Errors.of(origins, held, slack, others, self.effective_rows_)
@@ -203,12 +203,7 @@ class Posterior:
         )
         self._whole = Decoder(fit, everything)
         if len(columns) < len(everything):
-            dataset = dataclasses.replace(
-                dataset,
-                values=dataset.values[:, columns],
-                columns=dataset.columns[columns],
-                factors=dataset.factors_among(columns),
-            )
+            dataset = dataset.only(columns)
         prior = mixture.state()[0] if targets else fit.complete
         self._features = [target.features(dataset, prior) for target in targets]
         self._names = [name for each in self._features for name in each.names]

@@ -91,23 +91,23 @@ class Update:
         """Return the density at each row over the prior's, with a column for each plausible θ."""
         return self._tilts(self.features(rows))
 
-    def contrasts(self, rows: np.ndarray) -> np.ndarray:
-        """Return weights of the rows whose sums with a column have, together, its mean's error.
+    def contrasts(self, features: np.ndarray) -> np.ndarray:
+        """Return weights of rows with these φ, whose sums with a column have its mean's error.
 
         The first are the plausible θ. The prior may have held the mean back wrongly, so the others
         make an interval as wide as that of the measured rows alone, and let it reach their mean.
         """
-        weights = self.ratios(rows)
+        weights = self._tilts(features)
         weights /= weights.sum(axis=1, keepdims=True)
-        weights = (weights / weights.sum(axis=0) - 1 / len(rows)) / np.sqrt(weights.shape[1])
-        u = self.features(rows)[:, self._shapes.is_linear]
+        weights = (weights / weights.sum(axis=0) - 1 / len(features)) / np.sqrt(weights.shape[1])
+        u = features[:, self._shapes.is_linear]
         covariance = np.cov(u, rowvar=False) + 0.05 * np.eye(u.shape[1])
         rest = np.linalg.solve(covariance, self._measured_means - u.mean(axis=0))
         u -= u.mean(axis=0)
         count, variances = len(self.measured.values), self.variances[self._shapes.is_linear]
         whitened = np.linalg.solve(np.linalg.cholesky(covariance), u.T)
         unused = whitened / np.sqrt(count * (1 + count * variances))[:, None]
-        return np.vstack([weights.T, unused / len(rows), u @ rest / (Z * len(rows))])
+        return np.vstack([weights.T, unused / len(features), u @ rest / (Z * len(features))])
 
     def energy(self, rows: np.ndarray) -> np.ndarray:
         return -np.log(self.ratios(rows).mean(axis=1))

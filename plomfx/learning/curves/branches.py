@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from plomfx.learning.curves.law import CurveLaw, Layout
+from plomfx.learning.curves.law import ArrayRoles, CurveLaw
 from plomfx.learning.curves.trend import Trend, principal_scores
 from plomfx.surrogates import Classes, Mixture, Scatter, Standardizer, TableRows, evenly_spaced
 
@@ -16,7 +16,7 @@ _LEAST_GAP, _LEAST_SHARE = 2.5, 0.2
 _LEAST_MISSED = 0.03
 
 
-def find_branches(rows: TableRows, values: np.ndarray, layout: Layout) -> np.ndarray | None:
+def find_branches(rows: TableRows, values: np.ndarray, roles: ArrayRoles) -> np.ndarray | None:
     """Return each row's branch, 0 or 1, if the rows fall apart in a way that chance decides."""
     if len(rows) < 2 * _LEAST_ROWS:
         return None
@@ -30,7 +30,7 @@ def find_branches(rows: TableRows, values: np.ndarray, layout: Layout) -> np.nda
         gaps = np.maximum(first.min(0) - second.max(0), second.min(0) - first.max(0))
         spreads = np.sqrt((first.var(axis=0) + second.var(axis=0)) / 2)
         if np.mean(gaps > _LEAST_GAP * spreads) >= _LEAST_SHARE:
-            features = rows.encoded(layout.features(rows))
+            features = rows.encoded(roles.features(rows))
             clearest = (gaps / (spreads + 1e-6 * np.abs(gaps) + 1e-300)).argmax()
             entry = some[:, [clearest]]
             trend = Trend.fit(rows, features, entry, np.ones(1), "auto", is_curve=False)
@@ -53,10 +53,15 @@ class Branches:
 
     @classmethod
     def fit(
-        cls, rows: TableRows, values: np.ndarray, branches: np.ndarray, layout: Layout, method: str
+        cls,
+        rows: TableRows,
+        values: np.ndarray,
+        branches: np.ndarray,
+        roles: ArrayRoles,
+        method: str,
     ) -> "Branches":
         masks = branches == 0, branches == 1
-        laws = [CurveLaw.fit(rows.take(own), values[own], layout, method) for own in masks]
+        laws = [CurveLaw.fit(rows.take(own), values[own], roles, method) for own in masks]
         return cls(branches, Classes.fit(rows, branches), laws)
 
     def at(self, points: np.ndarray) -> Scatter:

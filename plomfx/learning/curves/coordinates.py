@@ -35,18 +35,20 @@ class Coordinates:
         cls, values: np.ndarray, has_one_unit: bool, is_curve: bool
     ) -> Iterator[tuple["Coordinates", list[np.ndarray]]]:
         """Yield those that may suit some (rows, entries) ``values``, each with its parts."""
-        best, sizes = cls(trend=trend_of(values) if is_curve else 0), _sizes(values)
-        yield (plain := best), [values]
+        plain, sizes = cls(trend=trend_of(values) if is_curve else 0), _sizes(values)
+        forms = [plain]
         if has_one_unit and (floor := floor_of(values)) is not None:
-            rooted = replace(best, floor=floor)
-            yield rooted, rooted.encode(values)
+            forms.append(replace(plain, floor=floor))
         if has_one_unit and sizes.all() and sizes.std() > _LEAST_SIZE_SHARE * _scatter(values):
-            best = replace(plain, is_sized=True)
-            yield best, best.encode(values)
+            forms.append(replace(plain, is_sized=True))
         if (values > 0).all():
-            best = replace(plain, is_logged=True)
-            yield best, best.encode(values)
-        shapes, *others = best.encode(values) if is_curve else [values]
+            forms.append(replace(plain, is_logged=True))
+        for form in forms:
+            parts = form.encode(values)
+            yield form, parts
+            # The last form without a floor is the one to align.
+            if form.floor is None:
+                best, (shapes, *others) = form, parts
         if is_curve and (landmarks := find_landmarks(shapes)).size:
             alignment = Alignment.of(landmarks, values.shape[1])
             aligned = alignment.aligned(shapes, landmarks)

@@ -20,7 +20,7 @@ _INPUT_COMPONENTS = 6
 
 
 @dataclass(frozen=True)
-class Layout:
+class ArrayRoles:
     """The arrays among the outputs, and a mask on the inputs that are entries of arrays."""
 
     arrays: list[ArrayColumns]
@@ -56,12 +56,12 @@ class CurveLaw:
     follows_rows, is_learned, shapes = False, False, None
 
     @classmethod
-    def fit(cls, rows: TableRows, values: np.ndarray, layout: Layout, method: str) -> "CurveLaw":
+    def fit(cls, rows: TableRows, values: np.ndarray, roles: ArrayRoles, method: str) -> "CurveLaw":
         """The outputs that are in no array are fitted together."""
-        features, laws = layout.features(rows), []
+        features, laws = roles.features(rows), []
         encoded, least, most = rows.encoded(features), values.min(axis=0), values.max(axis=0)
         is_left, has_decades = np.ones(values.shape[1], bool), (least > 0) & (most > 10 * least)
-        whole = [each for each in layout.arrays if each.has_one_unit]
+        whole = [each for each in roles.arrays if each.has_one_unit]
         for array in whole:
             is_left[array.positions] = False
         left = [np.flatnonzero(is_left & (has_decades == each)) for each in (False, True)]
@@ -127,7 +127,8 @@ class CurveLaw:
         return np.ones((len(points), len(self.rows))) / len(self.rows)
 
     def _at(self, law: ArrayLaw, points: np.ndarray) -> list[Forecast]:
-        return [x.at(self.features(points), self.rows.groups_of(points)) for x in law.parts]
+        features, groups = self.features(points), self.rows.groups_of(points)
+        return [part.at(features, groups) for part in law.parts]
 
     @cached_property
     def _members(self) -> Moves:

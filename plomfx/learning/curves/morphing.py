@@ -52,10 +52,8 @@ class Morphing:
         cls, repair: Repair, columns: np.ndarray, dataset: Dataset, supports: Supports
     ) -> "Morphing":
         """``columns`` are the repair's. A curve with a sum or in coarse steps is left alone."""
-        morphs, summed = (
-            [],
-            [x for each in dataset.relations if len(each.columns) > 2 for x in each.columns],
-        )
+        morphs = []
+        summed = [x for each in dataset.relations if len(each.columns) > 2 for x in each.columns]
         for own in (each.positions for each in dataset.arrays if each.is_curve):
             own = own[entries_to_model(np.nan_to_num(dataset.values[:, own], nan=1), is_curve=True)]
             is_plain = not (

@@ -56,14 +56,18 @@ class Chains:
         """An orthonormal basis of g's span. H depends on g only through the projector a gᵀ."""
         return None if self.vectors is None else np.linalg.qr(self.vectors)[0]
 
+    @property
+    def centres(self) -> np.ndarray:
+        """(ŝ / s) η_d, of the kernels (7.17)."""
+        return self.scores * self.width / self.bandwidth
+
     def tilted(self, tilt: Tilt) -> Self:
         """Return the chains whose density has the further factor exp(−λ·h)."""
         return replace(self, tilts=(*self.tilts, tilt))
 
     def steps(self, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
         """Yield Z of ``count`` chains, with shape (count, ν, m), after each step."""
-        centres = self.scores * self.width / self.bandwidth
-        density = KernelDrift(centres, self.width, self.basis)
+        density = KernelDrift(self.centres, self.width, self.basis)
 
         def drift(position: np.ndarray) -> np.ndarray:
             result = density(position)

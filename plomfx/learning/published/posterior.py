@@ -148,7 +148,7 @@ class PublishedPosterior:
     def _effective_rows(self, law: Law) -> float:
         """Each point is shared among the real rows, as their kernels explain it."""
         chains = law.chains
-        centres = chains.scores * chains.width / chains.bandwidth
+        centres = chains.centres
         widths = np.full(centres.shape[1], chains.width)
         kernels = KernelConditional(centres, centres, widths, widths)
         weights = sum(block.sum(axis=0) for _, block in kernels.weight_blocks(law.points))

@@ -1,6 +1,7 @@
 """Between H and some of the data's columns: their values, their derivatives, and back again."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -81,7 +82,7 @@ class Projection:
         count = self.axes.shape[1]
         return Columns(np.zeros(count), self.axes, np.zeros(count, bool), np.zeros(0))
 
-    @property
+    @cached_property
     def inverse(self) -> np.ndarray:
         """The matrix that takes complete rows, less their mean, to the ``coordinates``."""
         return np.linalg.pinv(self.effects) / self.scale[:, None]
@@ -94,11 +95,12 @@ class Projection:
         """
         scaled, unit = (measured - self.mean) / self.scale, np.eye(self.axes.shape[1])
         points, open_parts = np.nan_to_num(measured - self.mean) @ self.inverse, {}
+        # Nothing is read from a direction that is much fainter than any in a whole row.
+        faintest = 0.1 / np.linalg.norm(self.inverse * self.scale[:, None], 2)
         for row in np.flatnonzero(np.isnan(measured).any(axis=1)):
             seen = ~np.isnan(measured[row])
             axes, sizes, shapes = np.linalg.svd(self.effects[:, seen], full_matrices=False)
-            # Nothing is read from a direction that is much fainter than any in a whole row.
-            is_read = sizes > 0.1 / np.linalg.norm(self.inverse * self.scale[:, None], 2)
+            is_read = sizes > faintest
             points[row] = axes[:, is_read] @ (shapes[is_read] @ scaled[row, seen] / sizes[is_read])
             if is_read.sum() < len(unit):
                 open_parts[row] = unit - axes[:, is_read] @ axes[:, is_read].T

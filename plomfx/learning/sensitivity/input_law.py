@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, stats
+from scipy import stats
 
 from plomfx.columns import Factor, Pairing, Sum, find_relations, is_logarithmic
-from plomfx.learning.partition import FALSE_JOIN_RATE, dependent_pairs
+from plomfx.learning.partition import FALSE_JOIN_RATE, connected_sets, dependent_pairs
 from plomfx.simd import kernel
 from plomfx.surrogates import Standardizer
 
@@ -95,9 +95,8 @@ def find_blocks(
         if not isinstance(relation, Pairing) or is_discrete[members[0]]:
             links[members[0], members] = True
         is_logged[members] &= not isinstance(relation, Sum)
-    labels = sparse.csgraph.connected_components(sparse.csr_array(links))[1]
     blocks = []
-    for columns in (np.flatnonzero(labels == label) for label in np.unique(labels)):
+    for columns in connected_sets(links):
         positions = np.flatnonzero(~np.isnan(values[:, columns]).any(axis=1))
         if len(positions) < min(len(values) / 2, 5 * len(columns)):
             positions = np.arange(len(values))
