@@ -163,3 +163,13 @@ def test_a_new_field_agrees_with_its_own_thickness_and_peak():
     peaks = new.filter(like="stress").max(axis=1)
     assert np.log(peaks / new["peak"]).std() < 0.04
     assert np.log(peaks * new["x0"]).std() < 1.5 * 0.1
+
+
+@pytest.mark.parametrize("signal", [0, 3])
+def test_draws_keep_the_scatter_of_entries_that_the_inputs_do_not_explain(signal):
+    rng = np.random.default_rng(5)
+    table = {"a": rng.uniform(1, 2, 70), "b": rng.uniform(0, 1, 70)}
+    curves = signal * np.outer(table["a"], np.sin(np.linspace(0, 6, 60)))
+    model = plomfx.learn(table, {"y": curves + rng.normal(size=curves.shape)}, random_state=0)
+    draws = model.given({"a": [1.5], "b": [0.5]}).sample(500)["y"][0]
+    assert np.median(draws.std(axis=0)) == pytest.approx(1, abs=0.15)

@@ -1,6 +1,6 @@
 """One part of an array as μ(x) + σ(x) ε, in which ε is a whole row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import stats
@@ -43,7 +43,7 @@ class Part:
         held = trend.held_out(rows)
         shapes = held.standardized(values)
         largest = (np.abs(values - held.means).max(axis=0) / scales).max() * scales
-        if level := LevelScale.find(held.means, shapes, groups):
+        if level := LevelScale.find(held.means, values, shapes, groups):
             shapes /= level.at(held.means)
         del held
         spread = LocalScale.fit(features, shapes, groups)
@@ -83,12 +83,14 @@ class LevelScale:
     slopes: np.ndarray
 
     @classmethod
-    def find(cls, means: np.ndarray, shapes: np.ndarray, groups: np.ndarray) -> "LevelScale | None":
+    def find(
+        cls, means: np.ndarray, values: np.ndarray, shapes: np.ndarray, groups: np.ndarray
+    ) -> "LevelScale | None":
         """Fit it to all entries at once by Laplace's likelihood, if that clearly gains."""
         if means.shape[1] < _LEAST_ENTRIES:
             return None
         some, slopes = evenly_spaced(means.shape[1], _JUDGED_ENTRIES), np.zeros(2)
-        terms = _terms(Standardizer.fit(means[:, some])(means[:, some]))
+        terms = _terms(_levels(means[:, some], values[:, some])(means[:, some]))
         terms -= terms.mean(axis=0)
         sizes, inverse = np.abs(shapes[:, some]) + 1e-9, np.linalg.pinv(terms.reshape(-1, 2))
 
@@ -100,10 +102,19 @@ class LevelScale:
         for _ in range(6):
             slopes += (inverse @ (relative(slopes)[0].ravel() - 1)).clip(-0.3, 0.3)
         is_better = clearly_lower(relative(slopes)[1], relative(0 * slopes)[1], errors=3)
-        return cls(Standardizer.fit(means), slopes) if is_better else None
+        return cls(_levels(means, values), slopes) if is_better else None
 
     def at(self, means: np.ndarray) -> np.ndarray:
         return np.exp(_terms(self.standardize(means)) @ self.slopes)
+
+
+def _levels(means: np.ndarray, values: np.ndarray) -> Standardizer:
+    """Return what turns held-out means into z, in units no smaller than their misses.
+
+    Such a mean moves a little against its own row. With no trend, z would be that row's ε.
+    """
+    standardize = Standardizer.fit(means)
+    return replace(standardize, scale=np.maximum(standardize.scale, (values - means).std(axis=0)))
 
 
 def _terms(levels: np.ndarray) -> np.ndarray:
